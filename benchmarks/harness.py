@@ -46,7 +46,9 @@ def duration(seconds: float) -> str:
 
 def speed_up(work: str, ours: float, peer: float, at_least: float | None = None) -> Row:
     """The row for our time against a peer's, both in seconds."""
-    return Row(work, peer / ours, "x", at_least, detail=f"{duration(ours)} against {duration(peer)}")
+    return Row(
+        work, peer / ours, "x", at_least, detail=f"{duration(ours)} against {duration(peer)}"
+    )
 
 
 def cold_time(*arguments: str | Path, budget: float = 1.0) -> float:

@@ -1,0 +1,112 @@
+"""The connected graphs of each degree, grown from those with one edge fewer.
+
+A connected graph stays connected without a loop; if it has none, without a leaf; and if it has
+neither, without some edge of a cycle. So a loop is added to any graph, a leaf only to a graph
+without loops, and another edge only where the result has no loop and no leaf.
+"""
+
+import inspect
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphinv.graphs import labelling
+from graphinv.graphs.canonical import Part
+from graphinv.graphs.labelling import Arc, canonical_arcs
+from graphinv.graphs.selection import GraphKind
+from graphinv.progress import track
+
+Codes = NDArray[np.int64]
+"""Graphs as rows of edge codes, (source * VERTEX_BASE + target) * colours + colour."""
+
+VERTEX_BASE = 64
+_PARENTS_PER_BATCH = 4096
+_PARENTS_WORTH_COMPILING = 20_000
+
+
+def connected_parts(kind: GraphKind, degree: int) -> list[Part]:
+    """Every connected graph of a kind and degree, sorted."""
+    codes = _connected_codes(kind, degree)
+    used = np.flatnonzero(np.bincount(codes.ravel(), minlength=1))
+    edges = np.empty(codes.max(initial=0) + 1, dtype=object)
+    for code in used.tolist():
+        source, target, colour = _decode(code, len(kind.names))
+        edges[code] = (source, target, kind.names[colour])
+    return list(zip(*edges[codes.T].tolist(), strict=True))
+
+
+@lru_cache(maxsize=16)
+def _connected_codes(kind: GraphKind, degree: int) -> Codes:
+    parents = _connected_codes(kind, degree - 1) if degree > 1 else np.empty((1, 0), np.int64)
+    worth_compiling = len(parents) * len(kind.names) >= _PARENTS_WORTH_COMPILING
+    grow = _compiled_growth() if worth_compiling else grow_graphs
+    filters = len(kind.names), kind.vertex_limit(degree), kind.symmetric, not kind.zero_diagonal
+    # Big-endian rows compare as bytes in the order that they have as numbers.
+    batches = [np.empty(0, ">u4")]
+    with track(f"Growing graphs of degree {degree}", len(parents)) as advance:
+        for start in range(0, len(parents), _PARENTS_PER_BATCH):
+            batch = parents[start : start + _PARENTS_PER_BATCH]
+            batches.append(grow(batch, *filters).astype(">u4"))
+            advance(len(batch))
+    distinct = np.unique(np.concatenate(batches, dtype=">u4").view(f"V{4 * degree}"))
+    return distinct.view(">u4").reshape(-1, degree).astype(np.int64)
+
+
+@cache
+def _compiled_growth() -> Callable[..., Codes]:
+    from numba.extending import register_jitable
+
+    from graphinv.jit import kernel
+
+    helpers = [function for _, function in inspect.getmembers(labelling, inspect.isfunction)]
+    for function in [*helpers, _decode, _new_ends]:
+        register_jitable(function)
+    return kernel(grow_graphs)
+
+
+def _decode(code: int, colours: int) -> Arc:
+    ends, colour = divmod(int(code), colours)
+    return ends // VERTEX_BASE, ends % VERTEX_BASE, colour
+
+
+def _new_ends(arcs: list[Arc], size: int, room: bool, loops: bool) -> list[tuple[int, int]]:
+    """The places where a graph may gain an edge."""
+    ends = [(vertex, vertex) for vertex in range(size) if loops]
+    valence = [0] * size
+    for source, target, _ in arcs:
+        if source == target:
+            return ends
+        valence[source] += 1
+        valence[target] += 1
+    leaves = valence.count(1)
+    for source in range(size):
+        if room:
+            ends.append((source, size))
+            ends.append((size, source))
+        for target in range(size):
+            if source != target and int(valence[source] == 1) + int(valence[target] == 1) == leaves:
+                ends.append((source, target))
+    return ends
+
+
+def grow_graphs(
+    parents: Codes, colours: int, max_vertices: int, symmetric: bool, loops: bool
+) -> Codes:
+    """The edge codes of the parents' children, one graph after another, with repeats."""
+    codes = []
+    for parent in parents:
+        arcs = [_decode(code, colours) for code in parent]
+        size = 1
+        for source, target, _ in arcs:
+            size = max(size, source + 1, target + 1)
+        for source, target in _new_ends(arcs, size, size < max_vertices, loops):
+            if symmetric and source > target:
+                continue
+            for colour in range(colours):
+                child = arcs.copy()
+                child.append((source, target, colour))
+                for s, t, c in canonical_arcs(child, max(size, source + 1, target + 1), symmetric):
+                    codes.append((s * VERTEX_BASE + t) * colours + c)
+    return np.array(codes, dtype=np.int64)
