@@ -1,0 +1,4 @@
+from graphinv.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,238 @@
+"""Writing result tables: CSV, JSON, LaTeX, npz and Parquet.
+
+A table is a pandas DataFrame, whose index counts as columns unless it only numbers the rows, or
+a mapping from column names to equally long sequences.
+"""
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from graphinv.errors import InputError
+from graphinv.io.files import PathLike, atomic_write
+
+Columns = dict[str, Any]
+
+SUFFIXES = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".json": "json",
+    ".tex": "latex",
+    ".npz": "npz",
+    ".parquet": "parquet",
+}
+# Text that opens with apostrophes before a formula gets one more, so that reading undoes it.
+FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
+_CELLS_PER_BLOCK = 1 << 18
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
+    | {"[": "{[}", "]": "{]}", "*": "{*}"}
+)
+
+
+def as_columns(table: Any) -> Columns:
+    """A table as a mapping from column names to arrays or lists."""
+    if isinstance(table, Mapping):
+        return {str(name): column for name, column in table.items()}
+    if any(table.index.names) or table.index.dtype.kind != "i":
+        table = table.reset_index()
+    columns = {}
+    for name, column in table.items():
+        title = " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name)
+        if column.dtype.kind in "fiub" and isinstance(column.dtype, np.dtype):
+            columns[title] = column.to_numpy()
+        else:
+            cells = column.to_numpy(dtype=object, na_value=None)
+            plain = str | int | float | list | np.generic | None
+            columns[title] = [cell if isinstance(cell, plain) else str(cell) for cell in cells]
+    return columns
+
+
+def row_count(columns: Columns) -> int:
+    return len(next(iter(columns.values()), ()))
+
+
+def blocks(columns: Columns) -> Iterator[Columns]:
+    """A table in runs of rows that are small enough to hold as Python objects."""
+    step = max(_CELLS_PER_BLOCK // max(len(columns), 1), 1)
+    for start in range(0, row_count(columns), step):
+        yield {name: column[start : start + step] for name, column in columns.items()}
+
+
+def plain_data(value: Any) -> Any:
+    """`value` in the types of JSON. NaN and infinity become None, and a table a list of rows."""
+    if isinstance(value, str | int | None):
+        return value
+    if isinstance(value, float | np.floating):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, np.ndarray | np.generic):
+        is_plain = value.dtype.kind == "f" and np.isfinite(value).all()
+        return value.tolist() if is_plain else plain_data(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): plain_data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain_data(item) for item in value]
+    return _records(as_columns(value)) if hasattr(value, "columns") else str(value)
+
+
+def _records(columns: Columns) -> list[dict[str, Any]]:
+    rows = zip(*map(plain_data, columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def json_text(value: Any) -> str:
+    """Strict JSON for nested dicts, lists, NumPy values and DataFrames."""
+    return json.dumps(plain_data(value), indent=2, ensure_ascii=False) + "\n"
+
+
+def latex_escape(text: str) -> str:
+    """Text that LaTeX prints as it is."""
+    return text.translate(_LATEX)
+
+
+def cell_text(value: Any, digits: int = 6) -> str:
+    """A cell as people read it, with nothing for a missing value."""
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else f"{value:.{digits}g}"
+    return "" if value is None else str(value)
+
+
+def is_numeric(column: Sequence[Any]) -> bool:
+    return not any(isinstance(cell, str) for cell in column[:20])
+
+
+def latex_table(table: Any, raw: Iterable[str] = (), digits: int = 4) -> str:
+    """A ``tabular`` that needs no package. The columns named in `raw` already hold LaTeX."""
+    columns, raw = as_columns(table), set(raw)
+
+    def cell(name: str, value: Any) -> str:
+        text = cell_text(value, digits)
+        if name in raw or not text:
+            return text
+        if isinstance(value, str | bool | np.bool_):
+            return latex_escape(text)
+        text = re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text).replace("inf", r"\infty")
+        return f"${text}$"
+
+    body = [[cell(name, value) for value in column] for name, column in columns.items()]
+    head, *rows = (
+        " & ".join(row) + r" \\" for row in [map(latex_escape, columns), *zip(*body, strict=True)]
+    )
+    layout = "".join("r" if is_numeric(column) else "l" for column in columns.values())
+    lines = [rf"\begin{{tabular}}{{{layout}}}", r"\hline", head, r"\hline", *rows, r"\hline"]
+    return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def _csv_cells(column: Any) -> list[Any]:
+    if isinstance(column, np.ndarray):
+        column = column.tolist()
+    return [
+        "'" + cell
+        if isinstance(cell, str) and FORMULA.match(cell)
+        else cell
+        if cell == cell
+        else ""
+        for cell in column
+    ]
+
+
+def _write_delimited(parts: Iterable[Columns], file: IO[bytes], separator: str) -> None:
+    for index, part in enumerate(parts):
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+        if index == 0:
+            writer.writerow(_csv_cells(part))
+        writer.writerows(zip(*map(_csv_cells, part.values()), strict=True))
+        file.write(text.getvalue().encode())
+
+
+def _write_json(parts: Iterable[Columns], file: IO[bytes]) -> None:
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    file.write(b"[")
+    opening = "\n"
+    for part in parts:
+        if rows := _records(part):
+            file.write((opening + ",\n".join(map(encode, rows))).encode())
+            opening = ",\n"
+    file.write(b"\n]\n")
+
+
+def _joined(parts: Iterable[Columns]) -> Columns:
+    first, *rest = parts
+    if not rest:
+        return first
+    return {name: [cell for part in (first, *rest) for cell in part[name]] for name in first}
+
+
+def _storable(column: Any) -> np.ndarray:
+    """A column as an array that needs no pickle. Integers past 64 bits become text."""
+    array = np.asarray(column)
+    if array.dtype != object:
+        return array
+    if all(isinstance(cell, float | None) for cell in column):
+        return array.astype(float)
+    return np.array([cell_text(cell, 17) for cell in column])
+
+
+def write_arrays(arrays: Mapping[str, Any], file: IO[bytes]) -> None:
+    """An npz archive, with any text as a name and nothing pickled."""
+    import zipfile
+
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, column in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, _storable(column), allow_pickle=False)
+
+
+def _write_parquet(parts: Iterable[Columns], file: IO[bytes]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    tables = (pa.table({name: _storable(part[name]) for name in part}) for part in parts)
+    first = next(tables)
+    with pq.ParquetWriter(file, first.schema, use_dictionary=False) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+
+
+def dump_table(table: Any, file: IO[bytes], format: str) -> None:
+    """Write a table, or an iterator of tables with the same columns, to an open binary file."""
+    parts: Iterable[Columns]
+    if isinstance(table, Iterator):
+        parts = map(as_columns, table)
+    else:
+        columns = as_columns(table)
+        in_blocks = format in ("csv", "tsv", "json") and row_count(columns)
+        parts = blocks(columns) if in_blocks else [columns]
+    match format:
+        case "csv" | "tsv":
+            _write_delimited(parts, file, "," if format == "csv" else "\t")
+        case "json":
+            _write_json(parts, file)
+        case "latex":
+            file.write(latex_table(_joined(parts)).encode())
+        case "npz":
+            write_arrays(_joined(parts), file)
+        case "parquet":
+            _write_parquet(parts, file)
+        case _:
+            raise InputError(f"got the format {format!r}; expected {', '.join(SUFFIXES.values())}")
+
+
+def save_table(path: PathLike, table: Any) -> None:
+    """Write a table, whole or not at all, in the format that the suffix of `path` names."""
+    format = SUFFIXES.get(Path(path).suffix.lower())
+    if format is None:
+        raise InputError(f"{path}: expected a name that ends in {', '.join(SUFFIXES)}")
+    with atomic_write(path) as file:
+        dump_table(table, file, format)
