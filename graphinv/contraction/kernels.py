@@ -1,0 +1,185 @@
+"""The arithmetic of each instruction, on pointers into the workspace.
+
+Matrices and vectors are padded with zeros to `layout.width`, and every kernel keeps those zeros.
+A strip is LANES consecutive rows of a matrix.
+"""
+
+from typing import Any
+
+import numba
+
+from graphinv.contraction.instructions import LEFT_TRANSPOSED, RIGHT_TRANSPOSED, SYMMETRIC
+from graphinv.contraction.simd import (
+    LANES,
+    add,
+    column_dots,
+    load,
+    load_block,
+    load_first,
+    multiply,
+    multiply_add,
+    row_totals,
+    spread,
+    store,
+    store_block,
+    total,
+    transpose,
+    zero_block,
+    zero_lanes,
+)
+from graphinv.contraction.tape import Layout
+
+Pointer = Any
+
+_options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+inlined = numba.njit(forceinline=True, **_options)
+called = numba.njit(**_options)
+
+_PANEL = 2 * LANES
+
+
+@inlined
+def dot(a: Pointer, b: Pointer, layout: Layout) -> float:
+    sums = multiply(load(a), load(b))
+    for j in range(LANES, layout.width, LANES):
+        sums = multiply_add(load(a + j), load(b + j), sums)
+    return total(sums)
+
+
+@inlined
+def vector_product(out: Pointer, a: Pointer, b: Pointer, layout: Layout) -> None:
+    for j in range(0, layout.width, LANES):
+        store(out + j, multiply(load(a + j), load(b + j)))
+
+
+@inlined
+def gather(out: Pointer, source: Pointer, step: int, count: int) -> None:
+    for j in range(count):
+        out[j] = source[j * step]
+
+
+@inlined
+def load_strip(out: Pointer, matrix: Pointer, row: int, layout: Layout) -> float:
+    """Copy rows of a caller's matrix. Returns 0, or NaN when an entry is not finite."""
+    D, last = layout.D, layout.width - LANES
+    faults = zero_lanes()
+    for r in range(LANES):
+        source, target = matrix + (row + r) * D, out + r * layout.stride
+        if row + r >= D:
+            for j in range(0, layout.width, LANES):
+                store(target + j, zero_lanes())
+            continue
+        entries = load_first(source + last, D - last)
+        store(target + last, entries)
+        row_faults = multiply(entries, zero_lanes())
+        for j in range(0, last, LANES):
+            entries = load(source + j)
+            store(target + j, entries)
+            row_faults = multiply_add(entries, zero_lanes(), row_faults)
+        faults = add(faults, row_faults)
+    return total(faults)
+
+
+@inlined
+def transpose_strip(out: Pointer, columns: Pointer, layout: Layout) -> None:
+    stride = layout.stride
+    for j in range(0, layout.width, LANES):
+        store_block(out + j, stride, transpose(load_block(columns + j * stride, stride)))
+
+
+@inlined
+def multiply_strips(out: Pointer, a: Pointer, b: Pointer, layout: Layout) -> None:
+    stride = layout.stride
+    for j in range(0, layout.width, LANES):
+        store_block(out + j, stride, multiply(load_block(a + j, stride), load_block(b + j, stride)))
+
+
+@inlined
+def row_sums(
+    out: Pointer, a: Pointer, c: Pointer, paired: bool, x: Pointer, layout: Layout
+) -> None:
+    """out_r = sum_j a_rj x_j, with c_rj as a further factor when paired."""
+    sums = zero_block()
+    for j in range(0, layout.width, LANES):
+        block = load_block(a + j, layout.stride)
+        if paired:
+            block = multiply(block, load_block(c + j, layout.stride))
+        sums = multiply_add(block, load_block(x + j, 0), sums)
+    store(out, row_totals(sums))
+
+
+@inlined
+def column_sums(
+    out: Pointer, a: Pointer, c: Pointer, paired: bool, x: Pointer, row: int, layout: Layout
+) -> None:
+    """Add this strip's share of out_j = sum_i a_ij x_i, with c_ij as a factor when paired."""
+    weights = spread(x + row, 1)
+    for j in range(0, layout.width, LANES):
+        block = load_block(a + j, layout.stride)
+        if paired:
+            block = multiply(block, load_block(c + j, layout.stride))
+        earlier = load(out + j) if row > 0 else zero_lanes()
+        store(out + j, add(earlier, column_dots(block, weights)))
+
+
+@inlined
+def _pack(
+    panel: Pointer, b: Pointer, weight: Pointer, column: int, transposed: bool, layout: Layout
+) -> None:
+    """Lay LANES columns of diag(weight) b side by side, in the order that a product reads them."""
+    stride = layout.stride
+    for k in range(0, layout.width, LANES):
+        if transposed:
+            block = transpose(load_block(b + (column * stride + k), stride))
+        else:
+            block = load_block(b + (k * stride + column), stride)
+        store_block(panel + k * _PANEL, _PANEL, multiply(block, spread(weight + k, 1)))
+
+
+@inlined
+def _put(out: Pointer, i: int, j: int, block: Any, symmetric: bool, stride: int) -> None:
+    store_block(out + (i * stride + j), stride, block)
+    if symmetric:
+        store_block(out + (j * stride + i), stride, transpose(block))
+
+
+@called
+def matmul(
+    out: Pointer,
+    a: Pointer,
+    b: Pointer,
+    weight: Pointer,
+    flags: int,
+    panel: Pointer,
+    layout: Layout,
+) -> None:
+    """out = a diag(weight) b, for matrices that fit in cache, where BLAS spends much on copying.
+
+    Of a symmetric product only the upper blocks are computed.
+    """
+    width, stride = layout.width, layout.stride
+    down, across = (1, stride) if flags & LEFT_TRANSPOSED else (stride, 1)
+    symmetric = flags & SYMMETRIC != 0
+    # The narrow panel comes first, where a symmetric product has the least of it to do.
+    j, end = 0, LANES if width % _PANEL else _PANEL
+    while j < width:
+        for column in range(j, end, LANES):
+            _pack(panel + (column - j), b, weight, column, flags & RIGHT_TRANSPOSED != 0, layout)
+        for i in range(0, end if symmetric else width, LANES):
+            rows = a + i * down
+            first, second = zero_block(), zero_block()
+            if end - j == _PANEL and not (symmetric and i > j):
+                for k in range(layout.D):
+                    entries = spread(rows + k * across, down)
+                    first = multiply_add(entries, load_block(panel + k * _PANEL, 0), first)
+                    second = multiply_add(
+                        entries, load_block(panel + (k * _PANEL + LANES), 0), second
+                    )
+                _put(out, i, j, first, symmetric, stride)
+            else:
+                columns = panel + (end - j - LANES)
+                for k in range(layout.D):
+                    entries = spread(rows + k * across, down)
+                    second = multiply_add(entries, load_block(columns + k * _PANEL, 0), second)
+            _put(out, i, end - LANES, second, symmetric, stride)
+        j, end = end, end + _PANEL

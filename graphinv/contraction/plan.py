@@ -1,0 +1,146 @@
+"""The public face of evaluation: `Plan` and `evaluate`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from graphinv.contraction import steps
+from graphinv.contraction.planner import plan_steps
+from graphinv.contraction.schedule import schedule
+from graphinv.contraction.tape import Tape, assemble
+from graphinv.graphs import Observable, ObservablesLike, as_observables
+from graphinv.sources import is_dask
+from graphinv.stacks import as_stacks
+
+if TYPE_CHECKING:
+    from graphinv.contraction.machine import Program
+
+_STEP_NAMES: dict[type[steps.Step], str] = {
+    steps.MatMul: "matrix products",
+    steps.Hadamard: "elementwise products",
+    steps.MatVec: "matrix-vector products",
+    steps.Loop: "loops over an index",
+    steps.VectorProduct: "products of vectors",
+    steps.Dot: "dot products",
+    steps.ScalarProduct: "products of numbers",
+}
+_SHOWN_SIZES = (10, 100, 1000)
+
+
+class Plan:
+    """The shared steps that evaluate a set of observables, for matrices of any size.
+
+    A plan is called like `evaluate`. It pickles, and threads may share it.
+
+    >>> plan = Plan(["ij,ik", "ij,kj"])
+    >>> plan([[1, 2], [3, 4]])
+    array([58., 52.])
+    """
+
+    def __init__(self, observables: ObservablesLike) -> None:
+        self.observables, self._single = as_observables(observables)
+        self.names = tuple(sorted({name for o in self.observables for name in o.names}))
+        self.results = plan_steps(self.observables)
+        self._programs: dict[int, Program] = {}
+
+    def __call__(self, matrices: Any, workers: int | None = None) -> Any:
+        """The observables' values on `matrices`; see `evaluate`."""
+        values = self._values(matrices, workers)
+        return values[..., 0][()] if self._single else values
+
+    def _values(self, matrices: Any, workers: int | None) -> Any:
+        if type(matrices) is not np.ndarray:
+            arrays = matrices.values() if isinstance(matrices, Mapping) else [matrices]
+            if any(map(is_dask, arrays)):
+                from graphinv.contraction.dask_arrays import evaluate_lazily
+
+                return evaluate_lazily(self, matrices, workers)
+        from graphinv.contraction.runner import run
+
+        stacks = as_stacks(matrices, self.names or None)
+        values = run(self._program(stacks.D), stacks, self.observables, workers)
+        return values[0] if stacks.single else values
+
+    @cached_property
+    def steps(self) -> list[steps.Step]:
+        """Every step, after the ones it reads."""
+        return list(steps.operands_first(self.results))
+
+    @cached_property
+    def _tape(self) -> Tape:
+        return assemble(schedule(self.results, self.names), self.results)
+
+    def _program(self, D: int) -> Program:
+        if D not in self._programs:
+            from graphinv.contraction.machine import Program
+
+            self._programs[D] = Program.bind(self._tape, D, self.flops(D))
+        return self._programs[D]
+
+    def flops(self, D: int) -> int:
+        """The arithmetic operations for one D x D matrix."""
+        return sum(step.total_flops(D) for step in self.steps)
+
+    def workspace_bytes(self, D: int) -> int:
+        """The memory that each thread works in, for D x D matrices."""
+        return self._program(D).workspace_bytes
+
+    def step_counts(self) -> dict[str, int]:
+        """The number of steps of each kind."""
+        counts = Counter(map(type, self.steps))
+        return {name: counts[kind] for kind, name in _STEP_NAMES.items() if counts[kind]}
+
+    def _summary(self) -> list[tuple[str, str]]:
+        rows = [(name, f"{count:,}") for name, count in self.step_counts().items()]
+        for D in _SHOWN_SIZES:
+            memory = f"{self.workspace_bytes(D) / 1e6:.3g} MB"
+            rows.append((f"at D = {D}", f"{self.flops(D):.2e} flops a matrix, {memory} of memory"))
+        return rows
+
+    def __repr__(self) -> str:
+        count = len(self.observables)
+        return f"<Plan for {count:,} observable{'s' * (count != 1)} of {', '.join(self.names)}>"
+
+    def __str__(self) -> str:
+        rows = [f"  {label:<24}{value}" for label, value in self._summary()]
+        return "\n".join([f"{repr(self)[1:-1]}, in {len(self.steps):,} steps", *rows])
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            f"<tr><th>{label}</th><td>{value}</td></tr>" for label, value in self._summary()
+        )
+        return f"<table><caption>{repr(self)[1:-1]}</caption>{rows}</table>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _recent_plan, (self.observables[0] if self._single else self.observables,)
+
+
+@lru_cache(maxsize=32)
+def _recent_plan(observables: Observable | str | tuple[Observable, ...]) -> Plan:
+    return Plan(observables)
+
+
+def evaluate(observables: ObservablesLike, matrices: Any, workers: int | None = None) -> Any:
+    """The value of each observable on each matrix.
+
+    Args:
+        observables: An observable or its text, or a list of k of them.
+        matrices: A (D, D) matrix, an (n, D, D) stack, an ensemble, or a mapping from matrix names
+            to those. It is never changed.
+        workers: The number of threads, BLAS included. By default, every core.
+
+    Returns:
+        float64 of shape (n, k). One matrix or one observable drops its axis; a list of one keeps it.
+
+    >>> evaluate("ij,ik", [[1, 2], [3, 4]])
+    np.float64(58.0)
+    """
+    if not isinstance(observables, str):
+        listed, single = as_observables(observables)
+        observables = listed[0] if single else listed
+    return _recent_plan(observables)(matrices, workers)

@@ -1,0 +1,203 @@
+"""Ordering steps into instructions, so that each matrix is read as few times as possible.
+
+All the O(D^2) steps that are ready run in one sweep, which takes a few rows of every matrix through
+all of them while those rows are in the fastest cache. Elementwise products and transposes exist
+only for those rows, unless a matrix product reads them.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from enum import IntEnum
+from itertools import groupby
+
+from graphinv.contraction.instructions import (
+    LEFT_TRANSPOSED,
+    RIGHT_TRANSPOSED,
+    SYMMETRIC,
+    WEIGHTED,
+    Instruction,
+    Op,
+)
+from graphinv.contraction.steps import (
+    Diagonal,
+    Dot,
+    Hadamard,
+    Input,
+    Loop,
+    MatMul,
+    Matrix,
+    MatVec,
+    Ones,
+    Row,
+    ScalarProduct,
+    Step,
+    VectorProduct,
+    View,
+    operands_first,
+    outer_operands,
+)
+
+# Products start in batches, so that one batch's memory serves the next.
+_PRODUCTS_PER_BATCH = 4
+_TICKS_PER_BATCH = 1 << 40
+_FUSED_READERS = 2
+
+
+class _Phase(IntEnum):
+    """The order of work in one round."""
+
+    PRODUCTS = 0
+    SWEEP = 1
+    LOOP = 2
+    VECTORS = 3
+
+
+_PHASES: dict[type[Step], _Phase] = {
+    MatMul: _Phase.PRODUCTS,
+    Input: _Phase.SWEEP,
+    Hadamard: _Phase.SWEEP,
+    Diagonal: _Phase.SWEEP,
+    MatVec: _Phase.SWEEP,
+    Loop: _Phase.LOOP,
+}
+_PLAIN_OPS: dict[type[Step], Op] = {
+    Dot: Op.DOT,
+    ScalarProduct: Op.SCALAR_PRODUCT,
+    VectorProduct: Op.VECTOR_PRODUCT,
+    Ones: Op.ONES,
+}
+
+
+def schedule(results: Sequence[Step], names: Sequence[str], inside: int = 0) -> list[Instruction]:
+    """The instructions for `results`. In a loop, `inside` is the bit of its level."""
+    ticks = _ticks(results, inside)
+    program: list[Instruction] = []
+    for tick, steps in groupby(sorted(ticks, key=ticks.__getitem__), key=ticks.__getitem__):
+        phase = tick % len(_Phase)
+        if phase == _Phase.SWEEP:
+            program += _Sweep(names).instructions(list(steps))
+        elif phase == _Phase.LOOP:
+            program += _loops([step for step in steps if isinstance(step, Loop)], names)
+        else:
+            program += map(_instruction, steps)
+    return program
+
+
+def _needs(step: Step) -> Iterable[Step]:
+    """The values that must be complete in memory before a step runs."""
+    if isinstance(step, Diagonal):
+        return ()
+    if isinstance(step, Hadamard):
+        return _stored_factors(step)
+    if isinstance(step, MatVec):
+        return *_stored_factors(step.view.matrix), step.vector
+    return outer_operands(step)
+
+
+def _stored_factors(matrix: Matrix) -> list[Step]:
+    # The first sweep can use the rows of an input as it loads them, but not its columns.
+    factors = View(matrix).factors()
+    return [f.matrix for f in factors if f.transposed or not isinstance(f.matrix, Input)]
+
+
+def _ticks(results: Sequence[Step], inside: int) -> dict[Step, int]:
+    """When each step runs: in the first turn of its phase after what it needs."""
+
+    def here(steps: Iterable[Step]) -> Iterable[Step]:
+        return [step for step in steps if step.levels & inside] if inside else steps
+
+    inputs = [] if inside else [s for s in operands_first(results) if isinstance(s, Input)]
+    ticks: dict[Step, int] = {}
+    products = 0
+    for step in operands_first(here([*inputs, *results]), lambda step: here(_needs(step))):
+        phase = _PHASES.get(type(step), _Phase.VECTORS)
+        earliest = max([ticks[need] for need in here(_needs(step))], default=-1)
+        if isinstance(step, MatMul | Hadamard | Loop):
+            earliest = max(earliest, products // _PRODUCTS_PER_BATCH * _TICKS_PER_BATCH)
+            products += isinstance(step, MatMul)
+        if phase in (_Phase.SWEEP, _Phase.LOOP):  # Steps that run together cannot feed each other.
+            earliest += 1
+        ticks[step] = earliest + (phase - earliest) % len(_Phase)
+    return ticks
+
+
+def _instruction(step: Step) -> Instruction:
+    if isinstance(step, MatMul):
+        flags = (
+            LEFT_TRANSPOSED * step.left.transposed
+            | RIGHT_TRANSPOSED * step.right.transposed
+            | SYMMETRIC * step.symmetric
+            | WEIGHTED * (not isinstance(step.weight, Ones))
+        )
+        sources = step.left.matrix, step.right.matrix, step.weight
+        return Instruction(Op.MATMUL, step, sources, flags)
+    if isinstance(step, Row):
+        op = Op.COLUMN if step.view.transposed else Op.ROW
+        return Instruction(op, step, step.operands(), step.level)
+    return Instruction(_PLAIN_OPS[type(step)], step, step.operands())
+
+
+def _loops(steps: list[Loop], names: Sequence[str]) -> list[Instruction]:
+    """Loops of one level run as one, and share the work for each value of the index."""
+    program: list[Instruction] = []
+    for level in sorted({step.level for step in steps}):
+        fused = [step for step in steps if step.level == level]
+        body = schedule([step.body for step in fused], names, inside=1 << level)
+        body += [Instruction(Op.PUT, step, (step.body,), level) for step in fused]
+        repeat = Instruction(Op.REPEAT, argument=len(body) + 1)
+        program += [Instruction(Op.LOOP, argument=level), *body, repeat]
+    return program
+
+
+class _Sweep:
+    """Writes the instructions of one sweep, sharing the leading factors of products."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._body: list[Instruction] = []
+        self._strips: dict[Hashable, Hashable] = {}
+
+    def instructions(self, steps: list[Step]) -> list[Instruction]:
+        readers: dict[Matrix, list[MatVec]] = defaultdict(list)
+        stored = {step for step in steps if isinstance(step, Hadamard)}
+        for step in steps:
+            if isinstance(step, Input):
+                self._body.append(Instruction(Op.LOAD, step, (), self._names.index(step.name)))
+            elif isinstance(step, Diagonal):
+                self._body.append(Instruction(Op.DIAGONAL, step, (step.matrix,)))
+            elif isinstance(step, MatVec):
+                readers[step.view.matrix].append(step)
+        # In this order a product comes just before those that extend it.
+        for matrix in sorted({*readers, *stored}, key=lambda m: [f.key for f in View(m).factors()]):
+            self._read(matrix, readers[matrix], stored=matrix in stored)
+        return [Instruction(Op.SWEEP, argument=len(self._body)), *self._body]
+
+    def _read(self, matrix: Matrix, readers: list[MatVec], stored: bool) -> None:
+        factors = View(matrix).factors()
+        last: tuple[Hashable, ...] = ()
+        if len(factors) > 1 and len(readers) <= _FUSED_READERS and not stored:
+            rows, last = self._product(factors[:-1]), (self._strip(factors[-1]),)
+            ops = Op.PAIR_ROW_SUMS, Op.PAIR_COLUMN_SUMS
+        else:
+            rows = self._product(factors, target=matrix if stored else None)
+            ops = Op.ROW_SUMS, Op.COLUMN_SUMS
+        for step in readers:
+            self._body.append(
+                Instruction(ops[step.view.transposed], step, (rows, step.vector, *last))
+            )
+
+    def _strip(self, view: View) -> Hashable:
+        return self._once(Op.TRANSPOSE, (view.matrix,)) if view.transposed else view.matrix
+
+    def _product(self, factors: tuple[View, ...], target: Hashable = None) -> Hashable:
+        rows = self._strip(factors[0])
+        for count, factor in enumerate(factors[1:], 2):
+            named = target if count == len(factors) else None
+            rows = self._once(Op.HADAMARD, (rows, self._strip(factor)), named)
+        return rows
+
+    def _once(self, op: Op, sources: tuple[Hashable, ...], target: Hashable = None) -> Hashable:
+        if target or sources not in self._strips:
+            self._strips[sources] = target or object()
+            self._body.append(Instruction(op, self._strips[sources], sources))
+        return self._strips[sources]

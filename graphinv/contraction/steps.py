@@ -1,0 +1,211 @@
+"""The steps of a plan: records of what to compute, which know no back end and no size."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    """One intermediate. Equal intermediates of a plan are the same object."""
+
+    number: int = field(init=False, default=0)
+    """The order of creation, which gives factors a reproducible order."""
+    levels: int = field(init=False, default=0)
+    """Bit l is set when the value depends on the index of the loop at level l."""
+
+    def operands(self) -> tuple[Step, ...]:
+        """The steps that this one reads."""
+        return ()
+
+    def flops(self, D: int) -> int:
+        """The arithmetic of one execution."""
+        return 0
+
+    def total_flops(self, D: int) -> int:
+        """The arithmetic of all executions, counting the loops around this step."""
+        return self.flops(D) * D ** self.levels.bit_length()
+
+
+@dataclass(eq=False, slots=True)
+class Matrix(Step):
+    """A step whose value is D x D."""
+
+    symmetric: bool = field(default=False, kw_only=True)
+
+
+class View(NamedTuple):
+    """A matrix or its transpose."""
+
+    matrix: Matrix
+    transposed: bool = False
+
+    @property
+    def T(self) -> View:
+        return self if self.matrix.symmetric else View(self.matrix, not self.transposed)
+
+    @property
+    def key(self) -> int:
+        return 2 * self.matrix.number + self.transposed
+
+    def factors(self) -> tuple[View, ...]:
+        """The matrices whose elementwise product this is."""
+        if not isinstance(self.matrix, Hadamard):
+            return (self,)
+        factors = self.matrix.factors
+        return tuple([factor.T for factor in factors]) if self.transposed else factors
+
+
+@dataclass(eq=False, slots=True)
+class Input(Matrix):
+    """One of the caller's matrices."""
+
+    name: str
+
+
+@dataclass(eq=False, slots=True)
+class Hadamard(Matrix):
+    """H_ij = A_ij B_ij ..., for parallel edges."""
+
+    factors: tuple[View, ...]
+
+    def operands(self) -> tuple[Step, ...]:
+        return tuple([factor.matrix for factor in self.factors])
+
+    def flops(self, D: int) -> int:
+        return (len(self.factors) - 1) * D * D
+
+
+@dataclass(eq=False, slots=True)
+class MatMul(Matrix):
+    """P_ik = sum_j left_ij weight_j right_jk, for a vertex with two neighbours."""
+
+    left: View
+    weight: Step
+    right: View
+    chain: tuple[View | Step, ...]
+    """Matrices and weights in turn, without brackets: equal chains have equal values."""
+
+    def operands(self) -> tuple[Step, ...]:
+        return self.left.matrix, self.weight, self.right.matrix
+
+    def flops(self, D: int) -> int:
+        return (1 if self.symmetric else 2) * D**3
+
+
+@dataclass(eq=False, slots=True)
+class Ones(Step):
+    """The vector of ones, which is the weight of a bare vertex."""
+
+
+@dataclass(eq=False, slots=True)
+class Diagonal(Step):
+    """v_i = M_ii, for a loop."""
+
+    matrix: Input
+
+    def operands(self) -> tuple[Step, ...]:
+        return (self.matrix,)
+
+
+@dataclass(eq=False, slots=True)
+class MatVec(Step):
+    """v_i = sum_j view_ij vector_j, for a leaf."""
+
+    view: View
+    vector: Step
+
+    def operands(self) -> tuple[Step, ...]:
+        return self.view.matrix, self.vector
+
+    def flops(self, D: int) -> int:
+        return 2 * D * D
+
+
+@dataclass(eq=False, slots=True)
+class Row(Step):
+    """v_j = view_tj, where t is the index of the loop at `level`."""
+
+    view: View
+    level: int
+
+    def operands(self) -> tuple[Step, ...]:
+        return (self.view.matrix,)
+
+
+@dataclass(eq=False, slots=True)
+class Loop(Step):
+    """v_t = body, a number computed for each t, where no vertex has two neighbours or fewer."""
+
+    body: Step
+    level: int
+
+    def operands(self) -> tuple[Step, ...]:
+        return (self.body,)
+
+
+@dataclass(eq=False, slots=True)
+class Pair(Step):
+    """A step on two vectors or two numbers."""
+
+    left: Step
+    right: Step
+
+    def operands(self) -> tuple[Step, ...]:
+        return self.left, self.right
+
+
+class VectorProduct(Pair):
+    """v_i = left_i right_i."""
+
+    __slots__ = ()
+
+    def flops(self, D: int) -> int:
+        return D
+
+
+class Dot(Pair):
+    """sum_i left_i right_i, for the last vertex of a component."""
+
+    __slots__ = ()
+
+    def flops(self, D: int) -> int:
+        return 2 * D
+
+
+class ScalarProduct(Pair):
+    """left * right, for a disconnected graph."""
+
+    __slots__ = ()
+
+    def flops(self, D: int) -> int:
+        return 1
+
+
+def operands_first(
+    results: Iterable[Step], operands: Callable[[Step], Iterable[Step]] = lambda s: s.operands()
+) -> Iterator[Step]:
+    """Every step behind `results` once, after its operands. Long graphs need no recursion."""
+    seen: set[Step] = set()
+    stack: list[tuple[Step | None, Iterator[Step]]] = [(None, iter(results))]
+    while stack:
+        for step in stack[-1][1]:
+            if step not in seen:
+                seen.add(step)
+                stack.append((step, iter(operands(step))))
+                break
+        else:
+            finished, _ = stack.pop()
+            if finished is not None:
+                yield finished
+
+
+def outer_operands(step: Step) -> tuple[Step, ...]:
+    """What must be known before a step starts. For a loop, that is all that it can hoist."""
+    if not isinstance(step, Loop):
+        return step.operands()
+    inside = 1 << step.level
+    reached = operands_first([step.body], lambda s: outer_operands(s) if s.levels & inside else ())
+    return tuple([s for s in reached if not s.levels & inside])
