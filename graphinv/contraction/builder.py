@@ -1,11 +1,13 @@
 """Making steps so that equal values are one object, and pricing the ones that are new."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import attrgetter
 from typing import Any, TypeVar
 
 from graphinv.contraction.steps import (
+    Chain,
     Diagonal,
     Dot,
     Hadamard,
@@ -35,8 +37,12 @@ class StepBuilder:
     def __init__(self) -> None:
         self._steps: dict[tuple[Any, ...], Any] = {}
         self._kept: set[Step] = set()
-        self._kept_products: dict[tuple[View | Step, ...], View] = {}
+        self._kept_products: dict[Chain, View] = {}
         self.ones = self._intern(Ones)
+        self.tried: set[Chain] = set()
+        """The matrix products made since the planner last cleared this, both ways round."""
+        self.demand: Counter[Chain] = Counter()
+        """How many graphs still to be planned could use each matrix product."""
 
     def _intern(self, kind: type[S], *fields: Any, **flags: bool) -> S:
         step = self._steps.get((kind, *fields))
@@ -59,8 +65,12 @@ class StepBuilder:
         return found
 
     def new_work(self, results: Iterable[Step]) -> int:
-        """The arithmetic that keeping `results` would add, at a typical size."""
-        return sum([step.total_flops(_TYPICAL_D) for step in self.new_steps(results)])
+        """The arithmetic that keeping `results` would add, less what other graphs may share."""
+        work = 0
+        for step in self.new_steps(results):
+            sharers = self.demand[step.chain] if isinstance(step, MatMul) else 1
+            work += step.total_flops(_TYPICAL_D) // max(sharers, 1)
+        return work
 
     def keep(self, result: Step) -> None:
         """Make a result part of the plan, so that its steps are free from now on."""
@@ -91,6 +101,7 @@ class StepBuilder:
         if chain in self._kept_products:
             return self._kept_products[chain]
         reverse = _reversed_chain(chain)
+        self.tried.update((chain, reverse))
         transposed = _awkwardness([right.T, left.T]) < _awkwardness([left, right])
         fields = (right.T, weight, left.T, reverse) if transposed else (left, weight, right, chain)
         product = View(self._intern(MatMul, *fields, symmetric=chain == reverse))
@@ -130,11 +141,11 @@ def _awkwardness(views: Sequence[View]) -> tuple[int, list[int]]:
     return sum([view.transposed for view in views]), [view.key for view in views]
 
 
-def _chain(view: View) -> tuple[View | Step, ...]:
+def _chain(view: View) -> Chain:
     if not isinstance(view.matrix, MatMul):
         return (view,)
     return _reversed_chain(view.matrix.chain) if view.transposed else view.matrix.chain
 
 
-def _reversed_chain(chain: tuple[View | Step, ...]) -> tuple[View | Step, ...]:
+def _reversed_chain(chain: Chain) -> Chain:
     return tuple([link.T if isinstance(link, View) else link for link in reversed(chain)])

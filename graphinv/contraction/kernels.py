@@ -4,7 +4,7 @@ Matrices and vectors are padded with zeros to `layout.width`, and every kernel k
 A strip is LANES consecutive rows of a matrix.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 
@@ -13,6 +13,7 @@ from graphinv.contraction.simd import (
     LANES,
     add,
     column_dots,
+    doubles_at,
     load,
     load_block,
     load_first,
@@ -36,6 +37,15 @@ inlined = numba.njit(forceinline=True, **_options)
 called = numba.njit(**_options)
 
 _PANEL = 2 * LANES
+
+
+class Share(NamedTuple):
+    """One thread's part in a sweep or product that a team runs on a single matrix."""
+
+    member: int
+    members: int
+    scratch: int
+    """The address of its own panel, strips and column sums, laid out as in the workspace."""
 
 
 @inlined
@@ -110,15 +120,15 @@ def row_sums(
 
 @inlined
 def column_sums(
-    out: Pointer, a: Pointer, c: Pointer, paired: bool, x: Pointer, row: int, layout: Layout
+    out: Pointer, a: Pointer, c: Pointer, paired: bool, x: Pointer, continued: bool, layout: Layout
 ) -> None:
     """Add this strip's share of out_j = sum_i a_ij x_i, with c_ij as a factor when paired."""
-    weights = spread(x + row, 1)
+    weights = spread(x, 1)
     for j in range(0, layout.width, LANES):
         block = load_block(a + j, layout.stride)
         if paired:
             block = multiply(block, load_block(c + j, layout.stride))
-        earlier = load(out + j) if row > 0 else zero_lanes()
+        earlier = load(out + j) if continued else zero_lanes()
         store(out + j, add(earlier, column_dots(block, weights)))
 
 
@@ -143,43 +153,40 @@ def _put(out: Pointer, i: int, j: int, block: Any, symmetric: bool, stride: int)
         store_block(out + (j * stride + i), stride, transpose(block))
 
 
+@inlined
+def _multiply_panel(
+    out: Pointer, a: Pointer, panel: Pointer, j: int, end: int, flags: int, layout: Layout
+) -> None:
+    """Columns j to end of a product. Of a symmetric one, the blocks below come by reflection."""
+    stride, symmetric = layout.stride, flags & SYMMETRIC != 0
+    down, across = (1, stride) if flags & LEFT_TRANSPOSED else (stride, 1)
+    last = panel + (end - j - LANES)
+    for i in range(0, end if symmetric else layout.width, LANES):
+        rows = a + i * down
+        first, second = zero_block(), zero_block()
+        if end - j == _PANEL and not (symmetric and i > j):
+            for k in range(layout.D):
+                entries, columns = spread(rows + k * across, down), panel + k * _PANEL
+                first = multiply_add(entries, load_block(columns, 0), first)
+                second = multiply_add(entries, load_block(columns + LANES, 0), second)
+            _put(out, i, j, first, symmetric, stride)
+        else:
+            for k in range(layout.D):
+                entries = spread(rows + k * across, down)
+                second = multiply_add(entries, load_block(last + k * _PANEL, 0), second)
+        _put(out, i, end - LANES, second, symmetric, stride)
+
+
 @called
 def matmul(
-    out: Pointer,
-    a: Pointer,
-    b: Pointer,
-    weight: Pointer,
-    flags: int,
-    panel: Pointer,
-    layout: Layout,
+    out: Pointer, a: Pointer, b: Pointer, weight: Pointer, flags: int, layout: Layout, share: Share
 ) -> None:
-    """out = a diag(weight) b, for matrices that fit in cache, where BLAS spends much on copying.
-
-    Of a symmetric product only the upper blocks are computed.
-    """
-    width, stride = layout.width, layout.stride
-    down, across = (1, stride) if flags & LEFT_TRANSPOSED else (stride, 1)
-    symmetric = flags & SYMMETRIC != 0
-    # The narrow panel comes first, where a symmetric product has the least of it to do.
-    j, end = 0, LANES if width % _PANEL else _PANEL
-    while j < width:
+    """out = a diag(weight) b, for matrices that fit in cache, where BLAS spends much on copying."""
+    panel = doubles_at(share.scratch)
+    # A narrow panel comes first, where a symmetric product has the least of it to do.
+    first_end = (LANES if layout.width % _PANEL else _PANEL) + share.member * _PANEL
+    for end in range(first_end, layout.width + 1, share.members * _PANEL):
+        j = max(end - _PANEL, 0)
         for column in range(j, end, LANES):
             _pack(panel + (column - j), b, weight, column, flags & RIGHT_TRANSPOSED != 0, layout)
-        for i in range(0, end if symmetric else width, LANES):
-            rows = a + i * down
-            first, second = zero_block(), zero_block()
-            if end - j == _PANEL and not (symmetric and i > j):
-                for k in range(layout.D):
-                    entries = spread(rows + k * across, down)
-                    first = multiply_add(entries, load_block(panel + k * _PANEL, 0), first)
-                    second = multiply_add(
-                        entries, load_block(panel + (k * _PANEL + LANES), 0), second
-                    )
-                _put(out, i, j, first, symmetric, stride)
-            else:
-                columns = panel + (end - j - LANES)
-                for k in range(layout.D):
-                    entries = spread(rows + k * across, down)
-                    second = multiply_add(entries, load_block(columns + k * _PANEL, 0), second)
-            _put(out, i, end - LANES, second, symmetric, stride)
-        j, end = end, end + _PANEL
+        _multiply_panel(out, a, panel, j, end, flags, layout)

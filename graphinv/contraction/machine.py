@@ -1,6 +1,9 @@
-"""One thread's means to run a tape: a workspace, the compiled interpreter and BLAS."""
+"""The means to run a tape: a workspace, the compiled interpreter and BLAS."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,15 +11,19 @@ from numpy.typing import NDArray
 
 from graphinv.contraction.instructions import (
     LEFT_TRANSPOSED,
+    OP,
     RIGHT_TRANSPOSED,
+    TARGET,
     WEIGHTED,
+    Op,
 )
 from graphinv.contraction.interpreter import (
     FINISHED,
+    HANDED_BACK,
     INDICES,
     MATRIX,
-    NEEDS_PRODUCT,
     NOT_FINITE,
+    PAUSED,
     POSITION,
     run_tape,
 )
@@ -25,7 +32,8 @@ from graphinv.contraction.simd import LANES
 from graphinv.contraction.tape import Layout, Tape
 
 # Up to here the operands of a product stay in cache, and BLAS's copying is not repaid.
-LARGEST_OWN_PRODUCT = 512
+LARGEST_OWN_PRODUCT = 1024
+_ROWS_PER_MEMBER = 192
 _CACHE_LINE = 64
 _FLOPS_BETWEEN_PAUSES = 2 * 10**9
 
@@ -52,14 +60,16 @@ class Program(NamedTuple):
 
 
 class Machine:
-    """Runs a program on matrices, one after another in the same memory."""
+    """Runs a program on matrices, one after another in the same memory.
 
-    def __init__(self, program: Program) -> None:
+    With several `threads`, they share each sweep and product of a large matrix.
+    """
+
+    def __init__(self, program: Program, threads: int = 1) -> None:
         self._program = program
-        self._memory = np.empty(program.layout.size + _CACHE_LINE // 8)
-        address = self._memory.ctypes.data
-        self._padding = -address % _CACHE_LINE
-        self._address = address + self._padding
+        self._work, self._address = _aligned(program.layout.size)
+        self._members = max(min(threads, program.layout.D // _ROWS_PER_MEMBER), 1)
+        self._scratches = [_aligned(program.layout.first_matrix) for _ in range(1, self._members)]
 
     def run(
         self, arrays: Sequence[np.ndarray], values: NDArray[np.float64], stopped: Callable[[], bool]
@@ -68,26 +78,64 @@ class Machine:
         code, results, layout, _ = self._program
         inputs = np.array([(array.ctypes.data, array.itemsize) for array in arrays], np.int64)
         state = np.zeros(INDICES + MAX_NESTED_LOOPS, np.int64)
-        own_products = not self._program.uses_blas
+        resume = partial(
+            run_tape, code, results, tuple(layout), self._address, inputs, values, state
+        )
+        hand_back = self._members > 1 or self._program.uses_blas
         repeats = 1 + _FLOPS_BETWEEN_PAUSES // layout.width**3
-        arguments = code, results, tuple(layout), self._address, inputs, values, state
-        while (reason := run_tape(*arguments, own_products, repeats)) != FINISHED and not stopped():
-            if reason == NOT_FINITE:
-                return int(state[MATRIX])
-            if reason == NEEDS_PRODUCT:
-                self._blas_product(*code[state[POSITION] - 1, 1:].tolist())
+        with ThreadPoolExecutor(self._members) if hand_back else nullcontext() as pool:
+            while not stopped():
+                reason = resume((0, 1, self._address), hand_back, repeats)
+                if pool and reason == HANDED_BACK:
+                    reason = self._run_large(resume, state, pool)
+                if reason != PAUSED:
+                    return None if reason == FINISHED else int(state[MATRIX])
         return None
 
+    def _run_large(self, resume: Callable[..., int], state: np.ndarray, pool: Executor) -> int:
+        """Run the sweep or product that the interpreter handed back, and step past it."""
+        code, position = self._program.code, int(state[POSITION])
+        op, *operands, argument = code[position].tolist()
+        length = argument if op == Op.SWEEP else 0
+        reasons = [PAUSED]
+        if op == Op.MATMUL and self._program.uses_blas:
+            self._blas_product(*operands, argument)
+        else:
+            others = [
+                pool.submit(resume, (member, self._members, address), False, 0)
+                for member, (_, address) in enumerate(self._scratches, 1)
+            ]
+            reasons = [resume((0, self._members, self._address), False, 0)]
+            reasons += [future.result() for future in others]
+            self._add_column_sums(code[position + 1 : position + 1 + length])
+        state[POSITION] += 1 + length
+        return NOT_FINITE if NOT_FINITE in reasons else PAUSED
+
+    @np.errstate(all="ignore")
+    def _add_column_sums(self, sweep: NDArray[np.int64]) -> None:
+        width = self._program.layout.width
+        for scratch, _ in self._scratches:
+            for op, target in sweep[:, [OP, TARGET]].tolist():
+                if op in (Op.COLUMN_SUMS, Op.PAIR_COLUMN_SUMS):
+                    self._work[target : target + width] += scratch[target : target + width]
+
+    @np.errstate(all="ignore")  # Overflow is reported once, from the results.
     def _blas_product(self, target: int, a: int, b: int, weight: int, flags: int) -> None:
-        layout = self._program.layout
-        work = self._memory[self._padding // 8 :]
+        layout, work = self._program.layout, self._work
 
         def matrix(offset: int, transposed: int) -> NDArray[np.float64]:
             rows = work[offset : offset + layout.width * layout.stride].reshape(-1, layout.stride)
             return rows[:, : layout.width].T if transposed else rows[:, : layout.width]
 
         left, right = matrix(a, flags & LEFT_TRANSPOSED), matrix(b, flags & RIGHT_TRANSPOSED)
-        with np.errstate(all="ignore"):  # Overflow is reported once, from the results.
-            if flags & WEIGHTED:
-                left = left * work[weight : weight + layout.width]
-            np.matmul(left, right, out=matrix(target, False))
+        if flags & WEIGHTED:
+            left = left * work[weight : weight + layout.width]
+        np.matmul(left, right, out=matrix(target, False))
+
+
+def _aligned(size: int) -> tuple[NDArray[np.float64], int]:
+    """Memory that starts on a cache line, and its address."""
+    memory = np.empty(size + _CACHE_LINE // 8)
+    address = memory.ctypes.data
+    padding = -address % _CACHE_LINE
+    return memory[padding // 8 :], address + padding

@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from graphinv.contraction import steps
 from graphinv.contraction.planner import plan_steps
 from graphinv.contraction.schedule import schedule
 from graphinv.contraction.tape import Tape, assemble
 from graphinv.graphs import Observable, ObservablesLike, as_observables
-from graphinv.sources import is_dask
 from graphinv.stacks import as_stacks
 
 if TYPE_CHECKING:
@@ -54,15 +50,13 @@ class Plan:
         return values[..., 0][()] if self._single else values
 
     def _values(self, matrices: Any, workers: int | None) -> Any:
-        if type(matrices) is not np.ndarray:
-            arrays = matrices.values() if isinstance(matrices, Mapping) else [matrices]
-            if any(map(is_dask, arrays)):
-                from graphinv.contraction.dask_arrays import evaluate_lazily
+        stacks = as_stacks(matrices, self.names or None)
+        if stacks.distributed:
+            from graphinv.contraction.dask_arrays import evaluate_lazily
 
-                return evaluate_lazily(self, matrices, workers)
+            return evaluate_lazily(self, matrices, workers)
         from graphinv.contraction.runner import run
 
-        stacks = as_stacks(matrices, self.names or None)
         values = run(self._program(stacks.D), stacks, self.observables, workers)
         return values[0] if stacks.single else values
 

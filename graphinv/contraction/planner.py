@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from heapq import nsmallest
 
 from graphinv.contraction.builder import StepBuilder
-from graphinv.contraction.steps import MatMul, Step, View
+from graphinv.contraction.steps import Chain, MatMul, Step, View
 from graphinv.errors import LimitError
 from graphinv.graphs import Observable
 from graphinv.graphs.canonical import Part, in_order, split_components, vertex_count
@@ -28,10 +28,19 @@ def plan_steps(observables: Sequence[Observable]) -> list[Step]:
     builder = StepBuilder()
     parts = in_order({part for observable in observables for part in observable.parts})
     values: dict[Part, Step] = {}
-    with track("Planning", len(parts)) as advance:
+    wishes: dict[Part, set[Chain]] = {}
+    with track("Planning", 2 * len(parts)) as advance:
+        # A first round learns which matrix products each graph could use.
+        for part in parts:
+            if len(parts) > 1 and len(part) >= vertex_count(part):
+                _contract(_Network.from_part(builder, part), level=0)
+            wishes[part], builder.tried = builder.tried, set()
+            builder.demand.update(wishes[part])
+            advance(1)
         for part in parts:
             values[part] = _contract(_Network.from_part(builder, part), level=0)
             builder.keep(values[part])
+            builder.demand.subtract(wishes[part])
             advance(1)
     return [builder.scalar_product([values[part] for part in o.parts]) for o in observables]
 

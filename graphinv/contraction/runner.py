@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,15 +54,17 @@ def run(
             )
         return len(arrays[0])
 
-    # Threads that have no matrix of their own go to BLAS.
-    limit = blas_threads(cores // threads) if program.uses_blas else nullcontext()
+    # Cores that have no matrix of their own help with another's.
+    team = cores // threads
+    limit = blas_threads(team) if program.uses_blas else nullcontext()
     with limit, track("Evaluating", stacks.n) as advance:
         if threads == 1:
-            machine = Machine(program)
+            machine = Machine(program, team)
             for job in _jobs(stacks, job_size):
                 advance(work(machine, job, bool))
         else:
-            _run_in_pool(program, work, _jobs(stacks, job_size), threads, advance)
+            new_machine = partial(Machine, program, team)
+            _run_in_pool(new_machine, work, _jobs(stacks, job_size), threads, advance)
     return values
 
 
@@ -73,7 +75,7 @@ def _jobs(stacks: Stacks, size: int) -> Iterator[Job]:
 
 
 def _run_in_pool(
-    program: Program,
+    new_machine: Callable[[], Machine],
     work: Callable[[Machine, Job, Callable[[], bool]], int],
     jobs: Iterator[Job],
     threads: int,
@@ -86,7 +88,7 @@ def _run_in_pool(
 
     def work_here(job: Job) -> int:
         if not hasattr(own, "machine"):
-            own.machine = Machine(program)
+            own.machine = new_machine()
         return work(own.machine, job, stop.is_set)
 
     pool = ThreadPoolExecutor(threads)

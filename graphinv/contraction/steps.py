@@ -58,6 +58,10 @@ class View(NamedTuple):
         return tuple([factor.T for factor in factors]) if self.transposed else factors
 
 
+Chain = tuple[View | Step, ...]
+"""A product as matrices and weights in turn, without brackets: equal chains have equal values."""
+
+
 @dataclass(eq=False, slots=True)
 class Input(Matrix):
     """One of the caller's matrices."""
@@ -85,8 +89,7 @@ class MatMul(Matrix):
     left: View
     weight: Step
     right: View
-    chain: tuple[View | Step, ...]
-    """Matrices and weights in turn, without brackets: equal chains have equal values."""
+    chain: Chain
 
     def operands(self) -> tuple[Step, ...]:
         return self.left.matrix, self.weight, self.right.matrix
