@@ -1,5 +1,6 @@
 """The inner products of arXiv:2202.06829, section 4, as linear maps fitted to a population."""
 
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -121,10 +122,18 @@ class Geometry:
         _, spreads, axes = np.linalg.svd(square / np.sqrt(self.n), full_matrices=False)
         resolution = np.maximum(TOLERANCE * spreads[0], row_lengths(axes * floor))
         real = ~is_noise(spreads, errors @ axes.T, resolution)
-        self._axes, variances = axes[real], spreads[real] ** 2
-        self.rank = len(variances)
-        self.shrinkage = _least_shrinkage(variances, self.n / 2) if shrinkage is None else shrinkage
-        self._gains = ((1 - self.shrinkage) * variances + self.shrinkage) ** -0.5
+        self._axes, self._variances = axes[real], spreads[real] ** 2
+        self.rank = len(self._variances)
+        if shrinkage is None:
+            shrinkage = _least_shrinkage(self._variances, self.n / 2)
+        self.shrinkage = shrinkage
+
+    def shrunk(self, shrinkage: float) -> "Geometry":
+        """This Mahalanobis geometry with another shrinkage, at no further cost."""
+        _checked_recipe(self.metric, None, shrinkage)
+        other = copy(self)
+        other.shrinkage = shrinkage
+        return other
 
     def transform(self, values: ArrayLike) -> np.ndarray:
         """Coordinates x(u) with x(u) . x(v) = g(u, v), for values of shape (..., k)."""
@@ -137,11 +146,12 @@ class Geometry:
         if self.rank is None:
             return scaled
         along = scaled @ self._axes.T
+        gains = ((1 - self.shrinkage) * self._variances + self.shrinkage) ** -0.5
         if not self.shrinkage:
-            return along * self._gains
+            return along * gains
         # A new vector can leave the span of the population, where only the shrinkage is left.
         outside = self.shrinkage**-0.5
-        return scaled * outside + (along * (self._gains - outside)) @ self._axes
+        return scaled * outside + (along * (gains - outside)) @ self._axes
 
     def inner(self, first: ArrayLike, second: ArrayLike) -> np.ndarray:
         """g(u, v), row by row, with broadcasting."""
@@ -169,19 +179,23 @@ class Geometry:
             "shrinkage": self.shrinkage,
         }
 
-    def __str__(self) -> str:
-        notes = [f"{self.metric} metric on {self.k} observables, from a population of {self.n}"]
-        if self.center_kind == "given":
-            notes.append("deviations from a given centre")
+    def adjustments(self) -> list[str]:
+        """Each way in which the metric departs from its plain formula, in words."""
+        notes = []
         if self.constant:
-            notes.append(f"{self.constant} constant, left out")
+            notes.append(f"{self.constant:,} constant, left out")
         if self.repeated:
-            notes.append(f"{self.repeated} equal to others, counted once")
-        if self.rank is not None:
-            notes.append(f"rank {self.rank}")
+            notes.append(f"{self.repeated:,} equal to others, counted once")
+        if self.rank is not None and self.rank < len(self.columns):
+            notes.append(f"rank {self.rank:,}")
         if self.shrinkage:
-            notes.append(f"covariance shrunk towards its diagonal by {self.shrinkage:.3g}")
-        return "; ".join(notes)
+            notes.append(f"covariance shrunk towards its diagonal (shrinkage {self.shrinkage:.3g})")
+        return notes
+
+    def __str__(self) -> str:
+        about = " about a given centre" if self.center_kind == "given" else ""
+        fitted = f"{self.metric} metric{about} on {self.k:,} observables"
+        return "; ".join([f"{fitted}, from a population of {self.n:,}", *self.adjustments()])
 
     def __repr__(self) -> str:
         return f"<Geometry: {self}>"

@@ -1,27 +1,24 @@
 """An ensemble as observable vectors: its geometry, neighbours and outliers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from graphinv import graphs
 from graphinv.contraction.plan import Plan
+from graphinv.ensemble import listing
 from graphinv.errors import InputError
 from graphinv.geometry.metrics import Geometry
+from graphinv.geometry.redundancy import jitter, probe_rows
 from graphinv.geometry.search import nearest, require_positive, row_lengths
-from graphinv.graphs import Observable, as_observables, observable_set
-from graphinv.stacks import Stacks, as_stacks
+from graphinv.graphs import Observable, ObservablesLike, as_observables
+from graphinv.stacks import as_stacks
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Observables = str | Observable | Iterable[str | Observable]
-
-DEFAULT_SET = "pimo28"
-_PROBES = 8
-_FINEST_PRECISION = 1e-13  # of a long sum in float64
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +37,7 @@ class ObservableVectors:
     labels: tuple[str, ...] | None
     rounding: np.ndarray
 
-    def select(self, observables: Observables) -> "ObservableVectors":
+    def select(self, observables: ObservablesLike) -> "ObservableVectors":
         """The same matrices on some of the observables, with nothing evaluated again."""
         chosen, _ = as_observables(observables)
         column_of = {observable: column for column, observable in enumerate(self.observables)}
@@ -48,7 +45,7 @@ class ObservableVectors:
             if observable not in column_of:
                 raise InputError(f"{observable} is not among the observables that were evaluated")
         columns = [column_of[observable] for observable in chosen]
-        values, rounding = self.values[:, columns], self.rounding[:, columns]
+        values, rounding = self.values.take(columns, axis=1), self.rounding[:, columns]
         return replace(self, observables=chosen, values=values, rounding=rounding)
 
     def geometry(
@@ -60,21 +57,29 @@ class ObservableVectors:
         ``wick.gaussianity`` returns. Linear and quadratic observables that a mapping or table
         lacks get their means, which a Gaussian model fitted to this ensemble reproduces.
         """
-        if hasattr(center, "items"):
-            center = self._aligned(_predictions(center))
+        if center is not None:
+            center = list(map(self.centers(center).get, self.observables))
         return Geometry(
             self.values, metric, center=center, shrinkage=shrinkage, rounding=self.rounding
         )
 
-    def _aligned(self, predicted: Mapping[Observable, float]) -> list[float]:
-        absent = [o for o in self.observables if o.degree > 2 and o not in predicted]
-        if absent:
+    def centers(self, center: Any) -> dict[Observable, float]:
+        """A centre in any form that `geometry` takes, as a number for each observable."""
+        if not hasattr(center, "items"):
+            if np.shape(center) != (len(self.observables),):
+                raise InputError(
+                    f"the centre has shape {np.shape(center)}, "
+                    f"for {len(self.observables)} observables"
+                )
+            return dict(zip(self.observables, center, strict=True))
+        predicted = _predictions(center)
+        if absent := [o for o in self.observables if o.degree > 2 and o not in predicted]:
             raise InputError(
-                f"the centre has no value for {len(absent)} of the observables, such as "
-                f"{absent[0]}; make it for the same set"
+                f"the centre has no value for {listing(map(str, absent))}; "
+                "make it for the same observables"
             )
-        means = self.values.mean(axis=0)
-        return [predicted.get(o, mean) for o, mean in zip(self.observables, means, strict=True)]
+        means = zip(self.observables, self.values.mean(axis=0), strict=True)
+        return {observable: predicted.get(observable, mean) for observable, mean in means}
 
     def row(self, label: str | int) -> int:
         """The position of the matrix with this label. Unlabelled matrices go by number from 0."""
@@ -87,7 +92,7 @@ class ObservableVectors:
             return int(label)
         if str(label) not in self.labels:
             similar = get_close_matches(str(label), self.labels)
-            hint = f"; similar labels: {', '.join(map(repr, similar))}" if similar else ""
+            hint = f"; similar labels: {listing(similar)}" if similar else ""
             raise InputError(f"no matrix is labelled {label!r}{hint}")
         return self.labels.index(str(label))
 
@@ -97,28 +102,40 @@ class ObservableVectors:
 
         labels = rows if self.labels is None else [self.labels[row] for row in rows]
         table = pd.DataFrame(columns, index=pd.Index(labels, name="label"))
-        table.attrs["geometry"] = geometry.summary()
+        table.attrs.update(geometry=geometry.summary(), description=str(geometry))
         return table
 
 
+def default_observables(names: Sequence[str]) -> list[Observable]:
+    """``pimo28`` for the one matrix M, and for other names every observable of degree 1 and 2."""
+    if tuple(names) == ("M",):
+        return graphs.observable_set("pimo28")
+    return graphs.observables(max_degree=2, names=names)
+
+
 def observable_vectors(
-    matrices: Any, observables: Observables | None = None, *, workers: int | None = None
+    matrices: Any, observables: ObservablesLike | None = None, *, workers: int | None = None
 ) -> ObservableVectors:
-    """Evaluate `observables` (by default ``pimo28``) once, for use in any number of geometries.
+    """Evaluate `observables` (or `default_observables`) once, for use in any number of geometries.
 
     `matrices` is anything that ``graphinv.evaluate`` takes, or an earlier result of this call.
     """
     if isinstance(matrices, ObservableVectors):
         return matrices if observables is None else matrices.select(observables)
-    chosen, _ = as_observables(observable_set(DEFAULT_SET) if observables is None else observables)
+    if observables is None:
+        observables = default_observables(as_stacks(matrices).names)
+    chosen, _ = as_observables(observables)
     if not chosen:
         raise InputError("a geometry needs at least one observable")
     stacks = as_stacks(matrices, sorted({name for o in chosen for name in o.names}))
-    if not stacks.n:
-        raise InputError("the ensemble has no matrices")
     plan = Plan(chosen)
     values = np.atleast_2d(plan(stacks, workers=workers))
-    rows, jittered = _jittered_sample(stacks)
+    rows = probe_rows(stacks.n)
+    chunks = [arrays for _, arrays in stacks.take(rows).chunks()]
+    jittered = {
+        name: jitter(np.concatenate([arrays[i] for arrays in chunks]), stacks.epsilon, seed=i)
+        for i, name in enumerate(stacks.names)
+    }
     labels = None if stacks.labels is None else tuple(stacks.labels)
     return ObservableVectors(chosen, values, labels, plan(jittered, workers=workers) - values[rows])
 
@@ -126,7 +143,7 @@ def observable_vectors(
 def neighbors(
     matrices: Any,
     label: str | int,
-    observables: Observables | None = None,
+    observables: ObservablesLike | None = None,
     *,
     top: int = 10,
     metric: str = "diagonal",
@@ -150,7 +167,7 @@ def neighbors(
 
 def unusual(
     matrices: Any,
-    observables: Observables | None = None,
+    observables: ObservablesLike | None = None,
     *,
     top: int | None = 10,
     metric: str = "diagonal",
@@ -203,24 +220,3 @@ def _predictions(center: Any) -> dict[Observable, float]:
         if predicted.setdefault(observable, value) != value:
             raise InputError(f"the centre has two values for {observable}; keep one ensemble's")
     return predicted
-
-
-def _jittered_sample(stacks: Stacks) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """A few matrices, moved as far as rounding at the input's precision moves them.
-
-    Values alone cannot tell a small observable from one that is zero but for rounding, as the sum
-    of an antisymmetric matrix is. The response to this jitter can.
-    """
-    _, arrays = next(iter(stacks.chunks()))
-    rows = np.linspace(0, len(arrays[0]) - 1, _PROBES).astype(int)
-    stored = max(stacks.epsilon, _FINEST_PRECISION)
-    computed = min(stored, float(np.finfo(np.float32).eps))
-    random, D = np.random.default_rng(0), stacks.D
-    jittered = {}
-    for name, array in zip(stacks.names, arrays, strict=True):
-        errors = random.normal(0, stored / 4, (_PROBES, D, D))
-        # Normalising a row, a column or a whole matrix gives all its entries the same error.
-        for shape in (D, 1), (1, D), (1, 1):
-            errors += random.normal(0, computed / 4, (_PROBES, *shape))
-        jittered[name] = array[rows] * (1 + errors)
-    return rows, jittered

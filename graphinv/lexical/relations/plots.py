@@ -1,0 +1,60 @@
+"""Pictures of a report: a panel for each relation."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from graphinv.lexical.relations.report import RelationReport
+
+_MOST_PANELS = 12
+_MOST_POINTS = 3_000
+_COLUMNS = 3
+
+
+def plot_cosines(report: RelationReport) -> Figure:
+    """Histograms of the cosines, each of area 1, with a line at the mean: Figures 3 and 4."""
+    figure = Figure(layout="constrained")
+    for axes, pairs, color in _panels(figure, report, "cosine", "density"):
+        density, edges = np.histogram(pairs["cosine"], 20, (-1, 1), density=True)
+        axes.stairs(density, edges, fill=True, color=color, alpha=0.75)
+        axes.axvline(pairs["cosine"].mean(), color="black", linestyle="--", linewidth=1)
+        axes.set_xticks([-1, -0.5, 0, 0.5, 1])
+    return figure
+
+
+def plot_angles(report: RelationReport) -> Figure:
+    """The angle of each pair against its length ratio. A large relation shows a sample."""
+    figure = Figure(layout="constrained")
+    for axes, pairs, color in _panels(figure, report, "longer / shorter length", "angle (degrees)"):
+        shown = pairs.sample(min(len(pairs), _MOST_POINTS), random_state=0)
+        angles = np.degrees(np.arccos(shown["cosine"]))
+        axes.scatter(shown["length_ratio"], angles, s=9, color=color, alpha=0.5, linewidths=0)
+        axes.set(xscale="log", ylim=(0, 180), yticks=range(0, 181, 45))
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    return figure
+
+
+def _panels(
+    figure: Figure, report: RelationReport, x_label: str, y_label: str
+) -> Iterator[tuple[Axes, pd.DataFrame, str]]:
+    table = report.by_pair()
+    groups = [(name, table.iloc[rows]) for name, rows in report.pairs.members.items()]
+    groups = groups[:_MOST_PANELS] or [("all pairs", table)]
+    columns, rows = min(_COLUMNS, len(groups)), -(-len(groups) // _COLUMNS)
+    figure.set_size_inches(max(3.2 * columns, 5), 2.6 * rows + 0.7)
+    figure.suptitle(str(report.geometry), fontsize="medium", wrap=True)
+    figure.supxlabel(x_label, fontsize="medium")
+    figure.supylabel(y_label, fontsize="medium")
+    first = None
+    for place, (name, pairs) in enumerate(groups):
+        axes = figure.add_subplot(rows, columns, place + 1, sharex=first, sharey=first)
+        first = first or axes
+        axes.set_title(f"{name} ({len(pairs):,})", fontsize="medium", parse_math=False)
+        axes.spines[["top", "right"]].set_visible(False)
+        yield axes, pairs, f"C{place}"

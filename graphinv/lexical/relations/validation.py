@@ -1,0 +1,229 @@
+"""Scoring the learners on words that they have never seen in a pair."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from graphinv.ensemble import listing
+from graphinv.errors import InputError, LimitError
+from graphinv.geometry.metrics import Geometry
+from graphinv.geometry.vectors import observable_vectors
+from graphinv.graphs import ObservablesLike
+from graphinv.lexical.relations.baselines import vectors_of
+from graphinv.lexical.relations.folds import clustered_standard_error, word_disjoint_folds
+from graphinv.lexical.relations.learners import LEARNERS, Learner, class_weights, weight_path
+from graphinv.lexical.relations.pairs import TASKS, MatchedPairs
+from graphinv.progress import log, track
+from graphinv.threads import blas_threads
+from graphinv.vectors import Vectors
+
+FEWEST_PER_CLASS = 10
+MOST_PER_CLASS = 5_000
+MOST_VALUES = 20_000_000  # pairs times observables
+_INNER_FOLDS = 3
+_Z95 = 1.959964
+
+Fold = tuple[np.ndarray, np.ndarray]
+
+
+class _Examples(NamedTuple):
+    """The rows of the two words of each pair, and its class, -1 or +1."""
+
+    first: np.ndarray
+    second: np.ndarray
+    classes: np.ndarray
+
+    def take(self, positions: np.ndarray) -> "_Examples":
+        return _Examples(*(column[positions] for column in self))
+
+    def folds(self, count: int, random: np.random.Generator) -> list[Fold]:
+        """The folds that have something to test and both classes to learn from."""
+        return [
+            (training, test)
+            for training, test in word_disjoint_folds(self.first, self.second, count, random)
+            if len(test) and len(set(self.classes[training])) == 2
+        ]
+
+
+def cross_validate(
+    matrices: Any,
+    pairs: Any,
+    observables: ObservablesLike | None = None,
+    *,
+    vectors: Vectors | None = None,
+    task: str = "syn_vs_ant",
+    learners: Sequence[str] = tuple(LEARNERS),
+    folds: int = 10,
+    repeats: int = 3,
+    seed: int = 0,
+    workers: int | None = None,
+) -> pd.DataFrame:
+    """The balanced accuracy of each learner on pairs of which neither word was in training.
+
+    Means, scales, the covariance and every penalty come from the training part alone. The table
+    has a row for each learner and input, with ``accuracy``, its 95% interval from ``low`` to
+    ``high``, and the ``pairs`` tested. With word `vectors`, the same learners run on those in the
+    same folds, and ``gain`` is the observables' lead over them, with its own interval.
+    """
+    if unknown := [name for name in learners if name not in LEARNERS]:
+        raise InputError(f"no learner is named {unknown[0]!r}; choose from {listing(LEARNERS)}")
+    if folds < 2 or repeats < 1:
+        raise InputError(f"expected 2 or more folds and 1 or more repeats, not {folds}, {repeats}")
+    evaluated = observable_vectors(matrices, observables, workers=workers)
+    labels: Sequence[str] | None = evaluated.labels
+    inputs: dict[str, tuple[np.ndarray, Any]] = {}
+    inputs["observables"] = evaluated.values, evaluated.rounding
+    if vectors is not None and labels is not None:
+        vectors = vectors_of(labels, vectors)
+        shared = [row for row, label in enumerate(labels) if label in vectors]
+        inputs["observables"] = evaluated.values[shared], evaluated.rounding
+        inputs["word vectors"], labels = (vectors.array, None), vectors.labels
+    random = np.random.default_rng(seed)
+    examples = _examples(MatchedPairs(pairs, labels), task, len(evaluated.observables), random)
+
+    outer = [fold for _ in range(repeats) for fold in examples.folds(folds, random)]
+    times_tested = np.zeros(len(examples.classes))
+    for _, test in outer:
+        times_tested[test] += 1
+    tested = np.flatnonzero(times_tested)
+    if len(set(examples.classes[tested])) < 2:
+        raise InputError("the pairs share too many words to keep test words out of training")
+
+    hits = {(name, kind): np.zeros_like(times_tested) for name in learners for kind in inputs}
+    shrinkages = {amount for name in learners for amount in LEARNERS[name].shrinkages}
+    # The systems are small, so more threads would only wait for each other.
+    with track("Cross-validating", len(outer)) as advance, blas_threads(1):
+        for training, test in outer:
+            inner = examples.take(training).folds(_INNER_FOLDS, random)
+            for kind, (values, rounding) in inputs.items():
+                points = _coordinates(values, rounding, examples.take(test), shrinkages)
+                for name in learners:
+                    scores = _tuned_scores(LEARNERS[name], points, examples, training, test, inner)
+                    hits[name, kind][test] += np.sign(scores) == examples.classes[test]
+            advance(1)
+    shares = {key: count[tested] / times_tested[tested] for key, count in hits.items()}
+    return _summary(shares, examples.take(tested))
+
+
+def learn_weights(
+    matrices: Any,
+    pairs: Any,
+    observables: ObservablesLike | None = None,
+    *,
+    task: str = "syn_vs_ant",
+    seed: int = 0,
+    workers: int | None = None,
+) -> pd.Series:
+    """Weights w, with mean 1, that move the cosines of synonyms to +1 and of antonyms to -1.
+
+    The inner product is sum_a w_a u_a v_a / sigma_a^2 on deviations. The weights are fitted to all
+    the pairs, with a penalty chosen by cross-validation. `cross_validate` says how good they are.
+    """
+    evaluated = observable_vectors(matrices, observables, workers=workers)
+    random = np.random.default_rng(seed)
+    matched = MatchedPairs(pairs, evaluated.labels)
+    examples = _examples(matched, task, len(evaluated.observables), random)
+    geometry, learner = evaluated.geometry(), LEARNERS["weights"]
+    points = geometry.transform(evaluated.values)
+    moments = learner.features(points[examples.first], points[examples.second])
+    with blas_threads(1):
+        losses = _losses(learner, moments, examples.classes, examples.folds(_INNER_FOLDS, random))
+        weights = weight_path(moments, examples.classes)[losses.argmin()]
+    names = pd.Index([str(evaluated.observables[c]) for c in geometry.columns], name="observable")
+    return pd.Series(weights / weights.mean(), names, name="weight")
+
+
+def _examples(pairs: MatchedPairs, task: str, width: int, random: np.random.Generator) -> _Examples:
+    two_class = [name for name, classes in TASKS.items() if len(classes) == 2]
+    if task not in two_class:
+        raise InputError(f"cannot learn the task {task!r}; choose from {listing(two_class)}")
+    sides = []
+    for names in TASKS[task]:
+        members = np.concatenate([pairs.members.get(name, np.empty(0, int)) for name in names])
+        title = " or ".join(names)
+        if len(members) < FEWEST_PER_CLASS:
+            raise InputError(
+                f"learning needs {FEWEST_PER_CLASS} or more pairs of {title}, "
+                f"and there are {len(members)}"
+            )
+        if len(members) > MOST_PER_CLASS:
+            log.info(f"Learning from {MOST_PER_CLASS:,} of the {len(members):,} pairs of {title}")
+            members = random.choice(members, MOST_PER_CLASS, replace=False)
+        sides.append(members)
+    chosen = np.concatenate(sides)
+    if len(chosen) * width > MOST_VALUES:
+        raise LimitError(
+            f"learning takes at most {MOST_VALUES // len(chosen):,} observables for "
+            f"{len(chosen):,} pairs, and got {width:,}; the connected ones determine the rest"
+        )
+    classes = np.repeat([-1.0, 1.0], [len(side) for side in sides])
+    return _Examples(pairs.first[chosen], pairs.second[chosen], classes)
+
+
+def _coordinates(
+    values: np.ndarray, rounding: np.ndarray | None, test: _Examples, shrinkages: set[float]
+) -> dict[float, np.ndarray]:
+    """Every word in each geometry, fitted without the words of the test pairs."""
+    population = np.delete(values, np.r_[test.first, test.second], axis=0)
+    geometry = Geometry(population, "mahalanobis", rounding=rounding)
+    return {amount: geometry.shrunk(amount).transform(values) for amount in shrinkages}
+
+
+def _losses(
+    learner: Learner, features: np.ndarray, classes: np.ndarray, folds: list[Fold]
+) -> np.ndarray:
+    """The balanced squared error on held-out pairs at each penalty. With no folds, a tie."""
+    weights, total = class_weights(classes), np.zeros(1)
+    for training, test in folds:
+        scores = learner.scores(features[training], classes[training], features[test])
+        total = total + weights[test] @ (scores.clip(-1, 1) - classes[test, None]) ** 2
+    return total
+
+
+def _tuned_scores(
+    learner: Learner,
+    points: dict[float, np.ndarray],
+    examples: _Examples,
+    training: np.ndarray,
+    test: np.ndarray,
+    inner: list[Fold],
+) -> np.ndarray:
+    """Scores of the test pairs, in the geometry and at the penalty that the inner folds prefer."""
+
+    def features(shrinkage: float, positions: np.ndarray) -> np.ndarray:
+        first, second, _ = examples.take(positions)
+        return learner.features(points[shrinkage][first], points[shrinkage][second])
+
+    classes = examples.classes[training]
+    losses = {
+        s: _losses(learner, features(s, training), classes, inner) for s in learner.shrinkages
+    }
+    best = min(losses, key=lambda shrinkage: losses[shrinkage].min())
+    scores = learner.scores(features(best, training), classes, features(best, test))
+    return scores[:, losses[best].argmin()]
+
+
+def _balanced_mean(values: np.ndarray, examples: _Examples, least: float) -> list[float]:
+    """The mean of the two classes' means, and its 95% interval within [`least`, 1]."""
+    first, second, classes = examples
+    weights = class_weights(classes)
+    own_mean = np.where(classes > 0, values[classes > 0].mean(), values[classes < 0].mean())
+    error = clustered_standard_error(weights * (values - own_mean), first, second)
+    # With every pair right the spread is zero, but the next pair could still be wrong.
+    margin = max(_Z95 * error, 3 * weights.max())
+    mean = float(weights @ values)
+    return [mean, max(least, mean - margin), min(1, mean + margin)]
+
+
+def _summary(shares: dict[tuple[str, str], np.ndarray], examples: _Examples) -> pd.DataFrame:
+    rows = []
+    for (name, kind), share in shares.items():
+        row: dict[str, Any] = {"learner": name, "input": kind, "pairs": len(share)}
+        row |= zip(("accuracy", "low", "high"), _balanced_mean(share, examples, 0), strict=True)
+        if kind == "observables" and (name, "word vectors") in shares:
+            gain = _balanced_mean(share - shares[name, "word vectors"], examples, -1)
+            row |= zip(("gain", "gain_low", "gain_high"), gain, strict=True)
+        rows.append(row)
+    return pd.DataFrame(rows).set_index(["learner", "input"])
