@@ -1,0 +1,15 @@
+"""The ``wick`` command."""
+
+from graphinv.cli import App
+from wick.cli.formulas import expect
+from wick.cli.models import distance, fit, sample
+from wick.cli.testing import demo, gaussianity
+
+app = App("wick", "Permutation invariant Gaussian matrix models: formulas, fits and tests.")
+for command in (expect, fit, gaussianity, sample, distance, demo):
+    app.command()(command)
+
+
+def main() -> None:
+    """Run the ``wick`` command."""
+    app.main()

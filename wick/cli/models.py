@@ -1,0 +1,71 @@
+"""``wick fit``, ``wick sample`` and ``wick distance``."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import wick
+from graphinv import io
+from graphinv.cli import Data, Output, Seed, Workers, note, require_writable
+from graphinv.ensemble import Ensemble
+from wick.cli.options import FamilyOption, Grouping
+
+ModelFile = Annotated[Path, typer.Argument(help="A model, as `wick fit -o FILE.json` writes it.")]
+
+
+def fit(
+    data: Data,
+    grouping: Grouping,
+    output: Output,
+    family: FamilyOption = None,
+    workers: Workers = None,
+) -> None:
+    """Fit the Gaussian model. With -o FILE.json, save it for the other commands."""
+    from wick.stats.tables import estimates
+
+    datasets = data.datasets()
+    split = tuple(grouping.keywords().values())
+    table = estimates(datasets, len(datasets) > 1, family or "general", split, workers)
+    output.write(table, json=lambda: _model_data(table))
+
+
+def _model_data(table: Any) -> dict[str, Any]:
+    if "groups" in table.attrs:
+        return {**table.attrs, "rows": table}
+    errors = table["standard_error"].to_dict()
+    return {**table.attrs["model"], "n": table.attrs["n"], "standard_errors": errors}
+
+
+def sample(
+    model: ModelFile,
+    path: Annotated[
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .npz, .npy, .txt or .h5 file. Several matrices give FILE_M, FILE_N and so on.",
+        ),
+    ],
+    count: Annotated[
+        int, typer.Option("--count", "-n", metavar="N", min=1, help="The number of matrices.")
+    ] = 100,
+    seed: Seed = 0,
+) -> None:
+    """Draw matrices from a saved model."""
+    require_writable(path)
+    drawn = wick.GaussianModel.load(model).sample(count, seed)
+    if isinstance(drawn, dict):
+        files = {path.with_stem(f"{path.stem}_{name}"): stack for name, stack in drawn.items()}
+    else:
+        files = {path: drawn}
+    for file, stack in files.items():
+        io.save(file, Ensemble(stack))
+        note(f"Wrote {file}: n = {count:,}, D = {stack.shape[-1]}")
+
+
+def distance(first: ModelFile, second: ModelFile, output: Output) -> None:
+    """Give the 2-Wasserstein distance between two saved models."""
+    value = wick.GaussianModel.load(first).wasserstein(wick.GaussianModel.load(second))
+    output.write({"wasserstein": [value]}, text=lambda: f"{value:.10g}")

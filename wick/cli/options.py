@@ -1,0 +1,73 @@
+"""The options that several of wick's commands share."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+from graphinv import io
+from graphinv.errors import InputError
+
+FamilyOption = Annotated[
+    str | None,
+    typer.Option(
+        "--family",
+        metavar="NAME",
+        help="general (the default; 13 parameters), symmetric (9), five (5), correlation (4) "
+        "or iid (2).",
+    ),
+]
+
+_AXIS = re.compile(r"\s*(?:(\w+)\s*=\s*)?([0-9]+)\s*")
+
+
+@dataclass
+class Grouping:
+    """Which matrices are kept apart, and which are not independent."""
+
+    by: Annotated[
+        str | None,
+        typer.Option(
+            "--by",
+            metavar="AXES|FILE",
+            help="Treat groups apart: leading axes such as 1,2 or epoch=1,layer=2, or a table with "
+            "a header, a column `label` and a column for each grouping. `none` pools all axes.",
+        ),
+    ] = None
+    clusters: Annotated[
+        str | None,
+        typer.Option(
+            "--clusters",
+            metavar="AXES|FILE",
+            help="Matrices that are not independent of each other, given as for --by.",
+        ),
+    ] = None
+    block_length: Annotated[
+        int | None,
+        typer.Option(
+            "--block-length",
+            metavar="N",
+            min=1,
+            help="For a time series: take each run of N matrices as a cluster.",
+        ),
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """The arguments of `wick.gaussianity` and `wick.parameter_table`."""
+        by, clusters = _labelling("--by", self.by), _labelling("--clusters", self.clusters)
+        return {"by": by, "clusters": clusters, "block_length": self.block_length}
+
+
+def _labelling(option: str, text: str | None) -> Any:
+    if text is None:
+        return None
+    if os.path.exists(text):
+        return io.read_table(text, {"label": str}, optional=["label"], others=True)
+    if text.lower() == "none":
+        return {} if option == "--by" else None
+    axes = [_AXIS.fullmatch(word) for word in text.split(",")]
+    if not all(axes):
+        raise InputError(f"{option} takes axes such as 1,2 or a file, and there is no file {text}")
+    return {axis[1] or f"axis{axis[2]}": int(axis[2]) for axis in axes if axis}

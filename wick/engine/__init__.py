@@ -1,0 +1,1 @@
+"""Wick's theorem on graphs, for any ring of coefficients."""

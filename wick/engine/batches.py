@@ -1,0 +1,148 @@
+"""Many small graphs in one array, so that a step of the recursion is a few NumPy calls."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from wick.engine.partitions import block_count, join, partitions
+
+
+class Batch(NamedTuple):
+    """Graphs with equally many edges, one a column.
+
+    Edge e runs from vertex ``ends[2e]`` to vertex ``ends[2e + 1]`` and is an entry of matrix number
+    ``colours[e]``. Graphs with different `owners` are never taken for one.
+    """
+
+    ends: np.ndarray
+    colours: np.ndarray
+    owners: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return len(self.owners)
+
+    def take(self, columns: np.ndarray) -> "Batch":
+        return Batch(*(array.take(columns, axis=-1) for array in self))
+
+    def with_edges(self, edges: Sequence[int]) -> "Batch":
+        """Keep these edges, in this order."""
+        return Batch(self.ends[_rows(edges)], self.colours[list(edges)], self.owners)
+
+
+def concatenate(batches: Sequence[Batch]) -> Batch:
+    return Batch(*(np.concatenate(arrays, axis=-1) for arrays in zip(*batches, strict=True)))
+
+
+def contract(batch: Batch, edges: Sequence[int]) -> tuple[Batch, np.ndarray]:
+    """Replace some edges by each product of deltas on their ends, and sum over the freed indices.
+
+    Gives the graphs for the first partition of the ends, then those for the second and so on, and
+    for each the number of vertices left with no edge, which is its power of D.
+    """
+    ends = batch.ends[_rows(edges)]
+    rest = batch.with_edges([e for e in range(len(batch.colours)) if e not in edges])
+    joined_firsts, freed = _delta_tables(len(ends))
+    equalities = np.ravel_multi_index(tuple(_first_positions(ends)), (len(ends),) * len(ends))
+    merged = np.repeat(rest.ends[:, None], len(freed), axis=1)
+    still_used = np.zeros(batch.size, np.intp)
+    for position, vertex in enumerate(ends):
+        here = rest.ends == vertex
+        still_used |= here.any(axis=0).astype(np.intp) << position
+        representative = np.take_along_axis(ends, joined_firsts[:, equalities, position], axis=0)
+        np.copyto(merged, representative, where=here[:, None])
+    graphs = Batch(
+        merged.reshape(len(merged), len(freed) * batch.size),
+        np.tile(rest.colours, len(freed)),
+        np.tile(rest.owners, len(freed)),
+    )
+    return graphs, freed[:, equalities, still_used].ravel()
+
+
+def distinct(batch: Batch) -> tuple[Batch, np.ndarray]:
+    """The graphs that differ by more than the names of vertices, and where each one went."""
+    batch = batch._replace(ends=_first_positions(batch.ends))
+    firsts, places = unique_columns([batch.owners, *batch.ends, *batch.colours])
+    return batch.take(firsts), places
+
+
+def sort_edges(batch: Batch, split: int) -> Batch:
+    """Order the edges on each side of `split` by a hash of their surroundings.
+
+    Most isomorphic graphs then coincide. Those that do not are worked out twice, which costs
+    less than a canonical form for each and changes no result.
+    """
+    degree, columns = len(batch.colours), np.arange(batch.size)
+    sides = (np.arange(degree) >= split).astype(np.uint64)[:, None]
+    hashes = _mix(batch.colours.astype(np.uint64) * 2 + sides + 1)
+    for _ in range(min(degree - 1, 4)):
+        vertices = np.zeros(batch.ends.shape, np.uint64)
+        for position, vertex in enumerate(batch.ends):
+            vertices[vertex, columns] += _mix(hashes[position // 2] + position % 2)
+        around = np.take_along_axis(vertices, batch.ends, axis=0)
+        loops = batch.ends[::2] == batch.ends[1::2]
+        hashes = _mix(hashes + loops + _mix(around[::2] + _mix(around[1::2])))
+    order = np.argsort(hashes >> 1 | sides << 63, axis=0, kind="stable")
+    ends = np.take_along_axis(batch.ends.reshape(degree, 2, batch.size), order[:, None], axis=0)
+    colours = np.take_along_axis(batch.colours, order, axis=0)
+    return Batch(ends.reshape(batch.ends.shape), colours, batch.owners)
+
+
+def unique_columns(rows: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """One column number for each distinct column, in sorted order, and each column's rank.
+
+    Packing non-negative integers into one key is many times faster than ``np.unique(axis=1)``.
+    """
+    keys, bound = np.zeros(len(rows[0]), np.int64), 1
+    for row in rows:
+        radix = int(row.max(initial=0)) + 1
+        if bound * radix >= 2**63:
+            keys, bound = np.unique(keys, return_inverse=True)[1], len(keys)
+        if radix > 1:
+            keys *= radix
+            keys += row
+            bound *= radix
+    values, ranks = np.unique(keys, return_inverse=True)
+    examples = np.empty(len(values), np.intp)
+    examples[ranks] = np.arange(len(keys))
+    return examples, ranks
+
+
+def _rows(edges: Iterable[int]) -> list[int]:
+    return [2 * edge + end for edge in edges for end in (0, 1)]
+
+
+def _first_positions(ends: np.ndarray) -> np.ndarray:
+    """Name each vertex by the row in which it first appears."""
+    firsts = np.empty_like(ends)
+    for position in reversed(range(len(ends))):
+        np.copyto(firsts[position:], np.uint8(position), where=ends[position:] == ends[position])
+    return firsts
+
+
+@cache
+def _delta_tables(size: int) -> tuple[np.ndarray, np.ndarray]:
+    """What each product of deltas does to `size` ends, some of which are equal already.
+
+    The first table has the first end of each end's block. The second has the number of blocks
+    that hold none of a set of ends, given as bits.
+    """
+    shape = (len(partitions(size)), size**size)
+    firsts, freed = np.zeros((*shape, size), np.intp), np.zeros((*shape, 2**size), np.uint8)
+    for equal in partitions(size):
+        code = np.ravel_multi_index([equal.index(block) for block in equal], (size,) * size)
+        for row, deltas in enumerate(partitions(size)):
+            joined = join(equal, deltas)
+            firsts[row, code] = [joined.index(block) for block in joined]
+            freed[row, code] = [
+                block_count(joined) - len({b for end, b in enumerate(joined) if used >> end & 1})
+                for used in range(2**size)
+            ]
+    return firsts, freed
+
+
+def _mix(values: np.ndarray) -> np.ndarray:
+    values = values * np.uint64(0x9E3779B97F4A7C15)
+    return values ^ values >> 29

@@ -1,0 +1,1 @@
+"""From matrices to a fitted model, and to a test of it."""

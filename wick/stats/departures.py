@@ -1,0 +1,108 @@
+"""observed - predicted and its standard deviation, allowing for what was fitted.
+
+Both come from the expansion about the model's mean. The fit matches some combinations of the linear
+and quadratic graphs exactly, so those are dropped and never subtracted.
+"""
+
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import graphinv as gi
+from graphinv.graphs import Observable
+from wick.chaos import Chaos
+from wick.couplings import ExactCouplings, only
+from wick.engine.partitions import pattern
+from wick.families import Family, Names, evaluated, inner
+
+
+@lru_cache(maxsize=16)
+def estimators(family: Family, names: Names, D: int) -> np.ndarray:
+    """Each parameter's estimate times its scale, as a row of fractions over the low graphs."""
+    graphs = {graph: place for place, graph in enumerate(gi.observables(max_degree=2, names=names))}
+    tensors, scales = evaluated(family, names, D)
+    rows = np.zeros((len(tensors), len(graphs)), object)
+    for row in np.flatnonzero(scales):
+        norm = inner(tensors[row], tensors[row], D)
+        for (matrices, ends), coefficient in tensors[row].items():
+            graph = Observable.from_edges(zip(ends[::2], ends[1::2], matrices, strict=True))
+            rows[row, graphs[graph]] += Fraction(coefficient, norm)
+    return rows
+
+
+@lru_cache(maxsize=16)
+def residual(fitted: Family | None, names: Names, D: int) -> np.ndarray:
+    """What the fit leaves of each linear and quadratic graph: itself less its fitted mean."""
+    graphs = gi.observables(max_degree=2, names=names)
+    identity = np.eye(len(graphs), dtype=int).astype(object)
+    if fitted is None:
+        return identity
+    if fitted.saturated:
+        return 0 * identity
+    keys = [
+        (tuple(edge[2] for edge in g.edges), pattern(v for edge in g.edges for v in edge[:2]))
+        for g in graphs
+    ]
+    means = [[inner({key: 1}, t, D) for t in evaluated(fitted, names, D)[0]] for key in keys]
+    return identity - np.array(means, object) @ estimators(fitted, names, D)
+
+
+def differences(chaos: Chaos, shifts: np.ndarray, excess: np.ndarray, left: np.ndarray) -> Any:
+    """observed - predicted, from that of each centred graph and the coefficients `shifts`."""
+    low = left.astype(float) @ excess[: chaos.low]
+    by_graph = np.concatenate([0 * excess[:1], low, excess[chaos.low :]])
+    return chaos.by_row(shifts * by_graph[chaos.columns])
+
+
+class Theory(NamedTuple):
+    """What a model says of some observables.
+
+    Attributes:
+        predicted: <O>.
+        shifts: The entries of the expansion of O in graphs of the centred matrices.
+        graph_means: The expectations of those graphs.
+        influences: The sparse weights of those graphs in one matrix's share of the difference.
+        deviations: The standard deviation of that share, 0 where there is none.
+        spreads: The standard deviation of O, 0 where it is constant.
+        noise: The size that rounding could give to the share.
+    """
+
+    predicted: np.ndarray
+    shifts: np.ndarray
+    graph_means: np.ndarray
+    influences: Any
+    deviations: np.ndarray
+    spreads: np.ndarray
+    noise: np.ndarray
+
+
+def theory(
+    chaos: Chaos, vector: np.ndarray, rounding: np.ndarray, left: np.ndarray, D: int
+) -> Theory:
+    """For the general parameters `vector`, of which `rounding` is too small a change to matter."""
+    from scipy.sparse import csr_array
+
+    def deviations(exact: ExactCouplings) -> tuple[np.ndarray, np.ndarray]:
+        v, overlaps = chaos.coefficients(exact.values, D), chaos.overlaps(exact.values, D)
+        variances = (chaos.variances(v, overlaps, part) for part in (left, None))
+        return v, np.array([exact.deviations(variance, chaos.degrees) for variance in variances])
+
+    exact = ExactCouplings.of(vector, chaos.names, D)
+    ordered, sharp = deviations(exact)
+    # A variance that changes much when rounding is added to the model is rounding itself.
+    _, blurred = deviations(ExactCouplings.of(vector + rounding, chaos.names, D))
+    sharp[blurred > 1.5 * sharp] = 0
+
+    shifts = chaos.coefficients(only(exact.values, 1), D)
+    is_low = chaos.columns <= chaos.low
+    v, c, unfitted = (
+        exact.floats(entries, chaos.entry_degrees)
+        for entries in (ordered, shifts, shifts - ordered * is_low)
+    )
+    kept = csr_array(left.astype(float))
+    kept.resize((chaos.width - 1, chaos.width - 1))
+    influences = chaos.matrix(unfitted)[:, 1:] + chaos.matrix(v)[:, 1:] @ kept
+    means = exact.floats(chaos.graph_means(only(exact.values, 2), D), chaos.graph_degrees[1:])
+    return Theory(v[chaos.columns == 0], c, means, influences, sharp[0], sharp[1], blurred[0])

@@ -1,0 +1,150 @@
+"""The numbers of a Gaussianity test on one group of matrices."""
+
+from dataclasses import dataclass
+from math import sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import graphinv as gi
+from graphinv.errors import InputError
+from graphinv.graphs import Observable
+from wick.blocks import EPSILON
+from wick.chaos import chaos_of
+from wick.families import evaluated, family_named
+from wick.model import GaussianModel
+from wick.stats import null
+from wick.stats.departures import differences, estimators, residual, theory
+from wick.stats.fitting import Fit, fit_stacks, floor_vector, rounding_floors
+from wick.stats.grouping import Group
+from wick.stats.reading import Reader
+from wick.stats.summary import Summary, Survey
+from wick.stats.verdict import correlated_rows
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`model` is the one to test against. Without it, `family` is fitted."""
+
+    family: str
+    model: GaussianModel | None = None
+    simulations: int = null.SIMULATIONS
+    seed: int | None = 0
+    workers: int | None = None
+
+
+class Measurement(NamedTuple):
+    """The columns of the table, each row's serial correlation, and the parameters' errors."""
+
+    model: GaussianModel
+    columns: dict[str, np.ndarray]
+    correlations: np.ndarray
+    correlated: np.ndarray
+    standard_errors: np.ndarray
+
+
+def measure(group: Group, observables: tuple[Observable, ...], settings: Settings) -> Measurement:
+    from scipy.sparse import csr_array, vstack
+
+    stacks, k = group.stacks, len(observables)
+    model, rounding = _model(group, settings)
+    fitted = None if settings.model else family_named(model.family)
+    chaos, left = chaos_of(observables, model.names), residual(fitted, model.names, model.D)
+    expected = theory(chaos, model.vector, rounding, left, model.D)
+
+    # Series of order 1 cannot overflow when squared.
+    estimates, estimate_units = _estimate_weights(model, len(chaos.graphs))
+    units = np.concatenate([expected.spreads, expected.deviations, estimate_units])
+    units[units == 0] = 1
+    values = chaos.matrix(expected.shifts)
+    weights = csr_array(vstack([values[:, 1:], expected.influences, estimates]) / units[:, None])
+    summary, averages = _survey(group, model, chaos.graphs, weights, settings.workers)
+    shares, parameters = slice(k, 2 * k), slice(2 * k, None)
+
+    difference = differences(chaos, expected.shifts, averages - expected.graph_means, left)
+    std = np.sqrt(summary.squares[:k] / (stacks.n if stacks.n > 1 else np.nan)) * units[:k]
+    # The model allows these rows no departure. Only a given model can be wrong about that.
+    still = expected.deviations == 0
+    impossible = still & (abs(difference) > 100 * expected.noise) & (fitted is None)
+    difference[still & ~impossible] = 0
+    std[(expected.spreads == 0) & ~impossible] *= 0
+
+    inflation = _inflation(summary, shares, ~still)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        sizes = abs(difference) / std
+        z = difference * np.sqrt(stacks.n / inflation) / expected.deviations
+    independent = max(stacks.n / inflation.min(), min(stacks.n, 4))
+    p = null.p_values(
+        z, independent, chaos, model, fitted, settings.simulations, settings.seed, settings.workers
+    )
+    if summary.clusters:
+        from scipy.special import stdtr
+
+        p = np.maximum(p, 2 * stdtr(len(summary.clusters) - 1, -abs(z)))
+    columns = {
+        "observed": values @ np.concatenate([[1], averages]),
+        "predicted": expected.predicted,
+        "std": std,
+        "normalized_difference": sizes,
+        "z": np.where(np.isnan(p), np.nan, z),
+        "p": p,
+    }
+    correlations = np.where(still, np.nan, summary.serial_correlations()[shares])
+    correlated = correlated_rows(
+        correlations, len(summary.clusters) or stacks.n, bool(summary.clusters)
+    )
+    errors = (summary.standard_errors() * units)[parameters] * (1 if fitted else np.nan)
+    return Measurement(model, columns, correlations, correlated & ~impossible, errors)
+
+
+def estimate(group: Group, family: str, workers: int | None) -> tuple[GaussianModel, np.ndarray]:
+    """The fitted model and the standard errors of its parameters."""
+    model = fit_stacks(group.stacks, family).model
+    graphs = gi.observables(max_degree=2, names=model.names)
+    weights, units = _estimate_weights(model, len(graphs))
+    summary, _ = _survey(group, model, graphs, weights / units[:, None], workers)
+    return model, summary.standard_errors() * units
+
+
+def _model(group: Group, settings: Settings) -> Fit:
+    stacks, model = group.stacks, settings.model
+    if model is None:
+        return fit_stacks(stacks, settings.family)
+    if model.D != stacks.D:
+        raise InputError(f"the model has D = {model.D}, but the matrices have D = {stacks.D}")
+    floors = rounding_floors(model.blocks, model.D, max(stacks.epsilon, EPSILON))
+    return Fit(model, floor_vector(floors))
+
+
+def _survey(
+    group: Group, model: GaussianModel, graphs: list[Observable], weights: Any, workers: int | None
+) -> tuple[Summary, np.ndarray]:
+    read = Reader.of(group.stacks, model.family)
+    survey = Survey(graphs, weights.tocsr(), model.blocks.mean, read, group.clusters, workers)
+    return survey.over(group.stacks)
+
+
+def _estimate_weights(model: GaussianModel, width: int) -> tuple[Any, np.ndarray]:
+    """The weights of the graphs in one matrix's estimate of each parameter, and a unit for each."""
+    from scipy.sparse import csr_array
+
+    family = family_named(model.family)
+    scales = evaluated(family, model.names, model.D)[1]
+    rows = estimators(family, model.names, model.D).astype(float)
+    weights = csr_array(rows / np.where(scales, scales, 1)[:, None])
+    weights.resize((len(scales), width))
+    means = len(family.means) * len(model.names)
+    variance = max(map(abs, list(model.parameters.values())[means:])) or 1.0
+    return weights, np.where(np.arange(len(scales)) < means, sqrt(variance), variance)
+
+
+def _inflation(summary: Summary, shares: slice, tested: np.ndarray) -> np.ndarray:
+    """The factor by which dependence within clusters raises the variance of each row's mean.
+
+    One row's estimate is noisy, so none is allowed to be under the median of the rows.
+    """
+    if not summary.clusters or not tested.any():
+        return np.ones(len(tested))
+    apart = summary.standard_errors(clustered=False)[shares]
+    ratios = (summary.standard_errors()[shares] / np.where(apart > 0, apart, np.inf)) ** 2
+    return np.maximum(ratios, max(np.median(ratios[tested]), 1))

@@ -1,0 +1,246 @@
+"""The Gaussianity table and the table of parameters, for one ensemble or for many groups."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import graphinv as gi
+from graphinv.errors import InputError
+from graphinv.graphs import ObservablesLike, as_observables
+from graphinv.progress import track
+from wick.families import family_named, sorted_names
+from wick.model import GaussianModel
+from wick.stats.grouping import Group, Study, study_of
+from wick.stats.measurement import Measurement, Settings, estimate, measure
+from wick.stats.null import SIMULATIONS
+from wick.stats.verdict import Verdict, judge
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MIN_SIMULATIONS = 100
+_RESERVED = {"observable", "parameter", "value", "standard_error", "n", "verdict", "model"}
+_RESERVED |= {"observed", "predicted", "std", "normalized_difference", "z", "p"}
+
+
+def gaussianity(
+    matrices: Any,
+    observables: ObservablesLike | None = None,
+    *,
+    family: str | None = None,
+    model: GaussianModel | str | Path | None = None,
+    by: Any = None,
+    clusters: Any = None,
+    block_length: int | None = None,
+    simulations: int = SIMULATIONS,
+    seed: int | None = 0,
+    workers: int | None = None,
+) -> pd.DataFrame:
+    """How far the averages of observables are from those of the fitted Gaussian model.
+
+    Args:
+        matrices: (n, D, D), one matrix, an ensemble, or a mapping from names to those.
+        observables: By default all of degree 3 and 4 that differ in the family, and against a
+            given model those of degree 1 and 2 as well.
+        family: The family to fit: "general" (the default), "symmetric", "correlation", "five"
+            or "iid".
+        model: A model, or its file, to test against in place of a fitted one.
+        by: What splits the matrices into groups that are tested apart. Leading axes, as ``1``,
+            ``(1, 2)`` or ``{"epoch": 1}``; a label for each matrix; a mapping from the ensemble's
+            labels to groups; or a DataFrame, matched by its column ``label`` if it has one.
+        clusters: Matrices that are not independent of each other, given in the same ways.
+        block_length: Take each run of this many matrices as a cluster.
+        simulations: The number of ensembles drawn to calibrate p, or 0 for the normal tail.
+        seed: Of those draws.
+        workers: The number of threads. By default, every core.
+
+    Returns:
+        A row for each observable, and for each group, with the columns `observed`, `predicted`,
+        `std`, `normalized_difference`, `z` and `p`. ``attrs`` has the `verdict`, the records of
+        the `parameters`, `n`, `D`, and the `model` or else each of the `groups`.
+    """
+    settings = _settings(family, model, simulations, seed, workers)
+    return _test({"": matrices}, False, observables, settings, (by, clusters, block_length))
+
+
+def compare(
+    ensembles: Mapping[Any, Any],
+    observables: ObservablesLike | None = None,
+    *,
+    family: str | None = None,
+    model: GaussianModel | str | Path | None = None,
+    by: Any = None,
+    clusters: Any = None,
+    block_length: int | None = None,
+    simulations: int = SIMULATIONS,
+    seed: int | None = 0,
+    workers: int | None = None,
+) -> pd.DataFrame:
+    """`gaussianity` for several ensembles. Their titles are the index level ``ensemble``."""
+    if not ensembles:
+        raise InputError("got no ensembles to compare")
+    settings = _settings(family, model, simulations, seed, workers)
+    return _test(ensembles, True, observables, settings, (by, clusters, block_length))
+
+
+def side_by_side(table: pd.DataFrame, column: str = "normalized_difference") -> pd.DataFrame:
+    """One column of a long table, with a row for each observable and a column for each group."""
+    import pandas as pd
+
+    levels = list(range(table.index.nlevels - 1))
+    parts = table[column].groupby(level=levels if len(levels) > 1 else 0, sort=False)
+    wide = pd.DataFrame({key: part.droplevel(levels) for key, part in parts})
+    wide.attrs = {}
+    return wide
+
+
+def parameter_table(
+    matrices: Any,
+    *,
+    family: str = "general",
+    by: Any = None,
+    clusters: Any = None,
+    block_length: int | None = None,
+    workers: int | None = None,
+) -> pd.DataFrame:
+    """The fitted parameters with their standard errors, a row for each and for each group.
+
+    The errors come from the spread between matrices, or between clusters, so they do not assume
+    that the data is Gaussian. The arguments are those of `gaussianity`.
+    """
+    return estimates({"": matrices}, False, family, (by, clusters, block_length), workers)
+
+
+def estimates(
+    ensembles: Mapping[Any, Any], titled: bool, family: str, split: Any, workers: int | None
+) -> pd.DataFrame:
+    import pandas as pd
+
+    study = _study(ensembles, titled, None, split)
+    fits = [estimate(group, family, workers) for group in _tracked(study)]
+    table = pd.DataFrame(_parameter_records(study, fits)).set_index([*study.columns, "parameter"])
+    table = table.astype(float)
+    table.attrs = _description(study, [model for model, _ in fits])
+    return table
+
+
+def default_degrees(against_model: bool) -> tuple[int, ...]:
+    return (1, 2, 3, 4) if against_model else (3, 4)
+
+
+def _settings(family: str | None, model: Any, simulations: int, *rest: Any) -> Settings:
+    if model is not None and not isinstance(model, GaussianModel):
+        model = GaussianModel.load(model)
+    if model and family and family_named(family).name != model.family:
+        raise InputError(f"the model is of the {model.family} family, so leave out {family!r}")
+    if simulations != 0 and simulations < MIN_SIMULATIONS:
+        raise InputError(f"expected 0 simulations or at least {MIN_SIMULATIONS}, not {simulations}")
+    name = model.family if model else family_named(family or "general").name
+    return Settings(name, model, simulations, *rest)
+
+
+def _test(
+    ensembles: Mapping[Any, Any], titled: bool, observables: Any, settings: Settings, split: Any
+) -> pd.DataFrame:
+    import pandas as pd
+
+    listed = None if observables is None else as_observables(observables)[0]
+    if listed == ():
+        raise InputError("got no observables to test")
+    names = listed and sorted_names(name for observable in listed for name in observable.names)
+    if settings.model:
+        settings.model.require_names(names or ())
+        names = settings.model.names
+    study = _study(ensembles, titled, names, split)
+    if listed is None:
+        kind, names = family_named(settings.family), study.groups[0].stacks.names
+        degrees = default_degrees(settings.model is not None)
+        listed = tuple(
+            o for degree in degrees for o in gi.observables(degree, names=names, **kind.filters)
+        )
+    results = [measure(group, listed, settings) for group in _tracked(study)]
+
+    texts = [str(observable) for observable in listed]
+    keys = [(*group.key, text) for group in study.groups for text in texts]
+    index = pd.MultiIndex.from_tuples(keys, names=[*study.columns, "observable"])
+    table = pd.DataFrame(
+        {name: np.concatenate([r.columns[name] for r in results]) for name in results[0].columns},
+        index if study.columns else index.get_level_values(0),
+    )
+    clustered = study.groups[0].clusters is not None
+    rows = [f"{key[-1]} in {group_title(study.columns, key)}" for key in keys if study.columns]
+    table.attrs = _description(study, [result.model for result in results]) | {
+        "verdict": _verdict(rows or texts, results, clustered),
+        "fitted": settings.model is None,
+        "parameters": _parameter_records(study, [(r.model, r.standard_errors) for r in results]),
+    }
+    for described, result in zip(table.attrs.get("groups", ()), results, strict=False):
+        described["verdict"] = _verdict(texts, [result], clustered)
+    return table
+
+
+def group_title(columns: Sequence[str], key: Sequence[Any]) -> str:
+    pairs = zip(columns, key, strict=False)
+    return ", ".join(f"{c} {v}" if c != "ensemble" else str(v) for c, v in pairs)
+
+
+def _study(ensembles: Mapping[Any, Any], titled: bool, names: Any, split: Any) -> Study:
+    studies = {title: study_of(matrices, names, *split) for title, matrices in ensembles.items()}
+    columns = ["ensemble"] * titled + next(iter(studies.values())).columns
+    if taken := [c for c in columns if c in _RESERVED or columns.count(c) > 1]:
+        raise InputError(f"the result has a column {taken[0]!r} of its own; rename that grouping")
+    groups = [
+        group._replace(key=(title,) * titled + group.key)
+        for title, study in studies.items()
+        for group in study.groups
+    ]
+    return Study(columns, groups)
+
+
+def _tracked(study: Study) -> Iterator[Group]:
+    """The groups, with progress where there are several."""
+    if len(study.groups) == 1:
+        yield study.groups[0]
+        return
+    with track("Groups", len(study.groups)) as advance:
+        for group in study.groups:
+            yield group
+            advance(1)
+
+
+def _verdict(rows: Sequence[str], results: Sequence[Measurement], clustered: bool) -> Verdict:
+    parts = (
+        (r.columns["normalized_difference"], r.columns["p"], r.correlations, r.correlated)
+        for r in results
+    )
+    sizes, p, correlations, correlated = map(np.concatenate, zip(*parts, strict=True))
+    return judge(rows, sizes, p, correlations, correlated, clustered)
+
+
+def _description(study: Study, models: Sequence[GaussianModel]) -> dict[str, Any]:
+    described = [
+        {"n": group.stacks.n, "D": model.D, "model": model.to_dict()}
+        for group, model in zip(study.groups, models, strict=True)
+    ]
+    if not study.columns:
+        return described[0]
+    for group, description in zip(study.groups, described, strict=True):
+        description["key"] = dict(zip(study.columns, group.key, strict=True))
+    sizes = {model.D for model in models}
+    n = sum(group.stacks.n for group in study.groups)
+    return {"n": n, "D": sizes.pop() if len(sizes) == 1 else None, "groups": described}
+
+
+def _parameter_records(
+    study: Study, fits: Sequence[tuple[GaussianModel, np.ndarray]]
+) -> list[dict[str, Any]]:
+    return [
+        dict(zip(study.columns, group.key, strict=True))
+        | {"parameter": name, "value": value, "standard_error": None if error != error else error}
+        for group, (model, errors) in zip(study.groups, fits, strict=True)
+        for (name, value), error in zip(model.parameters.items(), errors.tolist(), strict=True)
+    ]

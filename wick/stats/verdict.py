@@ -1,0 +1,103 @@
+"""One judgement of a whole table: how large the departures are, and whether significant."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+LEVEL = 0.05
+
+
+class Verdict(dict[str, Any]):
+    """Plain data that prints as a few sentences. Its keys are attributes too.
+
+    Keys:
+        significant: Whether the model is rejected at 5%, allowing for multiple comparisons.
+        p: The least p-value times the number of tests, or None if no row could be trusted.
+        tests, rejected: The numbers of rows with a p-value, and of those significant on their own.
+        serial: Whether rows were set aside because neighbouring matrices are correlated.
+        serial_correlation: The median over the rows of that correlation.
+        median_difference, largest_difference, largest_at: Of the normalised differences.
+        assumption, text: What the p-values assume, and the sentences.
+    """
+
+    def __getattr__(self, key: str) -> Any:
+        if key not in self:
+            raise AttributeError(key)
+        return self[key]
+
+    def __str__(self) -> str:
+        return self["text"]
+
+
+def correlated_rows(correlations: np.ndarray, units: int, clustered: bool) -> np.ndarray:
+    """The rows whose serial correlation is both real and large enough to spoil a p-value."""
+    threshold = max(0.25 if clustered else 0.1, 2 / np.sqrt(units))
+    known = correlations[np.isfinite(correlations)]
+    if len(known) and np.median(known) > threshold:
+        return np.ones(len(correlations), bool)
+    return correlations > threshold
+
+
+def judge(
+    rows: Sequence[str],
+    sizes: np.ndarray,
+    p: np.ndarray,
+    correlations: np.ndarray,
+    correlated: np.ndarray,
+    clustered: bool,
+) -> Verdict:
+    """Bonferroni's rule on the rows that serial correlation leaves, and the departures' sizes."""
+    tested = ~np.isnan(p)
+    adjusted = np.minimum(p[tested & ~correlated] * tested.sum(), 1)
+    rejected = int((adjusted < LEVEL).sum())
+    withheld = (p[tested & correlated] * tested.sum() < LEVEL).any() or not len(adjusted)
+    measured = np.flatnonzero(tested & ~np.isnan(sizes))
+    known = correlations[tested & np.isfinite(correlations)]
+    worst = measured[sizes[measured].argmax()] if len(measured) else None
+    verdict = Verdict(
+        significant=rejected > 0,
+        p=float(adjusted.min()) if len(adjusted) else None,
+        tests=int(tested.sum()),
+        rejected=rejected,
+        serial=bool(tested.any() and withheld and not rejected),
+        serial_correlation=float(np.median(known)) if len(known) else None,
+        median_difference=None if worst is None else float(np.median(sizes[measured])),
+        largest_difference=None if worst is None else float(sizes[worst]),
+        largest_at=None if worst is None else rows[worst],
+        assumption=f"independent {'blocks or clusters' if clustered else 'matrices'}",
+    )
+    sentences = [_size(verdict), _significance(verdict, clustered)]
+    verdict["text"] = " ".join(filter(None, sentences))
+    return verdict
+
+
+def _size(verdict: Verdict) -> str:
+    largest = verdict.largest_difference
+    if largest is None:
+        return ""
+    size = "small" if largest < 0.5 else "moderate" if largest < 1 else "large"
+    return (
+        f"Departures from the Gaussian model are {size}: the median is "
+        f"{verdict.median_difference:.2g} standard deviations and the largest {largest:.2g}, "
+        f"at {verdict.largest_at}."
+    )
+
+
+def _significance(verdict: Verdict, clustered: bool) -> str:
+    if not verdict.tests:
+        return "Nothing is left to test: each observable is constant or determined by the fit."
+    if verdict.serial:
+        units, remedy = ("blocks", "longer blocks") if clustered else ("matrices", "a block length")
+        return (
+            f"Significance cannot be judged: the p-values assume {verdict.assumption}, but "
+            f"neighbouring {units} are serially correlated. Give {remedy} or clusters, or test "
+            "unlike groups apart."
+        )
+    among = f"{verdict.tests:,} observable{'s' * (verdict.tests > 1)}"
+    if verdict.significant:
+        p = f"p = {verdict.p:.2g}" if verdict.p >= 1e-16 else "p < 1e-16"
+        found = f"The departure is significant in {verdict.rejected:,} of {among} ({p}"
+    else:
+        found = f"No departure is significant among {among} (p = {verdict.p:.2g}"
+    return f"{found}, allowing for multiple comparisons). The p-values assume {verdict.assumption}."

@@ -1,0 +1,126 @@
+"""Terms as text and as LaTeX. SymPy's printers take many times longer than the derivation."""
+
+import re
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from functools import cache
+
+from wick.symbolic.derivation import Factor, Term
+
+_LONGEST_FRACTION = 70
+
+
+class Style:
+    """Text in Python's syntax."""
+
+    times = "*"
+
+    def name(self, parameter: str) -> str:
+        return parameter
+
+    def words(self, text: str) -> str:
+        return text
+
+    def power(self, base: str, exponent: Fraction | int) -> str:
+        if exponent == Fraction(1, 2):
+            return f"sqrt({base.strip('()')})"
+        return f"{base}**{exponent}" if exponent.denominator == 1 else f"{base}**({exponent})"
+
+    def quotient(self, above: list[str], below: list[str], parameters: list[str]) -> str:
+        top, bottom = self.times.join(above + parameters) or "1", self.times.join(below)
+        return top if not below else f"{top}/{bottom}" if len(below) == 1 else f"{top}/({bottom})"
+
+    def sum(self, terms: Iterable[Term], separator: str = " ") -> str:
+        return _signed(((term.constant < 0, self._term(term)) for term in terms), separator)
+
+    def _term(self, term: Term) -> str:
+        above = [str(n) for n in [abs(term.constant.numerator)] if n != 1]
+        below = [str(n) for n in [term.constant.denominator] if n != 1]
+        for factor, halves in term.factors:
+            (above if halves > 0 else below).append(_factor(self, factor, abs(halves)))
+        return self.quotient(above, below, [_parameter(self, *power) for power in term.powers])
+
+
+class LatexStyle(Style):
+    """LaTeX that breaks across lines, in the notation of the literature."""
+
+    times = " "
+
+    def name(self, parameter: str) -> str:
+        head, *parts = parameter.split("_")
+        if head in ("a", "c", "m"):
+            edges = 2 if head == "c" or (head == "m" and len(parts) in (2, 4)) else 1
+            if len(parts) == 2 and not re.fullmatch("[i-l]{2}", parts[1]):
+                edges = 1
+            return f"{head}{_matrices(parts[edges:])}_{{{','.join(parts[:edges])}}}"
+        if head in ("mu1", "mu2"):
+            return rf"\tilde{{\mu}}{_matrices(parts)}_{head[2]}"
+        if head in ("X0", "XH"):
+            return rf"(\Lambda_{{V_{head[1]}}}^{{-1}}){_matrices(parts[1:])}_{{{parts[0]}}}"
+        if head in ("X2", "X3"):
+            return rf"(\Lambda_{{V_{head[1]}}}^{{-1}}){_matrices(parts)}"
+        kinds = ("diagonal", "offdiagonal", "symmetric", "antisymmetric")
+        kind = parts.pop(0) if parts and parts[0] in kinds else ""
+        letter = r"\mu" if head == "mean" else "v"
+        return letter + _matrices(parts) + (rf"_{{\mathrm{{{kind[0]}}}}}" if kind else "")
+
+    def words(self, text: str) -> str:
+        return rf"\text{{{text}}}"
+
+    def power(self, base: str, exponent: Fraction | int) -> str:
+        if exponent == Fraction(1, 2):
+            return rf"\sqrt{{{base.strip('()')}}}"
+        is_raised = "^" in base.rpartition(")")[2]
+        return f"({base})^{{{exponent}}}" if is_raised else f"{base}^{{{exponent}}}"
+
+    def quotient(self, above: list[str], below: list[str], parameters: list[str]) -> str:
+        top, bottom = " ".join(above), " ".join(below)
+        if below and len(top) > _LONGEST_FRACTION:  # A fraction cannot be broken across lines.
+            top = rf"\frac{{1}}{{{bottom}}} {top}"
+        elif below:
+            top = rf"\frac{{{top or 1}}}{{{bottom}}}"
+        return r"\, ".join(filter(None, [top, *parameters])) or "1"
+
+
+TEXT, LATEX = Style(), LatexStyle()
+
+
+def latex_document(paragraphs: Iterable[str]) -> str:
+    """A whole document, in which TeX breaks each formula between its terms."""
+    preamble = [
+        r"\documentclass[a4paper]{article}",
+        r"\usepackage[margin=2cm]{geometry}",
+        r"\usepackage{amsmath}",
+        r"\begin{document}",
+        r"\raggedright\everymath{\displaystyle}\everypar{\hangindent=2em}",
+        r"\setlength{\parskip}{3ex}\setlength{\lineskip}{1.2ex}\setlength{\lineskiplimit}{1.2ex}",
+    ]
+    # TeX reads a line at a time into a buffer of fixed size.
+    body = "\n\n".join(paragraph.replace(" + ", "\n+ ") for paragraph in paragraphs)
+    return "\n".join([*preamble, "", body, "", r"\end{document}", ""])
+
+
+def _matrices(names: Sequence[str]) -> str:
+    return rf"^{{\mathrm{{{','.join(names)}}}}}" if names else ""
+
+
+def _signed(terms: Iterable[tuple[bool, str]], separator: str = " ") -> str:
+    text = separator.join(f"{'-' if negative else '+'} {term}" for negative, term in terms)
+    return text[:1].strip("+") + text[2:] or "0"
+
+
+@cache
+def _parameter(style: Style, name: str, power: int) -> str:
+    return style.power(style.name(name), power) if power > 1 else style.name(name)
+
+
+@cache
+def _factor(style: Style, factor: Factor, halves: int | Fraction) -> str:
+    monomials = []
+    for degree, coefficient in reversed(list(enumerate(factor))):
+        parts = [str(abs(coefficient))] * (abs(coefficient) != 1 or degree == 0)
+        parts += [style.power("D", degree) if degree > 1 else "D"] * (degree > 0)
+        if coefficient:
+            monomials.append((coefficient < 0, style.times.join(parts)))
+    base = f"({_signed(monomials)})" if len(monomials) > 1 else "D"
+    return base if halves == 2 else style.power(base, Fraction(halves, 2))
