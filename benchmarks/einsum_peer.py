@@ -1,5 +1,6 @@
 """The peer for evaluation: one batched einsum for each connected graph, paths found beforehand."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from string import ascii_letters
@@ -7,66 +8,71 @@ from string import ascii_letters
 import numpy as np
 import opt_einsum
 
-from benchmarks.harness import best_time
 from graphinv import Observable
 
 Stacks = Mapping[str, np.ndarray]
-Contraction = Callable[..., np.ndarray]
-
-# Either library may hold intermediates of this many numbers, which lets K4 go through BLAS.
-_MEMORY_LIMIT = 10**8
-_OPTIMAL_UP_TO = 6
 
 
 def _subscripts(graph: Observable) -> str:
-    letters = ascii_letters[:-1]
-    return ",".join(f"Z{letters[i]}{letters[j]}" for i, j, _ in graph.edges) + "->Z"
+    return ",".join(f"Z{ascii_letters[i]}{ascii_letters[j]}" for i, j, _ in graph.edges) + "->Z"
 
 
-def _with_numpy(graph: Observable, operands: list[np.ndarray]) -> Contraction:
-    text = _subscripts(graph)
-    if graph.degree <= _OPTIMAL_UP_TO:
-        path, _ = np.einsum_path(text, *operands, optimize=("optimal", _MEMORY_LIMIT))
-    else:  # NumPy's own search would take minutes; this one is as exact.
-        path = ["einsum_path", *opt_einsum.contract_path(text, *operands, optimize="dp")[0]]
-    return partial(np.einsum, text, optimize=path)
+def _best_path(text: str, operands: list[np.ndarray]) -> list[tuple[int, ...]]:
+    """The fewest operations among the paths with the smallest intermediates that BLAS can use.
+
+    With no limit, the optimal path builds D^3 arrays to save a factor of two, and is far slower.
+    """
+    for limit in (operands[0].size, operands[0].size * operands[0].shape[-1], None):
+        try:
+            path, _ = opt_einsum.contract_path(text, *operands, optimize="dp", memory_limit=limit)
+        except RuntimeError:  # No path keeps within the limit.
+            continue
+        if max(map(len, path)) <= 2:
+            break
+    return path
 
 
-def _with_opt_einsum(graph: Observable, operands: list[np.ndarray]) -> Contraction:
-    shapes = [operand.shape for operand in operands]
-    search = "optimal" if graph.degree <= _OPTIMAL_UP_TO else "dp"
-    return opt_einsum.contract_expression(_subscripts(graph), *shapes, optimize=search)
+class Peer:
+    """A set of observables, ready for np.einsum and for opt_einsum."""
 
+    def __init__(self, observables: Sequence[Observable], stacks: Stacks) -> None:
+        self._factors = [observable.components() for observable in observables]
+        self._n = len(next(iter(stacks.values())))
+        self.with_numpy: dict[Observable, Callable[[], np.ndarray]] = {}
+        self.with_opt_einsum: dict[Observable, Callable[[], np.ndarray]] = {}
+        for graph in sorted({graph for factors in self._factors for graph in factors}):
+            text, operands = _subscripts(graph), [stacks[name] for _, _, name in graph.edges]
+            path = _best_path(text, operands)
+            self.with_numpy[graph] = partial(
+                np.einsum, text, *operands, optimize=["einsum_path", *path]
+            )
+            shapes = [operand.shape for operand in operands]
+            expression = opt_einsum.contract_expression(text, *shapes, optimize=path)
+            self.with_opt_einsum[graph] = partial(expression, *operands)
 
-def _prepared(
-    prepare: Callable[[Observable, list[np.ndarray]], Contraction],
-    observables: Sequence[Observable],
-    stacks: Stacks,
-) -> Callable[[], np.ndarray]:
-    factors = [observable.components() for observable in observables]
-    graphs = {graph for components in factors for graph in components}
-    operands = {graph: [stacks[name] for _, _, name in graph.edges] for graph in graphs}
-    contractions = {graph: prepare(graph, operands[graph]) for graph in graphs}
+    def best_time(self, expected: np.ndarray, budget: float) -> float:
+        """The time of the faster library. Whichever finishes must give `expected`."""
+        best = float("inf")
+        for contractions in (self.with_numpy, self.with_opt_einsum):
+            began = time.perf_counter()
+            while (start := time.perf_counter()) < began + budget:
+                values = self._evaluate(contractions, deadline=start + best)
+                best = min(best, time.perf_counter() - start)
+                if values is not None:
+                    np.testing.assert_allclose(values, expected, rtol=1e-9)
+        return best
 
-    def evaluate() -> np.ndarray:
-        values = {graph: contractions[graph](*operands[graph]) for graph in graphs}
-        columns = []
-        for first, *others in factors:
-            columns.append(values[first])
+    def _evaluate(
+        self, contractions: dict[Observable, Callable[[], np.ndarray]], deadline: float
+    ) -> np.ndarray | None:
+        values = {}
+        for graph, contract in contractions.items():
+            values[graph] = contract()
+            if time.perf_counter() > deadline:  # This run has lost already.
+                return None
+        columns = np.empty((len(self._factors), self._n))
+        for column, (first, *others) in zip(columns, self._factors, strict=True):
+            column[:] = values[first]
             for other in others:
-                columns[-1] = columns[-1] * values[other]
-        return np.array(columns).T
-
-    return evaluate
-
-
-def peer_time(
-    observables: Sequence[Observable], stacks: Stacks, expected: np.ndarray, budget: float = 0.5
-) -> float:
-    """The time of the faster of np.einsum and opt_einsum, which must both give `expected`."""
-    times = []
-    for prepare in (_with_numpy, _with_opt_einsum):
-        evaluate, results = _prepared(prepare, observables, stacks), [expected]
-        times.append(best_time(lambda: results.__setitem__(0, evaluate()), budget))  # noqa: B023
-        np.testing.assert_allclose(results[0], expected, rtol=1e-9)
-    return min(times)
+                column *= values[other]
+        return columns.T

@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import graphinv as gi
-from benchmarks.einsum_peer import peer_time
+from benchmarks.einsum_peer import Peer
 from benchmarks.harness import Row, best_time, cold_time, duration, speed_up
 
 
@@ -28,7 +28,7 @@ def times(
     with threadpool_limits(1):
         values = plan(stacks, workers=1)
         ours = best_time(lambda: plan(stacks, workers=1), budget)
-        return ours, peer_time(observables, stacks, values, budget)
+        return ours, Peer(observables, stacks).best_time(values, budget)
 
 
 def against_einsum() -> Iterator[Row]:

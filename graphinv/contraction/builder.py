@@ -69,7 +69,8 @@ class StepBuilder:
         work = 0
         for step in self.new_steps(results):
             sharers = self.demand[step.chain] if isinstance(step, MatMul) else 1
-            work += step.total_flops(_TYPICAL_D) // max(sharers, 1)
+            runs = _TYPICAL_D ** step.levels.bit_count()
+            work += runs * step.flops(_TYPICAL_D) // max(sharers, 1)
         return work
 
     def keep(self, result: Step) -> None:

@@ -7,8 +7,10 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from graphinv.contraction import steps
+from graphinv.contraction.array_api import needs_array_api
+from graphinv.contraction.instructions import Instruction
 from graphinv.contraction.planner import plan_steps
-from graphinv.contraction.schedule import schedule
+from graphinv.contraction.schedule import count_flops, schedule
 from graphinv.contraction.tape import Tape, assemble
 from graphinv.graphs import Observable, ObservablesLike, as_observables
 from graphinv.stacks import as_stacks
@@ -50,6 +52,10 @@ class Plan:
         return values[..., 0][()] if self._single else values
 
     def _values(self, matrices: Any, workers: int | None) -> Any:
+        if needs_array_api(matrices, self.names):
+            from graphinv.contraction.array_api.entrance import evaluate_arrays
+
+            return evaluate_arrays(self, matrices)
         stacks = as_stacks(matrices, self.names or None)
         if stacks.distributed:
             from graphinv.contraction.dask_arrays import evaluate_lazily
@@ -66,8 +72,12 @@ class Plan:
         return list(steps.operands_first(self.results))
 
     @cached_property
+    def _instructions(self) -> list[Instruction]:
+        return schedule(self.results, self.names)
+
+    @cached_property
     def _tape(self) -> Tape:
-        return assemble(schedule(self.results, self.names), self.results)
+        return assemble(self._instructions, self.results)
 
     def _program(self, D: int) -> Program:
         if D not in self._programs:
@@ -78,7 +88,7 @@ class Plan:
 
     def flops(self, D: int) -> int:
         """The arithmetic operations for one D x D matrix."""
-        return sum(step.total_flops(D) for step in self.steps)
+        return count_flops(self._instructions, D)
 
     def workspace_bytes(self, D: int) -> int:
         """The memory that each thread works in, for D x D matrices."""

@@ -83,6 +83,18 @@ def schedule(results: Sequence[Step], names: Sequence[str], inside: int = 0) -> 
     return program
 
 
+def count_flops(program: Sequence[Instruction], D: int) -> int:
+    """The arithmetic operations of a program on one matrix."""
+    flops, depth = 0, 0
+    for op, target, _, _ in program:
+        depth += (op == Op.LOOP) - (op == Op.REPEAT)
+        if op in (Op.HADAMARD, Op.PAIR_ROW_SUMS, Op.PAIR_COLUMN_SUMS):
+            flops += D ** (depth + 2)
+        if isinstance(target, Step) and op != Op.HADAMARD:
+            flops += D**depth * target.flops(D)
+    return flops
+
+
 def _needs(step: Step) -> Iterable[Step]:
     """The values that must be complete in memory before a step runs."""
     if isinstance(step, Diagonal):

@@ -24,10 +24,6 @@ class Step:
         """The arithmetic of one execution."""
         return 0
 
-    def total_flops(self, D: int) -> int:
-        """The arithmetic of all executions, counting the loops around this step."""
-        return self.flops(D) * D ** self.levels.bit_length()
-
 
 @dataclass(eq=False, slots=True)
 class Matrix(Step):

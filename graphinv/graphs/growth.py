@@ -98,15 +98,17 @@ def grow_graphs(
     codes = []
     for parent in parents:
         arcs = [_decode(code, colours) for code in parent]
-        size = 1
-        for source, target, _ in arcs:
-            size = max(size, source + 1, target + 1)
+        size, present = 1, [False] * colours
+        for source, target, colour in arcs:
+            size, present[colour] = max(size, source + 1, target + 1), True
         for source, target in _new_ends(arcs, size, size < max_vertices, loops):
             if symmetric and source > target:
                 continue
             for colour in range(colours):
-                child = arcs.copy()
-                child.append((source, target, colour))
+                # The canonical form numbers only the colours that occur.
+                used = [c for c in range(colours) if c == colour or present[c]]
+                child = [(s, t, used.index(c)) for s, t, c in arcs]
+                child.append((source, target, used.index(colour)))
                 for s, t, c in canonical_arcs(child, max(size, source + 1, target + 1), symmetric):
-                    codes.append((s * VERTEX_BASE + t) * colours + c)
+                    codes.append((s * VERTEX_BASE + t) * colours + used[c])
     return np.array(codes, dtype=np.int64)
