@@ -1,16 +1,105 @@
 """Opening files: errors that name them, optional libraries, and writes that are all or nothing."""
 
 import os
+import re
 import shutil
-from collections.abc import Iterator
+import threading
+import unicodedata
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
 from graphinv.errors import InputError
+from graphinv.progress import log
 
 PathLike = str | os.PathLike[str]
+
+# Matrices that take more than this stay in their file and are read in chunks.
+IN_MEMORY_BYTES = 128 << 20
+
+
+class FileError(InputError):
+    """A fault whose message already names its file."""
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[None]:
+    """Turn whatever goes wrong in this block into an error that names the file."""
+    try:
+        yield
+    except (FileError, MemoryError):
+        raise
+    except InputError as error:
+        joint = ", " if re.match(r"lines? \d", str(error)) else ": "
+        raise FileError(f"{path}{joint}{error}") from None
+    except UnicodeDecodeError as error:
+        around = error.object[max(error.start - 20, 0) : error.end + 20]
+        raise FileError(f"{path}: not UTF-8 text at {around!r}; save it as UTF-8") from None
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise FileError(f"{path}: {os.strerror(error.errno or 2).lower()}") from None
+    except Exception as error:  # each format's library has exceptions of its own
+        raise FileError(f"{path}: the file is truncated or damaged ({error})") from error
+
+
+def open_bytes(path: PathLike) -> IO[bytes]:
+    """Open a file for reading, through gzip if its name ends in .gz."""
+    if os.fspath(path).lower().endswith(".gz"):
+        return import_module("gzip").open(path)
+    return open(path, "rb")
+
+
+def suffix_of(path: PathLike) -> str:
+    """The suffix that names a file's format, in lower case and without .gz."""
+    return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
+
+
+def natural_order(name: str) -> tuple[list[Any], str]:
+    """The key that sorts day2 before day10."""
+    parts = re.split(r"([0-9]+)", name)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+
+
+def composed(labels: list[str]) -> list[str]:
+    """Labels with accents composed (NFC), but for those that would then equal another."""
+    if unicodedata.is_normalized("NFC", "\n".join(labels)):
+        return labels
+    taken = set(labels)
+    normal = (unicodedata.normalize("NFC", label) for label in labels)
+    return [old if new in taken else new for old, new in zip(labels, normal, strict=True)]
+
+
+def report_title(path: PathLike, number: int, line: str) -> None:
+    """Say that a line above the data was not read as data."""
+    log.warning(f"{path}, line {number}: passed over as a heading: {line.strip()[:60]!r}")
+
+
+class Handle:
+    """An open file or archive that pickles as the way to open it, and is each thread's own."""
+
+    def __init__(self, opener: Callable[..., Any], *arguments: Any) -> None:
+        self._recipe = (opener, *arguments)
+        self._local = threading.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Handle, self._recipe
+
+    def get(self) -> Any:
+        if getattr(self._local, "process", None) != os.getpid():
+            opener, *arguments = self._recipe
+            self._local.owner = _Owner(opener(*arguments))
+            self._local.process = os.getpid()
+        return self._local.owner.opened
+
+
+class _Owner:
+    def __init__(self, opened: Any) -> None:
+        self.opened = opened
+
+    def __del__(self) -> None:
+        if hasattr(self.opened, "close"):
+            self.opened.close()
 
 
 def require(module: str, extra: str, purpose: str) -> Any:
@@ -34,7 +123,7 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.part")
     try:
-        with open(draft, "xb") as file:
+        with open(draft, "x+b") as file:
             if target.exists():
                 shutil.copymode(target, draft)
             yield file
@@ -47,3 +136,14 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[IO[bytes]]:
+    """`atomic_write`, through gzip if the name ends in .gz."""
+    with atomic_write(path) as file:
+        if os.fspath(path).lower().endswith(".gz"):
+            with import_module("gzip").GzipFile("", "wb", 1, file, mtime=0) as packed:
+                yield packed
+        else:
+            yield file

@@ -1,0 +1,144 @@
+"""`load`: from a file, a folder or a glob to an ensemble, through the reader of its format."""
+
+import glob
+import os
+from collections import Counter
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from graphinv.ensemble import Ensemble, listing
+from graphinv.errors import InputError
+from graphinv.io import archives, matlab, numpy_files
+from graphinv.io.files import PathLike, composed, natural_order, reading, suffix_of
+from graphinv.io.stored import Pieces, settled
+from graphinv.progress import log
+
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
+_FOLDER_SUFFIXES = (*_TEXT_SUFFIXES, ".npy", ".npz", ".mat", ".h5", ".hdf5", ".safetensors")
+_SIGNATURES = {
+    b"\x93NUMPY": ".npy",
+    b"PK\x03\x04": ".npz",
+    b"PK\x05\x06": ".npz",
+    b"\x89HDF": ".h5",
+    b"MATLAB 7.3": ".mat73",
+    b"MATLAB 5.0": ".mat",
+    b"\x80": ".pkl",
+}
+
+
+def load(
+    path: PathLike | Sequence[PathLike], select: str | Sequence[str] | None = None
+) -> Ensemble:
+    """Read matrices from a file, or one from each file of a folder, a glob or a list.
+
+    The formats are text, .npy, .npz, HDF5, Zarr, MATLAB and safetensors. `select` has names or
+    glob patterns that pick arrays in an archive; in a folder of text files it picks files. Large
+    data stays on disk and is read in chunks.
+    """
+    patterns = [select] if isinstance(select, str) else select
+    if not isinstance(path, str | os.PathLike):
+        return _from_files([os.fspath(each) for each in path], patterns)
+    place = os.path.expanduser(path)
+    with reading(place):
+        if any(Path(place, name).exists() for name in ("zarr.json", ".zarray", ".zgroup")):
+            return archives.read_zarr(place, patterns)
+        if os.path.isdir(place):
+            return _from_files(_folder_files(place), patterns)
+        if not os.path.exists(place) and set(place) & set("*?["):
+            matches = filter(os.path.isfile, glob.glob(place, recursive=True))
+            return _from_files(sorted(matches, key=natural_order), patterns)
+        return _from_file(place, patterns)
+
+
+def _format_of(path: str) -> str:
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise InputError("matrices are read more than once, so they need a file and not a pipe")
+    with open(path, "rb") as file:
+        head = file.read(16)
+    if not head:
+        raise InputError("the file is empty")
+    if (suffix := suffix_of(path)) == ".safetensors":
+        return suffix
+    signed = (format for signature, format in _SIGNATURES.items() if head.startswith(signature))
+    return next(signed, suffix)
+
+
+def _from_file(path: str, select: Sequence[str] | None) -> Ensemble:
+    match format := _format_of(path):
+        case ".npz":
+            return numpy_files.read_npz(path, select)
+        case ".h5" | ".hdf5":
+            return archives.read_hdf5(path, select)
+        case ".mat":
+            return matlab.read_mat(path, select)
+        case ".mat73":
+            return matlab.read_mat73(path, select)
+        case ".safetensors":
+            return archives.read_safetensors([path], select)
+        case ".pkl":
+            raise InputError("this is a pickle, which is never loaded; save it as .npz")
+        case ".xlsx" | ".xls" | ".parquet" | ".json":
+            raise InputError(f"matrices are not read from {format} files; save them as CSV or .npz")
+    if select:
+        raise InputError("--select picks arrays by name, and this file has none; try --labels")
+    if format == ".npy":
+        return numpy_files.read_npy(path)
+    from graphinv.io.text import read_text
+
+    return read_text(path)
+
+
+def _folder_files(folder: str) -> list[str]:
+    names = sorted((name for name in os.listdir(folder) if name[0] != "."), key=natural_order)
+    paths = [os.path.join(folder, name) for name in names]
+    # A model's folder has its vocabulary and the like beside the weights.
+    shards = [path for path in paths if suffix_of(path) == ".safetensors"]
+    known = shards or [path for path in paths if suffix_of(path) in _FOLDER_SUFFIXES]
+    if not shards and (others := sorted(set(paths) - set(known))):
+        log.warning(f"{folder}: passed over {listing(map(os.path.basename, others))}")
+    return known
+
+
+def _one_matrix(path: str, select: Sequence[str] | None) -> np.ndarray:
+    if _format_of(path) not in (*_SIGNATURES.values(), ".hdf5", ".safetensors"):
+        from graphinv.io.grid import read_grid
+
+        return read_grid(path)
+    ensemble = _from_file(path, select)
+    if len(ensemble) > 1:
+        raise InputError(f"got {len(ensemble):,} matrices; expected one in each of several files")
+    return ensemble[0]
+
+
+def _file_labels(paths: list[str]) -> list[str]:
+    """File names without their suffixes, behind the folders that differ."""
+    absolute = [os.path.abspath(path) for path in paths]
+    root = os.path.commonpath([os.path.dirname(path) for path in absolute])
+    names = [Path(path).relative_to(root).as_posix() for path in absolute]
+    labels = [os.path.splitext(name.removesuffix(".gz"))[0] for name in names]
+    label, times = Counter(labels).most_common(1)[0]
+    if times > 1:
+        twins = [path for path, each in zip(paths, labels, strict=True) if each == label]
+        raise InputError(f"the label {label!r} came twice, from {listing(twins)}")
+    return composed(labels)
+
+
+def _from_files(paths: list[str], select: Sequence[str] | None) -> Ensemble:
+    if paths and all(suffix_of(path) == ".safetensors" for path in paths):
+        return archives.read_safetensors(paths, select)
+    if select and all(suffix_of(path) in (*_TEXT_SUFFIXES, ".npy") for path in paths):
+        names = {path: (Path(path).name, Path(path).stem) for path in paths}
+        paths = [p for p in paths if any(fnmatchcase(n, s) for n in names[p] for s in select)]
+        select = None
+    if not paths:
+        raise InputError(f"found no file of matrices ({', '.join(_FOLDER_SUFFIXES)})")
+    labels = _file_labels(paths)
+    readers = {path: partial(_one_matrix, os.path.abspath(path), select) for path in paths}
+    with reading(paths[0]):
+        first = Ensemble(readers[paths[0]]())
+    readers[paths[0]] = partial(np.asarray, first[0])
+    return Ensemble(settled(Pieces(readers, first.D, np.float64)), labels, epsilon=first.epsilon)

@@ -1,0 +1,90 @@
+"""Word vectors in the formats of word2vec (text and binary) and GloVe."""
+
+import re
+from typing import IO
+
+import numpy as np
+
+from graphinv.errors import InputError
+from graphinv.io.files import PathLike, composed, open_bytes, reading, suffix_of, writing
+from graphinv.io.rows import Scan, count_line, find_layout, line_openings, sample_lines, write_rows
+from graphinv.vectors import Vectors
+
+_READ_BYTES = 1 << 24
+_ROWS_PER_WRITE = 4096
+_NEVER_IN_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1a\xc0\xc1\xf5-\xff]")
+
+
+def load_vectors(path: PathLike) -> Vectors:
+    """Read word vectors: word2vec's text or binary format or GloVe's, gzipped or not.
+
+    Text has a line for each word, then its numbers, with or without the first line "n d".
+    """
+    with reading(path):
+        with open_bytes(path) as file:
+            counts = count_line(file.readline(100))
+            start = file.tell()
+            if counts and _is_binary(file.read(4096), suffix_of(path)):
+                file.seek(start)
+                return _finite(_read_binary(file, *counts), None)
+        scan = Scan(path, find_layout(sample_lines(path)))
+        return _finite(Vectors(scan.values, scan.labels or ()), scan.line_numbers)
+
+
+def _is_binary(head: bytes, suffix: str) -> bool:
+    numbers = head.partition(b" ")[2].partition(b"\n")[0]
+    if re.fullmatch(rb"[-+.,\deE\s]{3,}", numbers):
+        return False
+    return suffix == ".bin" or _NEVER_IN_TEXT.search(head) is not None
+
+
+def _read_binary(file: IO[bytes], n: int, d: int) -> Vectors:
+    """Records of a word, a space and d little-endian floats. Memory follows what is there."""
+    words: list[bytes] = []
+    numbers = bytearray()
+    data, place = b"", 0
+    while len(words) < n:
+        space = data.find(b" ", place)
+        end = space + 1 + 4 * d
+        if space >= 0 and end <= len(data):
+            words.append(data[place:space].lstrip(b"\n"))
+            numbers += data[space + 1 : end]
+            place = end
+        elif more := file.read(_READ_BYTES):
+            data, place = data[place:] + more, 0
+        else:
+            raise InputError(
+                f"the file is truncated: its header says {n:,} vectors of length {d:,}, "
+                f"but it ends after {len(words):,}"
+            )
+    if (data[place:] + file.read(_READ_BYTES)).strip():
+        raise InputError(f"the header says {n:,} vectors of length {d:,}, but the file has more")
+    # word2vec cuts long words at a byte, which may be inside a character.
+    labels = composed([word.decode(errors="backslashreplace") for word in words])
+    return Vectors(np.frombuffer(numbers, "<f4").reshape(n, d), labels)
+
+
+def _finite(vectors: Vectors, line_numbers: list[int] | None) -> Vectors:
+    finite = np.isfinite(vectors.array.min(axis=1)) & np.isfinite(vectors.array.max(axis=1))
+    if not finite.all():
+        row = int(finite.argmin())
+        line = f"line {line_numbers[row]}: " if line_numbers else ""
+        raise InputError(f"{line}the vector of {vectors.labels[row]!r} has NaN or infinity")
+    return vectors
+
+
+def save_vectors(path: PathLike, vectors: Vectors) -> None:
+    """Write word2vec's text format, or its binary one (float32) if `path` ends in .bin."""
+    openings = line_openings(vectors.labels)
+    binary = suffix_of(path) == ".bin"
+    if binary and (spaced := [label for label in vectors.labels if " " in label]):
+        raise InputError(f"{path}: the binary format cannot hold the space in {spaced[0]!r}")
+    with writing(path) as file:
+        file.write(b"%d %d\n" % vectors.shape)
+        for start in range(0, len(vectors), _ROWS_PER_WRITE):
+            rows = slice(start, start + _ROWS_PER_WRITE)
+            if binary:
+                records = zip(openings[rows], vectors.array[rows].astype("<f4"), strict=True)
+                file.writelines(word.encode() + row.tobytes() + b"\n" for word, row in records)
+            else:
+                write_rows(file, openings[rows], vectors.array[rows])
