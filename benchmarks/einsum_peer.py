@@ -10,50 +10,50 @@ import opt_einsum
 
 from graphinv import Observable
 
-Stacks = Mapping[str, np.ndarray]
+Contractions = dict[Observable, Callable[[], np.ndarray]]
+
+_NUMPY_SEARCHES_UP_TO = 5
 
 
 def _subscripts(graph: Observable) -> str:
     return ",".join(f"Z{ascii_letters[i]}{ascii_letters[j]}" for i, j, _ in graph.edges) + "->Z"
 
 
-def _best_path(text: str, operands: list[np.ndarray]) -> list[tuple[int, ...]]:
-    """The fewest operations among the paths with the smallest intermediates that BLAS can use.
+def _opt_einsum_path(text: str, operands: list[np.ndarray]) -> list[tuple[int, ...]]:
+    """The optimal path among those with the smallest intermediates.
 
     With no limit, the optimal path builds D^3 arrays to save a factor of two, and is far slower.
     """
-    for limit in (operands[0].size, operands[0].size * operands[0].shape[-1], None):
-        try:
-            path, _ = opt_einsum.contract_path(text, *operands, optimize="dp", memory_limit=limit)
-        except RuntimeError:  # No path keeps within the limit.
-            continue
-        if max(map(len, path)) <= 2:
-            break
-    return path
+    find = partial(opt_einsum.contract_path, text, *operands, optimize="dp")
+    try:
+        return find(memory_limit="max_input")[0]
+    except RuntimeError:  # K4 and the like have no such path.
+        return find()[0]
 
 
 class Peer:
-    """A set of observables, ready for np.einsum and for opt_einsum."""
+    """A set of observables in three ways: np.einsum on either library's paths, and opt_einsum."""
 
-    def __init__(self, observables: Sequence[Observable], stacks: Stacks) -> None:
+    def __init__(self, observables: Sequence[Observable], stacks: Mapping[str, np.ndarray]) -> None:
         self._factors = [observable.components() for observable in observables]
         self._n = len(next(iter(stacks.values())))
-        self.with_numpy: dict[Observable, Callable[[], np.ndarray]] = {}
-        self.with_opt_einsum: dict[Observable, Callable[[], np.ndarray]] = {}
+        self._ways: tuple[Contractions, Contractions, Contractions] = {}, {}, {}
         for graph in sorted({graph for factors in self._factors for graph in factors}):
             text, operands = _subscripts(graph), [stacks[name] for _, _, name in graph.edges]
-            path = _best_path(text, operands)
-            self.with_numpy[graph] = partial(
-                np.einsum, text, *operands, optimize=["einsum_path", *path]
-            )
+            path = _opt_einsum_path(text, operands)
+            own_path = borrowed_path = ["einsum_path", *path]
+            if graph.degree <= _NUMPY_SEARCHES_UP_TO:
+                own_path, _ = np.einsum_path(text, *operands, optimize="optimal")
             shapes = [operand.shape for operand in operands]
             expression = opt_einsum.contract_expression(text, *shapes, optimize=path)
-            self.with_opt_einsum[graph] = partial(expression, *operands)
+            self._ways[0][graph] = partial(np.einsum, text, *operands, optimize=borrowed_path)
+            self._ways[1][graph] = partial(np.einsum, text, *operands, optimize=own_path)
+            self._ways[2][graph] = partial(expression, *operands)
 
     def best_time(self, expected: np.ndarray, budget: float) -> float:
-        """The time of the faster library. Whichever finishes must give `expected`."""
+        """The time of the fastest way. Whichever finishes must give `expected`."""
         best = float("inf")
-        for contractions in (self.with_numpy, self.with_opt_einsum):
+        for contractions in self._ways:
             began = time.perf_counter()
             while (start := time.perf_counter()) < began + budget:
                 values = self._evaluate(contractions, deadline=start + best)
@@ -62,9 +62,7 @@ class Peer:
                     np.testing.assert_allclose(values, expected, rtol=1e-9)
         return best
 
-    def _evaluate(
-        self, contractions: dict[Observable, Callable[[], np.ndarray]], deadline: float
-    ) -> np.ndarray | None:
+    def _evaluate(self, contractions: Contractions, deadline: float) -> np.ndarray | None:
         values = {}
         for graph, contract in contractions.items():
             values[graph] = contract()

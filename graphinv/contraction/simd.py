@@ -94,6 +94,10 @@ def _store(builder: Any, pointer: Any, lanes: Any) -> None:
 
 
 def _rows(builder: Any, pointer: Any, stride: Any) -> list[Any]:
+    # An empty asm hides where the pointer came from. Otherwise LLVM unrolls these short loops and
+    # gives every row a running address of its own, which spills registers.
+    hide = ir.InlineAsm(ir.FunctionType(pointer.type, [pointer.type]), "", "=r,0")
+    pointer = builder.call(hide, [pointer], attrs=("convergent", "nounwind", "readnone"))
     return [builder.gep(pointer, [builder.mul(stride, _INDEX(row))]) for row in range(LANES)]
 
 
