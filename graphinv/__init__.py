@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from graphinv.ensemble import Ensemble as Ensemble
     from graphinv.errors import InputError as InputError
     from graphinv.errors import LimitError as LimitError
+    from graphinv.features import ObservableFeatures as ObservableFeatures
     from graphinv.geometry import Geometry as Geometry
     from graphinv.geometry import GeometryTransformer as GeometryTransformer
     from graphinv.geometry import neighbors as neighbors
@@ -34,6 +35,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
         ".contraction.plan": ["Plan", "evaluate"],
         ".ensemble": ["Ensemble"],
         ".errors": ["InputError", "LimitError"],
+        ".features": ["ObservableFeatures"],
         ".geometry": ["Geometry", "GeometryTransformer", "neighbors", "unusual"],
         ".graphs": ["Observable", "count", "iter_observables", "observable_set", "observables"],
         ".io": ["load", "load_pairs", "load_vectors", "save", "save_vectors"],

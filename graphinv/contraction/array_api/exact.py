@@ -1,0 +1,65 @@
+"""Exact entries: Python's integers and fractions, and SymPy's numbers and expressions."""
+
+import math
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from numbers import Rational, Real
+from typing import Any
+
+import numpy as np
+
+from graphinv.contraction.array_api.libraries import Library
+from graphinv.contraction.array_api.operations import Routine
+from graphinv.errors import InputError
+from graphinv.graphs import Observable
+from graphinv.stacks import Stacks
+
+_OBJECTS = Library(object)
+
+
+def evaluate_exactly(
+    routine: Routine, observables: Sequence[Observable], stacks: Stacks, arrays: Sequence[Any]
+) -> np.ndarray:
+    """The (n, k) values, as objects of the entries' kind."""
+    arrays = [np.asarray(array).astype(object) for array in arrays]
+    kinds = {kind for array in arrays for kind in map(type, array.flat)}
+    sympy = sys.modules.get("sympy")
+    expressions = (sympy.Expr,) if sympy else ()
+    if not all(issubclass(kind, Rational) for kind in kinds):
+        return _OBJECTS.run(routine, [_checked(array, stacks, expressions) for array in arrays])
+    # Integers multiply tens of times faster than fractions, which take a gcd at every step.
+    numerators, denominators = zip(*map(_over_one_denominator, arrays), strict=True)
+    values = _OBJECTS.run(routine, numerators)
+    quotient: Callable[[int, int], Any] = Fraction
+    if sympy and any(issubclass(kind, expressions) for kind in kinds):
+        quotient = sympy.Rational
+    elif not any(issubclass(kind, Fraction) for kind in kinds) and np.equal(denominators, 1).all():
+        return values
+    factors = [Counter(name for _, _, name in observable.edges) for observable in observables]
+    degrees = np.array([[each[name] for each in factors] for name in stacks.names], dtype=object)
+    scales = np.prod(np.array(denominators)[:, :, None] ** degrees[:, None, :], axis=0)
+    return np.frompyfunc(quotient, 2, 1)(values, scales)
+
+
+def _over_one_denominator(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Integer matrices, and what each must be divided by."""
+    above = np.frompyfunc(lambda entry: int(entry.numerator), 1, 1)(stack)
+    below = np.frompyfunc(lambda entry: int(entry.denominator), 1, 1)(stack)
+    common = np.array([math.lcm(*matrix.flat) for matrix in below], dtype=object)
+    return above * (common[:, None, None] // below), common
+
+
+def _checked(stack: np.ndarray, stacks: Stacks, expressions: tuple[type, ...]) -> np.ndarray:
+    """Refuse what only looks like a number, and free NumPy's scalars of their fixed width."""
+    for (index, row, column), entry in np.ndenumerate(stack):
+        if isinstance(entry, np.generic):
+            stack[index, row, column] = entry = entry.item()
+        is_number = isinstance(entry, Real) and -math.inf < entry < math.inf  # type: ignore[operator]
+        if not isinstance(entry, expressions) and not is_number:
+            raise InputError(
+                f"{stacks.describe(index)} has {entry!r:.40} at [{row}, {column}]; "
+                "expected finite real numbers or SymPy expressions"
+            )
+    return stack

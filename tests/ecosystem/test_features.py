@@ -1,0 +1,98 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import check_array
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import graphinv as gi
+from graphinv import ObservableFeatures
+
+A = [[1, 2], [3, 4]]
+
+
+class OnDiagonals(ObservableFeatures):
+    """scikit-learn's checks make only tables, so each row becomes a diagonal matrix."""
+
+    def _stacks(self, X, used=None):
+        rows = check_array(X)
+        return super()._stacks(rows[:, :, None] * np.eye(rows.shape[1]), used)
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = True
+        return tags
+
+
+@parametrize_with_checks([OnDiagonals(("ii", "ij,ji", "ii,jj"))])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.fixture
+def task():
+    """Two classes that differ only in the correlation of M_ij with M_ji."""
+    X = np.random.default_rng(0).normal(size=(60, 8, 8))
+    y = np.arange(60) % 2
+    X[y == 1] = (X[y == 1] + X[y == 1].swapaxes(1, 2)) / np.sqrt(2)
+    return X, y
+
+
+def test_values_names_and_pandas_output():
+    features = ObservableFeatures(["ab,ac", "ij,kj"]).set_output(transform="pandas")
+    table = pickle.loads(pickle.dumps(clone(features).fit([A]))).transform([A])
+    assert table.to_dict("records") == [{"ij,ik": 58, str(gi.Observable("ij,kj")): 52}]
+
+
+def test_one_observable_keeps_its_column_and_a_set_has_a_name():
+    assert ObservableFeatures("ij,ik").fit_transform([A]).tolist() == [[58]]
+    assert ObservableFeatures("pimo13").fit_transform([A]).shape == (1, 13)
+
+
+def test_grid_search_finds_the_observable_that_separates(task):
+    pipeline = make_pipeline(ObservableFeatures(), gi.GeometryTransformer(), LogisticRegression())
+    grid = {"observablefeatures__observables": [["ij"], [gi.Observable("ij,ji")]]}
+    search = GridSearchCV(pipeline, grid, cv=3).fit(*task)
+    assert search.best_estimator_[:-1].get_feature_names_out().tolist() == ["ij,ji"]
+    assert search.best_score_ > 0.9
+
+
+def test_an_ensemble_is_split_like_an_array(task):
+    X, y = task
+    pipeline = make_pipeline(ObservableFeatures(), gi.GeometryTransformer(), LogisticRegression())
+    expected = cross_val_score(pipeline, X, y, cv=3)
+    assert cross_val_score(pipeline, gi.Ensemble(X), y, cv=3).tolist() == expected.tolist()
+
+
+def test_the_geometry_sees_only_training_data(task):
+    X, _ = task
+    pipeline = make_pipeline(ObservableFeatures("ij,ij"), gi.GeometryTransformer()).fit(X[:40])
+    squares = (X**2).sum(axis=(1, 2))
+    shifted = pipeline.transform(X[40:])[:, 0] / (squares[40:] - squares[:40].mean())
+    np.testing.assert_allclose(shifted, shifted[0])
+
+
+def test_several_matrices_lie_on_the_second_axis():
+    features = ObservableFeatures(["M_ij N_ij", "N_ii"], names=("N", "M"))
+    assert features.fit_transform([[np.eye(2), A]]).tolist() == [[5, 2]]
+
+
+@pytest.mark.parametrize(
+    ("features", "X", "message"),
+    [
+        (ObservableFeatures(), A, r"expected \(n, D, D\)"),
+        (ObservableFeatures(), np.ones((3, 4)), "not square"),
+        (ObservableFeatures(), np.ones((3, 2, 4, 4)), "names="),
+        (ObservableFeatures(names=("M", "M")), np.ones((3, 2, 4, 4)), "different names"),
+        (ObservableFeatures("N_ij"), [A], "also use 'N'"),
+        (ObservableFeatures("print(1)"), [A], "cannot read"),
+        (ObservableFeatures(), [A, [[1, np.nan], [0, 1]]], "matrix 1 has NaN"),
+    ],
+)
+def test_bad_input(features, X, message):
+    with pytest.raises(gi.InputError, match=message):
+        features.fit_transform(X)
