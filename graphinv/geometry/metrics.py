@@ -118,8 +118,7 @@ class Geometry:
         self, scaled: np.ndarray, errors: np.ndarray, floor: np.ndarray, shrinkage: float | None
     ) -> None:
         # The covariance would square the condition number, so decompose the data itself.
-        square = np.linalg.qr(scaled, mode="r") if self.n > 2 * scaled.shape[1] else scaled
-        _, spreads, axes = np.linalg.svd(square / np.sqrt(self.n), full_matrices=False)
+        _, spreads, axes = np.linalg.svd(_fewer_rows(scaled) / np.sqrt(self.n), full_matrices=False)
         resolution = np.maximum(TOLERANCE * spreads[0], row_lengths(axes * floor))
         real = ~is_noise(spreads, errors @ axes.T, resolution)
         self._axes, self._variances = axes[real], spreads[real] ** 2
@@ -224,6 +223,18 @@ def _finite(numbers: ArrayLike, what: str) -> np.ndarray:
 def _take(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """The given ascending columns, with no copy when they are all there are."""
     return values if len(columns) == values.shape[-1] else values.take(columns, axis=-1)
+
+
+def _fewer_rows(rows: np.ndarray) -> np.ndarray:
+    """Fewer rows with the same singular values and axes, by QR in blocks that fit in cache."""
+    k = rows.shape[1]
+    height = max(8 * k, 256)
+    while len(rows) > 2 * k:
+        height = min(height, len(rows))
+        whole = len(rows) // height * height
+        triangles = np.linalg.qr(rows[:whole].reshape(-1, height, k), mode="r")
+        rows = np.vstack([np.reshape(triangles, (-1, k)), rows[whole:]])
+    return rows
 
 
 def _least_shrinkage(variances: np.ndarray, rank: float) -> float:

@@ -9,6 +9,7 @@ from graphinv.errors import InputError
 
 _BLOCK = 1 << 21  # numbers in a temporary array
 _GATHER_BLOCK = 1 << 16  # gathered rows are read once, so they should stay in cache
+_GROUP = 32
 _GRAM_ADVANTAGE = 16  # dot products that BLAS does in the time it takes to gather one pair
 
 
@@ -64,20 +65,37 @@ def nearest(
     barred = np.empty((len(units), 0), int) if exclude is None else np.atleast_2d(exclude)
     most_barred = max((len(set(row)) for row in barred.tolist()), default=0)
     top = min(top, len(candidates) - most_barred)
-    lengths = _nonzero(row_lengths(candidates))
+    lengths: np.ndarray | None = _nonzero(row_lengths(candidates))
+    if len(units) > candidates.shape[1]:  # then the scores outnumber the candidates' entries
+        candidates, lengths = unit_rows(candidates), None
 
     rows, cosines = np.empty((len(units), top), np.intp), np.empty((len(units), top))
     step = max(32, _BLOCK // max(1, len(candidates)))
     for start in range(0, len(units) if top else 0, step):
         block = slice(start, start + step)
         scores = units[block] @ candidates.T
-        scores /= lengths
+        if lengths is not None:
+            scores /= lengths
         np.put_along_axis(scores, barred[block].astype(np.intp), -np.inf, axis=1)
-        best = np.sort(np.argpartition(scores, -top, axis=1)[:, -top:], axis=1)
-        order = np.argsort(-np.take_along_axis(scores, best, axis=1), axis=1, kind="stable")
-        rows[block] = np.take_along_axis(best, order, axis=1)
+        rows[block] = _largest(scores, top)
         cosines[block] = np.clip(np.take_along_axis(scores, rows[block], axis=1), -1, 1)
     return (rows[0], cosines[0]) if np.ndim(queries) == 1 else (rows, cosines)
+
+
+def _largest(scores: np.ndarray, top: int) -> np.ndarray:
+    """The columns of each row's `top` scores, largest first."""
+    count, n = scores.shape
+    groups = n // _GROUP
+    pool = np.broadcast_to(np.arange(n), scores.shape)
+    if groups > 2 * top:
+        # The best scores lie in the groups with the best maxima, and maxima are cheap.
+        maxima = scores[:, : groups * _GROUP].reshape(count, _GROUP, groups).max(axis=1)
+        members = _largest(maxima, top)[:, :, None] + groups * np.arange(_GROUP)
+        pool = np.hstack([members.reshape(count, -1), pool[:, groups * _GROUP :]])
+        scores = np.take_along_axis(scores, pool, axis=1)
+    best = np.argpartition(scores, -top, axis=1)[:, -top:]
+    columns, values = (np.take_along_axis(each, best, axis=1) for each in (pool, scores))
+    return np.take_along_axis(columns, np.lexsort((columns, -values)), axis=1)
 
 
 def require_positive(top: int) -> None:

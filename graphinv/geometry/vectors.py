@@ -1,8 +1,10 @@
 """An ensemble as observable vectors: its geometry, neighbours and outliers."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -215,8 +217,8 @@ def _predictions(center: Any) -> dict[Observable, float]:
     predicted: dict[Observable, float] = {}
     for text, value in center.items():
         (observable,), _ = as_observables([text])
-        if not np.isfinite(value):
-            raise InputError(f"the centre of {observable} is {value}, not a finite number")
-        if predicted.setdefault(observable, value) != value:
+        if not (isinstance(value, Real) and math.isfinite(value)):
+            raise InputError(f"the centre of {observable} is {value!r}, not a finite number")
+        if predicted.setdefault(observable, float(value)) != value:
             raise InputError(f"the centre has two values for {observable}; keep one ensemble's")
     return predicted

@@ -87,7 +87,7 @@ def vector_baselines(
     for low, high in _INVARIANT_DEGREES:
         values, moved = (vector_invariants(v, range(low, high + 1))[0] for v in (array, jittered))
         geometry = Geometry(values, rounding=moved - values[rows])
-        reports[f"vector invariants, degree {low}-{high}"] = score(values, geometry, matched)
+        reports[f"vector invariants {low}-{high}"] = score(values, geometry, matched)
     return reports
 
 

@@ -77,7 +77,7 @@ class Findings:
         else:
             yield from layout.report_sections(self.runs[0].report, self.runs[0].ensemble)
         if self.baselines:
-            yield layout.baseline_section(self.baselines)
+            yield from layout.baseline_sections(self.baselines)
         for ensemble, (scores, weights) in self.learnt.items():
             yield layout.learner_section(ensemble, scores)
             yield layout.weight_section(ensemble, weights)

@@ -128,16 +128,18 @@ def sweep_sections(runs: Sequence["Run"]) -> Iterator[Section]:
             yield _random_table(title, random)
 
 
-def baseline_section(runs: Sequence["Run"]) -> Section:
-    """The baselines, with the name of each as its run's set."""
-    rows = [
-        {"baseline": name, "ensemble": run.ensemble}
-        | _mean_cells(run.report, _MAIN)
-        | {"ordered": _verdict(run.report), "pairs": str(len(run.report.pairs.first))}
-        for name, group in _grouped(runs, lambda run: run.set).items()
-        for run in group
-    ]
-    return Section("Mean cosine of the baselines", rows)
+def baseline_sections(runs: Sequence["Run"]) -> Iterator[Section]:
+    """The baselines, with the name of each as its run's set, apart where their pairs differ."""
+    for text, covered in _grouped(runs, lambda run: coverage(run.report.pairs)).items():
+        several = len({run.ensemble for run in covered if run.ensemble}) > 1
+        rows = [
+            {"baseline": f"{name} {run.ensemble * several}".strip()}
+            | _mean_cells(run.report, _MAIN)
+            | {"ordered": _verdict(run.report)}
+            for name, group in _grouped(covered, lambda run: run.set).items()
+            for run in group
+        ]
+        yield Section(f"Mean cosine of the baselines; {text}", rows)
 
 
 def learner_section(title: str, scores: pd.DataFrame) -> Section:

@@ -117,7 +117,7 @@ def _products_and_sums(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 class Learner:
     """Features that do not depend on the order within a pair, and what is fitted to them.
 
-    `shrinkages` are the Mahalanobis geometries to choose among; 1 is the diagonal metric.
+    `shrinkages` are the Mahalanobis geometries whose scores are added; 1 is the diagonal metric.
     """
 
     features: Callable[[np.ndarray, np.ndarray], np.ndarray]

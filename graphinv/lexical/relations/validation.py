@@ -24,6 +24,9 @@ MOST_PER_CLASS = 5_000
 MOST_VALUES = 20_000_000  # pairs times observables
 _INNER_FOLDS = 3
 _Z95 = 1.959964
+# Pair p trains the model that tests q, and q the one that tests p, so a chance likeness between
+# them counts twice. That doubles the variance where the learner has found nothing but chance.
+_FOLD_DEPENDENCE = 2**0.5
 
 Fold = tuple[np.ndarray, np.ndarray]
 
@@ -190,19 +193,13 @@ def _tuned_scores(
     test: np.ndarray,
     inner: list[Fold],
 ) -> np.ndarray:
-    """Scores of the test pairs, in the geometry and at the penalty that the inner folds prefer."""
-
-    def features(shrinkage: float, positions: np.ndarray) -> np.ndarray:
-        first, second, _ = examples.take(positions)
-        return learner.features(points[shrinkage][first], points[shrinkage][second])
-
-    classes = examples.classes[training]
-    losses = {
-        s: _losses(learner, features(s, training), classes, inner) for s in learner.shrinkages
-    }
-    best = min(losses, key=lambda shrinkage: losses[shrinkage].min())
-    scores = learner.scores(features(best, training), classes, features(best, test))
-    return scores[:, losses[best].argmin()]
+    """Scores of the test pairs, summed over geometries, each at the inner folds' best penalty."""
+    total, classes = np.zeros(len(test)), examples.classes[training]
+    for shrinkage in learner.shrinkages:
+        features = learner.features(*points[shrinkage][[examples.first, examples.second]])
+        best = _losses(learner, features[training], classes, inner).argmin()
+        total += learner.scores(features[training], classes, features[test])[:, best]
+    return total
 
 
 def _balanced_mean(values: np.ndarray, examples: _Examples, least: float) -> list[float]:
@@ -212,7 +209,7 @@ def _balanced_mean(values: np.ndarray, examples: _Examples, least: float) -> lis
     own_mean = np.where(classes > 0, values[classes > 0].mean(), values[classes < 0].mean())
     error = clustered_standard_error(weights * (values - own_mean), first, second)
     # With every pair right the spread is zero, but the next pair could still be wrong.
-    margin = max(_Z95 * error, 3 * weights.max())
+    margin = max(_Z95 * _FOLD_DEPENDENCE * error, 3 * weights.max())
     mean = float(weights @ values)
     return [mean, max(least, mean - margin), min(1, mean + margin)]
 

@@ -1,0 +1,77 @@
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import graphinv as gi
+from graphinv.errors import LimitError
+from graphinv.lexical.relations import matrix_baselines, vector_baselines, vector_invariants
+from graphinv.vectors import Vectors
+
+
+def synonym_mean(rows):
+    units = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    return np.mean(np.sum(units[::2] * units[1::2], axis=1))
+
+
+def standardised(rows):
+    return (rows - rows.mean(axis=0)) / rows.std(axis=0)
+
+
+def test_there_are_p_of_n_invariants_and_they_are_independent():
+    vectors = np.random.default_rng(0).normal(size=(200, 9))
+    ranks = [np.linalg.matrix_rank(vector_invariants(vectors, [n])[0]) for n in range(1, 9)]
+    assert ranks == [1, 2, 3, 5, 7, 11, 15, 22]
+    assert len(vector_invariants(vectors, [20])[1]) == 627
+
+
+def test_invariants_agree_with_nested_sums():
+    vector = np.array([0.5, -2.0, 3.0])
+    (values,), shapes = vector_invariants([vector])
+    expected = [
+        sum(
+            np.prod(np.power(chosen, shape))
+            for chosen in itertools.product(vector, repeat=len(shape))
+        )
+        for shape in shapes
+    ]
+    assert len(set(shapes)) == 11
+    assert_allclose(values, expected)
+
+
+def test_flattened_matrices(words, pairs):
+    rows = np.asarray(words).reshape(60, 36)
+    means = {k: r.means.at["SYNONYMS", "mean"] for k, r in matrix_baselines(words, pairs).items()}
+    assert means == pytest.approx(
+        {
+            "matrices, plain": synonym_mean(rows),
+            "matrices, deviations": synonym_mean(standardised(rows)),
+        }
+    )
+
+
+def test_word_vectors_take_the_population_asked_for(words, pairs):
+    rows = np.asarray(words)[:, 0]
+    vectors = Vectors(np.vstack([rows, np.full(6, 50)]), [*words.labels, "stranger"])
+    reports = vector_baselines(vectors, pairs, words=words.labels)
+    low = np.column_stack([rows.sum(axis=1), (rows**2).sum(axis=1), rows.sum(axis=1) ** 2])
+    for name, points in {
+        "vectors, plain": rows,
+        "vectors, deviations": standardised(rows),
+        "vector invariants 1-2": standardised(low),
+    }.items():
+        assert reports[name].means.at["SYNONYMS", "mean"] == pytest.approx(synonym_mean(points))
+
+
+def test_the_length_of_unit_vectors_is_not_a_feature(words, pairs):
+    rows = np.random.default_rng(0).normal(size=(60, 100))
+    units = (rows / np.linalg.norm(rows, axis=1, keepdims=True)).round(6)
+    reports = vector_baselines(Vectors(units, words.labels), pairs)
+    assert reports["vector invariants 1-2"].geometry.constant == 1
+
+
+def test_too_many_entries_are_refused_at_once(words, pairs):
+    huge = gi.Ensemble(np.broadcast_to(0.0, (60, 5000, 5000)), words.labels)
+    with pytest.raises(LimitError, match="entries"):
+        matrix_baselines(huge, pairs)

@@ -1,0 +1,190 @@
+import math
+import statistics
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import spearmanr
+
+import graphinv as gi
+from graphinv.errors import InputError
+from graphinv.geometry import observable_vectors
+from graphinv.lexical.relations import relations, vector_relations
+from graphinv.lexical.relations.divide import balanced_accuracies, divide
+
+
+def by_hand(training, test):
+    """The paper's rule on lists of cosines, in the order given."""
+    bounds = [-math.inf]
+    for low, high in pairwise(training):
+        ratio = statistics.pstdev(low) / statistics.pstdev(high)
+        gap = statistics.fmean(high) - statistics.fmean(low)
+        bounds.append(statistics.fmean(low) + 4 / math.pi * math.atan(ratio) * gap / 2)
+    bounds.append(math.inf)
+    return statistics.fmean(
+        statistics.fmean(bounds[place] < cosine < bounds[place + 1] for cosine in cosines)
+        for place, cosines in enumerate(test)
+    )
+
+
+def deviations(words, observables):
+    values = gi.evaluate(observables, words)
+    return dict(zip(words.labels, (values - values.mean(axis=0)) / values.std(axis=0), strict=True))
+
+
+def test_the_authors_program_is_matched(reference, shared_data):
+    vectors = observable_vectors(gi.load(shared_data / "verbs-object.npz"))
+    pairs = gi.load_pairs(shared_data / "SimVerb-3500.txt")
+    hypernyms = pd.read_table(shared_data / "verb-hypernyms.tsv")
+    for name, by_metric in reference("relations")["results"].items():
+        for metric, expected in by_metric.items():
+            chosen = gi.observable_set(name)
+            report = relations(vectors, pairs, chosen, metric=metric, hypernyms=hypernyms)
+            means, accuracies = report.means["mean"].to_dict(), report.tasks["full"].to_dict()
+            assert means == pytest.approx(expected["mean_cosine"], abs=1e-6)
+            assert accuracies == pytest.approx(expected["balanced_accuracy"], abs=1e-6)
+            assert report.hypernyms.at["all", "longer"] == pytest.approx(
+                expected["hypernym_longer"]
+            )
+
+
+def test_the_divide_leans_towards_the_narrower_class():
+    assert divide(0, [0, 1, 1, 3**0.5, 0], 3, [1, 1, 0, 1, 0]).tolist() == pytest.approx(
+        [0, 1.5, 3, 2, 1.5]
+    )
+
+
+@given(st.integers(2, 4), st.integers(0, 1000))
+def test_both_orders_agree_with_the_rule_by_hand(classes, seed):
+    training, test = np.random.default_rng(seed).uniform(-1, 1, (2, classes, 3, 7))
+    fixed, learnt = balanced_accuracies(list(training), list(test))
+    for split in range(3):
+        seen, unseen = training[:, split], test[:, split]
+        order = np.argsort(seen.mean(axis=1))
+        assert fixed[split] == pytest.approx(by_hand(seen.tolist(), unseen.tolist()))
+        assert learnt[split] == pytest.approx(by_hand(seen[order].tolist(), unseen[order].tolist()))
+
+
+def test_a_report_agrees_with_loops(words, pairs):
+    point = deviations(words, gi.observable_set("pimo28"))
+    cosines = np.array(
+        [
+            point[a] @ point[b] / (np.linalg.norm(point[a]) * np.linalg.norm(point[b]))
+            for a, b in zip(pairs["first"], pairs["second"], strict=True)
+        ]
+    )
+    report = relations(words, pairs)
+    assert report.by_pair()["cosine"].tolist() == pytest.approx(cosines)
+    assert report.spearman == pytest.approx(spearmanr(cosines, pairs["rating"]).statistic)
+    for name, row in report.means.iterrows():
+        own = cosines[pairs["relation"] == name]
+        assert row.tolist() == pytest.approx([own.mean(), own.std() / len(own) ** 0.5, len(own)])
+
+    def classes(part, split):
+        antonyms, none, synonyms = (
+            cosines[report.pairs.splits[name][part][split]].tolist()
+            for name in ("ANTONYMS", "NONE", "SYNONYMS")
+        )
+        return [antonyms + none, synonyms]
+
+    scores = [by_hand(classes(0, split), classes(1, split)) for split in range(20)]
+    assert report.tasks.loc["syn_vs_rest", ["split_mean", "split_sem"]].tolist() == pytest.approx(
+        [np.mean(scores), np.std(scores) / 20**0.5]
+    )
+
+
+def test_splits_are_seeded_partitions(words, pairs):
+    first, again, other = (relations(words, pairs, seed=seed) for seed in (0, 0, 1))
+    assert first.tasks.equals(again.tasks)
+    assert not first.tasks.equals(other.tasks)
+    training, test = first.pairs.splits["NONE"]
+    assert (training.shape, test.shape) == ((20, 16), (20, 9))
+    assert (np.sort(np.hstack([training, test])) == first.pairs.members["NONE"]).all()
+
+
+def test_the_learnt_order_recovers_from_swapped_classes():
+    vectors, words = [[1, 0], [1, 0.1], [-1, 0.3], [0, 1], [0.1, 1]], list("abcde")
+    near, far, between = ["ab", "de"], ["ac", "bc"], ["ad", "be"]
+
+    def report(synonyms, antonyms):
+        groups = {"synonyms": synonyms, "antonyms": antonyms, "none": between}
+        rows = [(*pair, name) for name, group in groups.items() for pair in group]
+        return vector_relations(vectors, words, rows)
+
+    right, swapped = report(near, far), report(far, near)
+    assert (right.ordered, swapped.ordered) == (True, False)
+    assert right.tasks.loc["syn_vs_ant", ["split_mean", "learnt_split_mean"]].tolist() == [1, 1]
+    assert swapped.tasks.loc["syn_vs_ant", ["split_mean", "learnt_split_mean"]].tolist() == [0, 1]
+
+
+def test_hypernym_lengths_assume_no_direction(words, pairs):
+    directed = list(zip(pairs["first"], pairs["second"], strict=True))
+    shares = relations(words, pairs, hypernyms=[*directed, ("w1", "gone")]).hypernyms
+    turned = relations(words, pairs, hypernyms=[pair[::-1] for pair in directed]).hypernyms
+    for row, name in ("all", "pimo28"), ("high-node", "high-node"), ("low-node", "low-node"):
+        point = deviations(words, gi.observable_set(name))
+        expected = np.mean([point[up] @ point[up] > point[at] @ point[at] for at, up in directed])
+        assert shares.loc[row, ["longer", "pairs"]].tolist() == pytest.approx([expected, 130])
+        assert turned.at[row, "longer"] == pytest.approx(1 - expected)
+
+
+def test_spelling_of_relations_and_case_of_words_do_not_matter(words, pairs):
+    spelt = {"SYNONYMS": " Synonym", "NONE": "none", "COHYPONYMS": "co-hyponyms"}
+    typed = pairs.replace(spelt).assign(first=pairs["first"].str.upper())
+    assert relations(words, typed).to_dict() == relations(words, pairs).to_dict()
+
+
+def test_labels_that_differ_in_case_stay_apart():
+    rows = [("us", "US", "NONE"), ("Us", "US", "NONE")]
+    report = vector_relations([[1, 0], [0, 1]], ["us", "US"], rows)
+    assert report.means.at["NONE", "mean"] == 0
+    assert report.pairs.coverage["missing_words"] == ["Us"]
+
+
+def test_missing_words_and_empty_classes_are_reported(words):
+    rows = [("w0", "w1", "SYNONYMS"), ("w0", "w2", "NONE"), ("w0", "gone", "ANTONYMS")]
+    report = relations(words, [*rows, ("w3", "w4", ""), ("w3", "w5", None), ("w5", "w6", "entail")])
+    result = report.to_dict()
+    assert list(result["means"]) == ["NONE", "SYNONYMS", "ENTAIL"]
+    assert result["pairs"] == {
+        "total": 6,
+        "used": 5,
+        "missing": 1,
+        "missing_words": ["gone"],
+        "without_relation": 2,
+    }
+    assert (result["ordered"], result["spearman"]) == (None, None)
+    assert result["tasks"]["syn_vs_ant"]["full"] is None
+    assert result["tasks"]["syn_vs_rest"]["full"] == 1
+    for remark in "no pairs of ANTONYMS", "too few pairs to split", "missing word: 'gone'":
+        assert remark in str(report)
+
+
+def test_ratings_alone_give_a_correlation(words, pairs):
+    report = relations(words, pairs.drop(columns="relation"))
+    assert report.spearman == relations(words, pairs).spearman
+    assert f"{report.spearman:.3f}" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ([("a", "b", "NONE")], "none of the 1 pairs"),
+        ([("w0", "w1")], "neither relations nor ratings"),
+        ([("w0", "w1", "NONE", "high")], "ratings must be numbers"),
+        ([], "no pairs"),
+        (pd.DataFrame({"x": ["w0"], "y": ["w1"]}), "no column 'first', 'second'"),
+        ("pairs.txt", "load a file first"),
+    ],
+)
+def test_bad_pairs_name_their_cause(words, table, cause):
+    with pytest.raises(InputError, match=cause):
+        relations(words, table)
+
+
+def test_matrices_need_labels(words, pairs):
+    with pytest.raises(InputError, match="no labels"):
+        relations(np.asarray(words), pairs)

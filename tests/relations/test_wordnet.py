@@ -1,0 +1,45 @@
+import pytest
+
+from graphinv.errors import InputError
+from graphinv.lexical.relations import wordnet_hypernyms
+
+# amble < walk < move; hold < curb < hold < move is a cycle; one sense of "go" is below "walk".
+DATABASE = """\
+  1 The licence is indented.
+00000001 38 v 02 move 0 Go 0 001 ~ 00000002 v 0000 01 + 02 00 | a gloss with @ 00000003
+00000002 38 v 01 walk 0 002 ~ 00000003 v 0000 @ 00000001 v 0000 01 + 02 00 | on foot
+00000003 38 v 03 amble 0 mosey_along 0 go 1 001 @ 00000002 v 0000 01 + 02 00 | slowly
+00000004 41 v 01 hold 0 002 @ 00000005 v 0000 @ 00000001 v 0000 01 + 08 00 | one
+00000005 41 v 01 curb 0 001 @ 00000004 v 0000 01 + 08 00 | the other
+"""
+
+
+@pytest.fixture
+def wordnet(tmp_path):
+    (tmp_path / "data.verb").write_text(DATABASE)
+    return tmp_path
+
+
+def test_directions_are_transitive_and_survive_a_cycle(wordnet):
+    pairs = [("move", "amble"), ("mosey along", "walk"), ("curb", "move")]
+    undirected = [("hold", "curb"), ("go", "walk"), ("walk", "hold"), ("walk", "unknown")]
+    table = wordnet_hypernyms(pairs + undirected, wordnet)
+    assert table[["hyponym", "hypernym"]].to_numpy().tolist() == [
+        ["amble", "move"],
+        ["mosey along", "walk"],
+        ["curb", "move"],
+    ]
+    assert table.attrs == {"both_ways": 2, "neither_way": 2}
+
+
+def test_only_hypernym_pairs_count_where_there_are_relations(wordnet):
+    pairs = [("walk", "move", "hyper/hyponyms"), ("amble", "walk", "SYNONYMS")]
+    assert wordnet_hypernyms(pairs, wordnet)["hyponym"].tolist() == ["walk"]
+
+
+def test_a_wrong_folder_or_a_cut_file_is_named(wordnet):
+    with pytest.raises(InputError, match=r"no data\.noun"):
+        wordnet_hypernyms([("a", "b")], wordnet, "noun")
+    (wordnet / "data.verb").write_text(DATABASE[:130])
+    with pytest.raises(InputError, match="line 3"):
+        wordnet_hypernyms([("a", "b")], wordnet)
