@@ -32,7 +32,11 @@ from graphinv.contraction.tape import Layout
 
 Pointer = Any
 
-_options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+_options: dict[str, Any] = {
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+}
 inlined = numba.njit(forceinline=True, **_options)
 called = numba.njit(**_options)
 

@@ -17,6 +17,4 @@ def require_affordable(flops: int, D: int) -> None:
 
 def overflow(observable: Observable, matrix: str, dtype: object = "float64") -> InputError:
     """The error for a value too large for its type, on the matrix so described."""
-    return InputError(
-        f"{str(observable):.60} overflows {dtype} on {matrix}; scale the matrices down"
-    )
+    return InputError(f"{observable!s:.60} overflows {dtype} on {matrix}; scale the matrices down")

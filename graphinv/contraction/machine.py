@@ -95,11 +95,11 @@ class Machine:
     def _run_large(self, resume: Callable[..., int], state: np.ndarray, pool: Executor) -> int:
         """Run the sweep or product that the interpreter handed back, and step past it."""
         code, position = self._program.code, int(state[POSITION])
-        op, *operands, argument = code[position].tolist()
+        op, target, a, b, c, argument = code[position].tolist()
         length = argument if op == Op.SWEEP else 0
         reasons = [PAUSED]
         if op == Op.MATMUL and self._program.uses_blas:
-            self._blas_product(*operands, argument)
+            self._blas_product(target, a, b, c, argument)
         else:
             others = [
                 pool.submit(resume, (member, self._members, address), False, 0)

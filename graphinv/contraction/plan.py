@@ -139,7 +139,9 @@ def evaluate(observables: ObservablesLike, matrices: Any, workers: int | None = 
         workers: The number of threads, BLAS included. By default, every core.
 
     Returns:
-        float64 of shape (n, k). One matrix or one observable drops its axis; a list of one keeps it.
+        float64 of shape (n, k). One matrix or one observable drops its axis; a list of one keeps
+        it. Dask, PyTorch and JAX arrays give arrays of their own library, and entries such as
+        `Fraction` or SymPy's give exact values.
 
     >>> evaluate("ij,ik", [[1, 2], [3, 4]])
     np.float64(58.0)

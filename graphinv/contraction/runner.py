@@ -11,14 +11,13 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from graphinv.contraction.limits import overflow, require_affordable
 from graphinv.contraction.machine import Machine, Program
-from graphinv.errors import InputError, LimitError
+from graphinv.errors import LimitError
 from graphinv.graphs import Observable
 from graphinv.progress import track
 from graphinv.stacks import Stacks
 from graphinv.threads import blas_threads, resolve_workers
-
-MAX_FLOPS = 10**15
 
 # Costs are in flops. A job is long enough to hide its handling, and short enough for Ctrl-C.
 _COST_PER_INSTRUCTION = 200
@@ -48,10 +47,7 @@ def run(
         if row is not None:
             stacks.require_finite(start + row, [array[row : row + 1] for array in arrays])
             culprit = observables[int(np.isfinite(values[start + row]).argmin())]
-            raise InputError(
-                f"{str(culprit):.60} overflows float64 on {stacks.describe(start + row)}; "
-                "scale the matrices down"
-            )
+            raise overflow(culprit, stacks.describe(start + row))
         return len(arrays[0])
 
     # Cores that have no matrix of their own help with another's.
@@ -112,11 +108,7 @@ def _physical_memory() -> int:
 
 def _affordable_threads(program: Program, stacks: Stacks) -> int:
     """How many workspaces fit in memory. Work that cannot be done at all is refused."""
-    if program.flops > MAX_FLOPS:
-        raise LimitError(
-            f"at D = {stacks.D} these observables take {program.flops:.1e} operations for each "
-            f"matrix, and the limit is {MAX_FLOPS:.0e}; leave out the most densely connected graphs"
-        )
+    require_affordable(program.flops, stacks.D)
     result_bytes = 8 * stacks.n * len(program.results)
     spare = _physical_memory() - result_bytes
     if program.workspace_bytes > spare:

@@ -60,8 +60,8 @@ def _compiled_growth() -> Callable[..., Codes]:
 
     from graphinv.jit import kernel
 
-    helpers = [function for _, function in inspect.getmembers(labelling, inspect.isfunction)]
-    for function in [*helpers, _decode, _new_ends]:
+    helpers: list[Callable[..., object]] = [_decode, _new_ends]
+    for function in [*helpers, *filter(inspect.isfunction, vars(labelling).values())]:
         register_jitable(function)
     return kernel(grow_graphs)
 

@@ -60,7 +60,7 @@ class Observable:
 
     @classmethod
     def from_networkx(cls, graph: nx.DiGraph) -> Observable:
-        """Build from a directed graph, whose edges may name their matrix in the attribute `name`."""
+        """Build from a directed graph, whose edges may name a matrix in the attribute `name`."""
         if not graph.is_directed():
             raise InputError("expected a DiGraph or MultiDiGraph, got a graph without directions")
         for vertex, degree in graph.degree:
