@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphinv.errors import InputError
-from graphinv.sources import Mixture, as_source, is_dask, precision, take
+from graphinv.sources import as_source, is_dask, mix, precision, take
 
 
 def listing(items: Iterable[object], most: int = 5) -> str:
@@ -137,7 +137,7 @@ class Ensemble:
         if not np.isfinite(weight):
             raise InputError(f"got the weight {weight}; expected a finite number")
         other = other.aligned(self.labels, ("the first ensemble", "the second"))
-        mixture = Mixture(self.source, other.source, weight, transpose)
+        mixture = mix(self.source, other.source, weight, transpose)
         return Ensemble(mixture, self.labels, epsilon=max(self.epsilon, other.epsilon))
 
     def to_dask(self) -> "Ensemble":

@@ -56,9 +56,9 @@ class Mixture(LazyStack):
     def read(self, start: int, stop: int) -> np.ndarray:
         mixed = np.zeros((stop - start, *self.shape[1:]))
         if self.weight != 0:
-            mixed += np.multiply(self.first[start:stop], self.weight, dtype=np.float64)
+            mixed += np.multiply(self.first[start:stop], self.weight, dtype=float)
         if self.weight != 1:
-            second = np.multiply(self.second[start:stop], 1 - self.weight, dtype=np.float64)
+            second = np.multiply(self.second[start:stop], 1 - self.weight, dtype=float)
             mixed += second.swapaxes(1, 2) if self.transpose else second
         return mixed
 
@@ -78,6 +78,16 @@ def take(source: Source, indices: np.ndarray) -> Source:
     if isinstance(source, np.ndarray) and (np.diff(indices) == 1).all():
         return source[indices[0] : indices[-1] + 1]
     return Subset(source, indices)
+
+
+def mix(first: Source, second: Source, weight: float, transpose: bool) -> Source:
+    """The source of a `Mixture`, which stays in a Dask graph if either part is in one."""
+    if not is_dask(first) and not is_dask(second):
+        return Mixture(first, second, weight, transpose)
+    from graphinv.contraction.dask_arrays import as_dask_array
+
+    first, second = (as_dask_array(source).astype(float) for source in (first, second))
+    return weight * first + (1 - weight) * (second.swapaxes(1, 2) if transpose else second)
 
 
 def precision(dtype: np.dtype) -> float:

@@ -4,8 +4,9 @@ import os
 import re
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import typer
 
@@ -30,6 +31,22 @@ _CONNECT_SECONDS = 10
 def matrix_names(matrices: Matrices) -> tuple[str, ...]:
     """The names that observables on these matrices may use."""
     return tuple(matrices) if isinstance(matrices, dict) else ("M",)
+
+
+def _connected(address: str) -> ExitStack:
+    """Make the cluster at `address` Dask's default until the result is closed."""
+    distributed = require("distributed", "dask", "--scheduler")
+    # Data that was small enough to read here travels with the graph.
+    quiet = {"distributed.admin.large-graph-warning-threshold": "1GB"}
+    with ExitStack() as stack:
+        stack.enter_context(require("dask", "dask", "--scheduler").config.set(quiet))
+        try:
+            client = stack.enter_context(distributed.Client(address, timeout=_CONNECT_SECONDS))
+        except (OSError, ValueError, RuntimeError) as error:
+            raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
+        if not client.nthreads():
+            log.info(f"Waiting for a worker to join {address}")
+        return stack.pop_all()
 
 
 @dataclass
@@ -71,16 +88,13 @@ class Reading:
     def __enter__(self) -> Self:
         self._resources = ExitStack()
         if self.scheduler:
-            distributed = require("distributed", "dask", "--scheduler")
-            try:
-                client = distributed.Client(self.scheduler, timeout=_CONNECT_SECONDS)
-            except (OSError, ValueError) as error:
-                raise InputError(f"no Dask scheduler at {self.scheduler}: {error}") from None
-            self._resources.enter_context(client)
+            self._resources = _connected(self.scheduler)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: type | None, error: BaseException | None, _: object) -> None:
         self._resources.close()
+        if kind and kind.__module__.startswith("distributed"):
+            raise InputError(f"the cluster at {self.scheduler} failed: {error}") from error
 
     def weights(self, default: tuple[float, ...] = ()) -> list[float]:
         """The values of a, which are none without ``--mix``."""
@@ -100,15 +114,19 @@ class Reading:
 
     def read(self, path: str | Path) -> Ensemble:
         """One file, after ``--select`` and ``--labels``."""
-        ensemble = io.load(path, select=self.select)
-        kept = ""
+        return self._kept(io.load(path, select=self.select), path)
+
+    def _kept(self, ensemble: Ensemble, source: object) -> Ensemble:
+        whole = ""
         if self.labels is not None:
-            wanted, kept = io.load_labels(self.labels), f" of {len(ensemble):,}"
+            wanted, whole = io.load_labels(self.labels, ensemble), f" of {len(ensemble):,}"
             try:
                 ensemble = ensemble[wanted]
             except InputError as error:
-                raise InputError(f"{path} with --labels {self.labels}: {error}") from None
-        log.info(f"Read {path}: n = {len(ensemble):,}{kept}, D = {ensemble.D}")
+                raise InputError(f"{source} with --labels {self.labels}: {error}") from None
+        axes = ensemble.leading_shape
+        axes_note = f" ({' x '.join(map(str, axes))})" if len(axes) > 1 else ""
+        log.info(f"Read {source}: n = {len(ensemble):,}{whole}{axes_note}, D = {ensemble.D}")
         return ensemble
 
     def placed(self, ensemble: Ensemble) -> Ensemble:
@@ -118,14 +136,20 @@ class Reading:
     def mixtures(self, path: str | Path, default: tuple[float, ...] = ()) -> dict[float, Ensemble]:
         """One file mixed with ``--mix`` at each weight. Without it, the file at weight 1."""
         weights = self.weights(default)
-        first = self.read(path)
+        return self._mixed(self.read(path), path, weights)
+
+    @cached_property
+    def _second(self) -> Ensemble:
+        return self.read(str(self.mix))
+
+    def _mixed(self, first: Ensemble, source: object, weights: list[float]) -> dict[float, Any]:
         if self.mix is None:
             return {1.0: self.placed(first)}
-        second = self.read(self.mix)
+        second = self._second
         try:
             mixed = {a: first.mix(second, a, transpose=self.transpose_mix) for a in weights}
         except InputError as error:
-            raise InputError(f"{path} with --mix {self.mix}: {error}") from None
+            raise InputError(f"{source} with --mix {self.mix}: {error}") from None
         return {weight: self.placed(ensemble) for weight, ensemble in mixed.items()}
 
 
@@ -137,35 +161,48 @@ class Data(Reading):
         list[str] | None,
         typer.Argument(
             metavar="DATA",
-            help="A file, folder or quoted glob of matrices. Name several as M=a.npz N=b.npz.",
+            help="A file, folder or glob of matrices. Name several as M=a.npz N=b.npz.",
         ),
     ] = None
 
-    def datasets(self, default_weights: tuple[float, ...] = ()) -> dict[str, Matrices]:
-        """What was asked for, by title: one entry for each file and each weight.
+    def by_file(self, default_weights: tuple[float, ...] = ()) -> dict[str, dict[float, Matrices]]:
+        """What was asked for, by the title of its file and then by weight.
 
-        Named files together are one entry, a mapping from their names to ensembles.
+        Named files together are one entry, a mapping from their names to ensembles. So are files
+        of one matrix each, as a shell makes of ``*.csv``: they are one ensemble.
         """
         if not self.files:
             raise InputError("expected a file of matrices as the first argument")
+        weights = self.weights(default_weights)
         named = [None if os.path.exists(f) else _NAMED_FILE.fullmatch(f) for f in self.files]
         if any(named):
-            return self._named([match for match in named if match])
-        datasets: dict[str, Matrices] = {}
+            paths = {match[1]: match[2] for match in named if match}
+            if len(paths) < len(self.files):
+                raise InputError("give each file its own name, as in M=a.npz N=b.npz, or name none")
+            if weights:
+                raise InputError("--mix makes one matrix of two, so it takes files without names")
+            title = " ".join(f"{name}={Path(path).stem}" for name, path in paths.items())
+            return {title: {1.0: {name: self.placed(self.read(p)) for name, p in paths.items()}}}
+        files = {}
         for title, path in _titled(self.files).items():
-            for weight, ensemble in self.mixtures(path, default_weights).items():
-                parts = [title] if len(self.files) > 1 or not self.mix else []
-                datasets[" ".join(parts + [f"a={weight:g}"] * bool(self.mix))] = ensemble
-        return datasets
+            ensemble = io.load(path, select=self.select)
+            if not files and len(self.files) > 1 and len(ensemble) == 1:
+                title = f"{len(self.files):,} files"
+                together = io.load(self.files, select=self.select)
+                return {title: self._mixed(self._kept(together, title), title, weights)}
+            files[title] = self._mixed(self._kept(ensemble, path), path, weights)
+        return files
 
-    def _named(self, matches: list[re.Match[str]]) -> dict[str, Matrices]:
-        paths = {match[1]: match[2] for match in matches}
-        if len(paths) < len(self.files or ()):
-            raise InputError("give every file its own name, as in M=a.npz N=b.npz, or name none")
-        if self.weights():
-            raise InputError("--mix makes one matrix of two, so it takes files without names")
-        ensembles = {name: self.placed(self.read(path)) for name, path in paths.items()}
-        return {" ".join(f"{name}={Path(path).stem}" for name, path in paths.items()): ensembles}
+    def datasets(self, default_weights: tuple[float, ...] = ()) -> dict[str, Matrices]:
+        """`by_file` under one title for each file and weight, such as "verbs a=0.8"."""
+        files = self.by_file(default_weights)
+        if self.mix is None:
+            return {title: mixtures[1.0] for title, mixtures in files.items()}
+        return {
+            f"{title} a={weight:g}" if len(files) > 1 else f"a={weight:g}": matrices
+            for title, mixtures in files.items()
+            for weight, matrices in mixtures.items()
+        }
 
     def matrices(self) -> Matrices:
         """The one dataset of a command that cannot compare several."""
@@ -173,7 +210,7 @@ class Data(Reading):
         if len(datasets) > 1:
             raise InputError(
                 f"this command takes one ensemble, but got {listing(datasets)}; "
-                "give one file and one weight, and put a glob in quotes"
+                "give one file and one weight"
             )
         return next(iter(datasets.values()))
 

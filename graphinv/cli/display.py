@@ -66,7 +66,9 @@ def text_table(
     shown: list[list[str]] = []
     used = 0
     for name, column in columns.items():
-        cells = [printable(cell_text(cell, digits)) for cell in (name, *column[:rows])]
+        values = column[:rows].tolist() if hasattr(column, "tolist") else column[:rows]
+        cells = [cell_text(cell, digits) for cell in (name, *values)]
+        cells = [cell if cell.isprintable() else printable(cell) for cell in cells]
         lengths = [len(cell) if cell.isascii() else cell_len(cell) for cell in cells]
         span = max(lengths)
         used += span + 2

@@ -68,6 +68,24 @@ def _view(array: pa.Array, dtype: type) -> np.ndarray:
     return np.frombuffer(array.buffers()[1], dtype, len(array))
 
 
+def format_rows(values: np.ndarray, separator: str) -> list[bytes]:
+    """Each row as text, in the fewest digits that give the same numbers back."""
+    flat = np.ascontiguousarray(values).ravel()
+    numbers = pa.Array.from_buffers(
+        pa.from_numpy_dtype(flat.dtype), flat.size, [None, pa.py_buffer(flat)]
+    )
+    offsets = pa.py_buffer(np.arange(0, flat.size + 1, values.shape[1], dtype=np.int64))
+    cells = [numbers.cast(pa.large_string())]
+    rows = pa.Array.from_buffers(
+        pa.large_list(pa.large_string()), len(values), [None, offsets], children=cells
+    )
+    return (
+        pc.binary_join(rows, string_array([separator.encode()])[0])
+        .cast(pa.large_binary())
+        .to_pylist()
+    )
+
+
 def first_non_number(cells: pa.Array) -> int:
     """The place of the first cell that does not parse, where one does not."""
     low, high = 0, len(cells)

@@ -5,12 +5,13 @@ a mapping from column names to equally long sequences.
 """
 
 import csv
-import io
 import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any
 
 import numpy as np
@@ -30,7 +31,8 @@ SUFFIXES = {
 }
 # Text that opens with apostrophes before a formula gets one more, so that reading undoes it.
 FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
-_CELLS_PER_BLOCK = 1 << 18
+_CELLS_PER_BLOCK = 1 << 20
+_CELLS_WORTH_PYARROW = 100_000
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -145,14 +147,34 @@ def _csv_cells(column: Any) -> list[Any]:
     ]
 
 
+def _csv_lines(rows: Iterable[Iterable[Any]], separator: str) -> list[str]:
+    lines: list[str] = []
+    # The writer quotes only those line breaks that are in its own line end.
+    sink = SimpleNamespace(write=lines.append)
+    csv.writer(sink, delimiter=separator, lineterminator="\r\n").writerows(rows)
+    return [line[:-2] for line in lines]
+
+
+def _is_finite_floats(column: Any) -> bool:
+    return getattr(column, "dtype", None) == np.float64 and bool(np.isfinite(column).all())
+
+
 def _write_delimited(parts: Iterable[Columns], file: IO[bytes], separator: str) -> None:
     for index, part in enumerate(parts):
-        text = io.StringIO()
-        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
         if index == 0:
-            writer.writerow(_csv_cells(part))
-        writer.writerows(zip(*map(_csv_cells, part.values()), strict=True))
-        file.write(text.getvalue().encode())
+            file.write(_csv_lines([_csv_cells(part)], separator)[0].encode() + b"\n")
+        columns = list(part.values())
+        numbers = list(takewhile(_is_finite_floats, columns[:0:-1]))[::-1]
+        if len(numbers) * row_count(part) < _CELLS_WORTH_PYARROW:
+            numbers = []
+        cells = map(_csv_cells, columns[: len(columns) - len(numbers)])
+        lines = _csv_lines(zip(*cells, strict=True), separator)
+        if numbers:
+            from graphinv.io.numbers import format_rows
+
+            ends = format_rows(np.transpose(numbers), separator)
+            lines = [line + separator + end.decode() for line, end in zip(lines, ends, strict=True)]
+        file.write("\n".join([*lines, ""]).encode())
 
 
 def _write_json(parts: Iterable[Columns], file: IO[bytes]) -> None:

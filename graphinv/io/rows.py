@@ -14,7 +14,16 @@ import numpy as np
 
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike, composed, open_bytes, report_title
-from graphinv.io.numbers import BOM, NUMBER, Dialect, is_blank, is_count, is_number, is_value
+from graphinv.io.numbers import (
+    BOM,
+    NUMBER,
+    Dialect,
+    format_rows,
+    is_blank,
+    is_count,
+    is_number,
+    is_value,
+)
 from graphinv.progress import track
 from graphinv.threads import resolve_workers
 
@@ -236,17 +245,10 @@ def _decoded(labels: list[bytes], line_numbers: list[int]) -> list[str]:
     return composed(b"\n".join(labels).decode().split("\n"))
 
 
-def write_rows(file: IO[bytes], labels: Iterable[str], values: np.ndarray) -> None:
-    """Write each label and its row, with the digits that give the same numbers back."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    cells = pa.array(values.ravel()).cast(pa.string())
-    lines = pc.binary_join(
-        pa.FixedSizeListArray.from_arrays(cells, values.shape[1]).cast(pa.list_(pa.string())), " "
-    )
-    for label, line in zip(labels, lines.to_pylist(), strict=True):
-        file.write(f"{label}{line}\n".encode())
+def write_rows(file: IO[bytes], openings: Iterable[str], values: np.ndarray) -> None:
+    """Write a line for each row of numbers, after its opening."""
+    for opening, line in zip(openings, format_rows(values, " "), strict=True):
+        file.write(opening.encode() + line + b"\n")
 
 
 def line_openings(labels: list[str]) -> list[str]:
