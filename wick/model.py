@@ -201,6 +201,9 @@ class GaussianModel:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, GaussianModel) and self.to_dict() == other.to_dict()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GaussianModel, (self.D, self.parameters, self.family)
+
     def __repr__(self) -> str:
         return f"GaussianModel(D={self.D}, parameters={self.parameters}, family={self.family!r})"
 

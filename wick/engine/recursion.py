@@ -9,6 +9,7 @@ polynomials, exact integers or arrays of floats.
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import Any, Literal, NamedTuple
 
@@ -49,7 +50,7 @@ class Step(NamedTuple):
     factors: list[tuple[int, int]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Recursion:
     """A linear computation on `size` values, of which the `inputs` start at 1 and the rest at 0."""
 
@@ -65,35 +66,40 @@ class Recursion:
         """
         if any(isinstance(coupling, np.ndarray) for coupling in couplings.values()):
             return self._run_floats(couplings, D)
+        weights = {None: 1, **couplings}
+        steps = [step for step in self.steps if step.coupling in weights]
         values = np.zeros(self.size, object)
         values[self.inputs] = 1
-        with track("Summing contractions", sum(len(s.sources) for s in self.steps)) as advance:
-            for step, weight in self._weighted(couplings):
+        with track("Summing contractions", sum(len(step.sources) for step in steps)) as advance:
+            for step in steps:
                 factors = np.array([count * D**power for count, power in step.factors], object)
-                terms = values[step.sources] * factors[step.kinds]
-                values[step.targets] += np.add.reduceat(terms, step.starts[:-1]) * _boxed(weight)
-                advance(len(terms))
+                sums = np.add.reduceat(values[step.sources] * factors[step.kinds], step.starts[:-1])
+                values[step.targets] += sums * _boxed(weights[step.coupling])
+                advance(len(step.sources))
         return values[self.outputs]
 
     def _run_floats(self, couplings: Mapping[Coupling, np.ndarray], D: int) -> np.ndarray:
-        from scipy.sparse import csr_array
-
+        weights = {None: 1, **couplings}
         values = np.zeros((self.size, len(next(iter(couplings.values())))))
         values[self.inputs] = 1
-        for step, weight in self._weighted(couplings):
-            factors = np.array([count * float(D) ** power for count, power in step.factors])
-            shape = (len(step.targets), self.size)
-            sums = csr_array((factors[step.kinds], step.sources, step.starts), shape) @ values
-            sums *= weight
-            values[step.targets] += sums
+        for step, matrix in zip(self.steps, _sparse_steps(self, D), strict=True):
+            if step.coupling in weights:
+                sums = matrix @ values
+                sums *= weights[step.coupling]
+                values[step.targets] += sums
         return values[self.outputs]
 
-    def _weighted(self, couplings: Mapping[Coupling, Any]) -> Iterator[tuple[Step, Any]]:
-        for step in self.steps:
-            if step.coupling is None:
-                yield step, 1
-            elif step.coupling in couplings:
-                yield step, couplings[step.coupling]
+
+@lru_cache(maxsize=4)
+def _sparse_steps(recursion: Recursion, D: int) -> list[Any]:
+    from scipy.sparse import csr_array
+
+    matrices = []
+    for step in recursion.steps:
+        factors = np.array([count * float(D) ** power for count, power in step.factors])
+        shape = (len(step.targets), recursion.size)
+        matrices.append(csr_array((factors[step.kinds], step.sources, step.starts), shape))
+    return matrices
 
 
 def expectations(graphs: Sequence[Graph], support: Collection[Coupling] | None = None) -> Recursion:

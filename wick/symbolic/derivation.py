@@ -20,7 +20,7 @@ from graphinv.progress import track
 from wick.engine.recursion import Coupling, Graph, Recursion, expectations
 from wick.symbolic.bases import Basis
 
-MAX_TERMS = 30_000_000
+MAX_TERMS = 10_000_000
 
 Factor = tuple[int, ...]
 """An irreducible polynomial in D, as its coefficients from the constant up."""
