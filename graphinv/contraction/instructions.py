@@ -33,8 +33,15 @@ class Op(IntEnum):
 
 LEFT_TRANSPOSED, RIGHT_TRANSPOSED, SYMMETRIC, WEIGHTED = 1, 2, 4, 8
 
-OP, TARGET, A, B, C, ARGUMENT = range(6)
+COLUMNS = 6
+OP, TARGET, A, B, C, ARGUMENT = range(COLUMNS)
 """The columns of a tape."""
+
+
+class Borrowed(NamedTuple):
+    """An input that sweeps read where it lies, by its position among the inputs."""
+
+    position: int
 
 
 class Instruction(NamedTuple):

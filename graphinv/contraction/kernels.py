@@ -1,7 +1,8 @@
 """The arithmetic of each instruction, on pointers into the workspace.
 
 Matrices and vectors are padded with zeros to `layout.width`, and every kernel keeps those zeros.
-A strip is LANES consecutive rows of a matrix.
+A strip is LANES consecutive rows of a matrix. One that lies in the caller's array has other
+entries for padding, which meet a vector's zeros or are cleared.
 """
 
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from graphinv.contraction.simd import (
     add,
     column_dots,
     doubles_at,
+    keep_first,
     load,
     load_block,
     load_first,
@@ -31,6 +33,8 @@ from graphinv.contraction.simd import (
 from graphinv.contraction.tape import Layout
 
 Pointer = Any
+Strip = tuple[Pointer, int]
+"""Its first entry, and the distance between its rows."""
 
 _options: dict[str, Any] = {
     "no_cpython_wrapper": True,
@@ -73,24 +77,32 @@ def gather(out: Pointer, source: Pointer, step: int, count: int) -> None:
 
 
 @inlined
+def clear_padding(vector: Pointer, layout: Layout) -> None:
+    last = layout.width - LANES
+    store(vector + last, keep_first(load(vector + last), layout.D - last))
+
+
+@inlined
 def load_strip(out: Pointer, matrix: Pointer, row: int, layout: Layout) -> float:
     """Copy rows of a caller's matrix. Returns 0, or NaN when an entry is not finite."""
     D, last = layout.D, layout.width - LANES
     faults = zero_lanes()
-    for r in range(LANES):
-        source, target = matrix + (row + r) * D, out + r * layout.stride
-        if row + r >= D:
-            for j in range(0, layout.width, LANES):
-                store(target + j, zero_lanes())
-            continue
-        entries = load_first(source + last, D - last)
-        store(target + last, entries)
-        row_faults = multiply(entries, zero_lanes())
+    if row + LANES <= D:
+        sums = zero_block()
         for j in range(0, last, LANES):
-            entries = load(source + j)
-            store(target + j, entries)
-            row_faults = multiply_add(entries, zero_lanes(), row_faults)
-        faults = add(faults, row_faults)
+            block = load_block(matrix + (row * D + j), D)
+            store_block(out + j, layout.stride, block)
+            sums = multiply_add(block, zero_block(), sums)
+        faults, first = column_dots(sums, sums), last
+    else:
+        for j in range(0, layout.width, LANES):
+            store_block(out + j, layout.stride, zero_block())
+        first = 0
+    for r in range(min(LANES, D - row)):
+        for j in range(first, layout.width, LANES):
+            entries = load_first(matrix + ((row + r) * D + j), D - j)
+            store(out + (r * layout.stride + j), entries)
+            faults = add(faults, multiply(entries, zero_lanes()))
     return total(faults)
 
 
@@ -102,38 +114,38 @@ def transpose_strip(out: Pointer, columns: Pointer, layout: Layout) -> None:
 
 
 @inlined
-def multiply_strips(out: Pointer, a: Pointer, b: Pointer, layout: Layout) -> None:
-    stride = layout.stride
-    for j in range(0, layout.width, LANES):
-        store_block(out + j, stride, multiply(load_block(a + j, stride), load_block(b + j, stride)))
+def _block(strip: Strip, j: int) -> Any:
+    return load_block(strip[0] + j, strip[1])
 
 
 @inlined
-def row_sums(
-    out: Pointer, a: Pointer, c: Pointer, paired: bool, x: Pointer, layout: Layout
-) -> None:
+def multiply_strips(out: Pointer, a: Strip, b: Strip, layout: Layout) -> None:
+    for j in range(0, layout.width, LANES):
+        store_block(out + j, layout.stride, multiply(_block(a, j), _block(b, j)))
+
+
+@inlined
+def row_sums(out: Pointer, a: Strip, c: Strip, paired: bool, x: Pointer, layout: Layout) -> None:
     """out_r = sum_j a_rj x_j, with c_rj as a further factor when paired."""
     sums = zero_block()
     for j in range(0, layout.width, LANES):
-        block = load_block(a + j, layout.stride)
-        if paired:
-            block = multiply(block, load_block(c + j, layout.stride))
+        block = multiply(_block(a, j), _block(c, j)) if paired else _block(a, j)
         sums = multiply_add(block, load_block(x + j, 0), sums)
     store(out, row_totals(sums))
 
 
 @inlined
 def column_sums(
-    out: Pointer, a: Pointer, c: Pointer, paired: bool, x: Pointer, continued: bool, layout: Layout
+    out: Pointer, a: Strip, c: Strip, paired: bool, x: Pointer, continued: bool, layout: Layout
 ) -> None:
     """Add this strip's share of out_j = sum_i a_ij x_i, with c_ij as a factor when paired."""
-    weights = spread(x, 1)
+    weights, sums = spread(x, 1), zero_lanes()
     for j in range(0, layout.width, LANES):
-        block = load_block(a + j, layout.stride)
-        if paired:
-            block = multiply(block, load_block(c + j, layout.stride))
-        earlier = load(out + j) if continued else zero_lanes()
-        store(out + j, add(earlier, column_dots(block, weights)))
+        block = multiply(_block(a, j), _block(c, j)) if paired else _block(a, j)
+        sums = add(load(out + j) if continued else zero_lanes(), column_dots(block, weights))
+        store(out + j, sums)
+    last = layout.width - LANES
+    store(out + last, keep_first(sums, layout.D - last))
 
 
 @inlined

@@ -20,21 +20,22 @@ from graphinv.contraction.instructions import (
 from graphinv.contraction.interpreter import (
     FINISHED,
     HANDED_BACK,
-    INDICES,
+    INPUTS,
     MATRIX,
     NOT_FINITE,
     PAUSED,
     POSITION,
     run_tape,
 )
-from graphinv.contraction.planner import MAX_NESTED_LOOPS
 from graphinv.contraction.simd import LANES
+from graphinv.contraction.sweeps import ITEM_SIZE
 from graphinv.contraction.tape import Layout, Tape
 
 # Up to here the operands of a product stay in cache, and BLAS's copying is not repaid.
 LARGEST_OWN_PRODUCT = 1024
 _ROWS_PER_MEMBER = 192
 _CACHE_LINE = 64
+_NO_POOL = nullcontext()
 _FLOPS_BETWEEN_PAUSES = 2 * 10**9
 
 
@@ -76,14 +77,16 @@ class Machine:
     ) -> int | None:
         """Fill `values` from C-contiguous stacks. Returns the first row that is not finite."""
         code, results, layout, _ = self._program
-        inputs = np.array([(array.ctypes.data, array.itemsize) for array in arrays], np.int64)
-        state = np.zeros(INDICES + MAX_NESTED_LOOPS, np.int64)
-        resume = partial(
-            run_tape, code, results, tuple(layout), self._address, inputs, values, state
-        )
+        if any(array.itemsize != arrays[0].itemsize for array in arrays[1:]):
+            arrays = [np.asarray(array, np.float64) for array in arrays]
+        state = np.zeros(INPUTS + 1 + len(arrays), np.int64)
+        state[INPUTS + ITEM_SIZE] = arrays[0].itemsize
+        for position, array in enumerate(arrays, INPUTS + 1):
+            state[position] = array.ctypes.data
+        resume = partial(run_tape, code, results, tuple(layout), self._address, values, state)
         hand_back = self._members > 1 or self._program.uses_blas
         repeats = 1 + _FLOPS_BETWEEN_PAUSES // layout.width**3
-        with ThreadPoolExecutor(self._members) if hand_back else nullcontext() as pool:
+        with ThreadPoolExecutor(self._members) if hand_back else _NO_POOL as pool:
             while not stopped():
                 reason = resume((0, 1, self._address), hand_back, repeats)
                 if pool and reason == HANDED_BACK:

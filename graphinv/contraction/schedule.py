@@ -15,6 +15,7 @@ from graphinv.contraction.instructions import (
     RIGHT_TRANSPOSED,
     SYMMETRIC,
     WEIGHTED,
+    Borrowed,
     Instruction,
     Op,
 )
@@ -70,12 +71,13 @@ _PLAIN_OPS: dict[type[Step], Op] = {
 
 def schedule(results: Sequence[Step], names: Sequence[str], inside: int = 0) -> list[Instruction]:
     """The instructions for `results`. In a loop, `inside` is the bit of its level."""
-    ticks = _ticks(results, inside)
+    borrowed = set() if inside else _borrowed_inputs(results)
+    ticks = _ticks(results, inside, borrowed)
     program: list[Instruction] = []
     for tick, steps in groupby(sorted(ticks, key=ticks.__getitem__), key=ticks.__getitem__):
         phase = tick % len(_Phase)
         if phase == _Phase.SWEEP:
-            program += _Sweep(names).instructions(list(steps))
+            program += _Sweep(names, borrowed).instructions(list(steps))
         elif phase == _Phase.LOOP:
             program += _loops([step for step in steps if isinstance(step, Loop)], names)
         else:
@@ -112,13 +114,25 @@ def _stored_factors(matrix: Matrix) -> list[Step]:
     return [f.matrix for f in factors if f.transposed or not isinstance(f.matrix, Input)]
 
 
-def _ticks(results: Sequence[Step], inside: int) -> dict[Step, int]:
+def _borrowed_inputs(results: Sequence[Step]) -> set[Step]:
+    """The inputs that need no copy, because sweeps only sum along their rows and columns.
+
+    Copying is also what checks entries, but NaN or infinity in a sum reaches a result by itself.
+    """
+    steps = list(operands_first(results))
+    if any(isinstance(step, MatMul | Loop) for step in steps):
+        return set()
+    factors = [f for s in steps if isinstance(s, MatVec) for f in View(s.view.matrix).factors()]
+    return {f.matrix for f in factors} - {f.matrix for f in factors if f.transposed}
+
+
+def _ticks(results: Sequence[Step], inside: int, borrowed: set[Step]) -> dict[Step, int]:
     """When each step runs: in the first turn of its phase after what it needs."""
 
     def here(steps: Iterable[Step]) -> Iterable[Step]:
         return [step for step in steps if step.levels & inside] if inside else steps
 
-    inputs = [] if inside else [s for s in operands_first(results) if isinstance(s, Input)]
+    inputs = [s for s in operands_first(results) if isinstance(s, Input) and s not in borrowed]
     ticks: dict[Step, int] = {}
     products = 0
     for step in operands_first(here([*inputs, *results]), lambda step: here(_needs(step))):
@@ -164,8 +178,9 @@ def _loops(steps: list[Loop], names: Sequence[str]) -> list[Instruction]:
 class _Sweep:
     """Writes the instructions of one sweep, sharing the leading factors of products."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], borrowed: set[Step]) -> None:
         self._names = names
+        self._borrowed = borrowed
         self._body: list[Instruction] = []
         self._strips: dict[Hashable, Hashable] = {}
 
@@ -176,7 +191,7 @@ class _Sweep:
             if isinstance(step, Input):
                 self._body.append(Instruction(Op.LOAD, step, (), self._names.index(step.name)))
             elif isinstance(step, Diagonal):
-                self._body.append(Instruction(Op.DIAGONAL, step, (step.matrix,)))
+                self._body.append(Instruction(Op.DIAGONAL, step, (self._strip(View(step.matrix)),)))
             elif isinstance(step, MatVec):
                 readers[step.view.matrix].append(step)
         # In this order a product comes just before those that extend it.
@@ -199,7 +214,14 @@ class _Sweep:
             )
 
     def _strip(self, view: View) -> Hashable:
-        return self._once(Op.TRANSPOSE, (view.matrix,)) if view.transposed else view.matrix
+        matrix = view.matrix
+        if isinstance(matrix, Input) and matrix in self._borrowed and matrix not in self._strips:
+            position = self._names.index(matrix.name)
+            self._strips[matrix] = Borrowed(position)
+            self._body.append(Instruction(Op.LOAD, Borrowed(position), (), position))
+        if view.transposed:
+            return self._once(Op.TRANSPOSE, (matrix,))
+        return self._strips.get(matrix, matrix)
 
     def _product(self, factors: tuple[View, ...], target: Hashable = None) -> Hashable:
         rows = self._strip(factors[0])

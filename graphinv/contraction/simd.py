@@ -77,6 +77,11 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
+def _first(builder: Any, count: Any) -> Any:
+    lanes = ir.VectorType(_INDEX, LANES)(list(range(LANES)))
+    return builder.icmp_signed("<", lanes, _splat(builder, count))
+
+
 def _as_vectors(builder: Any, pointer: Any) -> Any:
     return builder.bitcast(pointer, ir.VectorType(pointer.type.pointee, LANES).as_pointer())
 
@@ -131,6 +136,12 @@ def floats_at(builder: Any, address: Any) -> Any:
     return builder.inttoptr(address, ir.FloatType().as_pointer())
 
 
+@_emits(types.CPointer(types.int64))
+def integers_at(builder: Any, address: Any) -> Any:
+    """A pointer to int64 from an address."""
+    return builder.inttoptr(address, _INDEX.as_pointer())
+
+
 @_emits()
 def _advance(builder: Any, pointer: Any, count: Any) -> Any:
     return builder.gep(pointer, [count])
@@ -162,12 +173,17 @@ def load(builder: Any, pointer: Any) -> Any:
 @_emits(_LANES)
 def load_first(builder: Any, pointer: Any, count: Any) -> Any:
     """`count` numbers and then zeros, without touching the memory beyond them."""
-    lanes = ir.VectorType(_INDEX, LANES)(list(range(LANES)))
-    mask = builder.icmp_signed("<", lanes, _splat(builder, count))
+    mask = _first(builder, count)
     vectors = _as_vectors(builder, pointer)
     kind = vectors.type.pointee
     name = f"llvm.masked.load.v{LANES}{kind.element.intrinsic_name}.p0"
     return _widen(builder, _call(builder, name, kind, vectors, ir.IntType(32)(1), mask, kind(None)))
+
+
+@_emits()
+def keep_first(builder: Any, lanes: Any, count: Any) -> Any:
+    """`count` of the lanes and then zeros."""
+    return builder.select(_first(builder, count), lanes, _VECTOR(None))
 
 
 @_emits(types.void)

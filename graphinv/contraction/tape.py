@@ -9,7 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from graphinv.contraction.instructions import ARGUMENT, OP, TARGET, Instruction, Op
+from graphinv.contraction.instructions import (
+    ARGUMENT,
+    COLUMNS,
+    OP,
+    TARGET,
+    Borrowed,
+    Instruction,
+    Op,
+)
 
 
 class Space(IntEnum):
@@ -17,8 +25,10 @@ class Space(IntEnum):
 
     VECTOR = 0
     STRIP = 1
-    MATRIX = 2
-    SCALAR = 3
+    COPY = 2
+    """A strip for each borrowed input, for the rows that cannot be read where they lie."""
+    MATRIX = 3
+    SCALAR = 4
 
 
 _TARGET_SPACES = {
@@ -41,6 +51,7 @@ class Layout(NamedTuple):
     width: int
     """D rounded up to whole SIMD vectors. The extra rows and columns hold zeros."""
     stride: int
+    first_copy: int
     first_matrix: int
     size: int
 
@@ -55,29 +66,36 @@ class Tape:
     slot_counts: NDArray[np.int64]
 
     def bind(self, D: int, lanes: int) -> tuple[NDArray[np.int64], NDArray[np.int64], Layout]:
-        """The instructions and the results with offsets in place of slots, and the layout."""
+        """The instructions and the results with offsets in place of slots, and the layout.
+
+        The borrowed input at position p has the offset ~p.
+        """
         width = -(-D // lanes) * lanes
         # Rows that lie a power of two apart would compete for the same cache sets.
         stride = width | lanes
-        sizes = np.array([width, lanes * stride, width * stride, 1, 0])
+        sizes = np.array([width, lanes * stride, lanes * stride, width * stride, 1, 0])
         starts = 2 * lanes * width + np.cumsum([0, *(sizes[:-1] * self.slot_counts)])
         code = np.where(
             self.spaces < 0, self.slots, starts[self.spaces] + self.slots * sizes[self.spaces]
         )
-        layout = Layout(D, width, stride, int(starts[Space.MATRIX]), int(starts[-1]))
+        code = np.where(self.spaces == Space.COPY, ~self.slots, code)
+        layout = Layout(D, width, stride, *starts[[Space.COPY, Space.MATRIX, -1]].tolist())
         return code, starts[Space.SCALAR] + self.result_slots, layout
 
 
 def assemble(program: Sequence[Instruction], results: Sequence[Hashable]) -> Tape:
     """Assign slots. A slot is used again as soon as its value has been read for the last time."""
     operands, latest = _lifetimes(program)
+    counts = [0] * len(Space)
     starting, ending = defaultdict(list), defaultdict(list)
     for life in (lives[0] for lives in operands if lives):
+        if life.space == Space.COPY:
+            counts[Space.COPY] = max(counts[Space.COPY], life.slot + 1)
+            continue
         starting[life.first].append(life)
         if life.space != Space.SCALAR:  # Results are collected at the end.
             ending[life.last].append(life)
     free: list[list[int]] = [[] for _ in Space]
-    counts = [0] * len(Space)
     for position in range(len(program)):
         for life in starting.get(position, ()):
             if free[life.space]:
@@ -88,7 +106,7 @@ def assemble(program: Sequence[Instruction], results: Sequence[Hashable]) -> Tap
         for life in ending.get(position, ()):
             free[life.space].append(life.slot)
 
-    slots = np.zeros((len(program), ARGUMENT + 1), np.int64)
+    slots = np.zeros((len(program), COLUMNS), np.int64)
     spaces = np.full_like(slots, -1)
     for position, (op, _, _, argument) in enumerate(program):
         slots[position, OP], slots[position, ARGUMENT] = op, argument
@@ -128,7 +146,10 @@ def _lifetimes(program: Sequence[Instruction]) -> tuple[list[list[_Life]], dict[
             if left:
                 life.first = min(life.first, left[0][0])
                 life.space = Space.MATRIX if life.space == Space.STRIP else life.space
-        if target:
-            lives[target] = _Life(_TARGET_SPACES.get(op, Space.VECTOR), position, position, blocks)
+        if isinstance(target, Borrowed):
+            lives[target] = _Life(Space.COPY, position, position, blocks, target.position)
+        elif target:
+            last = len(program) if op == Op.ONES else position
+            lives[target] = _Life(_TARGET_SPACES.get(op, Space.VECTOR), position, last, blocks)
         operands.append([lives[value] for value in (target, *sources) if value])
     return operands, lives

@@ -47,11 +47,12 @@ def test_array_flavours(tmp_path):
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize("entry", [(0, 1), (18, 17), (7, 18)])
-def test_the_first_matrix_that_is_not_finite_is_named(bad, workers, entry):
-    stack = np.ones((8000, 19, 19), np.float32)
+@pytest.mark.parametrize(("graph", "dtype"), [("ii", float), ("ii", np.float32), ("ii,ij", float)])
+def test_the_first_matrix_that_is_not_finite_is_named(bad, workers, entry, graph, dtype):
+    stack = np.zeros((8000, 19, 19), dtype)
     stack[(5000, *entry)] = stack[7900, 0, 0] = bad
     with pytest.raises(gi.InputError, match=r"matrix 5000 has (NaN|infinity)"):
-        gi.evaluate("ii", stack, workers)
+        gi.evaluate(graph, stack, workers)
 
 
 @pytest.mark.filterwarnings("error")

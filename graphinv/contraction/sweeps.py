@@ -1,0 +1,79 @@
+"""Running the instructions of a sweep, on one strip of rows after another."""
+
+from graphinv.contraction import kernels
+from graphinv.contraction.instructions import ARGUMENT, COLUMNS, OP, TARGET, A, B, C, Op
+from graphinv.contraction.kernels import Pointer, Share, Strip, called, inlined
+from graphinv.contraction.simd import LANES, doubles_at, floats_at
+from graphinv.contraction.tape import Layout
+
+Place = tuple[Pointer, Pointer, Pointer, int, int, bool]
+"""The workspace, this thread's scratch, the inputs, the matrix, the row, and whether in place."""
+
+ITEM_SIZE = 0
+"""The table of inputs holds the bytes of an entry, and then the address of each stack."""
+
+
+@inlined
+def _address(inputs: Pointer, position: int, entry: int) -> int:
+    return inputs[1 + position] + entry * inputs[ITEM_SIZE]
+
+
+@inlined
+def _strip(offset: int, place: Place, layout: Layout) -> Strip:
+    """The current rows of a whole matrix, of the caller's own, or of a slot that holds no more."""
+    work, scratch, inputs, matrix, row, in_place = place
+    if offset >= layout.first_matrix:
+        return work + (offset + row * layout.stride), layout.stride
+    if offset >= 0:
+        return scratch + offset, layout.stride
+    if in_place:
+        first_entry = (matrix * layout.D + row) * layout.D
+        return doubles_at(_address(inputs, ~offset, first_entry)), layout.D
+    return scratch + (layout.first_copy + ~offset * LANES * layout.stride), layout.stride
+
+
+@called
+def sweep(
+    header: Pointer, work: Pointer, inputs: Pointer, matrix: int, layout: Layout, share: Share
+) -> bool:
+    """Run a sweep on this share's rows, and say whether the entries that it copied were finite."""
+    scratch = doubles_at(share.scratch)
+    first_row, end_row = 0, layout.width
+    if share.members > 1:
+        first_row = layout.width // LANES * share.member // share.members * LANES
+        end_row = layout.width // LANES * (share.member + 1) // share.members * LANES
+    faults = 0.0
+    for row in range(first_row, end_row, LANES):
+        # A padded row runs into the next one, so a last, short strip cannot be read in place.
+        in_place = inputs[ITEM_SIZE] == 8 and row + LANES <= layout.D
+        place = work, scratch, inputs, matrix, row, in_place
+        instruction = header
+        for _ in range(header[ARGUMENT]):
+            instruction = instruction + COLUMNS
+            op, target, x = instruction[OP], instruction[TARGET], work + instruction[B]
+            a = _strip(instruction[A], place, layout)
+            if op == Op.COLUMN_SUMS:
+                kernels.column_sums(scratch + target, a, a, False, x + row, row > first_row, layout)
+            elif op == Op.ROW_SUMS:
+                kernels.row_sums(work + (target + row), a, a, False, x, layout)
+            elif op == Op.PAIR_COLUMN_SUMS:
+                c = _strip(instruction[C], place, layout)
+                kernels.column_sums(scratch + target, a, c, True, x + row, row > first_row, layout)
+            elif op == Op.PAIR_ROW_SUMS:
+                c = _strip(instruction[C], place, layout)
+                kernels.row_sums(work + (target + row), a, c, True, x, layout)
+            elif op == Op.HADAMARD:
+                b = _strip(instruction[B], place, layout)
+                kernels.multiply_strips(_strip(target, place, layout)[0], a, b, layout)
+            elif op == Op.TRANSPOSE:
+                kernels.transpose_strip(scratch + target, work + (instruction[A] + row), layout)
+            elif op == Op.DIAGONAL:
+                kernels.gather(work + (target + row), a[0] + row, a[1] + 1, LANES)
+            elif target >= 0 or not in_place:
+                out = _strip(target, place, layout)[0]
+                address = _address(inputs, instruction[ARGUMENT], matrix * layout.D * layout.D)
+                if inputs[ITEM_SIZE] == 8:
+                    faults += kernels.load_strip(out, doubles_at(address), row, layout)
+                else:
+                    faults += kernels.load_strip(out, floats_at(address), row, layout)
+    return faults == 0.0
