@@ -55,7 +55,7 @@ def _contraction(
                 out[0] = a[0] * b[0]
             elif op == Op.VECTOR_PRODUCT:
                 kernels.vector_product(out, a, b, layout)
-            elif op == Op.SWEEP or op == Op.MATMUL:  # noqa: SIM109  A tuple would be built.
+            elif op == Op.SWEEP or op == Op.MATMUL:
                 if hand_back:
                     state[MATRIX], state[POSITION] = matrix, position - 1
                     return HANDED_BACK

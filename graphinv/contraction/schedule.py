@@ -114,7 +114,7 @@ def _stored_factors(matrix: Matrix) -> list[Step]:
     return [f.matrix for f in factors if f.transposed or not isinstance(f.matrix, Input)]
 
 
-def _borrowed_inputs(results: Sequence[Step]) -> set[Step]:
+def _borrowed_inputs(results: Sequence[Step]) -> set[Matrix]:
     """The inputs that need no copy, because sweeps only sum along their rows and columns.
 
     Copying is also what checks entries, but NaN or infinity in a sum reaches a result by itself.
@@ -126,7 +126,7 @@ def _borrowed_inputs(results: Sequence[Step]) -> set[Step]:
     return {f.matrix for f in factors} - {f.matrix for f in factors if f.transposed}
 
 
-def _ticks(results: Sequence[Step], inside: int, borrowed: set[Step]) -> dict[Step, int]:
+def _ticks(results: Sequence[Step], inside: int, borrowed: set[Matrix]) -> dict[Step, int]:
     """When each step runs: in the first turn of its phase after what it needs."""
 
     def here(steps: Iterable[Step]) -> Iterable[Step]:
@@ -178,7 +178,7 @@ def _loops(steps: list[Loop], names: Sequence[str]) -> list[Instruction]:
 class _Sweep:
     """Writes the instructions of one sweep, sharing the leading factors of products."""
 
-    def __init__(self, names: Sequence[str], borrowed: set[Step]) -> None:
+    def __init__(self, names: Sequence[str], borrowed: set[Matrix]) -> None:
         self._names = names
         self._borrowed = borrowed
         self._body: list[Instruction] = []
