@@ -1,0 +1,178 @@
+"""Matrix skip-gram against PyTorch, and the other ways to make and test word vectors."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.linear_model import RidgeCV
+from threadpoolctl import threadpool_limits
+from torch.nn.functional import embedding, logsigmoid
+
+import graphinv as gi
+from benchmarks.harness import DATA, Row, best_time, cold_time, speed_up
+from graphinv.lexical.constructions import regression
+from graphinv.lexical.definitions import embed_definitions
+from graphinv.lexical.descent import BATCH
+from graphinv.lexical.negative_sampling import Schedule, Trainer
+from graphinv.lexical.offsets import offset_test
+from graphinv.lexical.triples import collect_examples, load_triples
+
+WORDS_AT_ONCE = 32  # The fastest for PyTorch: more fall out of the cache.
+
+
+def run() -> Iterator[Row]:
+    yield from training("200 verbs, D = 100", *random_triples(200, 100))
+    if DATA.is_dir():
+        files = DATA / "svo-triples.tsv", DATA / "glove-50d-subset.txt"
+        yield from training(
+            "real triples, D = 50", load_triples(files[0]), gi.load_vectors(files[1])
+        )
+    yield ridge()
+    yield offsets()
+    yield from definitions()
+
+
+def zipf(random: np.random.Generator, words: int, shape: int | tuple[int, ...]) -> np.ndarray:
+    weights = 1 / np.arange(1, words + 1)
+    return np.char.add("w", random.choice(words, shape, p=weights / weights.sum()).astype(str))
+
+
+def random_triples(verbs: int, D: int) -> tuple[pd.DataFrame, gi.Vectors]:
+    random = np.random.default_rng(0)
+    sizes = {"subject": 5000, "verb": verbs, "object": 5000}
+    table = load_triples({column: zipf(random, size, 60_000) for column, size in sizes.items()})
+    return table, gi.Vectors(random.normal(size=(5000, D)), [f"w{i}" for i in range(5000)])
+
+
+def training(title: str, table: pd.DataFrame, vectors: gi.Vectors) -> Iterator[Row]:
+    """The peers get their samples and the shared first matrix from our kernels, at our cost."""
+    trainer = Trainer(collect_examples(table, vectors, None, None, 10), Schedule())
+    ours, peer = trainer.train(1) * trainer.unit, Torch(trainer)
+    torch.set_num_threads(1)
+    our_time = best_time(lambda: trainer.train(1))
+    preparation = best_time(lambda: (trainer.shared_matrix(), stages(trainer)), 0.3)
+    for name, train, target in (
+        ("PyTorch minibatches", peer.word_by_word, 5),
+        (f"PyTorch, {WORDS_AT_ONCE} words at once, gradient by hand", peer.many_words, 2),
+    ):
+        peer_time = preparation + best_time(train, 2)
+        np.testing.assert_allclose(peer.matrices, ours, atol=1e-3 * np.abs(ours).max())
+        yield speed_up(f"skip-gram, {title}, against {name}", our_time, peer_time, target)
+
+
+def stages(trainer: Trainer) -> list[list[tuple[np.ndarray, float, float]]]:
+    words = zip(trainer.examples.words, trainer.examples.spans(), strict=True)
+    return [list(trainer.stages(word, span, trainer.schedule.epochs)) for word, span in words]
+
+
+class Torch:
+    """The trainer's own updates, on its own samples, in two styles of PyTorch."""
+
+    def __init__(self, trainer: Trainer) -> None:
+        examples, D = trainer.examples, trainer.examples.D
+        self.arguments = torch.tensor(trainer.arguments[:, :D])
+        self.contexts = torch.tensor(trainer.contexts[:, :D])
+        self.matrices = torch.empty(len(examples.words), D, D)
+        self.first = torch.tensor(trainer.shared_matrix())
+        self.signs = torch.tensor([1.0] + [-1.0] * trainer.schedule.negatives)
+        self.samples, self.rates = [], []
+        for ((samples, rate, _),) in stages(trainer):
+            starts = torch.arange(len(samples)) // BATCH * BATCH
+            self.samples.append(torch.tensor(samples))
+            self.rates.append(rate * (1 - starts / len(samples)))
+        order = sorted(range(len(self.samples)), key=lambda word: -len(self.samples[word]))
+        self.groups = [self._padded(words) for words in torch.tensor(order).split(WORDS_AT_ONCE)]
+
+    def _padded(self, words: torch.Tensor) -> tuple[torch.Tensor, list]:
+        """For each step, the batches of the words that still have one."""
+        lengths = [len(self.samples[word]) for word in words]
+        samples, rates = (
+            torch.nn.utils.rnn.pad_sequence([column[word] for word in words], batch_first=True)
+            for column in (self.samples, self.rates)
+        )
+        steps = []
+        for start in range(0, lengths[0], BATCH):
+            part = slice(sum(length > start for length in lengths)), slice(start, start + BATCH)
+            steps.append(
+                (samples[part][..., 0].clone(), samples[part][..., 1:].clone(), rates[part])
+            )
+        return words, steps
+
+    def word_by_word(self) -> None:
+        for word, (samples, rates) in enumerate(zip(self.samples, self.rates, strict=True)):
+            matrix = self.first.clone().requires_grad_()
+            for batch, rate in zip(samples.split(BATCH), rates[::BATCH].tolist(), strict=True):
+                images = embedding(batch[:, 0], self.arguments) @ matrix.T
+                scores = (embedding(batch[:, 1:], self.contexts) * images[:, None]).sum(-1)
+                (gradient,) = torch.autograd.grad(logsigmoid(self.signs * scores).sum(), matrix)
+                matrix.data.add_(gradient, alpha=rate)
+            self.matrices[word] = matrix.data
+
+    @torch.inference_mode()
+    def many_words(self) -> None:
+        labels = (1 + self.signs) / 2
+        for words, steps in self.groups:
+            matrices = self.first.repeat(len(words), 1, 1)
+            for arguments, contexts, rates in steps:
+                active = matrices[: len(rates)]
+                x, c = embedding(arguments, self.arguments), embedding(contexts, self.contexts)
+                scores = (c * (x @ active.mT)[:, :, None]).sum(-1)
+                weights = (labels - scores.sigmoid()) * rates[..., None]
+                active.baddbmm_((weights[..., None] * c).sum(2).mT, x)
+            self.matrices[words] = matrices
+
+
+def ridge() -> Row:
+    """From triples to matrices, with the penalty chosen among 15 by leaving one out."""
+    table, vectors = random_triples(1000, 50)
+    examples = collect_examples(table, vectors, None, None, 10)
+    problems = [(x, sums / counts[:, None]) for x, sums, counts in examples.by_word()]
+    penalty = regression(table, vectors).settings["penalty"]
+    with threadpool_limits(1):
+        ours = best_time(lambda: regression(table, vectors))
+        search = RidgeCV(np.logspace(-2, 5, 15), fit_intercept=False)
+        peer = best_time(lambda: [search.fit(x, y) for x, y in problems])
+    first = RidgeCV([penalty], fit_intercept=False).fit(*problems[0]).coef_
+    np.testing.assert_allclose(regression(table, vectors, penalty=penalty)[0], first, atol=1e-12)
+    return speed_up("regression, 1,000 verbs, against scikit-learn's RidgeCV", ours, peer, 2)
+
+
+def offsets() -> Row:
+    """Exact moments and the flip test, against drawing as many pairings as there are flips."""
+    random, classes, k = np.random.default_rng(0), 10, 60
+    points = random.normal(size=(classes, 2, k, 300))
+    words = np.arange(classes * 2 * k).astype(str).reshape(classes, 2, k)
+    vectors = gi.Vectors(points.reshape(-1, 300), words.ravel())
+    pairs = {str(title): list(zip(*sides, strict=True)) for title, sides in enumerate(words)}
+    moments = np.empty((classes, 2))
+
+    def by_drawing() -> None:
+        for title, (x, y) in enumerate(points):
+            x, y = x - x.mean(axis=0), y - y.mean(axis=0)
+            orders = random.permuted(np.tile(np.arange(k), (10_000, 1)), axis=1)
+            errors = np.vdot(x, x) + np.vdot(y, y) - 2 * (x @ y.T)[np.arange(k), orders].sum(axis=1)
+            moments[title] = errors.mean(), errors.std()
+            signs = random.choice([-1.0, 1.0], (10_000, k))
+            np.square(signs @ (x - y)).sum(axis=1)
+
+    with threadpool_limits(1):
+        ours, peer = best_time(lambda: offset_test(vectors, pairs)), best_time(by_drawing)
+    exact = offset_test(vectors, pairs)[["null_mean", "null_sd"]]
+    np.testing.assert_allclose(moments, exact, rtol=0.04)
+    return speed_up("offset test, against 10,000 pairings and flips in NumPy", ours, peer, 2)
+
+
+def definitions() -> Iterator[Row]:
+    size = 100_000
+    texts = map(" ".join, zipf(np.random.default_rng(0), size, (size, 12)).tolist())
+    table = pd.DataFrame({"word": [f"w{i}" for i in range(size)], "definition": list(texts)})
+    seconds = best_time(lambda: embed_definitions(table))
+    yield Row("embed 100,000 definitions", seconds, "s", at_most=20)
+    with tempfile.TemporaryDirectory() as folder:
+        source, target = Path(folder, "definitions.tsv"), Path(folder, "vectors.txt")
+        table.to_csv(source, sep="\t", index=False)
+        seconds = cold_time("-m", "graphinv", "embed", source, "-o", target)
+    yield Row("graphinv embed, 100,000 definitions, file to file", seconds, "s", at_most=30)

@@ -1,0 +1,27 @@
+"""``graphinv analogy``: the words nearest to a sum of word vectors."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from graphinv.cli import Output, text_table
+
+VectorsFile = Annotated[Path, Argument(metavar="VECTORS", help="Word vectors.")]
+Top = Annotated[int, Option("--top", metavar="N", min=1, help="How many words to show.")]
+
+
+def analogy(
+    vectors: VectorsFile,
+    query: Annotated[list[str], Argument(metavar="QUERY", help="Such as: king - male + female")],
+    output: Output,
+    top: Top = 10,
+    keep_inputs: Annotated[
+        bool, Option("--keep-inputs", help="Let the query's own words be answers.")
+    ] = False,
+) -> None:
+    """Find the words nearest to a sum such as king - male + female."""
+    from graphinv.lexical.analogies import analogy
+
+    table = analogy(vectors, " ".join(query), top=top, keep_inputs=keep_inputs)
+    output.write(table, text=lambda: text_table(table, 3))

@@ -1,0 +1,209 @@
+"""``graphinv learn``: word vectors from sentences, and word matrices from triples."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from graphinv import io
+from graphinv.cli import App, Output, Seed, Workers, note, require_writable, text_table
+from graphinv.errors import InputError
+from graphinv.io.files import suffix_of
+
+app = App("learn", "Learn word vectors from sentences, and word matrices from triples.")
+
+Dimensions = Annotated[int, Option(metavar="D", min=1, help="Length of the vectors.")]
+Epochs = Annotated[int, Option(metavar="N", min=1, help="Passes over the data.")]
+Negatives = Annotated[int, Option(metavar="N", min=1, help="Sampled contexts for each true one.")]
+HeldOut = Annotated[float, Option(metavar="SHARE", help="Share of the triples kept for testing.")]
+Penalty = Annotated[
+    float | None,
+    Option(metavar="NUMBER", help="Ridge penalty. By default, the best by leaving one out."),
+]
+VectorsOut = Annotated[
+    Path, Option("--output", "-o", metavar="FILE", help="Write the vectors to this file.")
+]
+
+
+@dataclass
+class Triples:
+    """The input of every construction."""
+
+    triples: Annotated[
+        Path,
+        Argument(
+            metavar="TRIPLES",
+            help="A table of (subject, verb, object, count) or (adjective, noun, context, count).",
+        ),
+    ]
+    vectors: Annotated[Path, Option("--vectors", metavar="FILE", help="Word vectors.")]
+    argument: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN",
+            help="What the matrices act on: object (M_O, the default for verbs), subject (M_S), "
+            "or noun (adjectives).",
+        ),
+    ] = None
+    min_count: Annotated[
+        float, Option(metavar="N", min=0, help="Words with a smaller count get no matrix.")
+    ] = 10
+
+
+@dataclass
+class Training:
+    """The settings of matrix skip-gram."""
+
+    epochs: Epochs = 5
+    negatives: Negatives = 1
+    rate: Annotated[float, Option(metavar="NUMBER", help="The first learning rate.")] = 1.0
+    noise_exponent: Annotated[
+        float, Option(metavar="POWER", help="Negatives are drawn by frequency to this power.")
+    ] = 0.75
+    seed: Seed = 0
+    workers: Workers = None
+
+
+@dataclass
+class MatricesOut:
+    """Where learnt matrices go, and the list of words that have none."""
+
+    path: Annotated[
+        Path,
+        Option("--output", "-o", metavar="FILE", help="Write the matrices, such as verbs.npz."),
+    ]
+    skipped: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="List every word with too little data, such as skipped.csv."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        require_ensemble_path(self.path)
+        self._listing = self.skipped and Output(path=self.skipped)
+
+    def write(self, matrices: Any) -> None:
+        io.save(self.path, matrices)
+        note(
+            f"Wrote {self.path}: {len(matrices):,} matrices, {matrices.D} x {matrices.D}, "
+            f"that act on the {matrices.settings['argument']}"
+        )
+        if self._listing:
+            words, counts = list(matrices.skipped), list(matrices.skipped.values())
+            self._listing.write({"word": words, "count": counts})
+        elif matrices.skipped:
+            note("--skipped FILE lists every word that has no matrix.")
+
+
+def require_ensemble_path(path: Path) -> None:
+    """Refuse, before the work, a file that could not hold labelled matrices."""
+    from graphinv.io.saving import ENSEMBLE_SUFFIXES
+
+    require_writable(path)
+    labelled = [suffix for suffix in ENSEMBLE_SUFFIXES if suffix != ".npy"]
+    if suffix_of(path) not in labelled:
+        raise InputError(f"{path}: labelled matrices need a name ending in {', '.join(labelled)}")
+
+
+def write_vectors(path: Path, vectors: Any) -> None:
+    io.save_vectors(path, vectors)
+    note(f"Wrote {path}: {len(vectors):,} vectors of length {vectors.shape[1]}")
+
+
+@app.command()
+def vectors(
+    sentences: Annotated[Path, Argument(metavar="SENTENCES", help="Text, a sentence a line.")],
+    path: VectorsOut,
+    dimensions: Dimensions = 100,
+    window: Annotated[int, Option(metavar="N", min=1, help="Context words on each side.")] = 5,
+    negatives: Negatives = 5,
+    min_count: Annotated[int, Option(metavar="N", min=1, help="Rarer words get no vector.")] = 5,
+    epochs: Epochs = 5,
+    tokenized: Annotated[
+        bool, Option("--tokenized", help="Split at spaces only; keep case and punctuation.")
+    ] = False,
+    contexts: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the context vectors.")
+    ] = None,
+    seed: Annotated[
+        int | None,
+        Option(metavar="N", min=0, max=2**32 - 1, help="Repeat exactly, on one thread."),
+    ] = None,
+    workers: Workers = None,
+) -> None:
+    """Word vectors, by skip-gram with negative sampling."""
+    from graphinv.lexical.corpus import word_vectors
+
+    for target in filter(None, (path, contexts)):
+        require_writable(target)
+    learnt = word_vectors(
+        sentences,
+        dimensions=dimensions,
+        window=window,
+        negatives=negatives,
+        min_count=min_count,
+        epochs=epochs,
+        tokenized=tokenized,
+        seed=seed,
+        workers=workers,
+    )
+    write_vectors(path, learnt)
+    if contexts:
+        write_vectors(contexts, learnt.contexts)
+
+
+@app.command()
+def kronecker(data: Triples, output: MatricesOut) -> None:
+    """Matrices as sums of subject (x) object."""
+    from graphinv.lexical.constructions import kronecker
+
+    output.write(kronecker(**asdict(data)))
+
+
+@app.command()
+def regression(
+    data: Triples,
+    output: MatricesOut,
+    phrases: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Vectors of phrases, labelled like eat_bread. By default a phrase's vector is "
+            "the mean of its contexts.",
+        ),
+    ] = None,
+    penalty: Penalty = None,
+) -> None:
+    """Matrices by ridge regression from arguments to phrases."""
+    from graphinv.lexical.constructions import regression
+
+    output.write(regression(**asdict(data), phrases=phrases, penalty=penalty))
+
+
+@app.command()
+def skipgram(
+    data: Triples,
+    output: MatricesOut,
+    training: Training,
+    contexts: Annotated[
+        Path | None, Option(metavar="FILE", help="Vectors of the contexts, if not --vectors.")
+    ] = None,
+) -> None:
+    """Matrices by skip-gram with negative sampling."""
+    from graphinv.lexical.negative_sampling import skipgram
+
+    output.write(skipgram(**asdict(data), contexts=contexts, **asdict(training)))
+
+
+@app.command()
+def compare(data: Triples, training: Training, output: Output, held_out: HeldOut = 0.1) -> None:
+    """Score the constructions on held-out triples."""
+    from graphinv.lexical.ranking import compare_constructions
+
+    table = compare_constructions(**asdict(data), **asdict(training), held_out=held_out)
+    legend = (
+        "accuracy: the true context outranks that of another triple; frequency alone scores 0.5.\n"
+        "uniform: it outranks any context word, which frequency helps.\n"
+        "blind: one skip-gram matrix for all words."
+    )
+    output.write(table, text=lambda: f"{text_table(table, 3)}\n{legend}")

@@ -1,0 +1,87 @@
+"""``graphinv offsets``: whether classes of word pairs share an offset."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from graphinv.cli import Output, Seed, require_writable, text_table
+from graphinv.cli.learn import write_vectors
+from graphinv.errors import InputError
+from graphinv.vectors import Vectors
+
+_LEGEND = """\
+r compares err with random pairings: pairs of similar words pass, with or without an offset.
+The verdict rests on p, from flipping the direction of pairs at random, at the 5% level.
+explained is the share of the differences that the offset predicts for a pair left out."""
+
+
+def offsets(
+    files: Annotated[
+        list[Path], Argument(metavar="VECTORS...", help="Word vectors; several go side by side.")
+    ],
+    pairs: Annotated[Path, Option("--pairs", metavar="FILE", help="A table of (class, x, y).")],
+    output: Output,
+    pairing: Annotated[
+        str, Option(metavar="y|all", help="Random pairings permute the y's, or shuffle all words.")
+    ] = "y",
+    draws: Annotated[
+        int | None,
+        Option(metavar="N", min=2, help="Draw N random pairings, in place of the exact moments."),
+    ] = None,
+    agreement: Annotated[
+        bool, Option("--agreement", help="Give only the correlations between the judgments r > 2.")
+    ] = False,
+    save_offsets: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each class's offset as a word vector.")
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Test whether the pairs of each class share an offset."""
+    from graphinv.lexical.offsets import compare_offsets, offset_agreement, offset_test
+
+    if len(set(files)) < len(files):
+        raise InputError("a file of vectors came twice")
+    if agreement and len(files) < 2:
+        raise InputError("--agreement compares embeddings; give two or more files of vectors")
+    if save_offsets:
+        if len(files) > 1:
+            raise InputError(
+                "--save-offsets takes one file of vectors; JSON holds those of several"
+            )
+        require_writable(save_offsets)
+
+    settings: dict[str, Any] = {"pairing": pairing, "draws": draws, "seed": seed}
+    if len(files) == 1:
+        table = offset_test(files[0], pairs, **settings)
+    else:
+        stems = [file.stem for file in files]
+        names = stems if len(set(stems)) == len(stems) else map(str, files)
+        table = compare_offsets(dict(zip(names, files, strict=True)), pairs, **settings)
+    found = table.pop("offset")
+    if save_offsets:
+        write_vectors(save_offsets, Vectors(found.dropna().tolist(), found.dropna().index))
+    if agreement:
+        output.write(offset_agreement(table))
+        return
+    lists = [None if offset is None else offset.tolist() for offset in found]
+    output.write(table, text=lambda: _text(table), json=lambda: table.assign(offset=lists))
+
+
+def _text(table: Any) -> str:
+    from graphinv.lexical.offsets import offset_agreement
+
+    rounded = table.round({"r": 2, "signed_r": 2, "explained": 3, "p": 4})
+    if table.index.nlevels == 1:
+        return f"{text_table(rounded, 5)}\n{_LEGEND}"
+    names = table.index.unique("embedding")
+    parts = [f"{name}\n{text_table(rounded.loc[name], 5)}" for name in names]
+    beside = {
+        f"{name} {column}": rounded.loc[name, column] for name in names for column in ("r", "p")
+    }
+    parts.append(f"Side by side\n{text_table(rounded.loc[names[0], ['pairs']].assign(**beside))}")
+    agreement = offset_agreement(table)
+    parts.append(f"Correlation between the judgments r > 2\n{text_table(agreement, 3)}")
+    if agreement.isna().any(axis=None):
+        parts[-1] += "An empty cell: one of the two embeddings judges every class alike.\n"
+    return "\n".join([*parts, _LEGEND])

@@ -1,0 +1,134 @@
+"""``graphinv roles``: agent and patient, and function application, as transformations."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from graphinv import io
+from graphinv.cli import App, Output, Seed, note, text_table
+from graphinv.cli.analogies import Top, VectorsFile
+from graphinv.cli.learn import HeldOut, Penalty, require_ensemble_path
+
+app = App("roles", "Tell agent from patient, and apply functions, by transformations.")
+
+Save = Annotated[
+    Path | None, Option("--save", metavar="FILE", help="Also write the matrices as an ensemble.")
+]
+
+
+@dataclass
+class Source:
+    """What the roles are fitted to."""
+
+    vectors: VectorsFile
+    triples: Annotated[
+        Path, Option("--triples", metavar="FILE", help="A table of (subject, verb, object).")
+    ]
+    penalty: Penalty = None
+
+    def fit(self) -> Any:
+        from graphinv.lexical.roles import Roles
+
+        return Roles(self.triples, self.vectors, penalty=self.penalty)
+
+
+@app.command()
+def fit(
+    source: Source,
+    path: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Such as roles.npz.")],
+) -> None:
+    """Write T1 and T2, labelled agent and patient."""
+    require_ensemble_path(path)
+    _save(path, source.fit().transformations)
+
+
+@app.command()
+def neighbors(
+    source: Source,
+    noun: Annotated[str, Argument(metavar="NOUN", help="Such as man.")],
+    verb: Annotated[str, Argument(metavar="VERB", help="Such as kill.")],
+    output: Output,
+    top: Top = 10,
+) -> None:
+    """Find the nouns nearest to a noun as agent and as patient."""
+    table = source.fit().neighbors(noun, verb, top=top)
+
+    def text() -> str:
+        columns = {}
+        for role, rows in table.groupby("role"):
+            columns[f"{noun} as {role} of {verb}"] = rows.index.get_level_values("word").tolist()
+            columns[f"{role} cosine"] = rows["cosine"].tolist()
+        return text_table(columns, 3)
+
+    output.write(table, text=text)
+
+
+@app.command()
+def compose(
+    source: Source,
+    sentences: Annotated[
+        list[str], Argument(metavar="SENTENCE...", help="Such as 'john have dog', in quotes.")
+    ],
+    output: Output,
+    save: Save = None,
+) -> None:
+    """Compare sentences, with word order kept."""
+    if save:
+        require_ensemble_path(save)
+    roles = source.fit()
+    table = roles.compare(sentences)
+    if save:
+        _save(save, roles.sentences(sentences))
+    legend = (
+        "preference: the log odds of this order against the swapped one.\n"
+        "sum, product: the cosine with the first sentence, when the roles are added or multiplied."
+    )
+    output.write(table, text=lambda: f"{text_table(table, 3)}\n{legend}")
+
+
+@app.command("test")
+def accuracy(source: Source, output: Output, held_out: HeldOut = 0.1, seed: Seed = 0) -> None:
+    """Measure how often the roles of held-out triples are told apart."""
+    from graphinv.lexical.roles import role_accuracy
+
+    table = role_accuracy(
+        source.triples, source.vectors, held_out=held_out, penalty=source.penalty, seed=seed
+    )
+    output.write(table, text=lambda: text_table(table, 3))
+
+
+@app.command()
+def apply(
+    vectors: VectorsFile,
+    function: Annotated[str, Argument(metavar="FUNCTION", help="Such as queen.")],
+    argument: Annotated[str, Argument(metavar="ARGUMENT", help="Such as england.")],
+    examples: Annotated[
+        Path, Option("--examples", metavar="FILE", help="A table of (function, argument, result).")
+    ],
+    output: Output,
+    top: Top = 10,
+    penalty: Penalty = None,
+    save: Save = None,
+) -> None:
+    """Apply a function word to an argument, as in your examples."""
+    from graphinv.lexical.application import Application
+
+    if save:
+        require_ensemble_path(save)
+    application = Application(examples, vectors, penalty=penalty)
+    table = application.neighbors(function, argument, top=top)
+    fitted, added = application.accuracy().itertuples()
+    note(
+        f"With each of the {fitted.examples:,} examples left out in turn, its result comes first "
+        f"for {fitted.first:.0%}, against {added.first:.0%} by plain addition"
+    )
+    if save:
+        _save(save, application.transformations)
+    output.write(table, text=lambda: text_table(table, 3))
+
+
+def _save(path: Path, matrices: Any) -> None:
+    io.save(path, matrices)
+    note(f"Wrote {path}: {len(matrices):,} matrices, {matrices.D} x {matrices.D}")

@@ -1,0 +1,86 @@
+"""Word matrices in closed form: Kronecker sums and ridge regression."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from graphinv.lexical.ridge import Ridge, best_penalty
+from graphinv.lexical.triples import (
+    MIN_COUNT,
+    SLOTS,
+    Examples,
+    WordMatrices,
+    default_argument,
+    load_triples,
+    training_examples,
+)
+from graphinv.lexical.words import as_vectors, find_rows
+from graphinv.progress import log
+
+
+def kronecker(
+    triples: Any, vectors: Any, *, argument: str | None = None, min_count: float = MIN_COUNT
+) -> WordMatrices:
+    """``M = sum count * subject (x) object`` over the triples of each verb.
+
+    The column index belongs to `argument`, so ``"subject"`` gives the transposes. For adjectives
+    the sum is of context (x) noun. A word whose counts add up to less than `min_count` is listed
+    in ``skipped``.
+
+    >>> vectors = {"dog": [1, 2], "bone": [3, 4]}
+    >>> kronecker([("dog", "eat", "bone", 10)], vectors)["eat"]
+    array([[30., 40.],
+           [60., 80.]])
+    """
+    table = load_triples(triples, argument)
+    return kronecker_sums(training_examples(table, vectors, None, argument, min_count))
+
+
+def kronecker_sums(examples: Examples) -> WordMatrices:
+    matrices = np.empty((len(examples.words), examples.D, examples.D))
+    for matrix, (arguments, sums, _) in zip(matrices, examples.by_word(), strict=True):
+        np.matmul(sums.T, arguments, out=matrix)
+    return WordMatrices(matrices, examples)
+
+
+def regression(
+    triples: Any,
+    vectors: Any,
+    phrases: Any = None,
+    *,
+    argument: str | None = None,
+    penalty: float | None = None,
+    min_count: float = MIN_COUNT,
+) -> WordMatrices:
+    """``M = Y^T X (X^T X + penalty I)^-1`` for each word, so that ``phrase ~ M argument``.
+
+    X has a row for each distinct argument of the word, and Y the vector of that phrase. `phrases`
+    holds vectors labelled ``"verb object"``, ``"subject verb"`` or ``"adjective noun"``, with a
+    space or an underscore, and the table then needs no context column. Without it, a phrase's
+    vector is the mean of its contexts' vectors, weighted by count.
+
+    All words share one penalty, by default the one with the least leave-one-out error.
+    """
+    table = load_triples(triples, argument, needs_context=phrases is None)
+    argument = argument or default_argument(table)
+    if phrases is not None:
+        phrases = as_vectors(phrases)
+        owner, context = SLOTS[argument]
+        first, second = (argument, owner) if argument == "subject" else (owner, argument)
+        spaced, joined = (table[first] + gap + table[second] for gap in " _")
+        table = table.assign(**{context: joined.where(find_rows(phrases, joined) >= 0, spaced)})
+    return ridge_fits(training_examples(table, vectors, phrases, argument, min_count), penalty)
+
+
+def ridge_fits(examples: Examples, penalty: float | None = None) -> WordMatrices:
+    def problems() -> Iterator[Ridge]:
+        return (Ridge(x, sums / counts[:, None]) for x, sums, counts in examples.by_word())
+
+    if penalty is None:
+        penalty = best_penalty(problems(), examples.arguments)
+        log.info(f"Chose the penalty {penalty:.3g} by leaving out one phrase at a time")
+    matrices = np.empty((len(examples.words), examples.D, examples.D))
+    for matrix, problem in zip(matrices, problems(), strict=True):
+        matrix[...] = problem.solve(penalty)
+    return WordMatrices(matrices, examples, penalty=penalty)

@@ -1,0 +1,100 @@
+"""Word vectors from sentences, by gensim's skip-gram with negative sampling."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from io import TextIOWrapper
+from pathlib import Path
+from typing import Any
+
+from graphinv.errors import InputError
+from graphinv.io.files import PathLike, open_bytes, reading, require
+from graphinv.lexical.words import tokenize
+from graphinv.progress import Advance, log, track
+from graphinv.threads import resolve_workers
+from graphinv.vectors import Vectors
+
+
+class SkipgramVectors(Vectors):
+    """Word vectors, commonest first. `contexts` holds each word's vector as a context."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model.wv.vectors, model.wv.index_to_key)
+        self.contexts = Vectors(model.syn1neg, self.labels)
+
+
+def word_vectors(
+    sentences: PathLike | Iterable[str | Iterable[str]],
+    *,
+    dimensions: int = 100,
+    window: int = 5,
+    negatives: int = 5,
+    min_count: int = 5,
+    epochs: int = 5,
+    tokenized: bool = False,
+    seed: int | None = None,
+    workers: int | None = None,
+) -> SkipgramVectors:
+    """Maximise ``sum log sigma(n . c) + sum log sigma(-n . c')`` over words n and contexts c.
+
+    `sentences` is a file with one on each line, or texts, or lists of tokens. Text is put in lower
+    case and loses its punctuation, unless it is `tokenized` and so only split at spaces.
+
+    Threads race for the vectors. A run with a `seed` therefore uses one, unless `workers` asks for
+    more, and then repeats exactly.
+    """
+    settings = {"window": window, "negative": negatives, "min_count": min_count, "epochs": epochs}
+    if min(dimensions, *settings.values()) < 1:
+        raise InputError("dimensions, window, negatives, min_count and epochs must be 1 or more")
+    threads = 1 if seed is not None and workers is None else resolve_workers(workers)
+    models = require("gensim.models", "gensim", "learning word vectors")
+    model = models.Word2Vec(
+        sg=1, vector_size=dimensions, seed=seed or 0, workers=threads, **settings
+    )
+    # gensim reads a file without the interpreter lock, which it cannot do with a list.
+    with tempfile.TemporaryDirectory() as folder:
+        corpus = str(Path(folder, "tokens.txt"))
+        _write_tokens(sentences, corpus, tokenized)
+        model.build_vocab(corpus_file=corpus)
+        if len(model.wv) < 2:
+            raise InputError(
+                f"{len(model.wv)} words reach the minimum count of {min_count} in "
+                f"{model.corpus_total_words:,} tokens; give more text, or lower the minimum"
+            )
+        log.info(
+            f"Read {model.corpus_count:,} sentences with {model.corpus_total_words:,} tokens; "
+            f"{len(model.wv):,} words reach the minimum count of {min_count}"
+        )
+        with track("Training", epochs) as advance:
+            model.train(
+                corpus_file=corpus,
+                total_words=model.corpus_total_words,
+                epochs=epochs,
+                callbacks=[_each_epoch(models, advance)],
+            )
+    return SkipgramVectors(model)
+
+
+def _lines(path: PathLike) -> Iterator[str]:
+    with reading(path), TextIOWrapper(open_bytes(path), "utf-8-sig") as file:
+        yield from file
+
+
+def _write_tokens(sentences: Any, path: str, tokenized: bool) -> None:
+    if isinstance(sentences, str | os.PathLike):
+        sentences = _lines(sentences)
+    split = str.split if tokenized else tokenize
+    with open(path, "w", encoding="utf-8", newline="\n") as file:
+        for sentence in sentences:
+            if isinstance(sentence, str):
+                tokens = split(sentence)
+            else:
+                tokens = ["_".join(token.split()) for token in sentence]
+            if tokens:
+                print(" ".join(tokens), file=file)
+
+
+def _each_epoch(models: Any, advance: Advance) -> Any:
+    callback = models.callbacks.CallbackAny2Vec()
+    callback.on_epoch_end = lambda _: advance(1)
+    return callback
