@@ -132,6 +132,25 @@ def _parameters(target: Callable[..., Any]) -> list[inspect.Parameter]:
     ]
 
 
+def _is_output_option(parameter: inspect.Parameter) -> bool:
+    # In an annotation, Typer keeps an option's first spelling as its default.
+    options = getattr(parameter.annotation, "__metadata__", ())
+    return any("-o" in (each.default, *(each.param_decls or ())) for each in options)
+
+
+def _refuse_to_overwrite_input(values: dict[str, Any], option: str | None) -> None:
+    """Refuse an -o that names a file which another argument names too."""
+    output = values.get(option or "")
+    if output is None or not os.path.isfile(output):
+        return
+    for name, value in values.items():
+        for word in value if isinstance(value, list) else [value]:
+            if name != option and isinstance(word, str | os.PathLike):
+                paths = {os.fspath(word), os.fspath(word).partition("=")[2]}
+                if any(os.path.isfile(path) and os.path.samefile(path, output) for path in paths):
+                    raise InputError(f"{output} is also an input; write to another file")
+
+
 def _with_groups_expanded(function: Callable[..., None]) -> Callable[..., None]:
     groups: dict[str, Any] = {}
     flat: list[inspect.Parameter] = []
@@ -142,8 +161,11 @@ def _with_groups_expanded(function: Callable[..., None]) -> Callable[..., None]:
         else:
             flat.append(parameter)
 
+    output = next(filter(_is_output_option, flat), None)
+
     @functools.wraps(function)
     def command(**values: Any) -> None:
+        _refuse_to_overwrite_input(values, output.name if output else None)
         with ExitStack() as stack:
             built = {}
             for name, group in groups.items():

@@ -77,7 +77,10 @@ def _open_zarr(path: str, name: str = "") -> Any:
 
 def _zarr_array(path: str, name: str) -> Any:
     array = _open_zarr(path, name)
-    if missing := array.nchunks - array.nchunks_initialized:
+    missing = array.nchunks - array.nchunks_initialized
+    if missing == array.nchunks and array.ndim > 2:
+        raise InputError(f"the array has shape {array.shape}, but none of it was written")
+    if missing:
         log.warning(
             f"{os.path.join(path, name)}: {missing:,} of {array.nchunks:,} chunks are not stored, "
             f"which to Zarr means that they hold only {array.fill_value}"

@@ -15,8 +15,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from graphinv.errors import InputError
+from graphinv.io.dialect import has_decimal_commas
 from graphinv.io.files import PathLike, open_bytes, report_title
-from graphinv.io.numbers import first_non_number, has_decimal_commas
+from graphinv.io.numbers import first_non_number
 from graphinv.io.results import FORMULA
 
 _SEPARATORS = "\t;,| "
@@ -54,7 +55,7 @@ class Cells:
     def numbers(self, index: int, name: str, blank: bool = False) -> np.ndarray:
         """A column of finite numbers. If `blank`, NaN stands for an empty cell."""
         original = column = self.columns[index]
-        if pc.any(pc.match_substring(column, ",")).as_py():
+        if pc.any(pc.match_substring(column, ",")).as_py() or self.separator == ";":
             distinct = pc.unique(column).cast(pa.binary()).to_pylist()
             if has_decimal_commas(distinct, self.separator.encode()):
                 column = pc.replace_substring(column, ",", ".")
@@ -96,14 +97,16 @@ def _find_start(
     lines: list[str], is_header: Callable[[list[str]], bool]
 ) -> tuple[str, int, list[str] | None]:
     """The separator, the place of the table's first line, and that line's cells if a header."""
-    for separator in _SEPARATORS:
+    scores = {separator: _usual_width(lines, separator)[0] for separator in _SEPARATORS}
+    best = max(scores.values())
+    fitting = [each for each in _SEPARATORS[:-1] if 2 * scores[each] >= best] or [" "]
+    for separator in fitting:
         quoted = _is_quoted(lines, separator)
         for index, line in enumerate(lines):
             cells = [cell.strip() for cell in _split(line, separator, quoted)]
             if len(cells) > 1 and is_header(cells):
                 return separator, index, cells
-    scores = {separator: _usual_width(lines, separator)[0] for separator in _SEPARATORS}
-    separator = next(each for each in scores if 3 * scores[each] >= 2 * max(scores.values()))
+    separator = fitting[0]
     quoted = _is_quoted(lines, separator)
     filled = [sum(map(bool, _split(line, separator, quoted))) for line in lines]
     return separator, next((index for index, count in enumerate(filled) if count > 1), 0), None
@@ -209,7 +212,16 @@ def _parse(
     filled = sum(pc.binary_length(column).to_numpy() for column in columns) > 0
     if quoted and '"' in body:
         _refuse_run_on_quotes(table.columns, separator, line_numbers)
+    elif '""' in body:
+        columns = list(map(_without_escapes, columns))
     return [column.filter(filled) for column in columns], line_numbers[filled]
+
+
+def _without_escapes(column: pa.Array) -> pa.Array:
+    """Undo the quoting that a spreadsheet gives to a cell with quotation marks, even with tabs."""
+    escaped = pc.match_substring_regex(column, '^"[^"]*(""[^"]*)+"$')
+    inner = pc.replace_substring(pc.utf8_slice_codeunits(column, 1, -1), '""', '"')
+    return pc.if_else(escaped, inner, column)
 
 
 def _refuse_run_on_quotes(columns: list[Any], separator: str, line_numbers: np.ndarray) -> None:

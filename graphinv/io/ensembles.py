@@ -103,11 +103,11 @@ def _folder_files(folder: str) -> list[str]:
     return known
 
 
-def _one_matrix(path: str, select: Sequence[str] | None) -> np.ndarray:
+def _one_matrix(path: str, select: Sequence[str] | None, file_count: int) -> np.ndarray:
     if _format_of(path) not in (*_SIGNATURES.values(), ".hdf5", ".safetensors"):
         from graphinv.io.grid import read_grid
 
-        return read_grid(path)
+        return read_grid(path, file_count)
     ensemble = _from_file(path, select)
     if len(ensemble) > 1:
         raise InputError(f"got {len(ensemble):,} matrices; expected one in each of several files")
@@ -137,7 +137,9 @@ def _from_files(paths: list[str], select: Sequence[str] | None) -> Ensemble:
     if not paths:
         raise InputError(f"found no file of matrices ({', '.join(_FOLDER_SUFFIXES)})")
     labels = _file_labels(paths)
-    readers = {path: partial(_one_matrix, os.path.abspath(path), select) for path in paths}
+    readers = {
+        path: partial(_one_matrix, os.path.abspath(path), select, len(paths)) for path in paths
+    }
     with reading(paths[0]):
         first = Ensemble(readers[paths[0]]())
     readers[paths[0]] = partial(np.asarray, first[0])

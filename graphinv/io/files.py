@@ -47,7 +47,7 @@ def open_bytes(path: PathLike) -> IO[bytes]:
     """Open a file for reading, through gzip if its name ends in .gz."""
     if os.fspath(path).lower().endswith(".gz"):
         return import_module("gzip").open(path)
-    return open(path, "rb")
+    return open(path, "rb", buffering=1 << 18)
 
 
 def suffix_of(path: PathLike) -> str:

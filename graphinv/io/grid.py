@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphinv.errors import InputError
+from graphinv.io.dialect import BOM, Dialect, is_blank, is_count, is_number, is_value
 from graphinv.io.files import PathLike, open_bytes, report_title
-from graphinv.io.numbers import BOM, Dialect, is_blank, is_count, is_number, is_value
 from graphinv.io.rows import Layout, label_end
 
 _SAMPLE_LINES = 8
@@ -23,15 +23,16 @@ class Grid(NamedTuple):
     titles: list[tuple[int, bytes]]
 
 
-def read_grid(path: PathLike) -> np.ndarray:
+def read_grid(path: PathLike, file_count: int = 1) -> np.ndarray:
     """The square matrix in a file. Columns named like the rows are put in the rows' order."""
-    grid = parse_grid(path)
+    grid = parse_grid(path, file_count)
     for number, line in grid.titles:
         report_title(path, number, line.decode(errors="replace"))
     return grid.matrix
 
 
-def parse_grid(path: PathLike) -> Grid:
+def parse_grid(path: PathLike, file_count: int = 1) -> Grid:
+    """Parse one of `file_count` files of about the same size."""
     with open_bytes(path) as file:
         data = file.read().removeprefix(BOM)
     if b"\0" in data:
@@ -58,7 +59,7 @@ def parse_grid(path: PathLike) -> Grid:
         texts, names = [dialect.trimmed(line) for _, line in body], None
     widths = Counter(len(text.split(dialect.separator)) for text in texts[:3] + texts[-2:])
     width = len(body) if len(body) in widths else widths.most_common(1)[0][0]
-    matrix = dialect.parse(texts, [number for number, _ in body], width)
+    matrix = dialect.parse(texts, [number for number, _ in body], width, len(data) * file_count)
     if width != len(body):
         raise InputError(f"got {len(body):,} rows of {width:,} numbers; expected a square matrix")
     if len(columns) not in (width, width + 1):

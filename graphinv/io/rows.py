@@ -1,10 +1,8 @@
 """Text with a line for each word, then its numbers: word vectors, and matrices in row order."""
 
-import io
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -13,24 +11,20 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from graphinv.errors import InputError
-from graphinv.io.files import PathLike, composed, open_bytes, report_title
-from graphinv.io.numbers import (
+from graphinv.io.dialect import (
     BOM,
     NUMBER,
     Dialect,
-    format_rows,
     is_blank,
     is_count,
     is_number,
     is_value,
 )
-from graphinv.progress import track
-from graphinv.threads import resolve_workers
+from graphinv.io.files import PathLike, open_bytes
 
-_BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 20
 _SAMPLE_LINES = 12
-_MOST_THREADS = 8
-_LABEL_TITLES = (b"", b"label", b"word", b"name", b"id")
+LABEL_TITLES = (b"label", b"word", b"name", b"id")
 # A label runs on over spaces until a number comes.
 _SPACED_LABEL = rb"\s*(\S+(?: +(?!" + NUMBER + rb"(?:[\s,;]|$))\S+)*)\s*"
 
@@ -53,11 +47,14 @@ class Rows(NamedTuple):
 
 def blocks(file: IO[bytes], offset: int = 0, first_line: int = 1) -> Iterator[Block]:
     file.seek(offset)
-    while data := file.read(_BLOCK_BYTES) + file.readline():
-        text = data if offset else data.removeprefix(BOM)
-        lines = text.splitlines() if b"\r" in text else io.BytesIO(text).readlines()
+    while lines := file.readlines(BLOCK_BYTES):
+        size = sum(map(len, lines))
+        if offset == 0:
+            lines[0] = lines[0].removeprefix(BOM)
+        if any(line.find(b"\r", 0, -2) >= 0 for line in lines):
+            lines = b"".join(lines).splitlines()
         yield Block(offset, first_line, lines)
-        offset, first_line = offset + len(data), first_line + len(lines)
+        offset, first_line = offset + size, first_line + len(lines)
 
 
 def sample_lines(path: PathLike) -> list[tuple[int, bytes]]:
@@ -120,10 +117,10 @@ class Layout:
                 rows.line_numbers.append(number)
         return rows
 
-    def values(self, rows: Rows) -> np.ndarray:
+    def values(self, rows: Rows, total_bytes: int) -> np.ndarray:
         if not rows.bodies:
             return np.empty((0, self.width))
-        return self.dialect.parse(rows.bodies, rows.line_numbers, self.width)
+        return self.dialect.parse(rows.bodies, rows.line_numbers, self.width, total_bytes)
 
 
 def count_line(line: bytes) -> tuple[int, int] | None:
@@ -154,6 +151,11 @@ def find_layout(sample: list[tuple[int, bytes]]) -> Layout:
         if counts and max(widths[index + 1 :], default=2) > 1:
             claimed, width = counts
             first_line = number + 1
+            if width > max(widths[index + 1 :], default=width):
+                raise InputError(
+                    f"line {sample[index + 1][0]}: got {widths[index + 1]:,} numbers; "
+                    f"expected {width:,}, as the count line says"
+                )
             break
         if not _is_heading(line, splitter):
             claimed, width = None, Counter(widths[index:]).most_common(1)[0][0]
@@ -174,79 +176,15 @@ def _count_cells(body: bytes, dialect: Dialect) -> int:
 def _is_heading(line: bytes, layout: Layout) -> bool:
     label, body = layout.split(line)
     cells = layout.dialect.cells(body[:1000])
-    if layout.label_end and label.lower() in _LABEL_TITLES and is_count(cells[:50]):
+    if layout.label_end and label.lower() in (b"", *LABEL_TITLES) and is_count(cells[:50]):
         return True
     return 2 * sum(map(is_value, cells)) < max(len(cells), 1)
 
 
-def parsed(layout: Layout, parts: Iterable[Rows]) -> Iterator[np.ndarray]:
-    """The numbers of each part, in order. PyArrow frees the interpreter, so threads help."""
-    threads = min(resolve_workers(None), _MOST_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[np.ndarray]] = deque()
-        for rows in parts:
-            pending.append(pool.submit(layout.values, rows))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        for future in pending:
-            yield future.result()
-
-
-class Scan:
-    """One pass over a file: its labels, where its blocks start, and its numbers if they fit.
-
-    `starts` has the offset, the first line and the first row of each block.
-    """
-
-    def __init__(self, path: PathLike, layout: Layout, most_bytes: float = np.inf) -> None:
-        for number, line in layout.headings:
-            report_title(path, number, line.decode(errors="replace"))
-        self.starts: list[tuple[int, int, int]] = []
-        self.n = 0
-        labels: list[bytes] = []
-        line_numbers: list[int] = []
-        most_rows = most_bytes / (8 * layout.width)
-
-        def parts(file: IO[bytes]) -> Iterator[Rows]:
-            with track(f"Reading {path}", layout.claimed) as advance:
-                for block in blocks(file):
-                    rows = layout.rows(block)
-                    self.starts.append((block.offset, block.first_line, self.n))
-                    self.n += len(rows.labels)
-                    labels.extend(rows.labels)
-                    line_numbers.extend(rows.line_numbers)
-                    advance(len(rows.labels))
-                    if self.n <= most_rows:
-                        yield rows
-
-        with open_bytes(path) as file:
-            values = list(parsed(layout, parts(file)))
-        if layout.claimed not in (None, self.n):
-            raise InputError(
-                f"line {layout.first_line - 1}: the count line says {layout.claimed:,} rows, "
-                f"but the file has {self.n:,}"
-            )
-        if not self.n:
-            raise InputError("the file has no rows of numbers")
-        self.values = np.concatenate(values) if self.n <= most_rows else None
-        self.line_numbers = line_numbers
-        self.labels = None if layout.label_end == b"" else _decoded(labels, line_numbers)
-
-
-def _decoded(labels: list[bytes], line_numbers: list[int]) -> list[str]:
-    if len(set(labels)) < len(labels):
-        seen: dict[bytes, int] = {}
-        for label, number in zip(labels, line_numbers, strict=True):
-            if seen.setdefault(label, number) != number:
-                text = label.decode(errors="replace")
-                raise InputError(f"lines {seen[label]} and {number}: the label {text!r} came twice")
-    if b"" in labels:
-        raise InputError(f"line {line_numbers[labels.index(b'')]}: the label is missing")
-    return composed(b"\n".join(labels).decode().split("\n"))
-
-
 def write_rows(file: IO[bytes], openings: Iterable[str], values: np.ndarray) -> None:
     """Write a line for each row of numbers, after its opening."""
+    from graphinv.io.numbers import format_rows
+
     for opening, line in zip(openings, format_rows(values, " "), strict=True):
         file.write(opening.encode() + line + b"\n")
 

@@ -194,6 +194,7 @@ def from_entries(
         check_matrices(entry.shape, entry.dtype, f"{name!r} is" if name else "got")
     first = entries[chosen[0]]
     if len(first.shape) > 2 or not chosen[0]:
+        first.open()  # A fault in a large array should show now too.
         ensemble = Ensemble(settled(StoredStack(path, first)), _labels(entries, chosen[0]))
         ensemble.leading_shape = first.shape[:-2] or (1,)
         return ensemble

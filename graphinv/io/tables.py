@@ -10,8 +10,8 @@ import numpy as np
 from graphinv.ensemble import listing
 from graphinv.errors import InputError
 from graphinv.io.cells import Cells, header_key, read_cells, read_text
+from graphinv.io.dialect import is_number, is_value
 from graphinv.io.files import PathLike, open_bytes, reading, suffix_of
-from graphinv.io.numbers import is_number, is_value
 from graphinv.io.results import FORMULA
 
 if TYPE_CHECKING:
@@ -148,7 +148,8 @@ def _pair_places(header: list[str]) -> dict[str, int] | None:
         return places
     named = [index for index, cell in enumerate(header) if cell][:2]
     stems = " ".join(header_key(header[index]) for index in named)
-    known = len(named) == 2 and places and min(places.values()) > named[1]
+    others = [places[name] for name in ("rating", "relation") if name in places]
+    known = len(named) == 2 and others and min(places.values()) > named[1]
     if known or re.fullmatch(r"(\w+)1 (?:\1)2", stems):
         return places | {"first": named[0], "second": named[1]}
     return None

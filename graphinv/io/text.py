@@ -10,14 +10,15 @@ import numpy as np
 from graphinv.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.io import files
+from graphinv.io.dialect import is_blank, is_number
 from graphinv.io.files import Handle, PathLike, open_bytes, reading, suffix_of
 from graphinv.io.grid import parse_grid, read_grid
-from graphinv.io.numbers import is_blank, is_number
-from graphinv.io.rows import Layout, Scan, blocks, find_layout, parsed, sample_lines
+from graphinv.io.rows import LABEL_TITLES, Layout, blocks, find_layout, sample_lines
+from graphinv.io.scan import Scan, parsed
 from graphinv.progress import log
 from graphinv.sources import LazyStack
 
-_MOST_TITLES = 12
+_MOST_TITLES = 20
 
 
 class TextStack(LazyStack):
@@ -27,6 +28,7 @@ class TextStack(LazyStack):
         D = math.isqrt(layout.width)
         self.shape, self.dtype = (scan.n, D, D), np.dtype(np.float64)
         self.path, self.layout, self.starts = path, layout, np.array(scan.starts)
+        self.total_bytes = scan.total_bytes
         self.file = Handle(open_bytes, os.path.abspath(path))
 
     def read(self, start: int, stop: int) -> np.ndarray:
@@ -34,7 +36,8 @@ class TextStack(LazyStack):
         offset, first_line, first_row = self.starts[first].tolist()
         with reading(self.path):
             wanted = islice(blocks(self.file.get(), offset, first_line), last - first + 1)
-            values = np.concatenate(list(parsed(self.layout, map(self.layout.rows, wanted))))
+            parts = map(self.layout.rows, wanted)
+            values = np.concatenate(list(parsed(self.layout, parts, self.total_bytes)))
             return values[start - first_row : stop - first_row].reshape(
                 stop - start, *self.shape[1:]
             )
@@ -54,27 +57,16 @@ def read_text(path: PathLike) -> Ensemble:
     """Read a matrix from each line, unless the file is one square grid."""
     sample = sample_lines(path)
     layout = find_layout(sample)
-    labels = [layout.split(line)[0] for number, line in sample if number >= layout.first_line]
-    has_words = not all(map(is_number, labels[1:] or labels))
-    width = layout.width
+    rows = [layout.split(line) for number, line in sample if number >= layout.first_line]
     if layout.claimed is None:
-        n = _count_lines(path, width + 2 * _MOST_TITLES) - len(layout.headings)
-        spreadsheet = suffix_of(path) in (".csv", ".tsv")
-        if not has_words and width > 1 and _is_square(width + 1):
-            layout = replace(layout, label_end=b"", width=width + 1)
-        elif not has_words and not all(label.isdigit() for label in labels):
-            layout = replace(layout, width=-1)
-        if n <= width + 2 and not has_words and (spreadsheet or n >= width):
+        if not _are_labelled(rows, layout.width):
+            layout = replace(layout, label_end=b"", width=layout.width + 1)
+        if _is_grid(path, layout):
             return Ensemble(read_grid(path))
-        if width <= n <= width + 1 and _is_grid(path, width):
-            return Ensemble(read_grid(path))
-        if spreadsheet and n <= width + 2 and not _is_square(width):
-            return Ensemble(read_grid(path))
-    if layout.width < 0 or not _is_square(layout.width):
-        count = width + (layout.width < 0)
+    if not _is_square(layout.width):
         raise InputError(
-            f"line {layout.first_line}: got {count:,} numbers; expected the D^2 numbers of a "
-            "matrix, or a file that is one square matrix. (Word vectors have their own reader.)"
+            f"line {layout.first_line}: got {layout.width:,} numbers; expected the D^2 numbers of "
+            "a matrix, or a file that is one square matrix"
         )
     scan = Scan(path, layout, files.IN_MEMORY_BYTES)
     if scan.values is None:
@@ -83,17 +75,36 @@ def read_text(path: PathLike) -> Ensemble:
     if scan.n == layout.width > 1 and layout.claimed is None:
         log.warning(
             f"{path}: read each line as a {D} x {D} matrix. If the file is one matrix with row "
-            "names, give it column names too."
+            "names, name its columns too."
         )
     return Ensemble(scan.values.reshape(-1, D, D), scan.labels)
 
 
-def _is_grid(path: PathLike, width: int) -> bool:
-    """Whether about as many named lines as numbers to a line are the rows of one matrix."""
+def _are_labelled(rows: list[tuple[bytes, bytes]], width: int) -> bool:
+    """Whether the first cells are labels: words, or distinct whole numbers before D^2 more."""
+    labels = [label for label, _ in rows[1:] or rows]
+    if not all(map(is_number, labels)):
+        return True
+    return _is_square(width) and all(map(bytes.isdigit, labels)) and len(set(labels)) == len(labels)
+
+
+def _is_grid(path: PathLike, layout: Layout) -> bool:
+    """Whether the lines are the rows of one matrix, or else can only have been meant as that."""
+    width = layout.width
+    n = _count_lines(path, width + _MOST_TITLES) - len(layout.headings)
+    if n > width + 2:
+        return False
+    if suffix_of(path) in (".csv", ".tsv") and (layout.label_end == b"" or not _is_square(width)):
+        return True
+    if n < width - 1:
+        return False
     if not _is_square(width):
         return True
     try:
         grid = parse_grid(path)
     except InputError:
         return False
-    return grid.columns is not None and width > 1
+    if grid.rows is None:
+        return True
+    corner = layout.split(layout.headings[-1][1])[0].lower() if layout.headings else b""
+    return grid.columns is not None and (corner not in LABEL_TITLES or grid.rows == grid.columns)

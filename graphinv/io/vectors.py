@@ -7,7 +7,8 @@ import numpy as np
 
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike, composed, open_bytes, reading, suffix_of, writing
-from graphinv.io.rows import Scan, count_line, find_layout, line_openings, sample_lines, write_rows
+from graphinv.io.rows import count_line, find_layout, line_openings, sample_lines, write_rows
+from graphinv.io.scan import Scan
 from graphinv.vectors import Vectors
 
 _READ_BYTES = 1 << 24

@@ -1,0 +1,255 @@
+import json
+import pickle
+import struct
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse
+
+import graphinv as gi
+from graphinv.io import files, save
+
+h5py = pytest.importorskip("h5py")
+zarr = pytest.importorskip("zarr")
+safetensors = pytest.importorskip("safetensors.numpy")
+
+A = np.array([[1.0, 2.0], [3.0, 4.0]])
+STACK = np.random.default_rng(0).normal(size=(12, 3, 3))
+LABELS = [f"verb{index}" for index in range(11)] + ["café"]
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def save_hdf5(path, arrays, **options):
+    with h5py.File(path, "w") as file:
+        for name, array in arrays.items():
+            if isinstance(array, list):
+                file.create_dataset(name, data=array, dtype=h5py.string_dtype())
+            else:
+                file.create_dataset(name, data=array, **options)
+
+
+def save_zarr(path, arrays):
+    group = zarr.open_group(path, mode="w")
+    group.attrs["labels"] = arrays["labels"]
+    stack = arrays["matrices"]
+    group.create_array("matrices", data=stack, chunks=(5, *[2] * (stack.ndim - 1)))
+
+
+def save_v73(path, variables):
+    """MATLAB's layout: a 512-byte header, then HDF5 with reversed axes and cells by reference."""
+
+    def put(group, name, value):
+        if isinstance(value, list):
+            cells = group.file.require_group("#refs#")
+            data = np.array([[put(cells, f"{name}{k}", v).ref] for k, v in enumerate(value)])
+            return group.create_dataset(name, data=data, dtype=h5py.ref_dtype)
+        text = isinstance(value, str)
+        data = np.frombuffer(value.encode("utf-16-le"), "<u2")[None] if text else value
+        dataset = group.create_dataset(name, data=data.T)
+        dataset.attrs["MATLAB_class"] = np.bytes_("char" if text else "double")
+        return dataset
+
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, value in variables.items():
+            put(file, name, value)
+    with open(path, "r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+
+
+def save_v7(path, variables):
+    def cell(items):
+        array = np.empty(len(items), object)
+        array[:] = items
+        return array
+
+    converted = {k: cell(v) if isinstance(v, list) else v for k, v in variables.items()}
+    scipy.io.savemat(path, converted, do_compression=True)
+
+
+def pages(arrays):
+    return arrays | {"matrices": np.moveaxis(arrays["matrices"], (-2, -1), (0, 1))}
+
+
+def fortran(arrays):
+    return arrays | {"matrices": np.asfortranarray(arrays["matrices"])}
+
+
+WRITERS = {
+    "plain.npz": lambda path, arrays: np.savez(path, **arrays),
+    "packed.npz": lambda path, arrays: np.savez_compressed(path, **arrays),
+    "fortran.npz": lambda path, arrays: np.savez(path, **fortran(arrays)),
+    "packed-fortran.npz": lambda path, arrays: np.savez_compressed(path, **fortran(arrays)),
+    "plain.h5": save_hdf5,
+    "packed.hdf5": lambda path, arrays: save_hdf5(path, arrays, compression="gzip"),
+    "stack.zarr": save_zarr,
+    "v7.mat": lambda path, arrays: save_v7(path, pages(arrays)),
+    "v73.mat": lambda path, arrays: save_v73(path, pages(arrays)),
+    "saved.npz": lambda path, a: save(path, gi.Ensemble(a["matrices"], a["labels"])),
+    "saved.h5": lambda path, a: save(path, gi.Ensemble(a["matrices"], a["labels"])),
+}
+
+
+@pytest.mark.parametrize("leading", [(12,), (3, 4)])
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_archive_gives_the_same_stack(name, lazy, leading, monkeypatch):
+    WRITERS[name](name, {"matrices": STACK.reshape(*leading, 3, 3), "labels": LABELS})
+    if lazy:
+        monkeypatch.setattr(files, "IN_MEMORY_BYTES", 400)
+    e = pickle.loads(pickle.dumps(gi.load(name)))
+    assert isinstance(e.source, np.ndarray) != lazy
+    assert (e.labels, e.leading_shape) == (LABELS, leading)
+    assert np.array_equal(e, STACK)
+    assert np.array_equal(e[3:11], STACK[3:11])
+    assert np.array_equal(e[[9, 2, 3]], STACK[[9, 2, 3]])
+
+
+@pytest.mark.parametrize("write", [save_v7, save_v73])
+def test_matlab_pages_are_never_transposed(write):
+    write("pages.mat", {"X": np.dstack([A, 2 * A, 3 * A]), "rate": np.ones((1, 1))})
+    write("cube.mat", {"X": np.dstack([A, 2 * A])})
+    write("cell.mat", {"X": [A, 2 * A, 3 * A]})
+    write("one.mat", {"X": A})
+    assert gi.evaluate("ij,ik", gi.load("pages.mat")).tolist() == [58, 232, 522]
+    assert gi.evaluate("ij,ik", gi.load("cube.mat")).tolist() == [58, 232]
+    assert gi.evaluate("ij,ik", gi.load("cell.mat")).tolist() == [58, 232, 522]
+    assert gi.evaluate("ij,ik", gi.load("one.mat")).tolist() == [58]
+
+
+def test_matlab_structs_and_sparse_matrices():
+    save_v7("study.mat", {"study": {"fc": np.dstack([A, 2 * A]), "names": np.array(["a", "bc"])}})
+    save_v7("sparse.mat", {"S": scipy.sparse.csc_array(A)})
+    assert gi.load("study.mat")["bc"].tolist() == (2 * A).tolist()
+    assert gi.load("sparse.mat")["S"].tolist() == A.tolist()
+
+
+def test_one_array_for_each_label():
+    arrays = {"walk": A, "labels": 2 * A, "matrices": 3 * A.astype(np.int8)}
+    np.savez("words.npz", **arrays)
+    e = gi.load("words.npz")
+    assert (e.labels, np.asarray(e).tolist()) == (
+        list(arrays),
+        [a.tolist() for a in arrays.values()],
+    )
+
+
+def test_npy_flavours():
+    np.save("a.npy", np.asfortranarray(A.astype(">i2")))
+    assert np.asarray(gi.load("a.npy")).tolist() == [A.tolist()]
+
+
+def test_bfloat16_needs_no_torch(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    header = json.dumps({"w": {"dtype": "BF16", "shape": [2, 2], "data_offsets": [0, 8]}}).encode()
+    bits = struct.pack("<4H", 0x3F80, 0xC000, 0x3F00, 0x4780)
+    (tmp_path / "w.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + bits)
+    e = gi.load("w.safetensors")
+    assert e["w"].tolist() == [[1, -2], [0.5, 65536]]
+    assert e.epsilon == 2**-7
+    assert gi.evaluate("ij", e).tolist() == [65535.5]
+
+
+def test_tensors_are_selected_by_pattern_in_natural_order(tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model" / "vocab.txt").write_text("the\n")
+    safetensors.save_file({"l.10.q": 2 * A, "l.10.bias": A[0]}, "model/a.safetensors")
+    safetensors.save_file({"l.2.q": A, "wide": np.eye(3), "all": STACK}, "model/b.safetensors")
+    e = gi.load("model", select="l.*.q")
+    assert (e.labels, np.asarray(e).tolist()) == (
+        ["l.2.q", "l.10.q"],
+        [A.tolist(), (2 * A).tolist()],
+    )
+    assert np.array_equal(gi.load("model", select="all"), STACK)
+    for pattern, cause in [("l.*", "'l.10.bias' is an array of shape"), ("x*", "no array matches")]:
+        with pytest.raises(gi.InputError, match=cause):
+            gi.load("model", select=pattern)
+
+
+class Trap:
+    def __reduce__(self):
+        return open, ("unpickled", "w")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({"x": STACK, "y": STACK[:2]}, r"several arrays.*'x' \(12 x 3 x 3\), 'y' \(2 x 3 x 3\)"),
+        ({"a": A, "b": np.eye(3)}, r"mixed sizes: 'a' \(2 x 2\), 'b' \(3 x 3\)"),
+        ({"a": A, "b": A, "c": np.ones((2, 3))}, "'c' is an array of shape"),
+        ({"matrices": STACK[:2], "labels": ["a", "a"]}, "'a' came twice"),
+        ({"matrices": STACK, "labels": ["a"]}, "1 labels for 12"),
+        ({"matrices": STACK + 1j}, "complex"),
+        ({"matrices": STACK, "notes": np.array([Trap()])}, "'notes' holds pickled"),
+        ({}, "no array"),
+    ],
+)
+def test_faults_name_the_file_and_the_array(arrays, cause, tmp_path):
+    np.savez("bad.npz", **arrays)
+    with pytest.raises(gi.InputError, match=f"^bad.npz: .*{cause}"):
+        gi.load("bad.npz")
+    assert not (tmp_path / "unpickled").exists()
+
+
+def test_other_pickles_are_refused(tmp_path):
+    np.save("a.npy", np.array([Trap()]))
+    (tmp_path / "a.pkl").write_bytes(pickle.dumps(Trap()))
+    with zipfile.ZipFile("a.pt", "w") as archive:
+        archive.writestr("archive/data.pkl", pickle.dumps(Trap()))
+    for name in ("a.npy", "a.pkl", "a.pt"):
+        with pytest.raises(gi.InputError, match="never loaded"):
+            gi.load(name)
+    assert not (tmp_path / "unpickled").exists()
+
+
+@pytest.mark.parametrize(
+    "name", ["a.npy", "a.safetensors", "plain.npz", "plain.h5", "v7.mat", "v73.mat"]
+)
+def test_a_truncated_file_is_named(name, tmp_path):
+    writers = {
+        "a.npy": lambda p, a: np.save(p, STACK),
+        "a.safetensors": lambda p, a: safetensors.save_file(a, p),
+    }
+    (WRITERS | writers)[name](name, {"matrices": STACK})
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-100])
+    with pytest.raises(gi.InputError, match=f"^{name}: .*truncated"):
+        gi.load(name)
+
+
+def test_a_header_that_claims_too_much_is_refused():
+    header = {"descr": "<f8", "fortran_order": False, "shape": (10**9, 1000, 1000)}
+    with open("a.npy", "wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+    with zipfile.ZipFile("a.npz", "w") as archive:
+        archive.write("a.npy")
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("matrices", header["shape"], "f8", chunks=(1, 1000, 1000))
+    for name in ("a.npy", "a.npz", "a.h5"):
+        with pytest.raises(gi.InputError, match=r"shape \(1000000000, 1000, 1000\)"):
+            gi.load(name)
+
+
+def test_a_lost_zarr_chunk_is_reported(tmp_path, caplog):
+    zarr.create_array("a.zarr", data=STACK, chunks=(4, 3, 3))
+    (tmp_path / "a.zarr/c/1/0/0").unlink()
+    gi.load("a.zarr")
+    assert "1 of 3 chunks are not stored" in caplog.text
+
+
+def test_a_missing_extra_says_how_to_get_it(monkeypatch):
+    save_hdf5("a.h5", {"matrices": STACK})
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    with pytest.raises(gi.InputError, match=r"needs h5py.*pip install '.\[hdf5\]'"):
+        gi.load("a.h5")
+
+
+def test_open_datasets_stream_too():
+    save_hdf5("a.h5", {"matrices": STACK})
+    with h5py.File("a.h5") as file:
+        assert np.array_equal(gi.evaluate("ij,ik", file["matrices"]), gi.evaluate("ij,ik", STACK))

@@ -1,0 +1,113 @@
+import json
+import os
+import tracemalloc
+from functools import partial
+
+import numpy as np
+import pytest
+
+import graphinv as gi
+import wick
+from graphinv import stacks
+from graphinv.cli.commands import app
+from graphinv.io import files, rows, save
+
+da = pytest.importorskip("dask.array")
+distributed = pytest.importorskip("distributed")
+
+STACK = np.random.default_rng(0).normal(1, 1, size=(240, 5, 5))
+OBSERVABLES = ["ij,ik", "ij,jk,ki", "ii,jk,kj"]
+VALUES = partial(gi.evaluate, OBSERVABLES)
+
+
+def parameters(matrices):
+    return np.array(list(wick.fit(matrices).parameters.values()))
+
+
+def departures(matrices):
+    return wick.gaussianity(matrices, OBSERVABLES[1:]).to_numpy()
+
+
+@pytest.mark.parametrize("chunks", [(50, 5, 5), (240, 2, 3), (7, 1, 5), ((0, 200, 0, 40), 5, 5)])
+def test_any_chunking_gives_a_lazy_array_of_the_same_values(chunks):
+    values = VALUES(da.from_array(STACK, chunks))
+    assert isinstance(values, da.Array)
+    assert np.array_equal(values.compute(), VALUES(STACK))
+
+
+def test_dask_shapes_and_mappings():
+    lazy = da.from_array(STACK, (50, 3, 3))
+    assert gi.evaluate("ij,ik", lazy[0]).compute() == gi.evaluate("ij,ik", STACK[0])
+    assert (gi.evaluate("ii", lazy).shape, VALUES(lazy[0]).shape) == ((240,), (3,))
+    values = gi.evaluate("M_ij N_jk", {"M": lazy, "N": STACK[::-1]})
+    assert np.array_equal(
+        values.compute(), gi.evaluate("M_ij N_jk", {"M": STACK, "N": STACK[::-1]})
+    )
+
+
+def test_nothing_is_computed_until_asked_and_a_fault_names_its_matrix():
+    broken = STACK.copy()
+    broken[123, 0, 0] = np.nan
+    values = VALUES(da.from_array(broken, (50, 5, 5)))
+    with pytest.raises(gi.InputError, match="matrix 123 has NaN"):
+        values.compute()
+
+
+@pytest.mark.parametrize("suffix", ["npy", "h5", "txt"])
+def test_a_file_streams_in_a_fraction_of_its_size(tmp_path, monkeypatch, suffix):
+    stack = np.random.default_rng(1).integers(10, size=(1000, 40, 40)).astype(float)
+    save(path := tmp_path / f"large.{suffix}", stack)
+    jobs = (VALUES, parameters, departures)
+    expected = [job(stack) for job in jobs]
+    monkeypatch.setattr(files, "IN_MEMORY_BYTES", 200_000)
+    monkeypatch.setattr(stacks, "CHUNK_BYTES", 200_000)
+    monkeypatch.setattr(rows, "BLOCK_BYTES", 20_000)
+    gi.load(path)  # imports the reader
+    tracemalloc.start()
+    results = [job(gi.load(path)) for job in jobs]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < stack.nbytes / 2
+    for result, right in zip(results, expected, strict=True):
+        np.testing.assert_allclose(result, right, rtol=1e-7)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        yield cluster
+
+
+@pytest.mark.parametrize("job", [VALUES, parameters, departures])
+def test_a_worker_that_dies_midway_changes_nothing(cluster, tmp_path, job):
+    mark, test_process = tmp_path / "died", os.getpid()
+
+    def die_once(block, block_id):
+        if block_id[0] == 5 and os.getpid() != test_process and not mark.exists():
+            mark.touch()
+            os._exit(1)
+        return block
+
+    lazy = da.from_array(STACK, (24, 5, 5)).map_blocks(die_once, meta=STACK[:0])
+    with distributed.Client(cluster) as client:
+        client.wait_for_workers(2)
+        result = np.asarray(job(lazy))
+    assert mark.exists()
+    np.testing.assert_allclose(result, job(STACK), rtol=1e-9)
+
+
+@pytest.mark.parametrize("in_memory_bytes", [100, 10**9])
+def test_commands_work_on_the_scheduler(cluster, tmp_path, monkeypatch, capsys, in_memory_bytes):
+    monkeypatch.setattr(files, "IN_MEMORY_BYTES", in_memory_bytes)
+    monkeypatch.chdir(tmp_path)
+    save("a.npz", gi.Ensemble(STACK, range(240)))
+    line = (
+        f"evaluate a.npz --observable ij,ik --format json --scheduler {cluster.scheduler_address}"
+    )
+    tasks_before = cluster.scheduler.n_tasks
+    assert app.run(line.split()) == 0
+    assert cluster.scheduler.n_tasks > tasks_before
+    values = [row["ij,ik"] for row in json.loads(capsys.readouterr().out)]
+    assert values == gi.evaluate("ij,ik", STACK).tolist()

@@ -1,0 +1,148 @@
+import csv
+import errno
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import graphinv as gi
+from graphinv.io import atomic_write, load_labels, load_table, read_table, save_table
+from graphinv.io.results import latex_table
+
+PAIRS = "take,nan,V,6.81,SYNONYMS\nnull,café,V,4.5,none\ntrue,1990,V,1.49,Antonyms\n"
+TRIPLE = {"subject": str, "verb": str, "object": str, "count": float}
+
+
+@pytest.mark.parametrize("header", ["", "Word1,Word2,POS,Score,Relation\n"])
+def test_pairs_however_saved(write, resaved, header):
+    assert gi.load_pairs(write("p.txt", resaved(header + PAIRS))).to_dict("list") == {
+        "first": ["take", "null", "true"],
+        "second": ["nan", "café", "1990"],
+        "pos": ["V", "V", "V"],
+        "rating": [6.81, 4.5, 1.49],
+        "relation": ["SYNONYMS", "NONE", "ANTONYMS"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "row"),
+    [
+        ("left\tright\n", {}),
+        ("noun_1,noun_2\nleft,right\n", {}),
+        ("Relation,notes,y,x\nantonyms,,right,left\n", {"relation": "ANTONYMS"}),
+        (",one,other,similarity\n0,left,right,2\n", {"rating": 2}),
+        ("class\tx\ty\n-ful/-less\tleft\tright\n", {"class": "-ful/-less"}),
+        ("left right antonyms 2\n", {"rating": 2, "relation": "ANTONYMS"}),
+    ],
+)
+def test_layouts_of_pairs(write, text, row):
+    rows = gi.load_pairs(write("p.txt", text)).to_dict("records")
+    assert rows == [{"first": "left", "second": "right"} | row]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a\tb\t1\n\nc\td\t2\ne\tf\n", "line 4: got 2 cells"),
+        ("a,b,1\n \nc,d,2\ne,f,high\n", "line 4: got 'high' for 'rating'"),
+        ("x,y,rating\na,b,1\nTotal,,1\n", "line 3: the column 'second' is empty"),
+        ("a,b,1,2\n", "both be the rating"),
+        ('x,y\na,"\nb,c\nd,"\n', "line 2: a quotation mark is not closed"),
+        ("x,y\n", "no rows"),
+        ("one\ntwo\n", "expected two words"),
+    ],
+)
+def test_faults_in_pairs_name_the_line(write, text, cause):
+    with pytest.raises(gi.InputError, match=f"^p.csv.*{cause}"):
+        gi.load_pairs(write("p.csv", text))
+
+
+def test_simverb(shared_data):
+    pairs = gi.load_pairs(shared_data / "SimVerb-3500.txt")
+    assert len(pairs) == 3500
+    assert (pairs["relation"] == "HYPER/HYPONYMS").sum() == 800
+
+
+def test_named_columns(write):
+    row = {"subject": "dog", "verb": "eat", "object": "bone"}
+    path = write("t.csv", "Object,note,Predicate,SUBJECT\nbone,x,eat,dog\n")
+    table = read_table(
+        path, TRIPLE, optional=["count"], aliases={"verb": ["predicate"]}, others=True
+    )
+    assert table.to_dict("records") == [row | {"note": "x"}]
+    table = read_table(write("t.csv", "dog,eat,bone,3\n"), [{"x": str, "y": str}, TRIPLE])
+    assert table.to_dict("records") == [row | {"count": 3}]
+    with pytest.raises(gi.InputError, match="expected subject, verb, object, count"):
+        read_table(write("t.csv", "subject,verb,time,count\ndog,eat,now,3\n"), TRIPLE)
+
+
+def test_free_text_between_tabs_is_taken_literally(write):
+    text = '"\ta mark, or "two; three\n#\n1990\tone, two, three\n'
+    table = read_table(write("d.tsv", text), {"word": str, "gloss": str}, blank=["gloss"])
+    assert table.values.tolist() == [
+        ['"', 'a mark, or "two; three'],
+        ["#", ""],
+        ["1990", "one, two, three"],
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["eat\r\n\r\nnew york \r\neat", "\ufeffLabel\neat\nnew york\n", "n,word\n1,eat\n2,new york\n"],
+)
+def test_labels(write, text):
+    assert load_labels(write("l.txt", text)) == ["eat", "new york"]
+
+
+def test_a_known_label_is_no_header(write):
+    assert load_labels(write("l.txt", "label\na,b\n"), {"label", "a,b"}) == ["label", "a,b"]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".json", ".npz", ".parquet"])
+def test_result_tables_read_back(write, suffix):
+    labels = ["=1+1", "nan", "1990", 'a,"b"', "'-x", "café"]
+    table = pd.DataFrame({"label": labels, "ij,ji": [0.1, 1e300, -2, np.nan, 1 / 3, 0]})
+    save_table(write("t" + suffix, ""), table.set_index("label"))
+    pd.testing.assert_frame_equal(load_table("t" + suffix), table, check_exact=True)
+
+
+@pytest.mark.parametrize("columns", [1, 30_000])
+def test_csv_labels_never_run_as_formulas_and_numbers_keep_every_bit(write, columns):
+    labels = ["=1+1", "+1", "-ful", "@x", "\t=1", "a\rb"]
+    values = np.random.default_rng(0).normal(size=(6, columns))
+    save_table(write("t.csv", ""), {"label": labels} | dict(enumerate(values.T)))
+    with open("t.csv", newline="") as file:
+        _, *rows = csv.reader(file)
+    assert [row[0] for row in rows] == ["'=1+1", "'+1", "'-ful", "'@x", "'\t=1", "a\rb"]
+    assert [[float(cell) for cell in row[1:]] for row in rows] == values.tolist()
+
+
+def test_json_is_strict_and_latex_is_escaped(write):
+    table = {"label": [r"\input{x}_1"], "value": np.array([np.inf]), "count": [10**30]}
+    save_table(write("t.json", ""), table)
+    assert json.loads(Path("t.json").read_text()) == [
+        {"label": r"\input{x}_1", "value": None, "count": 10**30}
+    ]
+    assert r"\textbackslash{}input\{x\}\_1 & $\infty$" in latex_table(table)
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])
+def test_a_failed_write_leaves_the_old_file(write, error):
+    def fail():
+        with atomic_write(write("t.csv", "old")) as file:
+            file.write(b"new")
+            raise error
+
+    with pytest.raises(type(error)):
+        fail()
+    assert (os.listdir(), Path("t.csv").read_text()) == (["t.csv"], "old")
+
+
+def test_a_write_keeps_links_and_permissions(write):
+    os.chmod(write("t.csv", "old"), 0o600)
+    os.symlink("t.csv", "link.csv")
+    save_table("link.csv", {"a": [1]})
+    assert (Path("t.csv").read_text(), os.stat("t.csv").st_mode & 0o777) == ("a\n1\n", 0o600)

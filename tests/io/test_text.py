@@ -1,0 +1,221 @@
+import gzip
+import pickle
+import struct
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+import graphinv as gi
+from graphinv.io import dialect, files, rows, save, save_vectors
+from graphinv.io.decimals import parse_plain
+from graphinv.vectors import Vectors
+
+M = np.array([[1.5, 2.25, 3], [4, -5.125, 6], [7, 8, 1e-9]])
+GRID = "1.5,2.25,3\n4,-5.125,6\n7,8,1e-9\n"
+NAMED_GRID = ",a,b,c\na,1.5,2.25,3\nb,4,-5.125,6\nc,7,8,1e-9\n"
+LINES = "eat,1.5,2,3,4\ncafé,0,-1.25,1e3,8\nnan,1,2,3,4.5\n"
+
+
+@pytest.fixture(params=["pyarrow", "compiled"])
+def either_parser(request, monkeypatch):
+    if request.param == "compiled":
+        monkeypatch.setattr(dialect, "BYTES_WORTH_NUMBA", 0)
+
+
+@pytest.mark.usefixtures("either_parser")
+def test_a_line_for_each_word_however_saved(write, resaved):
+    path = write("words.txt", resaved(LINES))
+    values = [[1.5, 2, 3, 4], [0, -1.25, 1000, 8], [1, 2, 3, 4.5]]
+    for read in (gi.load(path), gi.load_vectors(path)):
+        assert read.labels == ["eat", "café", "nan"]
+        assert np.asarray(read).reshape(3, 4).tolist() == values
+
+
+@pytest.mark.parametrize("text", [GRID, NAMED_GRID])
+def test_a_grid_however_saved(write, resaved, text):
+    path = write("one/m.csv", resaved(text))
+    assert np.array_equal(gi.load(path), [M])
+    assert np.array_equal(gi.load("one")["m"], M)
+
+
+@pytest.mark.parametrize("D", [2, 3, 4, 5])
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_every_header_that_pandas_writes(write, D, separator):
+    matrix = np.random.default_rng(D).normal(size=(D, D))
+    words, codes = [f"ROI {k}" for k in range(D)], [101 + 3 * k for k in range(D)]
+    forms = [
+        (names, {"index": index, "header": header})
+        for names in (None, words)
+        for index in (False, True)
+        for header in (False, True)
+    ]
+    forms += [(codes, {}), (codes, {"index_label": "id"}), (words, {"index_label": False})]
+    for number, (names, options) in enumerate(forms):
+        write(
+            f"all/{number}.csv", pd.DataFrame(matrix, names, names).to_csv(sep=separator, **options)
+        )
+    assert np.array_equal(gi.load("all"), [matrix] * len(forms))
+
+
+def test_columns_follow_the_rows_of_the_same_name(write):
+    assert gi.load(write("m.csv", ",b,a\na,2,1\nb,4,3\n"))[0].tolist() == [[1, 2], [3, 4]]
+
+
+def test_a_square_file_of_bare_numbers_is_one_matrix(write):
+    for D in (4, 5):
+        matrix = np.random.default_rng(D).normal(size=(D, D))
+        np.savetxt(write("m.txt", ""), matrix, header="made by savetxt")
+        assert np.array_equal(gi.load("m.txt"), [matrix])
+
+
+def test_lines_with_numbers_for_labels_or_with_none(write):
+    stack = np.random.default_rng(0).normal(size=(9, 4))
+    np.savetxt(write("bare.txt", ""), stack)
+    write("pandas.csv", pd.DataFrame(stack, range(1990, 1999)).to_csv())
+    assert gi.load("pandas.csv").labels == [str(year) for year in range(1990, 1999)]
+    for name in ("bare.txt", "pandas.csv"):
+        assert np.array_equal(gi.load(name), stack.reshape(9, 2, 2))
+
+
+def test_folders_and_globs_label_by_file_name_in_natural_order(write, caplog):
+    for name in ("day10.csv", "day2.CSV", ".hidden.csv"):
+        write(f"days/{name}", GRID)
+    write("days/day1.tsv.gz", gzip.compress(GRID.replace(",", "\t").encode()))
+    write("days/plot.png", b"\x89PNG")
+    assert gi.load("days").labels == ["day1", "day2", "day10"]
+    assert "passed over 'plot.png'" in caplog.text
+    assert (
+        gi.load("days/day1*").labels == gi.load("days", select="day1*").labels == ["day1", "day10"]
+    )
+    write("s1/fc.csv", GRID), write("s2/fc.csv", GRID)
+    assert gi.load("s*/fc.csv").labels == ["s1/fc", "s2/fc"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("b.csv", "1,2\n3,4\n", r"b.csv: the matrices have mixed sizes.* 2 x 2.*a.csv is 3 x 3"),
+        ("a.txt", GRID, "the label 'a' came twice"),
+        ("b.csv", "1,2,3\n4,5\n7,8,9\n", "b.csv, line 2: got 2 numbers; expected 3"),
+        ("b.csv", "1,2,3\n4,5,6\n", "2 rows of 3 numbers"),
+        ("b.csv", "NA,2,3\n2,NA,6\n3,6,NA\n", "line 1: got 'NA' as value 1"),
+        ("b.csv", ",0.2,3\n0.4,,6\n3,6,\n", "line 1: got nothing"),
+        ("b.csv", "x,2,3\n4,5,6\n7,8,9\n", "line 1: got 'x'"),
+        ("b.csv", "1,234\t2\t3\n4\t5\t6\n7\t8\t9,000\n", "decimals or for thousands"),
+        ("b.csv", GRID.encode("utf-16"), "UTF-8"),
+        ("b.csv", "", "empty"),
+    ],
+)
+def test_a_bad_file_in_a_folder_is_named(write, name, text, cause):
+    write("all/a.csv", GRID), write(f"all/{name}", text)
+    with pytest.raises(gi.InputError, match=cause):
+        gi.load("all")
+
+
+@pytest.mark.usefixtures("either_parser")
+@pytest.mark.parametrize("read", [gi.load, gi.load_vectors])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a 1 2 3 4\n\nb 1 2 3\n", "line 3: got 3 numbers; expected 4"),
+        ("a 1 2 3 4\nb 1 2 3 4 5\n", "line 2: got 5 numbers; expected 4"),
+        ("a 1 2 3 4\nb 1 2 3 4 5\nc 1 2 3\nd 1 2 3 4\n", "line 2: got 5"),
+        ("a 1 2\nb 1 2 3 4\nc 1 2 3 4\n", "line 1: got 2 numbers; expected 4"),
+        ("a 1 2 3 4\nb 1 x 3 4\n", "line 2: got 'x' as value 2"),
+        ("a 1 2 3 4\nb\n", "line 2: got 'b' and no numbers"),
+        ("a 1 2 3 4\nb 1 2 3 4\na 1 2 3 4\n", "lines 1 and 3: the label 'a' came twice"),
+        ("3 4\na 1 2 3 4\nb 1 2 3 4\n", "line 1: the count line says 3 rows, but the file has 2"),
+        (f"{10**15} 4\na 1 2 3 4\n", "count line says"),
+        (f"1 {10**14}\na 1 2 3 4\n", "line 2: got 4 numbers"),
+        ("a 1 2 3 4\nb 1 2 3 4\nTotal 2 4 6 8\n", "line 3: this row is the sum"),
+        (b"caf\xe9 1 2 3 4\n", "not UTF-8"),
+    ],
+)
+def test_no_row_is_skipped(write, read, text, cause):
+    with pytest.raises(gi.InputError, match=f"^bad.txt.*{cause}"):
+        read(write("bad.txt", text))
+
+
+@pytest.mark.usefixtures("either_parser")
+@pytest.mark.parametrize("name", ["large.txt", "large.txt.gz"])
+def test_a_large_file_is_parsed_as_it_is_needed(write, monkeypatch, name):
+    stack = np.random.default_rng(0).normal(size=(40, 3, 3))
+    labels = [f"route {index}" for index in range(40)]
+    save(write(name, ""), gi.Ensemble(stack, labels))
+    monkeypatch.setattr(files, "IN_MEMORY_BYTES", 1000)
+    monkeypatch.setattr(rows, "BLOCK_BYTES", 500)
+    e = pickle.loads(pickle.dumps(gi.load(name)))
+    assert not isinstance(e.source, np.ndarray)
+    assert e.labels == labels
+    for picked in (slice(None), slice(7, 23), [39, 0, 20, 21]):
+        assert np.array_equal(e[picked], stack[picked])
+
+
+@pytest.mark.parametrize("count_line", ["", "2 2\n"])
+def test_vectors_with_and_without_a_count_line(write, count_line):
+    text = count_line + "the 1 2\ncat 3 4\n"
+    for path in (write("v.txt", text), write("v.vec.gz", gzip.compress(text.encode()))):
+        vectors = gi.load_vectors(path)
+        assert (vectors.labels, vectors.array.tolist()) == (["the", "cat"], [[1, 2], [3, 4]])
+
+
+def test_spaces_in_a_word(write):
+    vectors = gi.load_vectors(write("v.txt", "2 2\nnew york 1 2\n\u00a0 3 4\n"))
+    assert (vectors.labels, vectors.array.tolist()) == (["new york", "\u00a0"], [[1, 2], [3, 4]])
+
+
+@pytest.mark.parametrize("first", range(10))
+def test_words_that_look_like_other_things(write, first):
+    words = ["nan", "null", "true", "1990", '"', "#", ",", ";", ". . .", "\u2028"]
+    words = words[first:] + words[:first]
+    vectors = gi.load_vectors(write("v.txt", "".join(f"{word} 1 2\n" for word in words)))
+    assert (vectors.labels, vectors.shape) == (words, (10, 2))
+
+
+@pytest.mark.parametrize("ending", [b"", b"\n"])
+def test_binary_word2vec(write, ending):
+    records = [b"the " + struct.pack("<2f", 1, 2), "café ".encode() + b"\n \n@" + b"\0\0\x80@"]
+    data = b"2 2\n" + ending.join(records) + ending
+    for path in (write("v.w2v", data), write("v.bin.gz", gzip.compress(data))):
+        vectors = gi.load_vectors(path)
+        assert vectors.labels == ["the", "café"]
+        assert vectors["café"].tolist() == list(struct.unpack("<2f", records[1][-8:]))
+    with pytest.raises(gi.InputError, match=r"truncated.*ends after 2"):
+        gi.load_vectors(write("v.bin", b"9" * 15 + data[1:]))
+
+
+@pytest.mark.parametrize("name", ["v.txt", "v.bin", "v.txt.gz"])
+def test_gensim_and_we_read_each_other(write, name):
+    KeyedVectors = pytest.importorskip("gensim.models").KeyedVectors
+    ours = Vectors(M.astype(np.float32), ["a", "café", "1990"])
+    save_vectors(write(name, ""), ours)
+    theirs = KeyedVectors.load_word2vec_format(name, binary=name == "v.bin")
+    theirs.save_word2vec_format(name, binary=name == "v.bin")
+    again = gi.load_vectors(name)
+    assert theirs.index_to_key == again.labels == ours.labels
+    assert np.array_equal(theirs.vectors, ours)
+    assert np.array_equal(again.array.astype(np.float32), ours)
+
+
+@given(st.from_regex(r"[-+]?[0-9]{0,12}\.?[0-9]{0,12}([eE][-+]?[0-9]{0,3})?", fullmatch=True))
+@example("9007199254740993")
+@example("1e23")
+@example("-0.0")
+@example("4.9e-324")
+@example("0.000000000000000000001234567890123456789")
+@example("18446744073709551617")
+def test_the_compiled_parser_agrees_with_float_or_declines(text):
+    values = parse_plain([text.encode()], b" ", b".", 1)
+    assert values is None or values.tobytes() == np.float64(float(text)).tobytes()
+
+
+@pytest.mark.parametrize("format", ["%r", "%.18e", "%.16g", "%.8g", "%.3E"])
+def test_the_compiled_parser_rounds_correctly(format):
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=20_000) * 10.0 ** rng.integers(-250, 250, 20_000)
+    cells = [format % number for number in numbers.tolist()]
+    values = parse_plain([" ".join(cells).encode()], b" ", b".", len(cells))
+    assert values[0].tolist() == [float(cell) for cell in cells]
