@@ -14,6 +14,7 @@ from graphinv.cli.output import Output
 from graphinv.cli.selection import Selection
 from graphinv.ensemble import listing
 from graphinv.errors import InputError
+from graphinv.io.files import reading
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,10 +51,12 @@ class Scaling:
         ),
     ] = None
 
-    def centers(self, titles: Collection[str]) -> "dict[str, pd.Series] | None":
+    def centers(self, titles: Collection[str]) -> "dict[str, dict[Observable, float]] | None":
         """The predictions of ``--center`` for each dataset, or None without that option."""
         if self.center is None:
             return None
+        from graphinv.geometry.vectors import predictions
+
         table = io.load_table(self.center)
         columns = {name.strip().lower(): name for name in table.columns}
         centers = {}
@@ -69,7 +72,8 @@ class Scaling:
                     f"{self.center} has the columns {listing(table.columns)}; "
                     f"expected 'observable' and {wanted!r}"
                 )
-            centers[title] = table.set_index(columns["observable"])[predicted]
+            with reading(self.center):
+                centers[title] = predictions(table.set_index(columns["observable"])[predicted])
         return centers
 
     def keywords(self, metric: str, title: str) -> dict[str, Any]:

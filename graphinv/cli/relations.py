@@ -12,7 +12,7 @@ from graphinv.cli.display import note, printable
 from graphinv.cli.geometry import METRIC_HELP, Scaling, chosen_observables
 from graphinv.cli.output import Output, require_writable
 from graphinv.cli.selection import Selection
-from graphinv.errors import InputError
+from graphinv.errors import InputError, LimitError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -146,14 +146,19 @@ class Pictures:
     def draw(self, runs: "list[Run]") -> None:
         if self.plots is None:
             return
+        from graphinv.lexical.relations.layout import detailed_metrics
         from graphinv.lexical.relations.plots import plot_angles, plot_cosines
 
         self.plots.mkdir(exist_ok=True)
         shown = max(runs, key=lambda run: len(run.observables))
+        metrics = detailed_metrics(runs)
         for run in runs:
-            if (run.ensemble, run.set) != (shown.ensemble, shown.set):
-                continue
             geometry = run.report.geometry
+            if (run.ensemble, run.set) != (
+                shown.ensemble,
+                shown.set,
+            ) or geometry.metric not in metrics:
+                continue
             ending = geometry.metric + "-centered" * (geometry.center_kind == "given")
             for name, plot in ("cosines", plot_cosines), ("angles", plot_angles):
                 path = self.plots / f"{name}-{ending}.{self.plot_format}"
@@ -204,7 +209,12 @@ def relations(
 
     for title, matrices in datasets.items():
         if study.baselines or study.sweep:
-            findings.add_baselines(title, tasks.matrix_baselines(matrices, pairs, seed=seed))
+            try:
+                findings.add_baselines(title, tasks.matrix_baselines(matrices, pairs, seed=seed))
+            except LimitError as error:
+                if study.baselines:
+                    raise
+                note(f"No matrix baselines for {title}: {error}")
         if study.learn:
             findings.learn(title, evaluated[title], pairs, word_vectors, seed)
     if word_vectors is not None:

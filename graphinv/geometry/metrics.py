@@ -139,18 +139,16 @@ class Geometry:
         values = _finite(values, "the values")
         if values.shape[-1:] != (self.k,):
             raise InputError(f"expected {self.k} values in a row, not shape {values.shape}")
-        scaled = _take(values, self.columns) - self.center[self.columns]
-        if _RECIPES[self.metric].scaled:
-            scaled /= self.scale
+        points = _take(values, self.columns) - self.center[self.columns]
         if self.rank is None:
-            return scaled
-        along = scaled @ self._axes.T
+            return np.divide(points, self.scale, out=points)
         gains = ((1 - self.shrinkage) * self._variances + self.shrinkage) ** -0.5
         if not self.shrinkage:
-            return along * gains
+            return points @ (self._axes.T * gains / self.scale[:, None])
         # A new vector can leave the span of the population, where only the shrinkage is left.
         outside = self.shrinkage**-0.5
-        return scaled * outside + (along * (gains - outside)) @ self._axes
+        points /= self.scale
+        return points * outside + (points @ self._axes.T * (gains - outside)) @ self._axes
 
     def inner(self, first: ArrayLike, second: ArrayLike) -> np.ndarray:
         """g(u, v), row by row, with broadcasting."""

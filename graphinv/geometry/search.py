@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from graphinv.errors import InputError
 
-_BLOCK = 1 << 21  # numbers in a temporary array
+_BLOCK = 1 << 23  # numbers in a temporary array
 _GATHER_BLOCK = 1 << 16  # gathered rows are read once, so they should stay in cache
 _GROUP = 32
 _GRAM_ADVANTAGE = 16  # dot products that BLAS does in the time it takes to gather one pair

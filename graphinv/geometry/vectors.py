@@ -1,10 +1,8 @@
 """An ensemble as observable vectors: its geometry, neighbours and outliers."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -74,7 +72,7 @@ class ObservableVectors:
                     f"for {len(self.observables)} observables"
                 )
             return dict(zip(self.observables, center, strict=True))
-        predicted = _predictions(center)
+        predicted = predictions(center)
         if absent := [o for o in self.observables if o.degree > 2 and o not in predicted]:
             raise InputError(
                 f"the centre has no value for {listing(map(str, absent))}; "
@@ -131,7 +129,7 @@ def observable_vectors(
         raise InputError("a geometry needs at least one observable")
     stacks = as_stacks(matrices, sorted({name for o in chosen for name in o.names}))
     plan = Plan(chosen)
-    values = np.atleast_2d(plan(stacks, workers=workers))
+    values = np.atleast_2d(np.asarray(plan(stacks, workers=workers)))
     rows = probe_rows(stacks.n)
     chunks = [arrays for _, arrays in stacks.take(rows).chunks()]
     jittered = {
@@ -208,17 +206,24 @@ def unusual(
     )
 
 
-def _predictions(center: Any) -> dict[Observable, float]:
+def predictions(center: Any) -> dict[Observable, float]:
+    """A mapping, or a table with the column ``predicted``, as finite numbers by observable."""
     if hasattr(center, "columns"):
         if "predicted" not in center.columns:
             raise InputError("a table of centres needs a column named 'predicted'")
         indexed = center.set_index("observable") if "observable" in center.columns else center
         center = indexed["predicted"]
     predicted: dict[Observable, float] = {}
-    for text, value in center.items():
-        (observable,), _ = as_observables([text])
-        if not (isinstance(value, Real) and math.isfinite(value)):
-            raise InputError(f"the centre of {observable} is {value!r}, not a finite number")
-        if predicted.setdefault(observable, float(value)) != value:
+    for text, given in center.items():
+        if not isinstance(text, str | Observable):
+            raise InputError(f"the centre {given!r} has no observable beside it")
+        observable = Observable(text)
+        try:
+            value = float(given)
+        except (TypeError, ValueError):
+            value = np.nan
+        if not np.isfinite(value):
+            raise InputError(f"the centre of {observable} is {given!r}, not a finite number")
+        if predicted.setdefault(observable, value) != value:
             raise InputError(f"the centre has two values for {observable}; keep one ensemble's")
     return predicted

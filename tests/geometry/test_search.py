@@ -22,8 +22,8 @@ def test_nearest_agrees_with_a_full_sort(n, top, seed):
 
 
 def test_nearest_over_several_blocks():
-    points = np.random.default_rng(0).normal(size=(2000, 8)).astype(np.float32)
-    assert nearest(points, points, top=1)[0].ravel().tolist() == list(range(2000))
+    points = np.random.default_rng(0).normal(size=(3500, 8)).astype(np.float32)
+    assert nearest(points, points, top=1)[0].ravel().tolist() == list(range(3500))
 
 
 def test_nearest_with_nothing_left_or_a_zero_vector():

@@ -90,6 +90,12 @@ def test_the_whole_sweep_has_the_papers_layout(run, words, others, pairs, tmp_pa
     assert (tmp_path / "figures" / "cosines-mahalanobis.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_sweep_outlives_baselines_that_are_too_large(run, monkeypatch):
+    monkeypatch.setattr("graphinv.lexical.relations.baselines.MOST_FLATTENED_ENTRIES", 100)
+    assert "Mean cosine, diagonal" in run("--sweep --set pimo13 --metric diagonal")
+    assert "the limit is 100" in run("--baselines", status=2)
+
+
 def test_each_weight_takes_its_own_centre(run, words, others, pairs):
     rows = {"observable": ["ii,ii,ii"], "predicted a=0.5": 3.0, "predicted a=1": -2.0}
     pd.DataFrame(rows).to_csv("center.csv", index=False)

@@ -122,7 +122,9 @@ def test_the_learnt_order_recovers_from_swapped_classes():
 
 def test_hypernym_lengths_assume_no_direction(words, pairs):
     directed = list(zip(pairs["first"], pairs["second"], strict=True))
-    shares = relations(words, pairs, hypernyms=[*directed, ("w1", "gone")]).hypernyms
+    report = relations(words, pairs, hypernyms=[*directed, ("w1", "gone")])
+    assert "1 of the hypernym pairs with a missing word: 'gone'" in str(report)
+    shares = report.hypernyms
     turned = relations(words, pairs, hypernyms=[pair[::-1] for pair in directed]).hypernyms
     for row, name in ("all", "pimo28"), ("high-node", "high-node"), ("low-node", "low-node"):
         point = deviations(words, gi.observable_set(name))

@@ -1,7 +1,7 @@
 import pytest
 
 from graphinv.errors import InputError
-from graphinv.lexical.relations import wordnet_hypernyms
+from graphinv.lexical.relations import vector_relations, wordnet_hypernyms
 
 # amble < walk < move; hold < curb < hold < move is a cycle; one sense of "go" is below "walk".
 DATABASE = """\
@@ -35,6 +35,14 @@ def test_directions_are_transitive_and_survive_a_cycle(wordnet):
 def test_only_hypernym_pairs_count_where_there_are_relations(wordnet):
     pairs = [("walk", "move", "hyper/hyponyms"), ("amble", "walk", "SYNONYMS")]
     assert wordnet_hypernyms(pairs, wordnet)["hyponym"].tolist() == ["walk"]
+
+
+def test_a_report_counts_the_pairs_without_a_direction(wordnet):
+    pairs = [("hold", "curb", "HYPER/HYPONYMS"), ("move", "curb", "HYPER/HYPONYMS")]
+    words, directions = ["hold", "curb", "move"], wordnet_hypernyms(pairs, wordnet)
+    report = vector_relations([[1], [2], [3]], words, pairs, hypernyms=directions)
+    assert report.hypernyms.loc["all", ["longer", "pairs"]].tolist() == [1, 1]
+    assert "1 of the hypernym pairs with no single direction" in str(report)
 
 
 def test_a_wrong_folder_or_a_cut_file_is_named(wordnet):

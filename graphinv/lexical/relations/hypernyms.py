@@ -9,8 +9,7 @@ from typing import Any
 import pandas as pd
 
 from graphinv.errors import InputError
-from graphinv.lexical.relations.pairs import HYPERNYMS, pair_table, relation_members
-from graphinv.progress import log
+from graphinv.lexical.relations.pairs import HYPERNYMS, UNDIRECTED, pair_table, relation_members
 
 _HYPERNYM_POINTERS = {"@", "@i"}
 
@@ -39,7 +38,7 @@ def wordnet_hypernyms(
             reached |= frontier
         return reached
 
-    directed, left_out = [], {"both_ways": 0, "neither_way": 0}
+    directed, left_out = [], dict.fromkeys(UNDIRECTED, 0)
     for first, second in zip(words["first"].tolist(), words["second"].tolist(), strict=True):
         one, other = _lemma(first), _lemma(second)
         upward = not above(one).isdisjoint(senses.get(other, ()))
@@ -48,11 +47,6 @@ def wordnet_hypernyms(
             left_out["both_ways" if upward else "neither_way"] += 1
         else:
             directed.append((first, second) if upward else (second, first))
-    log.info(
-        "WordNet directs %d pairs; %d go both ways and %d neither way",
-        len(directed),
-        *left_out.values(),
-    )
     table = pd.DataFrame(directed, columns=["hyponym", "hypernym"])
     table.attrs.update(left_out)
     return table

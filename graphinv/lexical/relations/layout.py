@@ -117,15 +117,21 @@ def sweep_sections(runs: Sequence["Run"]) -> Iterator[Section]:
         names = ", ".join(f"{name} (n = {n:,})" for name, n in sizes.items())
         yield Section(f"Each ensemble gives its own means and scales: {names}\n{text}")
     yield from _task_notes(run.report for run in runs)
-    only_minor = all(run.report.geometry.metric in _MEANS_ONLY for run in runs)
+    detailed = detailed_metrics(runs)
     for title, group in _grouped(runs, _geometry_title).items():
         named = [run for run in group if not run.random]
         yield from _means_tables(title, named)
         yield from _adjustments(named)
-        if only_minor or group[0].report.geometry.metric not in _MEANS_ONLY:
+        if group[0].report.geometry.metric in detailed:
             yield from _task_tables(title, named)
         if random := [run for run in group if run.random]:
             yield _random_table(title, random)
+
+
+def detailed_metrics(runs: Iterable["Run"]) -> set[str]:
+    """The metrics that get accuracy tables and figures, and not just mean cosines."""
+    metrics = {run.report.geometry.metric for run in runs}
+    return metrics - _MEANS_ONLY or metrics
 
 
 def baseline_sections(runs: Sequence["Run"]) -> Iterator[Section]:
@@ -176,11 +182,15 @@ def coverage(pairs: MatchedPairs) -> str:
     counts = pairs.coverage
     text = f"{counts['used']:,} of {counts['total']:,} pairs used"
     if counts["missing"]:
-        text += f"; {counts['missing']:,} have a missing word: {listing(counts['missing_words'])}"
+        text += f"; {counts['missing']:,} with a missing word: {listing(counts['missing_words'])}"
     if counts["without_relation"]:
-        text += f"; {counts['without_relation']:,} have no relation"
-    if counts.get("missing_hypernym_pairs"):
-        text += f"; {counts['missing_hypernym_pairs']:,} hypernym pairs have a missing word"
+        text += f"; {counts['without_relation']:,} with no relation"
+    directed = counts.get("hypernyms", {})
+    if directed.get("missing"):
+        words = listing(directed["missing_words"])
+        text += f"; {directed['missing']:,} of the hypernym pairs with a missing word: {words}"
+    if directed.get("undirected"):
+        text += f"; {directed['undirected']:,} of the hypernym pairs with no single direction"
     return text
 
 

@@ -16,6 +16,7 @@ from graphinv.lexical.relations.divide import random_splits
 ANTONYMS, NONE, SYNONYMS = "ANTONYMS", "NONE", "SYNONYMS"
 HYPERNYMS, COHYPONYMS = "HYPER/HYPONYMS", "COHYPONYMS"
 RELATIONS = (ANTONYMS, NONE, SYNONYMS, HYPERNYMS, COHYPONYMS)
+UNDIRECTED = ("both_ways", "neither_way")  # the counts of pairs that WordNet cannot direct
 
 # The classes of each task, in the paper's order of rising cosine. A class joins relations.
 TASKS = {
@@ -115,9 +116,14 @@ class MatchedPairs:
         self.directed: np.ndarray | None = None
         if hypernyms is not None:
             names = ["hyponym", "hypernym"]
-            rows, _ = word_rows(pair_table(hypernyms, names)[names], labels)
+            directions = pair_table(hypernyms, names)
+            rows, missing = word_rows(directions[names], labels)
             self.directed = rows[:, (rows >= 0).all(axis=0)]
-            self.coverage["missing_hypernym_pairs"] = rows.shape[1] - self.directed.shape[1]
+            self.coverage["hypernyms"] = {
+                "missing": rows.shape[1] - self.directed.shape[1],
+                "missing_words": missing,
+                "undirected": sum(directions.attrs.get(key, 0) for key in UNDIRECTED),
+            }
 
     @cached_property
     def splits(self) -> dict[str, list[np.ndarray]]:
