@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from graphinv.contraction.plan import Plan as Plan
     from graphinv.contraction.plan import evaluate as evaluate
+    from graphinv.drawing import draw as draw
     from graphinv.ensemble import Ensemble as Ensemble
     from graphinv.errors import InputError as InputError
     from graphinv.errors import LimitError as LimitError
@@ -33,6 +34,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
     __name__,
     {
         ".contraction.plan": ["Plan", "evaluate"],
+        ".drawing": ["draw"],
         ".ensemble": ["Ensemble"],
         ".errors": ["InputError", "LimitError"],
         ".features": ["ObservableFeatures"],

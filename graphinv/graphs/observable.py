@@ -6,12 +6,15 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache, total_ordering
 from typing import TYPE_CHECKING, Any
 
-from graphinv.errors import InputError
+from graphinv.errors import InputError, LimitError
 from graphinv.graphs import notation
 from graphinv.graphs.canonical import Edge, Part, canonical_parts, in_order, vertex_count
 
 if TYPE_CHECKING:
+    from os import PathLike
+
     import networkx as nx
+    from matplotlib.figure import Figure
 
 
 @total_ordering
@@ -120,6 +123,20 @@ class Observable:
     def latex(self) -> str:
         r"""The sum in LaTeX, such as ``\sum_{i,j} M_{ij}^{2}``."""
         return notation.to_latex(self.edges)
+
+    def draw(self, path: str | PathLike[str] | None = None, **options: Any) -> Figure:
+        """Draw the graph, and write a .png, .svg or .pdf if given a path; see `graphinv.draw`."""
+        from graphinv.drawing import draw
+
+        return draw(self, path, **options)
+
+    def _repr_svg_(self) -> str | None:
+        from graphinv.drawing import to_svg
+
+        try:
+            return to_svg(self)
+        except LimitError:  # A notebook then shows the text.
+            return None
 
     def __mul__(self, other: Observable | str) -> Observable:
         if not isinstance(other, Observable | str):

@@ -1,4 +1,4 @@
-"""PyTorch, JAX and exact entries, against nested loops and the reference values."""
+"""PyTorch, JAX and exact entries, against nested loops and the kernels."""
 
 import math
 import subprocess
@@ -110,7 +110,7 @@ def test_sympy_matrices():
     assert isinstance(values[0], sympy.Rational)
 
 
-@pytest.mark.parametrize("entry", ["2", None, float("nan"), 1j, [1]])
+@pytest.mark.parametrize("entry", ["2", None, float("nan"), sympy.nan, -sympy.oo, 1j, [1]])
 def test_entries_that_are_no_numbers(entry):
     stack = np.full((2, 2, 2), Fraction(1, 2))
     stack[1, 0, 1] = entry
@@ -188,6 +188,11 @@ def test_other_mistakes(xp):
 
 def test_torch_integers_get_float64(torch):
     assert gi.evaluate("ij,ij", torch.full((2, 2), 2**32)).item() == 2.0**66
+
+
+def test_autocast_does_not_narrow(torch):
+    with torch.autocast("cpu", dtype=torch.float16):
+        assert gi.evaluate("ij,jk,ki", torch.full((2, 2), 256.0)) == 2**27
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script")

@@ -35,7 +35,7 @@ def routine_for(results: Sequence[Step]) -> Routine:
     return _Writer(sorted(inputs, key=lambda step: step.name), []).routine(results)
 
 
-def _kind(step: Step) -> Hashable:
+def _kind(step: Step) -> object:
     """Steps of one kind can run as one operation."""
     if isinstance(step, MatVec):
         return step.view
@@ -56,7 +56,7 @@ def _batches(results: Sequence[Step], known: set[Step]) -> Iterator[list[Any]]:
     steps = list(operands_first(results, unknown_operands))
     readers: dict[Step, list[Step]] = defaultdict(list)
     urgency: dict[Step, int] = {}
-    ready: dict[Hashable, list[Step]] = defaultdict(list)
+    ready: dict[object, list[Step]] = defaultdict(list)
     for step in reversed(steps):
         urgency[step] = 1 + max([urgency[reader] for reader in readers[step]], default=0)
         for operand in needs[step]:

@@ -56,10 +56,15 @@ def _checked(stack: np.ndarray, stacks: Stacks, expressions: tuple[type, ...]) -
     for (index, row, column), entry in np.ndenumerate(stack):
         if isinstance(entry, np.generic):
             stack[index, row, column] = entry = entry.item()
-        is_number = isinstance(entry, Real) and -math.inf < entry < math.inf  # type: ignore[operator]
-        if not isinstance(entry, expressions) and not is_number:
+        if not _is_usable(entry, expressions):
             raise InputError(
                 f"{stacks.describe(index)} has {entry!r:.40} at [{row}, {column}]; "
                 "expected finite real numbers or SymPy expressions"
             )
     return stack
+
+
+def _is_usable(entry: Any, expressions: Any) -> bool:
+    if isinstance(entry, expressions):
+        return not entry.is_Number or bool(entry.is_finite)
+    return isinstance(entry, Real) and entry == entry and abs(entry) != math.inf

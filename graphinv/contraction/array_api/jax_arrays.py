@@ -35,7 +35,9 @@ def run(routine: Routine, stacks: Sequence[Array]) -> tuple[Array, list[Array]]:
     narrow = all(jnp.issubdtype(t, jnp.floating) and t.itemsize <= 4 for t in types)
     dtype = jnp.result_type(jnp.float32 if narrow else float)
     stacks = [jnp.asarray(stack, dtype=dtype) for stack in stacks]
-    return _compiled(routine, dtype)(*stacks), stacks
+    # By default, accelerators multiply float32 matrices in a narrower type.
+    with jax.default_matmul_precision("highest"):
+        return _compiled(routine, dtype)(*stacks), stacks
 
 
 @lru_cache(maxsize=32)

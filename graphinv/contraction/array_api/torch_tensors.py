@@ -1,6 +1,7 @@
 """PyTorch tensors."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -50,7 +51,10 @@ def run(routine: Routine, stacks: Sequence[Array]) -> tuple[Array, list[Array]]:
         s.to(dtype) if isinstance(s, torch.Tensor) else torch.tensor(s, dtype=dtype, device=device)
         for s in stacks
     ]
-    return _Torch(dtype, device).run(routine, stacks), stacks
+    # Sums of products overflow half precision, to which autocast would narrow them.
+    narrowing = torch.amp.is_autocast_available(device.type)
+    with torch.autocast(device.type, enabled=False) if narrowing else nullcontext():
+        return _Torch(dtype, device).run(routine, stacks), stacks
 
 
 class _Torch(Library):
