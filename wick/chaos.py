@@ -25,12 +25,13 @@ class Chaos:
     """The expansion of some observables, whose entry e is graph ``columns[e]`` in ``rows[e]``.
 
     Graph 0 is the empty one. `graphs` lists the others, and starts with all the linear and
-    quadratic ones, so that these have the numbers 1 to `low`.
+    quadratic ones, so that these have the numbers 1 to `low`. Without `ordered` only the far
+    cheaper expansion about the mean is available.
     """
 
-    def __init__(self, observables: Sequence[Observable], names: Names) -> None:
-        self.observables, self.names = observables, names
-        recursion, remains = expansions([observable.edges for observable in observables])
+    def __init__(self, observables: Sequence[Observable], names: Names, ordered: bool) -> None:
+        self.names, self.ordered = names, ordered
+        recursion, remains = expansions([observable.edges for observable in observables], ordered)
         numbers = {g: n for n, g in enumerate(gi.observables(max_degree=2, names=names), 1)}
         self.low = len(numbers)
         spelt = {
@@ -145,5 +146,5 @@ class Chaos:
 
 
 @lru_cache(maxsize=4)
-def chaos_of(observables: tuple[Observable, ...], names: Names) -> Chaos:
-    return Chaos(observables, names)
+def chaos_of(observables: tuple[Observable, ...], names: Names, ordered: bool = True) -> Chaos:
+    return Chaos(observables, names, ordered)

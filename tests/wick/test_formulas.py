@@ -176,7 +176,7 @@ def test_contractions_add_up(observable):
 
 def test_latex_is_in_the_notation_of_the_literature():
     (formula,) = wick.formulas("ij,ik")
-    assert r"D (D - 1)\, (\Lambda_{V_H}^{-1})_{22}" in formula.latex()
+    assert r"{D (D - 1)}\, (\Lambda_{V_H}^{-1})_{22}" in formula.latex()
     assert r"(\Lambda_{V_H}^{-1})_{22}" in wick.latex(formula.expression)
 
 

@@ -258,3 +258,13 @@ def test_dask_arrays_reduce_to_the_same_table():
     matrices = np.exp(noise(90, 5, 5))
     table = quick(array.from_array(matrices, chunks=(13, 3, 5)), block_length=10)
     assert table.to_numpy() == pytest.approx(quick(matrices, block_length=10).to_numpy(), rel=1e-8)
+
+
+def test_rows_past_the_limit_on_work_are_described_but_not_tested(caplog):
+    matrices, listed = np.exp(noise(20, 4, 4)), ["ij,jk,kl,lm,mn,no,op,pq,qr,ri", "ij,jk,ki"]
+    table = quick(matrices, listed)
+    values, predicted = gi.evaluate(listed, matrices), wick.fit(matrices).expect(listed)
+    expected = abs(values.mean(axis=0) - predicted) / values.std(axis=0)
+    assert table["normalized_difference"].to_numpy() == pytest.approx(expected)
+    assert list(table["p"].isna()) == [True, False]
+    assert "No z or p" in caplog.text

@@ -37,7 +37,7 @@ class Report(Output):
             raise InputError("a report is a file; give -o report.html")
 
     def show(self, table: Any) -> None:
-        if self.format == "html":
+        if self.format == "html" and self.path:
             from wick.report import write_report
 
             write_report(table, self.path)

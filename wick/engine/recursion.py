@@ -30,7 +30,7 @@ Graph = Sequence[tuple[int, int, Any]]
 Coupling = tuple[tuple[Any, ...], Partition]
 """One matrix name for a term of the mean or two for one of the covariance, and its deltas."""
 
-Task = Literal["expectation", "expansion", "overlap"]
+Task = Literal["expectation", "ordering", "shift", "overlap"]
 _Shape = tuple[int, int]  # Numbers of edges still to treat, and of edges set aside.
 
 
@@ -66,7 +66,7 @@ class Recursion:
         """
         if any(isinstance(coupling, np.ndarray) for coupling in couplings.values()):
             return self._run_floats(couplings, D)
-        weights = {None: 1, **couplings}
+        weights: dict[Any, Any] = {None: 1} | dict(couplings)
         steps = [step for step in self.steps if step.coupling in weights]
         values = np.zeros(self.size, object)
         values[self.inputs] = 1
@@ -79,7 +79,7 @@ class Recursion:
         return values[self.outputs]
 
     def _run_floats(self, couplings: Mapping[Coupling, np.ndarray], D: int) -> np.ndarray:
-        weights = {None: 1, **couplings}
+        weights: dict[Any, Any] = {None: 1} | dict(couplings)
         values = np.zeros((self.size, len(next(iter(couplings.values())))))
         values[self.inputs] = 1
         for step, matrix in zip(self.steps, _sparse_steps(self, D), strict=True):
@@ -112,12 +112,14 @@ def overlaps(pairs: Sequence[tuple[Graph, Graph]]) -> Recursion:
     return _Builder("overlap", pairs).backward()
 
 
-def expansions(graphs: Sequence[Graph]) -> tuple[Recursion, list[tuple[int, Graph]]]:
+def expansions(
+    graphs: Sequence[Graph], ordered: bool = True
+) -> tuple[Recursion, list[tuple[int, Graph]]]:
     """The coefficients in G(M) = sum_H c_H :H(M - <M>):, and for each the number of G and its H.
 
-    With the covariance left out, this is the plain expansion of G about the mean.
+    Without `ordered`, or when run with no covariance, it is the plain expansion about the mean.
     """
-    return _Builder("expansion", [(graph, ()) for graph in graphs]).forward()
+    return _Builder("ordering" if ordered else "shift", [(g, ()) for g in graphs]).forward()
 
 
 def _boxed(value: Any) -> np.ndarray:
@@ -147,6 +149,7 @@ class _Builder:
         support: Collection[Coupling] | None = None,
     ) -> None:
         self.task, self.count = task, len(pairs)
+        self.keeps_edges = task in ("ordering", "shift")
         self.names: list[Hashable] = sorted({e[2] for pair in pairs for g in pair for e in g})
         self.couplings: list[Coupling | None] = [None]
         for edges in (1, 2):
@@ -212,7 +215,7 @@ class _Builder:
             edges[:2, shape[0] :] += 2 * shape[0]
             ends = edges[:2].swapaxes(0, 1).reshape(-1, len(numbers)).astype(np.uint8)
             parents = np.array(numbers)
-            owners = parents if self.task == "expansion" else np.zeros_like(parents)
+            owners = parents if self.keeps_edges else np.zeros_like(parents)
             colours = edges[2].astype(np.min_scalar_type(len(colour)))
             self._send(shape, Batch(ends, colours, owners.astype(np.int32)), parents)
 
@@ -221,6 +224,8 @@ class _Builder:
         pending, aside = shape
         if self.task == "overlap":
             moves = [((0, pending + e), (pending - 1, aside - 1)) for e in range(aside)]
+        elif self.task == "shift":
+            moves = []
         else:
             moves = [((0, e), (pending - 2, aside)) for e in range(1, pending)]
         self._check_work(graphs.size, len(moves))
@@ -228,15 +233,16 @@ class _Builder:
             self._contract(edges, smaller, nodes, graphs)
         if self.task != "overlap":
             self._contract((0,), (pending - 1, aside), nodes, graphs)
-        if self.task == "expansion":
+        if self.keeps_edges:
             rotated = graphs.with_edges([*range(1, pending + aside), 0])
             self._send((pending - 1, aside + 1), rotated, nodes)
 
     def _check_work(self, graphs: int, partners: int) -> None:
-        contractions = graphs * partners * len(partitions(4))
+        contractions = graphs * (partners * len(partitions(4)) + len(partitions(2)))
         self.contractions += contractions
         # Far from the end the next layer is several times larger: refuse before building this one.
-        ahead = contractions * 4 * partners if partners > 10 else 0
+        is_growing = partners > (4 if self.task == "overlap" else 10)
+        ahead = contractions * 4 * partners if is_growing else 0
         if self.contractions + ahead > MAX_CONTRACTIONS:
             raise LimitError(
                 f"this needs more than the limit of {MAX_CONTRACTIONS:,} contractions; "

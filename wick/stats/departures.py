@@ -67,6 +67,8 @@ class Theory(NamedTuple):
         deviations: The standard deviation of that share, 0 where there is none.
         spreads: The standard deviation of O, 0 where it is constant.
         noise: The size that rounding could give to the share.
+
+    The last three are NaN if the expansion is not Wick-ordered.
     """
 
     predicted: np.ndarray
@@ -84,25 +86,41 @@ def theory(
     """For the general parameters `vector`, of which `rounding` is too small a change to matter."""
     from scipy.sparse import csr_array
 
-    def deviations(exact: ExactCouplings) -> tuple[np.ndarray, np.ndarray]:
-        v, overlaps = chaos.coefficients(exact.values, D), chaos.overlaps(exact.values, D)
-        variances = (chaos.variances(v, overlaps, part) for part in (left, None))
-        return v, np.array([exact.deviations(variance, chaos.degrees) for variance in variances])
-
     exact = ExactCouplings.of(vector, chaos.names, D)
-    ordered, sharp = deviations(exact)
-    # A variance that changes much when rounding is added to the model is rounding itself.
-    _, blurred = deviations(ExactCouplings.of(vector + rounding, chaos.names, D))
-    sharp[blurred > 1.5 * sharp] = 0
-
     shifts = chaos.coefficients(only(exact.values, 1), D)
-    is_low = chaos.columns <= chaos.low
+    means = chaos.graph_means(only(exact.values, 2), D)
+    predicted = chaos.by_row(shifts * np.insert(means, 0, 1)[chaos.columns])
+    if chaos.ordered:
+        ordered, sharp = _deviations(chaos, exact, left, D)
+        # A variance that changes much when rounding is added to the model is rounding itself.
+        _, blurred = _deviations(
+            chaos, ExactCouplings.of(vector + rounding, chaos.names, D), left, D
+        )
+        sharp[blurred > 1.5 * sharp] = 0
+    else:
+        ordered, (sharp, blurred) = shifts, np.full((2, 2, len(predicted)), np.nan)
+
     v, c, unfitted = (
         exact.floats(entries, chaos.entry_degrees)
-        for entries in (ordered, shifts, shifts - ordered * is_low)
+        for entries in (ordered, shifts, shifts - ordered * (chaos.columns <= chaos.low))
     )
     kept = csr_array(left.astype(float))
     kept.resize((chaos.width - 1, chaos.width - 1))
-    influences = chaos.matrix(unfitted)[:, 1:] + chaos.matrix(v)[:, 1:] @ kept
-    means = exact.floats(chaos.graph_means(only(exact.values, 2), D), chaos.graph_degrees[1:])
-    return Theory(v[chaos.columns == 0], c, means, influences, sharp[0], sharp[1], blurred[0])
+    return Theory(
+        predicted=exact.floats(predicted, chaos.degrees),
+        shifts=c,
+        graph_means=exact.floats(means, chaos.graph_degrees[1:]),
+        influences=chaos.matrix(unfitted)[:, 1:] + chaos.matrix(v)[:, 1:] @ kept,
+        deviations=sharp[0],
+        spreads=sharp[1],
+        noise=blurred[0],
+    )
+
+
+def _deviations(
+    chaos: Chaos, exact: ExactCouplings, left: np.ndarray, D: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The Wick-ordered coefficients, and the standard deviations with the fit and without."""
+    v, overlaps = chaos.coefficients(exact.values, D), chaos.overlaps(exact.values, D)
+    variances = (chaos.variances(v, overlaps, part) for part in (left, None))
+    return v, np.array([exact.deviations(variance, chaos.degrees) for variance in variances])

@@ -114,8 +114,8 @@ def _table_columns(spec: Any, stacks: Stacks, noun: str) -> dict[str, list[Any]]
             raise InputError(f"cannot make a table of the {noun} labels: {error}") from None
     else:
         table = pd.DataFrame({noun: np.ravel(spec)})
-    if "label" in table.columns and len(table.columns) > 1:
-        table = table.set_index(table["label"].astype(str)).drop(columns="label")
+    if table.index.dtype.kind == "i" and len(table.columns) > 1:
+        table = _indexed_by_label(table, stacks, noun)
     if table.index.dtype.kind != "i":
         table = _aligned(table, stacks, noun)
     if len(table) != stacks.n:
@@ -123,6 +123,19 @@ def _table_columns(spec: Any, stacks: Stacks, noun: str) -> dict[str, list[Any]]
     if (empty := (table.isna() | (table == "")).any(axis=1).to_numpy()).any():
         raise InputError(f"{stacks.describe(int(empty.argmax()))} has no {noun}")
     return {str(name): column.tolist() for name, column in table.items()}
+
+
+def _indexed_by_label(table: Any, stacks: Stacks, noun: str) -> Any:
+    """Move the column of the matrices' labels to the index, whatever its header calls it."""
+    for name, column in table.astype(str).items():
+        if name == "label" or 2 * len(set(column) & set(stacks.labels or ())) > stacks.n:
+            return table.set_index(column).drop(columns=name)
+    if unique := [name for name, column in table.items() if column.is_unique and stacks.n > 2]:
+        raise InputError(
+            f"the column {unique[0]!r} gives each matrix a {noun} of its own, and does not hold "
+            "the matrices' labels; leave it out"
+        )
+    return table
 
 
 def _aligned(table: Any, stacks: Stacks, noun: str) -> Any:

@@ -1,5 +1,6 @@
 """The numbers of a Gaussianity test on one group of matrices."""
 
+from collections import Counter
 from dataclasses import dataclass
 from math import sqrt
 from typing import Any, NamedTuple
@@ -9,8 +10,7 @@ import numpy as np
 import graphinv as gi
 from graphinv.errors import InputError
 from graphinv.graphs import Observable
-from wick.blocks import EPSILON
-from wick.chaos import chaos_of
+from wick.chaos import Chaos, chaos_of
 from wick.families import evaluated, family_named
 from wick.model import GaussianModel
 from wick.stats import null
@@ -20,6 +20,9 @@ from wick.stats.grouping import Group
 from wick.stats.reading import Reader
 from wick.stats.summary import Summary, Survey
 from wick.stats.verdict import correlated_rows
+
+MAX_WORK = 30_000
+"""In units of one quartic observable of one matrix."""
 
 
 @dataclass(frozen=True)
@@ -34,28 +37,52 @@ class Settings:
 
 
 class Measurement(NamedTuple):
-    """The columns of the table, each row's serial correlation, and the parameters' errors."""
+    """The table's columns, with `correlation` and `correlated` too, and the parameters' errors."""
 
     model: GaussianModel
     columns: dict[str, np.ndarray]
-    correlations: np.ndarray
-    correlated: np.ndarray
     standard_errors: np.ndarray
 
 
 def measure(group: Group, observables: tuple[Observable, ...], settings: Settings) -> Measurement:
+    """Test the observables as far as `tested_degree`, and describe those beyond."""
+    fit, top = _model(group, settings), tested_degree(observables, len(group.stacks.names))
+    parts, rows = [], []
+    for tested in (True, False):
+        chosen = [row for row, o in enumerate(observables) if (o.degree <= top) == tested]
+        if chosen:
+            chaos = chaos_of(tuple(observables[row] for row in chosen), fit.model.names, tested)
+            parts.append(_measure(group, chaos, fit, settings))
+            rows += chosen
+    order = np.argsort(rows)
+    columns = {
+        name: np.hstack([p.columns[name] for p in parts])[order] for name in parts[0].columns
+    }
+    return parts[0]._replace(columns=columns)
+
+
+def tested_degree(observables: tuple[Observable, ...], matrices: int) -> int:
+    """The highest degree whose variances, with those below, take under about a minute."""
+    work, top = 0.0, 0
+    for degree, count in sorted(Counter(o.degree for o in observables).items()):
+        work += count * matrices**2 * 16.0 ** (min(degree, 20) - 4)
+        if work <= MAX_WORK:
+            top = degree
+    return top
+
+
+def _measure(group: Group, chaos: Chaos, fit: Fit, settings: Settings) -> Measurement:
     from scipy.sparse import csr_array, vstack
 
-    stacks, k = group.stacks, len(observables)
-    model, rounding = _model(group, settings)
+    (model, rounding), stacks, k = fit, group.stacks, len(chaos.degrees)
     fitted = None if settings.model else family_named(model.family)
-    chaos, left = chaos_of(observables, model.names), residual(fitted, model.names, model.D)
+    left = residual(fitted, model.names, model.D)
     expected = theory(chaos, model.vector, rounding, left, model.D)
 
     # Series of order 1 cannot overflow when squared.
     estimates, estimate_units = _estimate_weights(model, len(chaos.graphs))
     units = np.concatenate([expected.spreads, expected.deviations, estimate_units])
-    units[units == 0] = 1
+    units[~(units > 0)] = 1
     values = chaos.matrix(expected.shifts)
     weights = csr_array(vstack([values[:, 1:], expected.influences, estimates]) / units[:, None])
     summary, averages = _survey(group, model, chaos.graphs, weights, settings.workers)
@@ -81,6 +108,9 @@ def measure(group: Group, observables: tuple[Observable, ...], settings: Setting
         from scipy.special import stdtr
 
         p = np.maximum(p, 2 * stdtr(len(summary.clusters) - 1, -abs(z)))
+    correlations = np.where(still, np.nan, summary.serial_correlations()[shares])
+    independent_units = len(summary.clusters) or stacks.n
+    correlated = correlated_rows(correlations, independent_units, bool(summary.clusters))
     columns = {
         "observed": values @ np.concatenate([[1], averages]),
         "predicted": expected.predicted,
@@ -88,13 +118,11 @@ def measure(group: Group, observables: tuple[Observable, ...], settings: Setting
         "normalized_difference": sizes,
         "z": np.where(np.isnan(p), np.nan, z),
         "p": p,
+        "correlation": correlations,
+        "correlated": correlated & ~impossible,
     }
-    correlations = np.where(still, np.nan, summary.serial_correlations()[shares])
-    correlated = correlated_rows(
-        correlations, len(summary.clusters) or stacks.n, bool(summary.clusters)
-    )
     errors = (summary.standard_errors() * units)[parameters] * (1 if fitted else np.nan)
-    return Measurement(model, columns, correlations, correlated & ~impossible, errors)
+    return Measurement(model, columns, errors)
 
 
 def estimate(group: Group, family: str, workers: int | None) -> tuple[GaussianModel, np.ndarray]:
@@ -112,7 +140,7 @@ def _model(group: Group, settings: Settings) -> Fit:
         return fit_stacks(stacks, settings.family)
     if model.D != stacks.D:
         raise InputError(f"the model has D = {model.D}, but the matrices have D = {stacks.D}")
-    floors = rounding_floors(model.blocks, model.D, max(stacks.epsilon, EPSILON))
+    floors = rounding_floors(model.blocks, model.D, stacks.epsilon)
     return Fit(model, floor_vector(floors))
 
 

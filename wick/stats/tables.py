@@ -11,11 +11,11 @@ import numpy as np
 import graphinv as gi
 from graphinv.errors import InputError
 from graphinv.graphs import ObservablesLike, as_observables
-from graphinv.progress import track
+from graphinv.progress import log, track
 from wick.families import family_named, sorted_names
 from wick.model import GaussianModel
 from wick.stats.grouping import Group, Study, study_of
-from wick.stats.measurement import Measurement, Settings, estimate, measure
+from wick.stats.measurement import Measurement, Settings, estimate, measure, tested_degree
 from wick.stats.null import SIMULATIONS
 from wick.stats.verdict import Verdict, judge
 
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MIN_SIMULATIONS = 100
-_RESERVED = {"observable", "parameter", "value", "standard_error", "n", "verdict", "model"}
-_RESERVED |= {"observed", "predicted", "std", "normalized_difference", "z", "p"}
+COLUMNS = ("observed", "predicted", "std", "normalized_difference", "z", "p")
+_RESERVED = {*COLUMNS, "observable", "parameter", "value", "standard_error"}
 
 
 def gaussianity(
@@ -51,7 +51,7 @@ def gaussianity(
         model: A model, or its file, to test against in place of a fitted one.
         by: What splits the matrices into groups that are tested apart. Leading axes, as ``1``,
             ``(1, 2)`` or ``{"epoch": 1}``; a label for each matrix; a mapping from the ensemble's
-            labels to groups; or a DataFrame, matched by its column ``label`` if it has one.
+            labels to groups; or a DataFrame, matched by label if a column or its index holds them.
         clusters: Matrices that are not independent of each other, given in the same ways.
         block_length: Take each run of this many matrices as a cluster.
         simulations: The number of ensembles drawn to calibrate p, or 0 for the normal tail.
@@ -162,13 +162,19 @@ def _test(
         listed = tuple(
             o for degree in degrees for o in gi.observables(degree, names=names, **kind.filters)
         )
+    top = tested_degree(listed, len(study.groups[0].stacks.names))
+    if beyond := sum(observable.degree > top for observable in listed):
+        log.warning(
+            f"No z or p for the {beyond:,} observables of the highest degrees: their variances "
+            "are past the limit on work. Fewer at a time may get them, up to degree 7."
+        )
     results = [measure(group, listed, settings) for group in _tracked(study)]
 
     texts = [str(observable) for observable in listed]
     keys = [(*group.key, text) for group in study.groups for text in texts]
     index = pd.MultiIndex.from_tuples(keys, names=[*study.columns, "observable"])
     table = pd.DataFrame(
-        {name: np.concatenate([r.columns[name] for r in results]) for name in results[0].columns},
+        _joined(results, COLUMNS),
         index if study.columns else index.get_level_values(0),
     )
     clustered = study.groups[0].clusters is not None
@@ -212,13 +218,13 @@ def _tracked(study: Study) -> Iterator[Group]:
             advance(1)
 
 
+def _joined(results: Sequence[Measurement], columns: Sequence[str]) -> dict[str, np.ndarray]:
+    return {name: np.hstack([result.columns[name] for result in results]) for name in columns}
+
+
 def _verdict(rows: Sequence[str], results: Sequence[Measurement], clustered: bool) -> Verdict:
-    parts = (
-        (r.columns["normalized_difference"], r.columns["p"], r.correlations, r.correlated)
-        for r in results
-    )
-    sizes, p, correlations, correlated = map(np.concatenate, zip(*parts, strict=True))
-    return judge(rows, sizes, p, correlations, correlated, clustered)
+    evidence = _joined(results, ["normalized_difference", "p", "correlation", "correlated"])
+    return judge(rows, evidence, clustered)
 
 
 def _description(study: Study, models: Sequence[GaussianModel]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """One judgement of a whole table: how large the departures are, and whether significant."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,20 +39,15 @@ def correlated_rows(correlations: np.ndarray, units: int, clustered: bool) -> np
     return correlations > threshold
 
 
-def judge(
-    rows: Sequence[str],
-    sizes: np.ndarray,
-    p: np.ndarray,
-    correlations: np.ndarray,
-    correlated: np.ndarray,
-    clustered: bool,
-) -> Verdict:
+def judge(rows: Sequence[str], columns: Mapping[str, np.ndarray], clustered: bool) -> Verdict:
     """Bonferroni's rule on the rows that serial correlation leaves, and the departures' sizes."""
+    sizes, p = columns["normalized_difference"], columns["p"]
+    correlations, correlated = columns["correlation"], columns["correlated"]
     tested = ~np.isnan(p)
     adjusted = np.minimum(p[tested & ~correlated] * tested.sum(), 1)
     rejected = int((adjusted < LEVEL).sum())
     withheld = (p[tested & correlated] * tested.sum() < LEVEL).any() or not len(adjusted)
-    measured = np.flatnonzero(tested & ~np.isnan(sizes))
+    measured = np.flatnonzero(np.where(tested, sizes >= 0, sizes > 0))
     known = correlations[tested & np.isfinite(correlations)]
     worst = measured[sizes[measured].argmax()] if len(measured) else None
     verdict = Verdict(
@@ -85,6 +80,8 @@ def _size(verdict: Verdict) -> str:
 
 
 def _significance(verdict: Verdict, clustered: bool) -> str:
+    if not verdict.tests and verdict.largest_at:
+        return "No observable has a p-value."
     if not verdict.tests:
         return "Nothing is left to test: each observable is constant or determined by the fit."
     if verdict.serial:

@@ -7,7 +7,7 @@ from functools import cache
 
 from wick.symbolic.derivation import Factor, Term
 
-_LONGEST_FRACTION = 70
+_LONGEST_UNBROKEN = 70
 
 
 class Style:
@@ -75,10 +75,13 @@ class LatexStyle(Style):
 
     def quotient(self, above: list[str], below: list[str], parameters: list[str]) -> str:
         top, bottom = " ".join(above), " ".join(below)
-        if below and len(top) > _LONGEST_FRACTION:  # A fraction cannot be broken across lines.
-            top = rf"\frac{{1}}{{{bottom}}} {top}"
+        # TeX breaks no line inside a fraction or inside braces.
+        if len(top) > _LONGEST_UNBROKEN:
+            top = rf"\frac{{1}}{{{_bare(bottom)}}} {top}" if below else top
         elif below:
-            top = rf"\frac{{{top or 1}}}{{{bottom}}}"
+            top = rf"\frac{{{_bare(top) or 1}}}{{{_bare(bottom)}}}"
+        elif "(" in top:
+            top = f"{{{top}}}"
         return r"\, ".join(filter(None, [top, *parameters])) or "1"
 
 
@@ -98,6 +101,11 @@ def latex_document(paragraphs: Iterable[str]) -> str:
     # TeX reads a line at a time into a buffer of fixed size.
     body = "\n\n".join(paragraph.replace(" + ", "\n+ ") for paragraph in paragraphs)
     return "\n".join([*preamble, "", body, "", r"\end{document}", ""])
+
+
+def _bare(product: str) -> str:
+    """Without parentheses that enclose all of it."""
+    return re.sub(r"^\(([^()]*)\)$", r"\1", product)
 
 
 def _matrices(names: Sequence[str]) -> str:

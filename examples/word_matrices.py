@@ -1,0 +1,24 @@
+"""How Gaussian are word matrices? Compare them with matrices drawn from their own fitted model.
+
+Run as ``python examples/word_matrices.py [FILE]``. The default is the demo's verbs.
+"""
+
+import sys
+
+import graphinv as gi
+import wick
+
+words = gi.load(sys.argv[1]) if len(sys.argv) > 1 else wick.demo_ensemble()
+
+print("The 13 parameters:")
+print(wick.parameter_table(words).round(5))
+
+control = wick.fit(words).sample(len(words))
+table = wick.compare({"words": words, "Gaussian": control}, gi.observable_set("pimo15"))
+print("\nThe paper's 15 observables, as |observed - predicted| / std:")
+print(wick.side_by_side(table).round(4))
+
+everything = wick.gaussianity(words)
+print("\nThe largest departures among all 348 cubic and quartic observables:")
+print(everything.nlargest(5, "normalized_difference").to_string(float_format="{:.3g}".format))
+print(f"\n{everything.attrs['verdict']}")
