@@ -18,7 +18,7 @@ def draw(
     ],
     graphs: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[OBSERVABLE]...", help="The same as --observable."),
+        typer.Argument(metavar="OBSERVABLE", help="The same as --observable."),
     ] = None,
     columns: Annotated[
         int | None, typer.Option("--columns", metavar="N", help="The graphs in each row.")
