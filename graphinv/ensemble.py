@@ -43,6 +43,9 @@ class Ensemble:
     (1, 2, 2)
     """
 
+    source: Any
+    labels: list[str] | None
+
     def __init__(
         self, matrices: Any, labels: Iterable[object] | None = None, *, epsilon: float = 0.0
     ) -> None:
@@ -52,7 +55,6 @@ class Ensemble:
             self.source, leading_shape = matrices.source, matrices.leading_shape
         else:
             self.source, leading_shape = as_source(matrices)
-        self.source: Any
         self.shape: tuple[int, int, int] = tuple(self.source.shape)
         self.leading_shape: tuple[int, ...] = leading_shape or (1,)
         self.epsilon: float = max(epsilon, precision(self.source.dtype))
@@ -83,6 +85,8 @@ class Ensemble:
         return np.array(self.source[:], dtype=dtype, copy=copy)
 
     def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, tuple) and len(key) == 2 and key[1] is Ellipsis:
+            key = key[0]  # scikit-learn's spelling
         if isinstance(key, str | int | np.integer):
             index = int(self.positions([key])[0])
             return np.asarray(self.source[index : index + 1])[0]
@@ -138,7 +142,7 @@ class Ensemble:
             raise InputError(f"got the weight {weight}; expected a finite number")
         other = other.aligned(self.labels, ("the first ensemble", "the second"))
         mixture = mix(self.source, other.source, weight, transpose)
-        return Ensemble(mixture, self.labels, epsilon=max(self.epsilon, other.epsilon))
+        return self._holding(mixture, other.epsilon)
 
     def to_dask(self) -> "Ensemble":
         """The same ensemble as a Dask graph, so that workers read and process the matrices."""
@@ -146,6 +150,10 @@ class Ensemble:
             return self
         from graphinv.contraction.dask_arrays import as_dask_array
 
-        lazy = Ensemble(as_dask_array(self.source), self.labels, epsilon=self.epsilon)
-        lazy.leading_shape = self.leading_shape
-        return lazy
+        return self._holding(as_dask_array(self.source))
+
+    def _holding(self, source: Any, epsilon: float = 0.0) -> "Ensemble":
+        """Other matrices under the same labels and leading axes."""
+        ensemble = Ensemble(source, self.labels, epsilon=max(self.epsilon, epsilon))
+        ensemble.leading_shape = self.leading_shape
+        return ensemble

@@ -144,7 +144,7 @@ def ready(block: Any) -> np.ndarray:
     """A block as a C-contiguous, native array: float32 if it was, and otherwise float64."""
     block = np.asarray(block)
     is_float32 = block.dtype.kind == "f" and block.dtype.itemsize == 4
-    return np.require(block, _FLOAT32 if is_float32 else _FLOAT64, "CA")
+    return np.require(block, _FLOAT32 if is_float32 else _FLOAT64, ["C", "A"])
 
 
 def as_stacks(matrices: Any, names: Sequence[str] | None = None) -> Stacks:

@@ -15,6 +15,7 @@ from typing import Annotated, Any, NoReturn, get_type_hints
 import typer
 
 from graphinv import __version__
+from graphinv.cli.data import Reading
 from graphinv.cli.display import note, progress_bars
 from graphinv.errors import InputError
 from graphinv.progress import log, shown_by
@@ -171,7 +172,8 @@ def _with_groups_expanded(function: Callable[..., None]) -> Callable[..., None]:
             for name, group in groups.items():
                 fields = dataclasses.fields(group)
                 built[name] = group(**{field.name: values.pop(field.name) for field in fields})
-                if hasattr(group, "__exit__"):
+                if issubclass(group, Reading):
+                    built[name].workers = values.get("workers")
                     stack.enter_context(built[name])
             try:
                 function(**values, **built)

@@ -85,6 +85,8 @@ class Reading:
         ),
     ] = None
 
+    workers = None  # set from the command's own --workers
+
     def __enter__(self) -> Self:
         self._resources = ExitStack()
         if self.scheduler:
@@ -114,7 +116,10 @@ class Reading:
 
     def read(self, path: str | Path) -> Ensemble:
         """One file, after ``--select`` and ``--labels``."""
-        return self._kept(io.load(path, select=self.select), path)
+        return self._kept(self._load(path), path)
+
+    def _load(self, path: Any) -> Ensemble:
+        return io.load(path, self.select, self.workers)
 
     def _kept(self, ensemble: Ensemble, source: object) -> Ensemble:
         whole = ""
@@ -183,12 +188,12 @@ class Data(Reading):
                 raise InputError("--mix makes one matrix of two, so it takes files without names")
             title = " ".join(f"{name}={Path(path).stem}" for name, path in paths.items())
             return {title: {1.0: {name: self.placed(self.read(p)) for name, p in paths.items()}}}
-        files = {}
+        files: dict[str, dict[float, Matrices]] = {}
         for title, path in _titled(self.files).items():
-            ensemble = io.load(path, select=self.select)
+            ensemble = self._load(path)
             if not files and len(self.files) > 1 and len(ensemble) == 1:
                 title = f"{len(self.files):,} files"
-                together = io.load(self.files, select=self.select)
+                together = self._load(self.files)
                 return {title: self._mixed(self._kept(together, title), title, weights)}
             files[title] = self._mixed(self._kept(ensemble, path), path, weights)
         return files

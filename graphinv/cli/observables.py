@@ -49,7 +49,7 @@ def _described(observables: list["Observable"]) -> dict[str, list[Any]]:
 
 
 def enumerate_observables(chosen: Selection, output: Output) -> None:
-    """List observables, one to a line, in their canonical text and order.
+    """List observables in their canonical text and order.
 
     Example: graphinv enumerate --degree 3 --connected
     """
@@ -116,8 +116,9 @@ def _stacked_names(parts: dict[str, dict[str, Any]]) -> dict[str, Any]:
 
 
 def evaluate(data: Data, chosen: Selection, output: Output, workers: Workers = None) -> None:
-    """Evaluate observables: a row for each matrix, a column for each observable.
+    """Evaluate observables on matrices.
 
+    The result has a row for each matrix and a column for each observable.
     The default is the set pimo28, or for several named matrices every observable to degree 2.
 
     Example: graphinv evaluate verbs.npz --max-degree 4 -o values.csv

@@ -52,7 +52,7 @@ class Degrees:
         }
         return more | {key: value for key, value in given.items() if value is not None}
 
-    def ranges(self) -> list[dict[str, int]]:
+    def ranges(self) -> list[dict[str, Any]]:
         """The degrees asked for, as keywords of `graphinv.observables` that do not overlap."""
         ranges = [] if self.max_degree is None else [{"max_degree": self.max_degree}]
         return ranges + [

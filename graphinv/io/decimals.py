@@ -94,7 +94,7 @@ def parse_decimals(
             if text[at] == mark:
                 fraction = at + one
                 at, digits = _digits(text, fraction, digits)
-                power = -np.int64(at - fraction)
+                power = -int(np.int64(at - fraction))
             length -= power
             if length == 0:
                 return -1
@@ -109,7 +109,7 @@ def parse_decimals(
                 at, exponent = _digits(text, at, _U(0))
                 if at == first or at - first > 4:
                     return -1
-                power += sign * np.int64(exponent)
+                power += sign * int(np.int64(exponent))
             if length > _MOST_DIGITS:
                 return -1
             if digits <= _U(1 << 53) and -23 < power <= 0:

@@ -31,13 +31,15 @@ _SIGNATURES = {
 
 
 def load(
-    path: PathLike | Sequence[PathLike], select: str | Sequence[str] | None = None
+    path: PathLike | Sequence[PathLike],
+    select: str | Sequence[str] | None = None,
+    workers: int | None = None,
 ) -> Ensemble:
     """Read matrices from a file, or one from each file of a folder, a glob or a list.
 
     The formats are text, .npy, .npz, HDF5, Zarr, MATLAB and safetensors. `select` has names or
     glob patterns that pick arrays in an archive; in a folder of text files it picks files. Large
-    data stays on disk and is read in chunks.
+    data stays on disk and is read in chunks. `workers` limits the threads that parse text.
     """
     patterns = [select] if isinstance(select, str) else select
     if not isinstance(path, str | os.PathLike):
@@ -51,7 +53,7 @@ def load(
         if not os.path.exists(place) and set(place) & set("*?["):
             matches = filter(os.path.isfile, glob.glob(place, recursive=True))
             return _from_files(sorted(matches, key=natural_order), patterns)
-        return _from_file(place, patterns)
+        return _from_file(place, patterns, workers)
 
 
 def _format_of(path: str) -> str:
@@ -67,7 +69,7 @@ def _format_of(path: str) -> str:
     return next(signed, suffix)
 
 
-def _from_file(path: str, select: Sequence[str] | None) -> Ensemble:
+def _from_file(path: str, select: Sequence[str] | None, workers: int | None = None) -> Ensemble:
     match format := _format_of(path):
         case ".npz":
             return numpy_files.read_npz(path, select)
@@ -89,7 +91,7 @@ def _from_file(path: str, select: Sequence[str] | None) -> Ensemble:
         return numpy_files.read_npy(path)
     from graphinv.io.text import read_text
 
-    return read_text(path)
+    return read_text(path, workers)
 
 
 def _folder_files(folder: str) -> list[str]:

@@ -146,6 +146,7 @@ def find_layout(sample: list[tuple[int, bytes]]) -> Layout:
     dialect = Dialect.of(lines)
     splitter = Layout(dialect, label_end(lines[len(lines) // 2 :], dialect))
     widths = [_count_cells(splitter.split(line)[1], dialect) for line in lines]
+    claimed: int | None = None
     for index, (number, line) in enumerate(sample):
         counts = count_line(line)
         if counts and max(widths[index + 1 :], default=2) > 1:
@@ -158,7 +159,7 @@ def find_layout(sample: list[tuple[int, bytes]]) -> Layout:
                 )
             break
         if not _is_heading(line, splitter):
-            claimed, width = None, Counter(widths[index:]).most_common(1)[0][0]
+            width = Counter(widths[index:]).most_common(1)[0][0]
             first_line = number
             break
     else:

@@ -17,9 +17,11 @@ from graphinv.threads import resolve_workers
 _MOST_THREADS = 8
 
 
-def parsed(layout: Layout, parts: Iterable[Rows], total_bytes: int) -> Iterator[np.ndarray]:
+def parsed(
+    layout: Layout, parts: Iterable[Rows], total_bytes: int, workers: int | None
+) -> Iterator[np.ndarray]:
     """The numbers of each part, in order. Parsing frees the interpreter, so threads help."""
-    threads = min(resolve_workers(None), _MOST_THREADS)
+    threads = min(resolve_workers(workers), _MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[np.ndarray]] = deque()
         for rows in parts:
@@ -36,7 +38,9 @@ class Scan:
     `starts` has the offset, the first line and the first row of each block.
     """
 
-    def __init__(self, path: PathLike, layout: Layout, most_bytes: float = np.inf) -> None:
+    def __init__(
+        self, path: PathLike, layout: Layout, most_bytes: float = np.inf, workers: int | None = None
+    ) -> None:
         for number, line in layout.headings:
             report_title(path, number, line.decode(errors="replace"))
         self.starts: list[tuple[int, int, int]] = []
@@ -59,7 +63,7 @@ class Scan:
 
         self.total_bytes = os.path.getsize(path)
         with open_bytes(path) as file:
-            arrays = parsed(layout, parts(file), self.total_bytes)
+            arrays = parsed(layout, parts(file), self.total_bytes, workers)
             values = _gathered(arrays, self.total_bytes // BLOCK_BYTES + 1, most_rows)
         if layout.claimed not in (None, self.n):
             raise InputError(

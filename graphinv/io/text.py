@@ -24,11 +24,11 @@ _MOST_TITLES = 20
 class TextStack(LazyStack):
     """The matrices of a large file, parsed from the blocks of lines that hold them."""
 
-    def __init__(self, path: PathLike, layout: Layout, scan: Scan) -> None:
+    def __init__(self, path: PathLike, layout: Layout, scan: Scan, workers: int | None) -> None:
         D = math.isqrt(layout.width)
         self.shape, self.dtype = (scan.n, D, D), np.dtype(np.float64)
         self.path, self.layout, self.starts = path, layout, np.array(scan.starts)
-        self.total_bytes = scan.total_bytes
+        self.total_bytes, self.workers = scan.total_bytes, workers
         self.file = Handle(open_bytes, os.path.abspath(path))
 
     def read(self, start: int, stop: int) -> np.ndarray:
@@ -37,7 +37,9 @@ class TextStack(LazyStack):
         with reading(self.path):
             wanted = islice(blocks(self.file.get(), offset, first_line), last - first + 1)
             parts = map(self.layout.rows, wanted)
-            values = np.concatenate(list(parsed(self.layout, parts, self.total_bytes)))
+            values = np.concatenate(
+                list(parsed(self.layout, parts, self.total_bytes, self.workers))
+            )
             return values[start - first_row : stop - first_row].reshape(
                 stop - start, *self.shape[1:]
             )
@@ -53,7 +55,7 @@ def _count_lines(path: PathLike, most: int) -> int:
         return sum(1 for _ in islice(lines, most))
 
 
-def read_text(path: PathLike) -> Ensemble:
+def read_text(path: PathLike, workers: int | None) -> Ensemble:
     """Read a matrix from each line, unless the file is one square grid."""
     sample = sample_lines(path)
     layout = find_layout(sample)
@@ -68,9 +70,9 @@ def read_text(path: PathLike) -> Ensemble:
             f"line {layout.first_line}: got {layout.width:,} numbers; expected the D^2 numbers of "
             "a matrix, or a file that is one square matrix"
         )
-    scan = Scan(path, layout, files.IN_MEMORY_BYTES)
+    scan = Scan(path, layout, files.IN_MEMORY_BYTES, workers)
     if scan.values is None:
-        return Ensemble(TextStack(path, layout, scan), scan.labels)
+        return Ensemble(TextStack(path, layout, scan, workers), scan.labels)
     D = math.isqrt(layout.width)
     if scan.n == layout.width > 1 and layout.claimed is None:
         log.warning(

@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 import tracemalloc
 from functools import partial
 
@@ -111,3 +112,12 @@ def test_commands_work_on_the_scheduler(cluster, tmp_path, monkeypatch, capsys, 
     assert cluster.scheduler.n_tasks > tasks_before
     values = [row["ij,ik"] for row in json.loads(capsys.readouterr().out)]
     assert values == gi.evaluate("ij,ik", STACK).tolist()
+
+
+def test_a_scheduler_that_does_not_answer_is_named(monkeypatch, capsys):
+    monkeypatch.setattr("graphinv.cli.data._CONNECT_SECONDS", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        assert app.run(["evaluate", "a.npz", "--scheduler", address]) == 2
+    assert f"no Dask scheduler answers at {address}" in capsys.readouterr().err
