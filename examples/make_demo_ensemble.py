@@ -15,7 +15,7 @@ from sentence_transformers import SentenceTransformer
 from sklearn.decomposition import PCA
 
 import graphinv as gi
-from graphinv.lexical.constructions import regression
+from graphinv.lexical import regression
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 D = 30

@@ -10,8 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from graphinv.lexical.roles import Roles
-from graphinv.lexical.triples import split_triples
+from graphinv.lexical import Roles, split_triples
 
 KINDS = {
     "villains": "assassin gunman robber murderer",

@@ -12,11 +12,8 @@ import pandas as pd
 
 import graphinv as gi
 import wick
-from graphinv.lexical.constructions import kronecker, regression
-from graphinv.lexical.negative_sampling import skipgram
-from graphinv.lexical.ranking import compare_constructions
+from graphinv.lexical import compare_constructions, kronecker, load_triples, regression, skipgram
 from graphinv.lexical.relations import relations
-from graphinv.lexical.triples import load_triples
 
 
 def toy_language(families=40, nouns=200, D=12, size=30_000):

@@ -47,7 +47,7 @@ class Triples:
         ),
     ] = None
     min_count: Annotated[
-        float, Option(metavar="N", min=0, help="Words with a smaller count get no matrix.")
+        int, Option(metavar="N", min=0, help="Words with a smaller count get no matrix.")
     ] = 10
 
 
@@ -61,6 +61,9 @@ class Training:
     noise_exponent: Annotated[
         float, Option(metavar="POWER", help="Negatives are drawn by frequency to this power.")
     ] = 0.75
+    shared_start: Annotated[
+        bool, Option(help="Start from one matrix trained on all words, or else from zero.")
+    ] = True
     seed: Seed = 0
     workers: Workers = None
 

@@ -16,11 +16,13 @@ from graphinv.lexical.triples import (
     training_examples,
 )
 from graphinv.lexical.words import as_vectors, find_rows
-from graphinv.progress import log
+from graphinv.progress import log, track
+
+_PHRASES_LEFT_OUT = 128  # of each word, at most
 
 
 def kronecker(
-    triples: Any, vectors: Any, *, argument: str | None = None, min_count: float = MIN_COUNT
+    triples: Any, vectors: Any, *, argument: str | None = None, min_count: int = MIN_COUNT
 ) -> WordMatrices:
     """``M = sum count * subject (x) object`` over the triples of each verb.
 
@@ -51,7 +53,7 @@ def regression(
     *,
     argument: str | None = None,
     penalty: float | None = None,
-    min_count: float = MIN_COUNT,
+    min_count: int = MIN_COUNT,
 ) -> WordMatrices:
     """``M = Y^T X (X^T X + penalty I)^-1`` for each word, so that ``phrase ~ M argument``.
 
@@ -74,13 +76,16 @@ def regression(
 
 
 def ridge_fits(examples: Examples, penalty: float | None = None) -> WordMatrices:
-    def problems() -> Iterator[Ridge]:
-        return (Ridge(x, sums / counts[:, None]) for x, sums, counts in examples.by_word())
+    def problems(task: str) -> Iterator[Ridge]:
+        with track(task, len(examples.words)) as advance:
+            for arguments, sums, counts in examples.by_word():
+                yield Ridge(arguments, sums / counts[:, None])
+                advance(1)
 
     if penalty is None:
-        penalty = best_penalty(problems(), examples.arguments)
+        penalty = best_penalty(problems("Trying penalties"), examples.arguments, _PHRASES_LEFT_OUT)
         log.info(f"Chose the penalty {penalty:.3g} by leaving out one phrase at a time")
     matrices = np.empty((len(examples.words), examples.D, examples.D))
-    for matrix, problem in zip(matrices, problems(), strict=True):
+    for matrix, problem in zip(matrices, problems("Fitting"), strict=True):
         matrix[...] = problem.solve(penalty)
     return WordMatrices(matrices, examples, penalty=penalty)

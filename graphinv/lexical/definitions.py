@@ -62,6 +62,8 @@ class _Dictionary:
         texts = [tokenize(text) for text in table["definition"].tolist()]
         owners = np.repeat(entries, [len(text) for text in texts])
         self.is_defined = np.bincount(owners, minlength=len(headwords)) > 0
+        if not len(owners):
+            raise InputError("every definition is empty")
         tokens, spellings = pd.factorize(np.array([*chain.from_iterable(texts)], dtype=object))
 
         if isinstance(stop_words, int):
@@ -176,8 +178,9 @@ def _report(vectors: DefinitionVectors) -> None:
         f"Embedded {len(vectors):,} words in {vectors.shape[1]} dimensions, "
         f"on a basis of {len(vectors.basis):,}"
     )
+    if vectors.stop_words:
+        log.info(f"Stop words: {listing(vectors.stop_words, 20)}")
     groups: dict[str, Any] = {
-        "Stop words": vectors.stop_words,
         "Inflected forms read as their headwords": vectors.inflections,
         "Cut off from the graph, so not in the basis": vectors.unconnected,
     }

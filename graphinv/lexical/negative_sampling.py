@@ -36,6 +36,7 @@ class Schedule:
     negatives: int = 1
     rate: float = 1.0
     noise_exponent: float = 0.75
+    shared_start: bool = True
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -55,11 +56,12 @@ def skipgram(
     contexts: Any = None,
     *,
     argument: str | None = None,
-    min_count: float = MIN_COUNT,
+    min_count: int = MIN_COUNT,
     epochs: int = Schedule.epochs,
     negatives: int = Schedule.negatives,
     rate: float = Schedule.rate,
     noise_exponent: float = Schedule.noise_exponent,
+    shared_start: bool = Schedule.shared_start,
     seed: int = Schedule.seed,
     workers: int | None = None,
 ) -> WordMatrices:
@@ -74,9 +76,10 @@ def skipgram(
     The vectors stay fixed. Contexts take theirs from `contexts`, if that is given. Each occurrence
     is set against `negatives` contexts, drawn by frequency to the power `noise_exponent`. The
     learning rate falls from `rate` to 0, in units that make the vectors' mean squared length 1.
+    Each matrix starts as one that was trained on all words, or without `shared_start` as zero.
     The result depends on `seed`, but not on `workers` or on the order of the rows.
     """
-    schedule = Schedule(epochs, negatives, rate, noise_exponent, seed)
+    schedule = Schedule(epochs, negatives, rate, noise_exponent, shared_start, seed)
     threads = resolve_workers(workers)
     table = load_triples(triples, argument)
     examples = training_examples(table, vectors, contexts, argument, min_count)
@@ -103,7 +106,7 @@ class Trainer:
         """The samples of some pairs, in as few runs as memory allows, with the rates of each."""
         pairs, counts = self.examples.pairs[span], self.examples.counts[span]
         most = most or max(_VISITS_PER_PAIR * len(pairs), _VISITS_ALWAYS_ALLOWED)
-        visits = round(min(max(counts.sum(), len(pairs)), most))
+        visits = int(min(counts.sum(), most))
         state = self._key ^ np.uint64(zlib.crc32(word.encode()))
         step, fall = max(_VISITS_PER_STAGE // visits, 1), self.schedule.rate / epochs
         for left in range(epochs, 0, -step):
@@ -118,10 +121,12 @@ class Trainer:
         return matrix
 
     def train(self, threads: int) -> np.ndarray:
-        """Every word's matrix. Each starts as the shared one, which is what sparse data leaves."""
+        """Every word's matrix, for the vectors as they came."""
         words, starts = self.examples.words, self.examples.starts
         spans = list(self.examples.spans())
-        matrices = np.tile(self.shared_matrix(), (len(words), 1, 1))
+        matrices = np.zeros((len(words), self.examples.D, self.examples.D), np.float32)
+        if self.schedule.shared_start:
+            matrices[:] = self.shared_matrix()
 
         def work(task: np.ndarray) -> int:
             for word in task.tolist():

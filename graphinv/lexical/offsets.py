@@ -9,7 +9,14 @@ import pandas as pd
 from graphinv.ensemble import listing
 from graphinv.errors import InputError
 from graphinv.lexical.nulls import PAIRINGS, exact_moments, flip_p, offset_error, sampled_moments
-from graphinv.lexical.words import as_table, as_vectors, find_rows, gather, missing_words
+from graphinv.lexical.words import (
+    as_table,
+    as_vectors,
+    find_rows,
+    gather,
+    missing_words,
+    one_spelling,
+)
 from graphinv.progress import log, track
 from graphinv.vectors import Vectors
 
@@ -100,8 +107,7 @@ def _load_classes(pairs: Any) -> pd.DataFrame:
         pairs = [(title, *pair) for title, members in pairs.items() for pair in members]
     named: dict[str, type] = {"class": str, "x": str, "y": str}
     table = as_table(pairs, named, {"x": str, "y": str}, aliases=_ALIASES)
-    if "class" not in table:
-        table = table.assign(**{"class": "all"})
+    table["class"] = one_spelling(table["class"]) if "class" in table else "all"
     return table.drop_duplicates(ignore_index=True)
 
 

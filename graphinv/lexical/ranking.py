@@ -69,7 +69,7 @@ def compare_constructions(
     *,
     argument: str | None = None,
     held_out: float = 0.1,
-    min_count: float = MIN_COUNT,
+    min_count: int = MIN_COUNT,
     workers: int | None = None,
     **training: Any,
 ) -> pd.DataFrame:

@@ -24,51 +24,56 @@ class Ridge:
         self.arguments, self.results = arguments, results
         self._is_wide = len(arguments) < arguments.shape[1]
         self._gram = arguments @ arguments.T if self._is_wide else arguments.T @ arguments
+        self._targets = results if self._is_wide else arguments.T @ results
 
     def solve(self, penalty: float) -> np.ndarray:
         """The matrix M."""
         _require_positive(penalty)
         # A penalty that rounding would swallow leaves the system singular.
         penalty = max(penalty, 1e-14 * self._gram.trace())
-        system = self._gram + penalty * np.eye(len(self._gram))
-        if self._is_wide:
-            return np.linalg.solve(system, self.results).T @ self.arguments
-        return np.linalg.solve(system, self.arguments.T @ self.results).T
+        solution = np.linalg.solve(self._gram + penalty * np.eye(len(self._gram)), self._targets).T
+        return solution @ self.arguments if self._is_wide else solution
 
-    def left_out_residuals(self, penalty: ArrayLike) -> np.ndarray:
-        """``y_i - M_i x_i`` for each row, where M_i is fitted without it. Penalties may be many."""
+    def left_out_residuals(self, penalty: ArrayLike, stride: int = 1) -> np.ndarray:
+        """``y_i - M_i x_i`` for every `stride`-th row, where M_i is fitted without that row.
+
+        Several penalties add a leading axis.
+        """
         _require_positive(penalty)
-        values, basis, projected = self._spectrum
+        values, vectors, projected = self._spectrum
+        rows = vectors[::stride] if self._is_wide else self.arguments[::stride] @ vectors
         inverses = 1 / (values + np.expand_dims(penalty, -1))
+        products = rows @ (inverses[..., None] * projected)
+        diagonal = (inverses @ rows.T**2)[..., None]
         if self._is_wide:
-            residuals = basis @ (inverses[..., None] * projected)
-            residuals /= (inverses @ basis.T**2)[..., None]
-        else:
-            residuals = self.results - basis @ (inverses[..., None] * projected)
-            residuals /= 1 - (inverses @ basis.T**2)[..., None]
-        return residuals
+            return products / diagonal
+        return (self.results[::stride] - products) / (1 - diagonal)
 
     @cached_property
     def _spectrum(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         values, vectors = np.linalg.eigh(self._gram)
-        basis = vectors if self._is_wide else self.arguments @ vectors
-        return values.clip(0), basis, basis.T @ self.results
+        return values.clip(0), vectors, vectors.T @ self._targets
 
 
-def best_penalty(problems: Iterable[Ridge], arguments: np.ndarray) -> float:
+def best_penalty(
+    problems: Iterable[Ridge], arguments: np.ndarray, most_rows: int | None = None
+) -> float:
     """The one penalty with the least leave-one-out error over all the problems.
 
-    The candidates scale with `arguments`, so the fit does not depend on the vectors' unit.
+    The candidates scale with `arguments`, so the fit does not depend on the vectors' unit. The
+    error of a problem with more than `most_rows` is estimated on evenly spaced rows.
     """
     candidates = _CANDIDATES * np.vdot(arguments, arguments) / len(arguments)
     if not candidates.all():
         raise InputError("every argument vector is zero, so nothing can be learnt")
     errors = np.zeros(len(candidates))
     for problem in problems:
-        step = max(_BLOCK // problem.results.size, 1)
+        rows = len(problem.results)
+        stride = -(-rows // (most_rows or rows))
+        step = max(_BLOCK * stride // problem.results.size, 1)
         for start in range(0, len(candidates), step):
-            misses = problem.left_out_residuals(candidates[start : start + step])
-            errors[start : start + step] += np.einsum("pij,pij->p", misses, misses)
+            misses = problem.left_out_residuals(candidates[start : start + step], stride)
+            errors[start : start + step] += stride * np.einsum("pij,pij->p", misses, misses)
     return float(candidates[errors.argmin()])
 
 

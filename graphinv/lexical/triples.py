@@ -9,7 +9,14 @@ import pandas as pd
 
 from graphinv.ensemble import Ensemble, listing
 from graphinv.errors import InputError
-from graphinv.lexical.words import as_table, as_vectors, find_rows, gather, missing_words
+from graphinv.lexical.words import (
+    as_table,
+    as_vectors,
+    find_rows,
+    gather,
+    missing_words,
+    one_spelling,
+)
 from graphinv.progress import log
 
 MIN_COUNT = 10
@@ -60,13 +67,20 @@ def load_triples(
     if not needs_context:
         optional += [SLOTS[slot][1] for slot in ([argument] if argument else ["object", "noun"])]
     table = as_table(source, *layouts, optional=optional, aliases=_ALIASES)
+    owner = SLOTS[default_argument(table)][0]
+    table[owner] = one_spelling(table[owner])
     if "count" not in table:
         log.info("The triples have no count column, so each row counts once")
         return table.assign(count=1.0)
-    if len(faulty := table[~table["count"].between(0, np.inf, inclusive="left")]):
+    # A fraction is most likely 1.200 with a point for thousands.
+    counts = table["count"]
+    if len(faulty := table[~np.isfinite(counts) | (counts < 0) | (counts != counts.round())]):
         *words, count = faulty.iloc[0]
-        raise InputError(f"{' '.join(words)!r} has the count {count:g}; expected 0 or more")
-    return table[table["count"] > 0]
+        raise InputError(
+            f"{' '.join(words)!r} has the count {count:g}; expected a whole number, 0 or more, "
+            "with no mark for thousands"
+        )
+    return table[counts > 0]
 
 
 def split_triples(
@@ -99,7 +113,7 @@ class Examples:
     counts: np.ndarray
     arguments: np.ndarray
     contexts: np.ndarray
-    skipped: dict[str, float]
+    skipped: dict[str, int]
 
     @property
     def D(self) -> int:
@@ -132,7 +146,7 @@ def default_argument(table: pd.DataFrame) -> str:
 
 
 def collect_examples(
-    table: pd.DataFrame, vectors: Any, contexts: Any, argument: str | None, min_count: float
+    table: pd.DataFrame, vectors: Any, contexts: Any, argument: str | None, min_count: int
 ) -> Examples:
     """Look up the words of a table from `load_triples`, and say what could not be used."""
     argument = argument or default_argument(table)
@@ -157,7 +171,7 @@ def collect_examples(
             f"no {owner} has the minimum count of {min_count:g}; "
             f"the commonest, {words[totals.argmax()]!r}, has {totals.max():g}"
         )
-    skipped = dict(zip(words[~enough].tolist(), totals[~enough].tolist(), strict=True))
+    skipped = dict(zip(words[~enough].tolist(), map(int, totals[~enough]), strict=True))
 
     kept = usable & enough[owners]
     argument_codes, argument_rows = pd.factorize(rows[argument][kept], sort=True)
@@ -179,7 +193,7 @@ def collect_examples(
 
 
 def training_examples(
-    table: pd.DataFrame, vectors: Any, contexts: Any, argument: str | None, min_count: float
+    table: pd.DataFrame, vectors: Any, contexts: Any, argument: str | None, min_count: int
 ) -> Examples:
     """`collect_examples`, with a note on the words that will have no matrix."""
     examples = collect_examples(table, vectors, contexts, argument, min_count)

@@ -74,6 +74,15 @@ def gather(vectors: Vectors, rows: np.ndarray) -> np.ndarray:
     return found
 
 
+def one_spelling(labels: pd.Series) -> pd.Series:
+    """Labels that differ only in letter case, all in their commonest spelling."""
+    spellings = labels.value_counts().index.tolist()
+    commonest = {spelling.lower(): spelling for spelling in reversed(spellings)}
+    if len(commonest) == len(spellings):
+        return labels
+    return labels.map({spelling: commonest[spelling.lower()] for spelling in spellings})
+
+
 def missing_words(table: pd.DataFrame, rows: Mapping[str, np.ndarray]) -> list[str]:
     """The words for which `find_rows` gave -1 in the named columns, commonest first."""
     words = pd.concat([table[column][found < 0] for column, found in rows.items()])

@@ -7,11 +7,7 @@ import pytest
 
 import graphinv as gi
 from graphinv.cli.commands import app
-from graphinv.lexical.constructions import kronecker, regression
-from graphinv.lexical.corpus import word_vectors
-from graphinv.lexical.negative_sampling import skipgram
-from graphinv.lexical.offsets import offset_test
-from graphinv.lexical.roles import Roles
+from graphinv.lexical import Roles, kronecker, offset_test, regression, skipgram, word_vectors
 
 WORDS = [f"w{i}" for i in range(16)]
 

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge as ScikitRidge
 
 from graphinv.errors import InputError
-from graphinv.lexical.constructions import kronecker, regression
+from graphinv.lexical import kronecker, load_triples, regression, split_triples
 from graphinv.lexical.ridge import Ridge, best_penalty
-from graphinv.lexical.triples import load_triples, split_triples
 
 NOUNS = list("abcdefgh")
 VECTORS = dict(zip(NOUNS, np.random.default_rng(0).normal(size=(8, 3)), strict=True))
@@ -77,6 +76,7 @@ def test_left_out_residuals_equal_refitting(rows):
     refits = [Ridge(np.delete(x, i, 0), np.delete(y, i, 0)).solve(0.7) for i in range(rows)]
     expected = [y[i] - refits[i] @ x[i] for i in range(rows)]
     np.testing.assert_allclose(Ridge(x, y).left_out_residuals(0.7), expected)
+    np.testing.assert_allclose(Ridge(x, y).left_out_residuals([5, 0.7], 2)[1], expected[::2])
 
 
 def test_the_chosen_penalty_follows_the_noise_and_the_unit():
@@ -97,6 +97,12 @@ def test_words_with_too_little_data_are_listed(construction, caplog):
     assert "'own', 'see'" in caplog.text
 
 
+def test_a_verb_in_another_letter_case_is_the_same_verb():
+    rows = [("a", "Eat", "b", 4), ("a", "eat", "b", 4), ("a", "eat", "b", 2)]
+    matrices = kronecker(rows, VECTORS)
+    np.testing.assert_allclose(matrices["eat"], 10 * np.outer(VECTORS["a"], VECTORS["b"]))
+
+
 def test_a_word_is_found_as_spelt_before_it_is_lowered():
     vectors = {"turkey": [1, 0], "Turkey": [0, 1], "dog": [1, 1]}
     matrices = kronecker([("Dog", "see", "Turkey")], vectors, min_count=1)
@@ -107,6 +113,7 @@ def test_a_word_is_found_as_spelt_before_it_is_lowered():
     ("rows", "vectors", "message"),
     [
         ([("a", "eat", "b", -1)], VECTORS, "'a eat b' has the count -1"),
+        ([("a", "eat", "b", "1.200")], VECTORS, "the count 1.2; expected a whole number"),
         ([("a", "eat", "b", np.inf)], VECTORS, "the count inf"),
         ([("a", "eat", "b", "many")], VECTORS, "text where a number belongs"),
         ([("a", "eat", "b", 0)], VECTORS, "no row with a count above 0"),

@@ -5,7 +5,7 @@ from scipy.stats import spearmanr
 import graphinv as gi
 from graphinv.errors import InputError
 from graphinv.geometry import pair_cosines
-from graphinv.lexical.definitions import embed_definitions
+from graphinv.lexical import embed_definitions
 from graphinv.lexical.inflections import base_form
 
 
@@ -85,7 +85,7 @@ def test_a_small_dictionary_gets_fewer_dimensions():
     )
     with pytest.raises(InputError, match="no two of the 0 basic words"):
         embed_definitions({"cat": "a pet", "dog": "a pet"})
-    with pytest.raises(InputError, match="no two of the 0 basic words"):
+    with pytest.raises(InputError, match="every definition is empty"):
         embed_definitions({"cat": ""})
 
 

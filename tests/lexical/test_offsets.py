@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphinv.errors import InputError
-from graphinv.lexical.analogies import analogy
+from graphinv.lexical import analogy, compare_offsets, offset_agreement, offset_test
 from graphinv.lexical.nulls import flip_p
-from graphinv.lexical.offsets import compare_offsets, offset_agreement, offset_test
 
 
 def err(x, y):
@@ -105,7 +104,7 @@ def test_pairings_that_all_tie_give_no_r(pairing):
 
 def test_missing_words_repeats_and_small_classes_are_reported(caplog):
     vectors = dict(zip("abcdef", points(3, 2).reshape(6, 2), strict=True))
-    pairs = {"z": ["ab", "cd", "ef", "ab", "aq"], "small": ["ab", "cd"], "none": ["qr"]}
+    pairs = {"z": ["ab", "cd", "ef", "ab"], "Z": ["aq"], "small": ["ab", "cd"], "none": ["qr"]}
     with caplog.at_level(logging.INFO, "graphinv"):
         table = offset_test(vectors, pairs)
     assert table.index.tolist() == ["z", "small", "none"]

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from graphinv.errors import InputError
-from graphinv.lexical.application import Application
-from graphinv.lexical.roles import Roles, role_accuracy
+from graphinv.lexical import Application, Roles, role_accuracy
 
 KINDS = {"cat": 0, "mouse": 1, "man": 2}
 ACTS = {"hunt": ("cat", "mouse"), "flee": ("mouse", "man"), "feed": ("man", "cat")}

@@ -6,11 +6,11 @@ from scipy.special import expit, log_expit
 
 from graphinv.ensemble import Ensemble
 from graphinv.errors import InputError
+from graphinv.lexical import compare_constructions, load_triples, ranking_accuracy, skipgram
 from graphinv.lexical.descent import BATCH, train_matrix
-from graphinv.lexical.negative_sampling import Schedule, Trainer, skipgram
-from graphinv.lexical.ranking import compare_constructions, ranking_accuracy
+from graphinv.lexical.negative_sampling import Schedule, Trainer
 from graphinv.lexical.tiles import LANES
-from graphinv.lexical.triples import collect_examples, load_triples
+from graphinv.lexical.triples import collect_examples
 
 ONE_HOT = dict(zip("abc", np.eye(3), strict=True))
 
@@ -84,7 +84,7 @@ def test_an_epoch_visits_each_triple_by_its_count_and_draws_negatives_by_frequen
     np.testing.assert_allclose(shares, np.array([27, 8, 1]) / 36, atol=0.01)
 
 
-@pytest.mark.parametrize("scale", [100, 1e15, 0.5])
+@pytest.mark.parametrize("scale", [100, 1e15, 1])
 def test_training_reaches_the_known_optimum(scale):
     """With free scores, the optimum is log p(context | argument) - log (negatives * noise)."""
     counts = np.array([[12, 2, 4], [2, 6, 8], [6, 2, 2]])
@@ -93,7 +93,7 @@ def test_training_reaches_the_known_optimum(scale):
         for i, s in enumerate("abc")
         for j, o in enumerate("abc")
     ]
-    epochs = 20 if scale > 1 else 20_000
+    epochs = 20 if scale > 1 else 10_000
     matrix = skipgram(rows, ONE_HOT, negatives=2, rate=0.01, epochs=epochs)["eat"]
     noise = counts.sum(axis=1, keepdims=True) ** 0.75
     expected = np.log(counts / counts.sum(axis=0) / (2 * noise / noise.sum()))
@@ -114,6 +114,12 @@ def test_only_the_seed_changes_the_result():
     first = np.asarray(skipgram(rows, vectors, workers=1))
     np.testing.assert_array_equal(skipgram(rows[::-1], vectors, workers=3), first)
     assert not np.array_equal(skipgram(rows, vectors, seed=1), first)
+
+
+def test_only_a_shared_start_carries_one_word_into_another():
+    rows = [("a", "eat", "b", 10), ("b", "see", "c", 10)]
+    assert skipgram(rows, ONE_HOT)["eat"][:, 2].any()
+    assert not skipgram(rows, ONE_HOT, shared_start=False)["eat"][:, 2].any()
 
 
 def test_scores_do_not_depend_on_the_vectors_unit():
