@@ -109,7 +109,7 @@ def test_named_files_are_matched_by_label(run):
     assert table["value"].to_dict() == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("header", ["label", "Verb"])
+@pytest.mark.parametrize("header", ["label", "Lemma", "Kinds of verbs\n\nVerb"])
 def test_groups_from_a_table(run, tmp_path, header):
     rows = [f"word{number},{'odd' if number % 2 else 'even'}" for number in range(23, -1, -1)]
     (tmp_path / "kinds.csv").write_text("\n".join([f"{header},kind", *rows]))
@@ -117,6 +117,11 @@ def test_groups_from_a_table(run, tmp_path, header):
     odd = table[table["kind"] == "odd"]
     assert odd["z"].to_numpy() == pytest.approx(quick(run.first[1::2])["z"].to_numpy())
     assert list(pd.read_csv("p.csv")) == ["kind", "parameter", "value", "standard_error"]
+
+
+def test_groups_that_differ_only_in_case_are_refused(run, tmp_path):
+    (tmp_path / "kinds.csv").write_text("\n".join(["kind", "Odd", *["even", "odd"] * 11, "even"]))
+    assert "letter case" in run("fit", "a.npz", "--by", "kinds.csv", status=2)
 
 
 def test_groups_from_axes(run):

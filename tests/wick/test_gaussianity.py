@@ -268,3 +268,19 @@ def test_rows_past_the_limit_on_work_are_described_but_not_tested(caplog):
     assert table["normalized_difference"].to_numpy() == pytest.approx(expected)
     assert list(table["p"].isna()) == [True, False]
     assert "No z or p" in caplog.text
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_row_that_is_constant_only_in_the_data(dtype):
+    orthogonal = np.linalg.qr(noise(40, 6, 6))[0].astype(dtype)
+    row = quick(orthogonal, "ij,kj,kl,il").iloc[0]
+    assert (row["observed"], row["std"]) == (pytest.approx(6), 0)
+    assert row[["normalized_difference", "z", "p"]].isna().all()
+
+
+def test_a_small_family_can_be_singular_too():
+    matrices = structured("antisymmetric")
+    assert wick.fit(matrices, family="five").parameters["variance_symmetric"] == 0
+    assert (
+        quick(matrices, None, family="five")["p"].isna().equals(quick(matrices, None)["p"].isna())
+    )

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from graphinv import io
+from graphinv.ensemble import listing
 from graphinv.errors import InputError
 
 FamilyOption = Annotated[
@@ -20,6 +21,7 @@ FamilyOption = Annotated[
     ),
 ]
 
+_LABEL_HEADERS = {"label": ["id", "name", "word", "verb", "file", "matrix"]}
 _AXIS = re.compile(r"\s*(?:(\w+)\s*=\s*)?([0-9]+)\s*")
 
 
@@ -64,10 +66,31 @@ def _labelling(option: str, text: str | None) -> Any:
     if text is None:
         return None
     if os.path.exists(text):
-        return io.read_table(text, {"label": str}, optional=["label"], others=True)
+        return _read_groups(text)
     if text.lower() == "none":
         return {} if option == "--by" else None
     axes = [_AXIS.fullmatch(word) for word in text.split(",")]
     if not all(axes):
         raise InputError(f"{option} takes axes such as 1,2 or a file, and there is no file {text}")
     return {axis[1] or f"axis{axis[2]}": int(axis[2]) for axis in axes if axis}
+
+
+def _read_groups(path: str) -> Any:
+    """A header that names the labels is found under a title too. Any other is the first row."""
+    readings, faults = [], []
+    for optional in ([], ["label"]):
+        try:
+            settings: dict[str, Any] = {"optional": optional, "aliases": _LABEL_HEADERS}
+            readings.append(io.read_table(path, {"label": str}, others=True, **settings))
+        except InputError as error:
+            faults.append(error)
+    if not readings:
+        raise faults[-1]
+    table = min(readings, key=len)
+    table = table.loc[:, (table.fillna("") != "").any()]
+    for name, column in table.items():
+        spellings = column.drop_duplicates()
+        alike = spellings[spellings.str.casefold().duplicated(keep=False)]
+        if len(alike) and not column.is_unique:
+            raise InputError(f"{path}: {listing(alike, 2)} in {name!r} differ only in letter case")
+    return table

@@ -59,6 +59,11 @@ def fit_stacks(stacks: Stacks, family: str) -> Fit:
     floors = rounding_floors(blocks, D, stacks.epsilon)
     cleaned = {name: _without_rounding(b, floors[name]) for name, b in blocks.covariances.items()}
     values = family_values(Blocks(blocks.mean, cleaned), kind, names, D)
+    # A family's variance is a sum of general ones, and is 0 if they cancel.
+    summands = abs(projection(kind, GENERAL, names, D)) @ abs(
+        Blocks(0 * blocks.mean, cleaned).vector()
+    )
+    values[abs(values) < ROUNDING * summands] = 0
     named = dict(zip((p.name for p in parameters(kind, names)), values.tolist(), strict=True))
     return Fit(GaussianModel(D, named, family), floor_vector(floors))
 

@@ -148,5 +148,5 @@ def _aligned(table: Any, stacks: Stacks, noun: str) -> Any:
         twice = listing(table.index[table.index.duplicated()])
         raise InputError(f"the table of {noun}s has {twice} twice")
     if missing := [label for label in stacks.labels if label not in table.index]:
-        raise InputError(f"the table of {noun}s lacks {listing(missing)}")
+        raise InputError(f"the table of {noun}s lacks {listing(missing)} below its header")
     return table.loc[stacks.labels]

@@ -10,6 +10,7 @@ import numpy as np
 import graphinv as gi
 from graphinv.errors import InputError
 from graphinv.graphs import Observable
+from wick.blocks import ROUNDING
 from wick.chaos import Chaos, chaos_of
 from wick.families import evaluated, family_named
 from wick.model import GaussianModel
@@ -95,11 +96,16 @@ def _measure(group: Group, chaos: Chaos, fit: Fit, settings: Settings) -> Measur
     impossible = still & (abs(difference) > 100 * expected.noise) & (fitted is None)
     difference[still & ~impossible] = 0
     std[(expected.spreads == 0) & ~impossible] *= 0
+    # A row can be constant in the data alone, as tr M M^T M M^T is for orthogonal matrices.
+    constant = std < min(max(32 * stacks.epsilon, ROUNDING), 1e-5) * expected.spreads
+    std[constant] = 0
 
     inflation = _inflation(summary, shares, ~still)
     with np.errstate(divide="ignore", invalid="ignore"):
         sizes = abs(difference) / std
         z = difference * np.sqrt(stacks.n / inflation) / expected.deviations
+    if fitted:
+        sizes[constant] = z[constant] = np.nan
     independent = max(stacks.n / inflation.min(), min(stacks.n, 4))
     p = null.p_values(
         z, independent, chaos, model, fitted, settings.simulations, settings.seed, settings.workers
@@ -108,7 +114,7 @@ def _measure(group: Group, chaos: Chaos, fit: Fit, settings: Settings) -> Measur
         from scipy.special import stdtr
 
         p = np.maximum(p, 2 * stdtr(len(summary.clusters) - 1, -abs(z)))
-    correlations = np.where(still, np.nan, summary.serial_correlations()[shares])
+    correlations = np.where(still | constant, np.nan, summary.serial_correlations()[shares])
     independent_units = len(summary.clusters) or stacks.n
     correlated = correlated_rows(correlations, independent_units, bool(summary.clusters))
     columns = {

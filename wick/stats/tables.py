@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -137,7 +138,9 @@ def _settings(family: str | None, model: Any, simulations: int, *rest: Any) -> S
         model = GaussianModel.load(model)
     if model and family and family_named(family).name != model.family:
         raise InputError(f"the model is of the {model.family} family, so leave out {family!r}")
-    if simulations != 0 and simulations < MIN_SIMULATIONS:
+    if not isinstance(simulations, Integral) or not (
+        simulations == 0 or simulations >= MIN_SIMULATIONS
+    ):
         raise InputError(f"expected 0 simulations or at least {MIN_SIMULATIONS}, not {simulations}")
     name = model.family if model else family_named(family or "general").name
     return Settings(name, model, simulations, *rest)
