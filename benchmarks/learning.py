@@ -50,7 +50,7 @@ def training(title: str, table: pd.DataFrame, vectors: gi.Vectors) -> Iterator[R
     trainer = Trainer(collect_examples(table, vectors, None, None, 10), Schedule())
     ours, peer = trainer.train(1) * trainer.unit, Torch(trainer)
     torch.set_num_threads(1)
-    our_time = best_time(lambda: trainer.train(1))
+    our_time = best_time(lambda: trainer.train(1), 2)
     preparation = best_time(lambda: (trainer.shared_matrix(), stages(trainer)), 0.3)
     for name, train, target in (
         ("PyTorch minibatches", peer.word_by_word, 5),
