@@ -22,10 +22,11 @@ def fit(
     workers: Workers = None,
 ) -> None:
     """Fit the Gaussian model. With -o FILE.json, save it for the other commands."""
+    from wick.stats.grouping import Split
     from wick.stats.tables import estimates
 
     datasets = data.datasets()
-    split = tuple(grouping.keywords().values())
+    split = Split(**grouping.keywords())
     table = estimates(datasets, len(datasets) > 1, family or "general", split, workers)
     output.write(table, json=lambda: _model_data(table))
 

@@ -21,7 +21,6 @@ FamilyOption = Annotated[
     ),
 ]
 
-_LABEL_HEADERS = {"label": ["id", "name", "word", "verb", "file", "matrix"]}
 _AXIS = re.compile(r"\s*(?:(\w+)\s*=\s*)?([0-9]+)\s*")
 
 
@@ -77,10 +76,12 @@ def _labelling(option: str, text: str | None) -> Any:
 
 def _read_groups(path: str) -> Any:
     """A header that names the labels is found under a title too. Any other is the first row."""
+    from graphinv.io.tables import LABEL_NAMES
+
     readings, faults = [], []
     for optional in ([], ["label"]):
         try:
-            settings: dict[str, Any] = {"optional": optional, "aliases": _LABEL_HEADERS}
+            settings: dict[str, Any] = {"optional": optional, "aliases": {"label": LABEL_NAMES}}
             readings.append(io.read_table(path, {"label": str}, others=True, **settings))
         except InputError as error:
             faults.append(error)

@@ -15,7 +15,7 @@ from wick.blocks import EPSILON, ROUNDING, ROWS, Blocks, V0_coordinates, VH_coor
 from wick.blocks import dimensions as block_dimensions
 from wick.families import GENERAL, Family, Names, family_named, parameters, projection
 from wick.model import GaussianModel
-from wick.stats.grouping import study_of
+from wick.stats.grouping import Split, study_of
 from wick.stats.reading import Reader
 
 _CHUNK_ENTRIES = 1 << 18
@@ -35,7 +35,7 @@ def fit(matrices: Any, *, family: str = "general", by: Any = None) -> Any:
     >>> fit([[1, 2], [3, 6]], family="iid").parameters["mean"]
     3.0
     """
-    study = study_of(matrices, by=by)
+    study = study_of(matrices, Split(by))
     models = {group.key: fit_stacks(group.stacks, family).model for group in study.groups}
     if not study.columns:
         return models[()]

@@ -23,6 +23,14 @@ class Group(NamedTuple):
     clusters: np.ndarray | None
 
 
+class Split(NamedTuple):
+    """The arguments of `wick.gaussianity` that divide the matrices."""
+
+    by: Any = None
+    clusters: Any = None
+    block_length: int | None = None
+
+
 class Study(NamedTuple):
     """Groups, and what each part of their keys is called."""
 
@@ -30,13 +38,8 @@ class Study(NamedTuple):
     groups: list[Group]
 
 
-def study_of(
-    matrices: Any,
-    names: Names | None = None,
-    by: Any = None,
-    clusters: Any = None,
-    block_length: int | None = None,
-) -> Study:
+def study_of(matrices: Any, split: Split, names: Names | None = None) -> Study:
+    by, clusters, block_length = split
     stacks = as_stacks(_flattened(matrices), names)
     stacks = replace(as_stacks(stacks, sorted_names(stacks.names)), positions=None)
     if by is None and sum(length > 1 for length in stacks.leading_shape) > 1:

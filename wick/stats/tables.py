@@ -15,7 +15,7 @@ from graphinv.graphs import ObservablesLike, as_observables
 from graphinv.progress import log, track
 from wick.families import family_named, sorted_names
 from wick.model import GaussianModel
-from wick.stats.grouping import Group, Study, study_of
+from wick.stats.grouping import Group, Split, Study, study_of
 from wick.stats.measurement import Measurement, Settings, estimate, measure, tested_degree
 from wick.stats.null import SIMULATIONS
 from wick.stats.verdict import Verdict, judge
@@ -65,7 +65,7 @@ def gaussianity(
         the `parameters`, `n`, `D`, and the `model` or else each of the `groups`.
     """
     settings = _settings(family, model, simulations, seed, workers)
-    return _test({"": matrices}, False, observables, settings, (by, clusters, block_length))
+    return _test({"": matrices}, False, observables, settings, Split(by, clusters, block_length))
 
 
 def compare(
@@ -85,7 +85,7 @@ def compare(
     if not ensembles:
         raise InputError("got no ensembles to compare")
     settings = _settings(family, model, simulations, seed, workers)
-    return _test(ensembles, True, observables, settings, (by, clusters, block_length))
+    return _test(ensembles, True, observables, settings, Split(by, clusters, block_length))
 
 
 def side_by_side(table: pd.DataFrame, column: str = "normalized_difference") -> pd.DataFrame:
@@ -113,11 +113,11 @@ def parameter_table(
     The errors come from the spread between matrices, or between clusters, so they do not assume
     that the data is Gaussian. The arguments are those of `gaussianity`.
     """
-    return estimates({"": matrices}, False, family, (by, clusters, block_length), workers)
+    return estimates({"": matrices}, False, family, Split(by, clusters, block_length), workers)
 
 
 def estimates(
-    ensembles: Mapping[Any, Any], titled: bool, family: str, split: Any, workers: int | None
+    ensembles: Mapping[Any, Any], titled: bool, family: str, split: Split, workers: int | None
 ) -> pd.DataFrame:
     import pandas as pd
 
@@ -147,7 +147,7 @@ def _settings(family: str | None, model: Any, simulations: int, *rest: Any) -> S
 
 
 def _test(
-    ensembles: Mapping[Any, Any], titled: bool, observables: Any, settings: Settings, split: Any
+    ensembles: Mapping[Any, Any], titled: bool, observables: Any, settings: Settings, split: Split
 ) -> pd.DataFrame:
     import pandas as pd
 
@@ -197,8 +197,8 @@ def group_title(columns: Sequence[str], key: Sequence[Any]) -> str:
     return ", ".join(f"{c} {v}" if c != "ensemble" else str(v) for c, v in pairs)
 
 
-def _study(ensembles: Mapping[Any, Any], titled: bool, names: Any, split: Any) -> Study:
-    studies = {title: study_of(matrices, names, *split) for title, matrices in ensembles.items()}
+def _study(ensembles: Mapping[Any, Any], titled: bool, names: Any, split: Split) -> Study:
+    studies = {title: study_of(matrices, split, names) for title, matrices in ensembles.items()}
     columns = ["ensemble"] * titled + next(iter(studies.values())).columns
     if taken := [c for c in columns if c in _RESERVED or columns.count(c) > 1]:
         raise InputError(f"the result has a column {taken[0]!r} of its own; rename that grouping")
