@@ -1,0 +1,44 @@
+site_name: graphinv
+site_description: Permutation invariant matrix observables in Python
+theme: readthedocs
+exclude_docs: "*.py"
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            heading_level: 3
+nav:
+  - Quick start: index.md
+  - Observables:
+      - Graphs and notation: observables.md
+      - Evaluation: evaluation.md
+      - Drawing: drawing.md
+      - Geometry: geometry.md
+  - Gaussian models:
+      - The model: model.md
+      - Formulas: formulas.md
+      - Testing for Gaussianity: gaussianity.md
+  - Language:
+      - Lexical relations: relations.md
+      - Learning matrices: learning.md
+      - Offsets: offsets.md
+      - Definitions: definitions.md
+      - Roles: roles.md
+  - Data and other tools:
+      - Commands: commands.md
+      - Formats: formats.md
+      - Large data: scale.md
+      - scikit-learn: scikit-learn.md
+      - PyTorch and JAX: pytorch-jax.md
+  - Reference:
+      - API: api.md
+      - Performance: performance.md
+      - Architecture: architecture.md
