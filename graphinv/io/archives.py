@@ -2,6 +2,7 @@
 
 import math
 import os
+import posixpath
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -66,6 +67,8 @@ def read_hdf5(path: PathLike, select: Sequence[str] | None) -> Ensemble:
     def visit(name: str, item: Any) -> None:
         if hasattr(item, "dtype") and hasattr(item, "shape"):
             entries[name] = hdf5_entry(file, item)
+            for key, labels in _attribute_labels(item).items():
+                entries.setdefault(posixpath.join(posixpath.dirname(name), key), labels)
 
     file.get().visititems(visit)
     return from_entries(path, entries, select)

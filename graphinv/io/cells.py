@@ -112,7 +112,7 @@ def _find_start(
     return separator, next((index for index, count in enumerate(filled) if count > 1), 0), None
 
 
-def read_text(path: PathLike) -> str:
+def whole_text(path: PathLike) -> str:
     with open_bytes(path) as file:
         text = file.read().decode("utf-8-sig")
     if "\0" in text:
@@ -130,7 +130,7 @@ def read_cells(
 
     With `short_rows`, a row may leave out empty cells at its end.
     """
-    text = read_text(path)
+    text = whole_text(path)
     numbered = enumerate(_LINE.finditer(text), 1)
     sample = list(islice((pair for pair in numbered if pair[1][1].strip(_BLANK)), _SAMPLE_LINES))
     if not sample:

@@ -24,7 +24,7 @@ _SIGNATURES = {
     b"PK\x03\x04": ".npz",
     b"PK\x05\x06": ".npz",
     b"\x89HDF": ".h5",
-    b"MATLAB 7.3": ".mat73",
+    b"MATLAB 7.": ".mat73",
     b"MATLAB 5.0": ".mat",
     b"\x80": ".pkl",
 }

@@ -71,6 +71,8 @@ def _unreadable(name: str) -> Named:
 
 
 def _v7_entries(name: str, value: Any) -> Named:
+    if value is None:  # a struct without fields
+        return
     if hasattr(value, "toarray"):
         yield name, Entry(value.shape, value.dtype, value.toarray)
     elif type(value) is not np.ndarray:

@@ -17,7 +17,7 @@ from graphinv.progress import log, track
 from graphinv.sources import LazyStack, check_matrices, precision
 
 _LABEL_ARRAYS = ("labels", "words", "names")
-_BLOCK_BYTES = 256 << 20
+_BLOCK_BYTES = 128 << 20
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,8 @@ class StoredStack(LazyStack):
         self.path, self.entry, self.dtype = path, entry, entry.dtype
         self.shape = (math.prod(entry.shape[:-2]), *entry.shape[-2:])
         matrix_bytes = self.shape[1] ** 2 * self.dtype.itemsize
-        self.step = min(entry.step, max(_BLOCK_BYTES // matrix_bytes, 1))
+        parts = math.ceil(entry.step * matrix_bytes / _BLOCK_BYTES)
+        self.step = math.ceil(entry.step / parts)
         self._kept = Handle(dict)
 
     def read(self, start: int, stop: int) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphinv.ensemble import listing
 from graphinv.errors import InputError
-from graphinv.io.cells import Cells, header_key, read_cells, read_text
+from graphinv.io.cells import Cells, header_key, read_cells, whole_text
 from graphinv.io.dialect import is_number, is_value
 from graphinv.io.files import PathLike, open_bytes, reading, suffix_of
 from graphinv.io.results import FORMULA
@@ -200,7 +200,7 @@ def load_labels(path: PathLike, known: Container[str] = ()) -> list[str]:
     A line among the `known` labels is never taken for a header or split into cells.
     """
     with reading(path):
-        lines = [line.strip(" \t") for line in re.split(r"[\r\n]+", read_text(path))]
+        lines = [line.strip(" \t") for line in re.split(r"[\r\n]+", whole_text(path))]
         lines = [line for line in lines if line.strip(",;")]
         unknown = [line for line in lines if line not in known]
         if 2 * sum(bool(re.search(r"[\t,;]", line.rstrip(",;"))) for line in unknown) > len(lines):

@@ -3,6 +3,7 @@ import pickle
 import struct
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -130,6 +131,18 @@ def test_matlab_structs_and_sparse_matrices():
     assert gi.load("sparse.mat")["S"].tolist() == A.tolist()
 
 
+def test_files_that_matlab_itself_wrote():
+    folder = Path(scipy.io.matlab.__file__).parent / "tests" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs SciPy's test data")
+    # Both hold a 1 x 9 row, which reversed axes would show as 9 x 1.
+    for name in ("testhdf5_7.4_GLNX86.mat", "testdouble_7.4_GLNX86.mat"):
+        with pytest.raises(gi.InputError, match=r"'testdouble' is an array of shape \(1, 9\)"):
+            gi.load(folder / name)
+    with pytest.raises(gi.InputError, match="no array"):
+        gi.load(folder / "test_empty_struct.mat")
+
+
 def test_one_array_for_each_label():
     arrays = {"walk": A, "labels": 2 * A, "matrices": 3 * A.astype(np.int8)}
     np.savez("words.npz", **arrays)
@@ -138,6 +151,12 @@ def test_one_array_for_each_label():
         list(arrays),
         [a.tolist() for a in arrays.values()],
     )
+
+
+def test_labels_as_an_attribute_of_a_stack_in_a_group():
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("study/fc", data=STACK).attrs["labels"] = LABELS
+    assert gi.load("a.h5").labels == LABELS
 
 
 def test_npy_flavours():
