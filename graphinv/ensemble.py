@@ -148,7 +148,7 @@ class Ensemble:
         """The same ensemble as a Dask graph, so that workers read and process the matrices."""
         if is_dask(self.source):
             return self
-        from graphinv.contraction.dask_arrays import as_dask_array
+        from graphinv.dask_stacks import as_dask_array
 
         return self._holding(as_dask_array(self.source))
 

@@ -94,7 +94,7 @@ class Stacks:
         both functions must pickle and leave their arguments unchanged.
         """
         if self.distributed:
-            from graphinv.contraction.dask_arrays import reduce_on_workers
+            from graphinv.dask_stacks import reduce_on_workers
 
             return reduce_on_workers(self, function, merge, description, size)
 

@@ -1,79 +1,15 @@
-"""Evaluation and reduction as Dask graphs, with a task for each block of whole matrices."""
+"""Evaluation as a Dask graph."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from functools import partial
-from itertools import accumulate, pairwise
 from typing import Any
-from uuid import uuid4
 
-import dask
-import dask.array as da
 import numpy as np
 
-from graphinv.progress import shown_by, track
-from graphinv.sources import Source, is_dask
+from graphinv.dask_stacks import block_tasks, joined_blocks
+from graphinv.progress import track
+from graphinv.sources import is_dask
 from graphinv.stacks import Stacks, as_stacks
-
-_TASK_BYTES = 64 << 20
-_FEWEST_TASKS = 16
-
-
-def _shared(value: Any) -> Any:
-    """One node of the graph that many tasks read, so that it is sent once."""
-    return dask.delayed(value, name=f"shared-{uuid4().hex}", traverse=False)
-
-
-def _joined(blocks: list[Any], sizes: tuple[int, ...], tail: tuple[int, ...], dtype: Any) -> Any:
-    shapes = ((size, *tail) for size in sizes)
-    return da.concatenate(
-        [da.from_delayed(block, shape, dtype) for block, shape in zip(blocks, shapes, strict=True)]
-    )
-
-
-def _spans(sizes: tuple[int, ...]) -> Iterator[tuple[int, int]]:
-    return pairwise(accumulate(sizes, initial=0))
-
-
-def _read(source: Source, start: int, stop: int) -> np.ndarray:
-    return np.asarray(source[start:stop])
-
-
-def as_dask_array(source: Source, sizes: tuple[int, ...] | None = None) -> Any:
-    """A source in blocks of whole matrices, each read by the worker that needs it."""
-    n, D, _ = source.shape
-    if sizes is None:
-        size = max(min(_TASK_BYTES // (8 * D * D), n // _FEWEST_TASKS), 1)
-        step = getattr(source, "step", 1)  # matrices that the file stores together
-        sizes = da.core.normalize_chunks(-(-size // step) * step, (n,))[0]
-    if is_dask(source):
-        return source.rechunk((sizes, D, D))
-    if isinstance(source, np.ndarray):
-        return da.from_array(source, (sizes, D, D), name=False)
-    shared = _shared(source)
-    blocks = [dask.delayed(_read)(shared, start, stop) for start, stop in _spans(sizes)]
-    return _joined(blocks, sizes, (D, D), source.dtype)
-
-
-def _call(rows: Stacks, job: Callable[[Stacks], Any], *arrays: np.ndarray) -> Any:
-    with shown_by(None):
-        return job(replace(rows, sources=arrays))
-
-
-def _tasks(stacks: Stacks, job: Callable[[Stacks], Any]) -> tuple[list[Any], tuple[int, ...]]:
-    """A delayed `job` for each block of rows, and the sizes of the blocks."""
-    leader = next(filter(is_dask, stacks.sources))
-    if leader.numblocks[1:] != (1, 1):
-        leader = leader.rechunk(("auto", -1, -1), block_size_limit=_TASK_BYTES)
-    sizes = tuple(size for size in leader.chunks[0] if size)
-    arrays = [as_dask_array(source, sizes).to_delayed().ravel() for source in stacks.sources]
-    shared = _shared(job)
-    tasks = []
-    for index, (start, stop) in enumerate(_spans(sizes)):
-        rows = stacks.part(start, stop, ())
-        call = dask.delayed(partial(_call, rows), name=f"matrices-{uuid4().hex}")
-        tasks.append(call(shared, *(blocks[index] for blocks in arrays)))
-    return tasks, sizes
 
 
 def _evaluate(plan: Any, workers: int | None, stacks: Stacks) -> np.ndarray:
@@ -86,27 +22,10 @@ def evaluate_lazily(plan: Any, matrices: Any, workers: int | None) -> Any:
     Dask runs many tasks at once, so each has one thread unless `workers` gives it more.
     """
     stacks = as_stacks(matrices, plan.names or None)
-    tasks, sizes = _tasks(stacks, partial(_evaluate, plan, workers or 1))
-    values = _joined(tasks, sizes, (len(plan.observables),), np.float64)
+    tasks, sizes = block_tasks(stacks, partial(_evaluate, plan, workers or 1))
+    values = joined_blocks(tasks, sizes, (len(plan.observables),), np.float64)
     given = matrices.values() if isinstance(matrices, Mapping) else [matrices]
     if not any(map(is_dask, given)):
         with track("Evaluating on the workers"):
             values = values.compute()
     return values[0] if stacks.single else values
-
-
-def reduce_on_workers(
-    stacks: Stacks,
-    function: Callable[[Stacks], Any],
-    merge: Callable[[Any, Any], Any],
-    description: str,
-    size: int | None,
-) -> Any:
-    """`Stacks.reduce` as a tree of tasks, from which only the last result comes back."""
-    level, _ = _tasks(stacks, partial(Stacks.reduce, function=function, merge=merge, size=size))
-    join = dask.delayed(merge, name=f"merge-{uuid4().hex}")
-    while len(level) > 1:
-        paired = [join(*level[index : index + 2]) for index in range(0, len(level) - 1, 2)]
-        level = paired + level[2 * len(paired) :]
-    with track(description):
-        return level[0].compute()
