@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.spatial.distance import cosine
 from scipy.stats import spearmanr
 from sklearn.covariance import EmpiricalCovariance
+from sklearn.decomposition import PCA
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.neighbors import NearestNeighbors
@@ -65,17 +66,25 @@ def _tasks() -> Row:
     return speed_up("Lexical tasks on 3,500 pairs, against SciPy and scikit-learn", ours, peer, 2)
 
 
-def _mahalanobis(n: int, k: int) -> Row:
-    values = np.random.default_rng(0).normal(size=(n, k))
+def _mahalanobis(n: int, k: int, collinear: bool) -> Row:
+    """An inverted covariance loses most digits on collinear values, so there the peer is an SVD."""
+    random = np.random.default_rng(0)
+    values = random.normal(size=(n, k))
+    if collinear:  # as much as pimo28 is on word matrices
+        values = values * np.geomspace(1, 1e-6, k) @ np.linalg.qr(random.normal(size=(k, k)))[0]
 
     def ours() -> np.ndarray:
         return Geometry(values, "mahalanobis").length(values) ** 2
 
     def peer() -> np.ndarray:
-        return EmpiricalCovariance().fit(values).mahalanobis(values)
+        if not collinear:
+            return EmpiricalCovariance().fit(values).mahalanobis(values)
+        points = PCA(whiten=True, svd_solver="full").fit_transform(values)
+        return np.einsum("ij,ij->i", points, points) * n / (n - 1)
 
     np.testing.assert_allclose(ours(), peer())
-    work = f"Mahalanobis lengths of {n:,} x {k} by SVD, against scikit-learn's inverse"
+    kind, name = ("collinear", "PCA") if collinear else ("independent", "EmpiricalCovariance")
+    work = f"Mahalanobis lengths, {n:,} x {k} {kind} values, against scikit-learn's {name}"
     return speed_up(work, best_time(ours), best_time(peer))
 
 
@@ -100,7 +109,8 @@ def _command(work: str, *arguments: str | Path, at_most: float | None = None) ->
 
 def run() -> Iterator[Row]:
     yield _tasks()
-    yield from (_mahalanobis(n, k) for n, k in [(827, 28), (5000, 361), (200_000, 28)])
+    for n, k in (827, 28), (5000, 361), (200_000, 28):
+        yield from (_mahalanobis(n, k, collinear) for collinear in (False, True))
     yield from (_nearest(queries, n) for queries, n in [(1, 400_000), (1000, 50_000)])
 
     with TemporaryDirectory() as folder:

@@ -1,5 +1,6 @@
 """The inner products of arXiv:2202.06829, section 4, as linear maps fitted to a population."""
 
+from collections.abc import Iterator
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -7,8 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from graphinv.errors import InputError
-from graphinv.geometry.redundancy import TOLERANCE, distinct_columns, is_noise, root_mean_square
+from graphinv.geometry.redundancy import (
+    SQUARABLE,
+    TOLERANCE,
+    distinct_columns,
+    is_noise,
+    root_mean_square,
+)
 from graphinv.geometry.search import row_lengths, unit_rows
+from graphinv.geometry.spectrum import least_shrinkage, principal_axes, row_blocks
 
 
 class _Recipe(NamedTuple):
@@ -67,7 +75,7 @@ class Geometry:
         rounding: ArrayLike | None = None,
     ) -> None:
         recipe = _checked_recipe(metric, center, shrinkage)
-        values = _finite(values, "the values")
+        values = np.asarray(values, float)
         if values.ndim != 2 or 0 in values.shape:
             raise InputError(f"expected values of shape (n, k), not {values.shape}")
         self.metric = metric
@@ -75,8 +83,12 @@ class Geometry:
         self.center_kind = "given" if center is not None else "mean" if recipe.centered else "zero"
         if self.center_kind == "mean" and self.n < 2:
             raise InputError("deviations from the mean need 2 or more samples, and 1 sample came")
+        with np.errstate(invalid="ignore"):
+            means = np.ones(self.n) @ values / self.n
+        if not np.isfinite(means).all():
+            _finite(values, "the values")
         if center is None:
-            center = values.mean(axis=0) if recipe.centered else np.zeros(self.k)
+            center = means if recipe.centered else np.zeros(self.k)
         self.center = _finite(center, "the centre")
         if self.center.shape != (self.k,):
             raise InputError(f"the centre has shape {self.center.shape}, for {self.k} observables")
@@ -86,28 +98,31 @@ class Geometry:
         self.constant = self.repeated = 0
         self.rank: int | None = None
         self.shrinkage = 0.0
-        if recipe.scaled:
-            errors = np.empty((0, self.k)) if rounding is None else np.asarray(rounding, float)
-            scaled, errors, floor = self._fit_scales(values, errors)
-            if metric == "mahalanobis":
-                self._fit_axes(scaled, errors, floor, shrinkage)
-
-    def _fit_scales(self, values: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Choose columns and scales. Give the scaled values, their errors and their resolution."""
-        size = np.maximum(values.max(axis=0), -values.min(axis=0))
-        size[size == 0] = 1
-        scaled = values - self.center
-        scaled /= size  # squares of high-degree observables would overflow
-        spread = root_mean_square(scaled)
-        varies = ~is_noise(spread, errors / size, TOLERANCE)
+        errors = np.empty((0, self.k)) if rounding is None else np.asarray(rounding, float)
+        deviations = values - self.center
+        spread = root_mean_square(deviations)
+        varies = ~is_noise(spread, errors, TOLERANCE * np.abs(self.center))
         if not varies.any():
             raise InputError(f"none of the {self.k} observables varies over the {self.n} samples")
-        columns, spread = np.flatnonzero(varies), spread[varies]
-        scaled = _take(scaled, columns)
-        scaled /= spread
-        scale = size[columns] * spread
+        if recipe.scaled:
+            scaled, errors, floor = self._fit_scales(deviations, spread, errors, varies)
+            if metric == "mahalanobis":
+                self._fit_axes(scaled, errors, floor, shrinkage)
+        elif not 1 / SQUARABLE < spread.max() < SQUARABLE:
+            raise InputError(
+                f"values of size {spread.max():.1g} cannot be squared in the {metric} metric; "
+                "rescale the matrices, or use the diagonal metric"
+            )
+
+    def _fit_scales(
+        self, deviations: np.ndarray, spread: np.ndarray, errors: np.ndarray, varies: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """Choose columns and scales. Give the scaled values, their errors and their resolution."""
+        columns, scale = np.flatnonzero(varies), spread[varies]
+        scaled = _take(deviations, columns)
+        scaled /= scale
         errors = errors[:, columns] / scale
-        floor = np.maximum(TOLERANCE, _SUM_ERROR / spread)
+        floor = np.maximum(TOLERANCE, _SUM_ERROR * np.abs(self.center[columns]) / scale)
 
         kept = np.flatnonzero(distinct_columns(scaled, errors, floor))
         self.constant, self.repeated = self.k - len(columns), len(columns) - len(kept)
@@ -117,14 +132,14 @@ class Geometry:
     def _fit_axes(
         self, scaled: np.ndarray, errors: np.ndarray, floor: np.ndarray, shrinkage: float | None
     ) -> None:
-        # The covariance would square the condition number, so decompose the data itself.
-        _, spreads, axes = np.linalg.svd(_fewer_rows(scaled) / np.sqrt(self.n), full_matrices=False)
+        spreads, axes = principal_axes(scaled)
+        spreads /= np.sqrt(self.n)
         resolution = np.maximum(TOLERANCE * spreads[0], row_lengths(axes * floor))
         real = ~is_noise(spreads, errors @ axes.T, resolution)
         self._axes, self._variances = axes[real], spreads[real] ** 2
         self.rank = len(self._variances)
         if shrinkage is None:
-            shrinkage = _least_shrinkage(self._variances, self.n / 2)
+            shrinkage = least_shrinkage(self._variances, self.n / 2)
         self.shrinkage = shrinkage
 
     def shrunk(self, shrinkage: float) -> "Geometry":
@@ -136,19 +151,32 @@ class Geometry:
 
     def transform(self, values: ArrayLike) -> np.ndarray:
         """Coordinates x(u) with x(u) . x(v) = g(u, v), for values of shape (..., k)."""
+        values = self._checked(values)
+        points = [*self._coordinates(values)]
+        joined = points[0] if len(points) == 1 else np.vstack(points)
+        return joined.reshape(*values.shape[:-1], joined.shape[1])
+
+    def _checked(self, values: ArrayLike) -> np.ndarray:
         values = _finite(values, "the values")
         if values.shape[-1:] != (self.k,):
             raise InputError(f"expected {self.k} values in a row, not shape {values.shape}")
-        points = _take(values, self.columns) - self.center[self.columns]
+        return values
+
+    def _coordinates(self, values: np.ndarray) -> Iterator[np.ndarray]:
+        """`transform`, a block of rows at a time."""
+        blocks = row_blocks(values.reshape(-1, self.k))
+        deviations = (_take(block, self.columns) - self.center[self.columns] for block in blocks)
         if self.rank is None:
-            return np.divide(points, self.scale, out=points)
+            return (np.divide(block, self.scale, out=block) for block in deviations)
         gains = ((1 - self.shrinkage) * self._variances + self.shrinkage) ** -0.5
+        onto_axes = self._axes.T / self.scale[:, None]
         if not self.shrinkage:
-            return points @ (self._axes.T * gains / self.scale[:, None])
+            onto_axes *= gains
+            return (block @ onto_axes for block in deviations)
         # A new vector can leave the span of the population, where only the shrinkage is left.
         outside = self.shrinkage**-0.5
-        points /= self.scale
-        return points * outside + (points @ self._axes.T * (gains - outside)) @ self._axes
+        onto_axes *= gains - outside
+        return (b * (outside / self.scale) + b @ onto_axes @ self._axes for b in deviations)
 
     def inner(self, first: ArrayLike, second: ArrayLike) -> np.ndarray:
         """g(u, v), row by row, with broadcasting."""
@@ -156,7 +184,9 @@ class Geometry:
 
     def length(self, values: ArrayLike) -> np.ndarray:
         """sqrt(g(u, u)) for each row."""
-        return row_lengths(self.transform(values))
+        values = self._checked(values)
+        lengths = np.concatenate([*map(row_lengths, self._coordinates(values))])
+        return lengths.reshape(values.shape[:-1])[()]
 
     def cosine(self, first: ArrayLike, second: ArrayLike) -> np.ndarray:
         """g(u, v) / sqrt(g(u, u) g(v, v)), row by row; 0 where a vector is the centre itself."""
@@ -221,27 +251,3 @@ def _finite(numbers: ArrayLike, what: str) -> np.ndarray:
 def _take(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """The given ascending columns, with no copy when they are all there are."""
     return values if len(columns) == values.shape[-1] else values.take(columns, axis=-1)
-
-
-def _fewer_rows(rows: np.ndarray) -> np.ndarray:
-    """Fewer rows with the same singular values and axes, by QR in blocks that fit in cache."""
-    k = rows.shape[1]
-    height = max(8 * k, 256)
-    while len(rows) > 2 * k:
-        height = min(height, len(rows))
-        whole = len(rows) // height * height
-        triangles = np.linalg.qr(rows[:whole].reshape(-1, height, k), mode="r")
-        rows = np.vstack([np.reshape(triangles, (-1, k)), rows[whole:]])
-    return rows
-
-
-def _least_shrinkage(variances: np.ndarray, rank: float) -> float:
-    """The least s for which the effective rank, sum (1 - s) v / ((1 - s) v + s), is <= `rank`."""
-    if len(variances) <= rank:
-        return 0.0
-    low, high = TOLERANCE**4, 1.0
-    for _ in range(60):
-        middle = float(np.sqrt(low * high))
-        kept = (1 - middle) * variances
-        low, high = (middle, high) if (kept / (kept + middle)).sum() > rank else (low, middle)
-    return high

@@ -4,6 +4,7 @@ import numpy as np
 
 TOLERANCE = 1e-10
 ROUNDING_MARGIN = 4  # a spread must be this many times what rounding alone would give
+SQUARABLE = 1e140  # numbers between this and its inverse can be squared and summed
 _PROBES = 8
 _FINEST_PRECISION = 1e-13  # of a long sum in float64
 
@@ -32,7 +33,12 @@ def jitter(matrices: np.ndarray, epsilon: float, seed: int = 0) -> np.ndarray:
 
 def root_mean_square(columns: np.ndarray) -> np.ndarray:
     """sqrt(<x^2>) down each column, or 0 where there are no rows."""
-    return np.sqrt(np.einsum("ij,ij->j", columns, columns) / max(1, len(columns)))
+    roots = np.sqrt(np.einsum("ij,ij->j", columns, columns) / max(1, len(columns)))
+    if (extreme := (roots < 1 / SQUARABLE) | (roots > SQUARABLE)).any():
+        sizes = np.abs(columns[:, extreme]).max(axis=0, initial=np.finfo(float).tiny)
+        squares = np.square(columns[:, extreme] / sizes)
+        roots[extreme] = sizes * np.sqrt(squares.sum(axis=0) / max(1, len(columns)))
+    return roots
 
 
 def is_noise(spread: np.ndarray, rounding: np.ndarray, floor: np.ndarray | float) -> np.ndarray:

@@ -90,6 +90,20 @@ def test_a_dependent_column_goes_and_a_nearly_dependent_one_stays():
     assert_allclose(gram(Geometry(nearly, "mahalanobis"), nearly), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("smallest", [1e-2, 4e-3, 1e-5, 1e-9])
+@pytest.mark.parametrize(("n", "k", "dependent"), [(100, 12, 0), (9000, 30, 10), (900, 150, 40)])
+def test_collinear_columns_give_the_lengths_of_their_sources(smallest, n, k, dependent):
+    """Lengths do not change under an invertible map, so the sources' are the right answer."""
+    random = np.random.default_rng(0)
+    sources = random.standard_t(3, (n, k))
+    turn = np.linalg.qr(random.normal(size=(k + dependent, k)))[0].T
+    values = sources * np.geomspace(1, smallest, k) @ turn
+    leverage = np.sum(np.linalg.qr(sources - sources.mean(axis=0))[0] ** 2, axis=1)
+    geometry = Geometry(values, "mahalanobis")
+    assert geometry.rank == k
+    assert_allclose(geometry.length(values) ** 2, n * leverage, rtol=1e-10 + 1e-14 / smallest)
+
+
 @pytest.mark.parametrize("k", [29, 100])
 def test_shrinkage_keeps_lengths_apart_at_high_rank(k):
     values = np.random.default_rng(0).normal(size=(30, k))
@@ -140,6 +154,10 @@ def test_the_input_is_left_alone(metric):
         ([[1, 2], [3, np.nan]], {}, r"NaN .* \[1, 1\]"),
         ([[1, 2]], {}, "2 or more"),
         ([[1, 2], [1, 2]], {}, "none of the 2 observables varies"),
+        ([[0.1, 2]] * 3, {"metric": "unscaled"}, "none of the 2 observables varies"),
+        (correlated() * 1e170, {"metric": "unscaled"}, "cannot be squared"),
+        (correlated() * 1e-170, {"metric": "plain"}, "cannot be squared"),
+        ([[1, np.inf], [3, -np.inf]], {}, r"infinity .* \[0, 1\]"),
         ([1, 2, 3], {}, "shape"),
     ],
 )
