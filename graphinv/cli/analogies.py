@@ -1,14 +1,12 @@
 """``graphinv analogy``: the words nearest to a sum of word vectors."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from graphinv.cli import Output, text_table
-
-VectorsFile = Annotated[Path, Argument(metavar="VECTORS", help="Word vectors.")]
-Top = Annotated[int, Option("--top", metavar="N", min=1, help="How many words to show.")]
+from graphinv.cli.geometry import Top
+from graphinv.cli.words import VectorsFile
 
 
 def analogy(

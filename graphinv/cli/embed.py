@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from graphinv import io
 from graphinv.cli import Output, require_writable
-from graphinv.cli.learn import Dimensions, VectorsOut, write_vectors
+from graphinv.cli.words import Dimensions, VectorsOut, write_vectors
 
 
 def embed(

@@ -135,6 +135,8 @@ def unusual(
     """List the matrices with the longest observable vectors."""
     from graphinv import geometry
 
+    if population is not None and data.mix is not None:
+        raise InputError("--mix would change DATA but not --population; give only one of them")
     title, matrices = _one_dataset(data)
     observables, keywords = chosen_observables(chosen, matrices), scaling.keywords(metric, title)
     if population is not None:

@@ -6,24 +6,22 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from graphinv import io
 from graphinv.cli import App, Output, Seed, Workers, note, require_writable, text_table
-from graphinv.errors import InputError
-from graphinv.io.files import suffix_of
+from graphinv.cli.words import (
+    Dimensions,
+    EnsembleOut,
+    HeldOut,
+    Penalty,
+    VectorsOut,
+    require_ensemble_path,
+    write_ensemble,
+    write_vectors,
+)
 
 app = App("learn", "Learn word vectors from sentences, and word matrices from triples.")
 
-Dimensions = Annotated[int, Option(metavar="D", min=1, help="Length of the vectors.")]
 Epochs = Annotated[int, Option(metavar="N", min=1, help="Passes over the data.")]
 Negatives = Annotated[int, Option(metavar="N", min=1, help="Sampled contexts for each true one.")]
-HeldOut = Annotated[float, Option(metavar="SHARE", help="Share of the triples kept for testing.")]
-Penalty = Annotated[
-    float | None,
-    Option(metavar="NUMBER", help="Ridge penalty. By default, the best by leaving one out."),
-]
-VectorsOut = Annotated[
-    Path, Option("--output", "-o", metavar="FILE", help="Write the vectors to this file.")
-]
 
 
 @dataclass
@@ -72,10 +70,7 @@ class Training:
 class MatricesOut:
     """Where learnt matrices go, and the list of words that have none."""
 
-    path: Annotated[
-        Path,
-        Option("--output", "-o", metavar="FILE", help="Write the matrices, such as verbs.npz."),
-    ]
+    path: EnsembleOut
     skipped: Annotated[
         Path | None,
         Option(metavar="FILE", help="List every word with too little data, such as skipped.csv."),
@@ -86,31 +81,12 @@ class MatricesOut:
         self._listing = self.skipped and Output(path=self.skipped)
 
     def write(self, matrices: Any) -> None:
-        io.save(self.path, matrices)
-        note(
-            f"Wrote {self.path}: {len(matrices):,} matrices, {matrices.D} x {matrices.D}, "
-            f"that act on the {matrices.settings['argument']}"
-        )
+        write_ensemble(self.path, matrices, f", that act on the {matrices.settings['argument']}")
         if self._listing:
             words, counts = list(matrices.skipped), list(matrices.skipped.values())
             self._listing.write({"word": words, "count": counts})
         elif matrices.skipped:
             note("--skipped FILE lists every word that has no matrix.")
-
-
-def require_ensemble_path(path: Path) -> None:
-    """Refuse, before the work, a file that could not hold labelled matrices."""
-    from graphinv.io.saving import ENSEMBLE_SUFFIXES
-
-    require_writable(path)
-    labelled = [suffix for suffix in ENSEMBLE_SUFFIXES if suffix != ".npy"]
-    if suffix_of(path) not in labelled:
-        raise InputError(f"{path}: labelled matrices need a name ending in {', '.join(labelled)}")
-
-
-def write_vectors(path: Path, vectors: Any) -> None:
-    io.save_vectors(path, vectors)
-    note(f"Wrote {path}: {len(vectors):,} vectors of length {vectors.shape[1]}")
 
 
 @app.command()
@@ -125,7 +101,7 @@ def vectors(
     tokenized: Annotated[
         bool, Option("--tokenized", help="Split at spaces only; keep case and punctuation.")
     ] = False,
-    contexts: Annotated[
+    save_contexts: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the context vectors.")
     ] = None,
     seed: Annotated[
@@ -137,7 +113,7 @@ def vectors(
     """Word vectors, by skip-gram with negative sampling."""
     from graphinv.lexical.corpus import word_vectors
 
-    for target in filter(None, (path, contexts)):
+    for target in filter(None, (path, save_contexts)):
         require_writable(target)
     learnt = word_vectors(
         sentences,
@@ -151,8 +127,8 @@ def vectors(
         workers=workers,
     )
     write_vectors(path, learnt)
-    if contexts:
-        write_vectors(contexts, learnt.contexts)
+    if save_contexts:
+        write_vectors(save_contexts, learnt.contexts)
 
 
 @app.command()
@@ -205,8 +181,9 @@ def compare(data: Triples, training: Training, output: Output, held_out: HeldOut
 
     table = compare_constructions(**asdict(data), **asdict(training), held_out=held_out)
     legend = (
-        "accuracy: the true context outranks that of another triple; frequency alone scores 0.5.\n"
-        "uniform: it outranks any context word, which frequency helps.\n"
-        "blind: one skip-gram matrix for all words."
+        "accuracy: how often the true context outranks that of another triple.\n"
+        "uniform: how often it outranks any context word, which mostly measures frequency.\n"
+        "centred: Kronecker sums of centred vectors. blind: one skip-gram matrix for all words.\n"
+        "frequency: no matrix; the commoner context wins."
     )
     output.write(table, text=lambda: f"{text_table(table, 3)}\n{legend}")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from graphinv.cli import Output, Seed, require_writable, text_table
-from graphinv.cli.learn import write_vectors
+from graphinv.cli.words import write_vectors
 from graphinv.errors import InputError
 from graphinv.vectors import Vectors
 

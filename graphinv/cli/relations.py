@@ -52,12 +52,13 @@ class Words:
     def directions(self, pairs: "pd.DataFrame") -> "pd.DataFrame | None":
         """The table of hyponyms and hypernyms, if one was asked for."""
         from graphinv.lexical.relations.hypernyms import wordnet_hypernyms
+        from graphinv.lexical.relations.pairs import hypernym_table
 
         if self.hypernyms is None:
             return None
         if self.hypernyms.is_dir():
             return wordnet_hypernyms(pairs, self.hypernyms, self.part_of_speech)
-        return io.read_table(self.hypernyms, {"hyponym": str, "hypernym": str})
+        return hypernym_table(self.hypernyms)
 
 
 @dataclass
@@ -154,16 +155,15 @@ class Pictures:
         metrics = detailed_metrics(runs)
         for run in runs:
             geometry = run.report.geometry
-            if (run.ensemble, run.set) != (
-                shown.ensemble,
-                shown.set,
-            ) or geometry.metric not in metrics:
+            is_shown = run.ensemble == shown.ensemble and run.set == shown.set
+            if not is_shown or geometry.metric not in metrics:
                 continue
             ending = geometry.metric + "-centered" * (geometry.center_kind == "given")
             for name, plot in ("cosines", plot_cosines), ("angles", plot_angles):
                 path = self.plots / f"{name}-{ending}.{self.plot_format}"
                 with io.atomic_write(path) as file:
-                    plot(run.report).savefig(file, format=self.plot_format, dpi=150)
+                    figure = plot(run.report, run.ensemble)
+                    figure.savefig(file, format=self.plot_format, dpi=150)
                 note(f"Wrote {path}")
 
 

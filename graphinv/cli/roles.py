@@ -6,10 +6,16 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from graphinv import io
 from graphinv.cli import App, Output, Seed, note, text_table
-from graphinv.cli.analogies import Top, VectorsFile
-from graphinv.cli.learn import HeldOut, Penalty, require_ensemble_path
+from graphinv.cli.geometry import Top
+from graphinv.cli.words import (
+    EnsembleOut,
+    HeldOut,
+    Penalty,
+    VectorsFile,
+    require_ensemble_path,
+    write_ensemble,
+)
 
 app = App("roles", "Tell agent from patient, and apply functions, by transformations.")
 
@@ -35,13 +41,10 @@ class Source:
 
 
 @app.command()
-def fit(
-    source: Source,
-    path: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Such as roles.npz.")],
-) -> None:
+def fit(source: Source, path: EnsembleOut) -> None:
     """Write T1 and T2, labelled agent and patient."""
     require_ensemble_path(path)
-    _save(path, source.fit().transformations)
+    write_ensemble(path, source.fit().transformations)
 
 
 @app.command()
@@ -80,7 +83,7 @@ def compose(
     roles = source.fit()
     table = roles.compare(sentences)
     if save:
-        _save(save, roles.sentences(sentences))
+        write_ensemble(save, roles.sentences(sentences))
     legend = (
         "preference: the log odds of this order against the swapped one.\n"
         "sum, product: the cosine with the first sentence, when the roles are added or multiplied."
@@ -125,10 +128,5 @@ def apply(
         f"for {fitted.first:.0%}, against {added.first:.0%} by plain addition"
     )
     if save:
-        _save(save, application.transformations)
+        write_ensemble(save, application.transformations)
     output.write(table, text=lambda: text_table(table, 3))
-
-
-def _save(path: Path, matrices: Any) -> None:
-    io.save(path, matrices)
-    note(f"Wrote {path}: {len(matrices):,} matrices, {matrices.D} x {matrices.D}")

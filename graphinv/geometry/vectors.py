@@ -15,6 +15,7 @@ from graphinv.geometry.metrics import Geometry
 from graphinv.geometry.redundancy import jitter, probe_rows
 from graphinv.geometry.search import nearest, require_positive, row_lengths
 from graphinv.graphs import Observable, ObservablesLike, as_observables
+from graphinv.labels import find_labels
 from graphinv.stacks import as_stacks
 
 if TYPE_CHECKING:
@@ -29,12 +30,14 @@ class ObservableVectors:
         observables: The k observables.
         values: Their values, (n, k).
         labels: The ensemble's labels, or None.
+        D: The size of the matrices.
         rounding: How the values of a few matrices change when their entries are rounded afresh.
     """
 
     observables: tuple[Observable, ...]
     values: np.ndarray
     labels: tuple[str, ...] | None
+    D: int
     rounding: np.ndarray
 
     def select(self, observables: ObservablesLike) -> "ObservableVectors":
@@ -90,11 +93,12 @@ class ObservableVectors:
                     f"{len(self.values) - 1}, not {label!r}"
                 )
             return int(label)
-        if str(label) not in self.labels:
+        (row,) = find_labels({name: row for row, name in enumerate(self.labels)}, [str(label)])
+        if row < 0:
             similar = get_close_matches(str(label), self.labels)
             hint = f"; similar labels: {listing(similar)}" if similar else ""
             raise InputError(f"no matrix is labelled {label!r}{hint}")
-        return self.labels.index(str(label))
+        return row
 
     def table(self, rows: np.ndarray, geometry: Geometry, **columns: Any) -> "pd.DataFrame":
         """A result table for some of the matrices, which records the geometry behind it."""
@@ -137,7 +141,8 @@ def observable_vectors(
         for i, name in enumerate(stacks.names)
     }
     labels = None if stacks.labels is None else tuple(stacks.labels)
-    return ObservableVectors(chosen, values, labels, plan(jittered, workers=workers) - values[rows])
+    rounding = plan(jittered, workers=workers) - values[rows]
+    return ObservableVectors(chosen, values, labels, stacks.D, rounding)
 
 
 def neighbors(
@@ -188,6 +193,11 @@ def unusual(
     vectors = reference = observable_vectors(matrices, observables, workers=workers)
     if population is not None:
         reference = observable_vectors(population, vectors.observables, workers=workers)
+        if reference.D != vectors.D:
+            raise InputError(
+                f"the matrices have D = {vectors.D} and the population has D = {reference.D}; "
+                "observables grow with D, so the two cannot be compared"
+            )
     geometry = reference.geometry(metric, center=center, shrinkage=shrinkage)
     lengths = geometry.length(vectors.values)
     typical = np.median(lengths if population is None else geometry.length(reference.values))

@@ -48,7 +48,7 @@ def _terms(query: str, vectors: Vectors) -> tuple[np.ndarray, list[str]]:
     """The signs and words of a query. A hyphen stays inside a word that has a vector."""
     pieces: list[str] = []
     for piece in map(str.strip, _SPACED_SIGN.split(query.replace("\N{MINUS SIGN}", "-"))):
-        is_word = find_rows(vectors, [piece])[0] >= 0
+        is_word = piece in "+-" or find_rows(vectors.index, [piece])[0] >= 0
         pieces += [piece] if is_word else map(str.strip, _ANY_SIGN.split(piece))
     pieces = [piece for piece in pieces if piece]
     if pieces and pieces[0] not in ("+", "-"):

@@ -10,8 +10,8 @@ from graphinv.errors import InputError
 from graphinv.geometry import nearest
 from graphinv.lexical.analogies import nearest_words
 from graphinv.lexical.ridge import Ridge, best_penalty
-from graphinv.lexical.triples import usable_rows
-from graphinv.lexical.words import as_table, as_vectors, find_rows, gather, require_rows
+from graphinv.lexical.tables import as_table
+from graphinv.lexical.words import as_vectors, distinct_rows, gather, require_rows
 
 FEWEST_EXAMPLES = 3
 
@@ -32,9 +32,7 @@ class Application:
 
     def __init__(self, examples: Any, vectors: Any, *, penalty: float | None = None) -> None:
         self.vectors = as_vectors(vectors)
-        table = as_table(examples, _LAYOUT).drop_duplicates()
-        rows = {column: find_rows(self.vectors, table[column]) for column in _LAYOUT}
-        self._rows = np.array(list(rows.values()))[:, usable_rows(table, rows)]
+        self._rows = distinct_rows(as_table(examples, _LAYOUT), _LAYOUT, self.vectors)
         functions, arguments, results = gather(self.vectors, self._rows)
         if len(results) < FEWEST_EXAMPLES:
             raise InputError(

@@ -71,7 +71,9 @@ def regression(
         owner, context = SLOTS[argument]
         first, second = (argument, owner) if argument == "subject" else (owner, argument)
         spaced, joined = (table[first] + gap + table[second] for gap in " _")
-        table = table.assign(**{context: joined.where(find_rows(phrases, joined) >= 0, spaced)})
+        table = table.assign(
+            **{context: joined.where(find_rows(phrases.index, joined) >= 0, spaced)}
+        )
     return ridge_fits(training_examples(table, vectors, phrases, argument, min_count), penalty)
 
 

@@ -13,7 +13,8 @@ from graphinv.errors import InputError
 from graphinv.geometry import unit_rows
 from graphinv.lexical.inflections import base_form
 from graphinv.lexical.spectral import affinity_components, spectral_rows
-from graphinv.lexical.words import as_table, tokenize
+from graphinv.lexical.tables import as_table
+from graphinv.lexical.words import normal_form, tokenize
 from graphinv.progress import log
 from graphinv.vectors import Vectors
 
@@ -57,7 +58,7 @@ class _Dictionary:
         if isinstance(definitions, Mapping) and set(definitions) != set(_LAYOUT):
             definitions = definitions.items()
         table = as_table(definitions, _LAYOUT, aliases=_ALIASES, blank=["definition"])
-        entries, headwords = pd.factorize(table["word"].str.lower())
+        entries, headwords = pd.factorize(table["word"].map(normal_form))
         self.headwords: list[str] = headwords.tolist()
         texts = [tokenize(text) for text in table["definition"].tolist()]
         owners = np.repeat(entries, [len(text) for text in texts])
@@ -69,7 +70,7 @@ class _Dictionary:
         if isinstance(stop_words, int):
             self.stop_words = _commonest(spellings.tolist(), np.bincount(tokens), stop_words)
         else:
-            self.stop_words = [word.lower() for word in stop_words]
+            self.stop_words = list(map(normal_form, stop_words))
         stopped = set(self.stop_words)
         self.numbers = {word: number for number, word in enumerate(self.headwords)}
         bases = {word: word for word in spellings.tolist()}
@@ -91,7 +92,7 @@ class _Dictionary:
         if isinstance(vocabulary, int):
             counts = self.uses.sum(axis=0)[: len(self.headwords)] * self.is_defined
             return sorted(_commonest(self.headwords, counts, vocabulary))
-        given = {word.lower() for word in vocabulary}.difference(self.stop_words)
+        given = set(map(normal_form, vocabulary)).difference(self.stop_words)
         if absent := sorted(given.difference(self.headwords)):
             log.info(f"Left out {len(absent):,} basic words with no definition: {listing(absent)}")
         return sorted(given.difference(absent))

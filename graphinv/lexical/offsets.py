@@ -9,14 +9,8 @@ import pandas as pd
 from graphinv.ensemble import listing
 from graphinv.errors import InputError
 from graphinv.lexical.nulls import PAIRINGS, exact_moments, flip_p, offset_error, sampled_moments
-from graphinv.lexical.words import (
-    as_table,
-    as_vectors,
-    find_rows,
-    gather,
-    missing_words,
-    one_spelling,
-)
+from graphinv.lexical.tables import as_table
+from graphinv.lexical.words import as_vectors, find_rows, gather, missing_words, one_spelling
 from graphinv.progress import log, track
 from graphinv.vectors import Vectors
 
@@ -75,20 +69,22 @@ def compare_offsets(
     rows = {name: _pair_rows(name, vectors, table) for name, vectors in spaces.items()}
     usable = np.hstack(list(rows.values())).min(axis=1) >= 0
     members = table.groupby("class", sort=False).indices
-    sizes = {title: int(usable[places].sum()) for title, places in members.items()}
-    _report_small(sizes)
+    # Sorting makes the random draws ignore the order of the table.
+    found = {
+        (name, title): np.unique(rows[name][places[usable[places]]], axis=0)
+        for name in spaces
+        for title, places in members.items()
+    }
+    _report_small({title: min(len(found[name, title]) for name in spaces) for title in members})
 
     records = []
-    with track("Testing offsets", len(spaces) * len(members)) as advance:
-        for name, vectors in spaces.items():
-            for title, places in members.items():
-                # Sorting makes the random draws ignore the order of the table.
-                found = np.unique(rows[name][places[usable[places]]], axis=0)
-                x, y = gather(vectors, found.T)
-                head = {"embedding": name, "class": title, "pairs": len(found)}
-                head["missing"] = len(places) - sizes[title]
-                records.append(head | _statistics(x, y, pairing, draws, seed))
-                advance(1)
+    with track("Testing offsets", len(found)) as advance:
+        for (name, title), pair_rows in found.items():
+            x, y = gather(spaces[name], pair_rows.T)
+            missing = np.count_nonzero(~usable[members[title]])
+            head = {"embedding": name, "class": title, "pairs": len(x), "missing": missing}
+            records.append(head | _statistics(x, y, pairing, draws, seed))
+            advance(1)
     return pd.DataFrame(records).set_index(["embedding", "class"])
 
 
@@ -112,7 +108,7 @@ def _load_classes(pairs: Any) -> pd.DataFrame:
 
 
 def _pair_rows(name: str, vectors: Vectors, table: pd.DataFrame) -> np.ndarray:
-    rows = {side: find_rows(vectors, table[side]) for side in "xy"}
+    rows = {side: find_rows(vectors.index, table[side]) for side in "xy"}
     found = np.column_stack(list(rows.values()))
     if lost := np.count_nonzero((found < 0).any(axis=1)):
         log.info(

@@ -1,6 +1,7 @@
 """How well word matrices predict held-out triples."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ from graphinv.threads import resolve_workers
 
 _RIVALS = 10
 
+Scorer = tuple[np.ndarray, np.ndarray]  # M x for each pair, and c for each context
+
 
 def ranking_accuracy(
     matrices: Mapping[str, Ensemble],
@@ -42,25 +45,9 @@ def ranking_accuracy(
     frequent words scores one half. In ``uniform`` every context word is as likely a rival, which
     rewards that preference. A tie counts one half.
     """
-    table = load_triples(triples, argument)
-    argument = argument or default_argument(table)
-    words = table[SLOTS[argument][0]]
-    known = np.all([words.isin(ensemble.labels or []) for ensemble in matrices.values()], axis=0)
-    if not known.any():
-        raise InputError(f"no {words.name} of the triples has a matrix in every ensemble")
-    examples = collect_examples(table[known], vectors, None, argument, min_count=0)
-    truth = examples.pairs[:, 1]
-    if len(examples.contexts) < 2:
-        raise InputError("ranking needs triples with at least two different contexts")
-    random, shape = np.random.default_rng(seed), (len(truth), _RIVALS)
-    rivals = random.choice(truth, shape), random.integers(len(examples.contexts), size=shape)
-    rows = []
-    for ensemble in matrices.values():
-        images = _images(ensemble, examples)
-        wins, uniform_wins = (_wins(images, examples.contexts, truth, drawn) for drawn in rivals)
-        rows.append((wins.mean(), wins.std() / len(wins) ** 0.5, uniform_wins.mean(), len(truth)))
-    index = pd.Index(list(matrices), name="matrices")
-    return pd.DataFrame(rows, index, ["accuracy", "sem", "uniform", "triples"])
+    examples = _test_examples(load_triples(triples, argument), matrices.values(), vectors, argument)
+    scorers = {name: _scorer(ensemble, examples) for name, ensemble in matrices.items()}
+    return _ranking(scorers, examples, seed)
 
 
 def compare_constructions(
@@ -75,8 +62,11 @@ def compare_constructions(
 ) -> pd.DataFrame:
     """The `ranking_accuracy` of each construction, learnt without the triples that test it.
 
-    ``blind`` is one skip-gram matrix for all words: it sees the argument, but not the verb or
-    adjective. `training` takes the settings of `skipgram`, whose `seed` also picks the split.
+    Three controls follow. ``centred`` is the Kronecker sum of vectors less their means, which
+    takes most of the frequency out of it. ``blind`` is one skip-gram matrix for all words: it sees
+    the argument, but not the verb or adjective. ``frequency`` prefers the commoner context.
+
+    `training` takes the settings of `skipgram`, whose `seed` also picks the split.
     """
     schedule, vectors = Schedule(**training), as_vectors(vectors)
     train, test = split_triples(load_triples(triples, argument), held_out, schedule.seed)
@@ -89,13 +79,38 @@ def compare_constructions(
         "skipgram": Ensemble(trained, examples.words),
         "regression": ridge_fits(examples),
         "kronecker": kronecker_sums(examples),
-        "blind": Ensemble(blind, examples.words),
     }
-    return ranking_accuracy(matrices, test, vectors, argument=argument, seed=schedule.seed)
+    tested = _test_examples(test, matrices.values(), vectors, argument)
+    scorers = {name: _scorer(ensemble, tested) for name, ensemble in matrices.items()}
+
+    x = np.average(examples.arguments, axis=0, weights=examples.totals(0))
+    c = np.average(examples.contexts, axis=0, weights=examples.totals(1))
+    centred = replace(examples, arguments=examples.arguments - x, contexts=examples.contexts - c)
+    shifted = replace(tested, arguments=tested.arguments - x)
+    scorers["centred"] = _scorer(kronecker_sums(centred), shifted)
+    scorers["blind"] = _scorer(Ensemble(blind, examples.words), tested)
+    counts = np.bincount(examples.context_rows, examples.totals(1), len(vectors))
+    scorers["frequency"] = np.ones((len(tested.pairs), 1)), counts[tested.context_rows, None]
+    return _ranking(scorers, tested, schedule.seed)
 
 
-def _images(ensemble: Ensemble, examples: Examples) -> np.ndarray:
-    """M x for every pair."""
+def _test_examples(
+    table: pd.DataFrame, ensembles: Iterable[Ensemble], vectors: Any, argument: str | None
+) -> Examples:
+    """The triples whose verb or adjective has a matrix in every ensemble."""
+    words = table[SLOTS[argument or default_argument(table)][0]]
+    known = np.all([words.isin(ensemble.labels or []) for ensemble in ensembles], axis=0)
+    if not known.any():
+        raise InputError(f"no {words.name} of the triples has a matrix in every ensemble")
+    if not known.all():
+        log.info(f"Left out {np.sum(~known):,} test triples, whose {words.name} has no matrix")
+    examples = collect_examples(table[known], vectors, None, argument, min_count=0)
+    if len(examples.contexts) < 2:
+        raise InputError("ranking needs triples with at least two different contexts")
+    return examples
+
+
+def _scorer(ensemble: Ensemble, examples: Examples) -> Scorer:
     if ensemble.D != examples.D:
         raise InputError(
             f"matrices of D = {ensemble.D} cannot act on vectors of length {examples.D}"
@@ -103,14 +118,31 @@ def _images(ensemble: Ensemble, examples: Examples) -> np.ndarray:
     images = examples.arguments[examples.pairs[:, 0]]
     for word, span in zip(examples.words, examples.spans(), strict=True):
         images[span] = images[span] @ ensemble[word].T
-    return images
+    return images, examples.contexts
+
+
+def _ranking(scorers: Mapping[str, Scorer], examples: Examples, seed: int) -> pd.DataFrame:
+    truth = examples.pairs[:, 1]
+    random, shape = np.random.default_rng(seed), (len(truth), _RIVALS)
+    rivals = random.choice(truth, shape), random.integers(len(examples.contexts), size=shape)
+    rows = []
+    for scorer in scorers.values():
+        matched, uniform = (_wins(*scorer, truth, drawn) for drawn in rivals)
+        rows.append((*matched, uniform[0], len(truth)))
+    index = pd.Index(list(scorers), name="matrices")
+    return pd.DataFrame(rows, index, ["accuracy", "sem", "uniform", "triples"])
 
 
 def _wins(
     images: np.ndarray, contexts: np.ndarray, truth: np.ndarray, rivals: np.ndarray
-) -> np.ndarray:
-    """For each triple, the share of its rivals that it beats. The true word is no rival."""
+) -> tuple[float, float]:
+    """The share of all contests that the true context wins, and its standard error.
+
+    The true word is no rival. A mean of each triple's own share would favour frequent words,
+    which meet themselves more often.
+    """
     own, *others = (np.einsum("ij,ij->i", images, contexts[rows]) for rows in (truth, *rivals.T))
-    distinct = np.count_nonzero(truth != rivals.T, axis=0)
-    margins = np.sign(own - others).sum(axis=0)
-    return (1 + margins[distinct > 0] / distinct[distinct > 0]) / 2
+    contests = np.count_nonzero(truth != rivals.T, axis=0)
+    wins = (contests + np.sign(own - others).sum(axis=0)) / 2
+    share = wins.sum() / contests.sum()
+    return share, np.linalg.norm(wins - share * contests) / contests.sum()

@@ -11,8 +11,8 @@ from graphinv.errors import InputError
 from graphinv.geometry import unit_rows
 from graphinv.lexical.analogies import nearest_words
 from graphinv.lexical.ridge import Ridge, best_penalty
-from graphinv.lexical.triples import load_triples, split_triples, usable_rows
-from graphinv.lexical.words import as_vectors, find_rows, gather, require_rows
+from graphinv.lexical.triples import load_triples, split_triples
+from graphinv.lexical.words import as_vectors, distinct_rows, find_rows, gather, require_rows
 from graphinv.vectors import Vectors
 
 ROLES = ("agent", "patient")
@@ -36,7 +36,7 @@ class Roles:
 
     def __init__(self, triples: Any, vectors: Any, *, penalty: float | None = None) -> None:
         self.vectors = as_vectors(vectors)
-        subjects, verbs, objects = _distinct_rows(load_triples(triples, "object"), self.vectors)
+        subjects, verbs, objects = self._distinct_rows(triples)
         rows, nouns = np.unique([subjects, objects], return_inverse=True)
         verb_rows, verbs = np.unique(verbs, return_inverse=True)
         points, verb_vectors = gather(self.vectors, rows), gather(self.vectors, verb_rows)
@@ -77,7 +77,7 @@ class Roles:
 
     def neighbors(self, noun: str, verb: str, *, top: int = 10) -> pd.DataFrame:
         """The nouns nearest to `noun` as the agent of `verb`, and as its patient."""
-        own = [row for row in find_rows(self.nouns, [noun, verb]) if row >= 0]
+        own = [row for row in find_rows(self.nouns.index, [noun, verb]) if row >= 0]
         tables = {
             role: nearest_words(self.nouns, self.apply(noun, verb, role), top, own)
             for role in ROLES
@@ -122,7 +122,7 @@ class Roles:
         ``blind`` uses the typical subject and object of all verbs. ``addition`` has the identity
         for both T1 and T2, and so ties. A tie counts one half.
         """
-        rows = _distinct_rows(load_triples(triples, "object"), self.vectors)
+        rows = self._distinct_rows(triples)
         s, v, o = gather(self.vectors, rows[:, rows[0] != rows[2]])
         if not len(v):
             raise InputError("every triple has one word as its subject and its object")
@@ -135,6 +135,9 @@ class Roles:
         table = ((1 + np.sign(odds)) / 2).agg(["mean", "sem"]).T
         table = table.rename(columns={"mean": "accuracy"}).assign(triples=len(v))
         return table.rename_axis("composition")
+
+    def _distinct_rows(self, triples: Any) -> np.ndarray:
+        return distinct_rows(load_triples(triples, "object"), _COLUMNS, self.vectors)
 
     def _log_odds(self, differences: np.ndarray, agents: np.ndarray, patients: np.ndarray) -> Any:
         return np.sum(differences @ self._precision * (agents - patients), axis=-1)
@@ -159,12 +162,6 @@ def _three_words(triples: Sequence[str | Sequence[str]]) -> list[Sequence[str]]:
         if len(triple) != 3:
             raise InputError(f"got {' '.join(triple)!r}; expected a subject, a verb and an object")
     return words
-
-
-def _distinct_rows(table: pd.DataFrame, vectors: Vectors) -> np.ndarray:
-    """The (3, n) rows in `vectors` of the distinct triples whose words all have one."""
-    rows = {column: find_rows(vectors, table[column]) for column in _COLUMNS}
-    return pd.DataFrame(rows)[usable_rows(table, rows)].drop_duplicates().to_numpy().T
 
 
 def _weights(verbs: np.ndarray, nouns: np.ndarray, noun_count: int) -> Any:

@@ -9,14 +9,8 @@ import pandas as pd
 
 from graphinv.ensemble import Ensemble, listing
 from graphinv.errors import InputError
-from graphinv.lexical.words import (
-    as_table,
-    as_vectors,
-    find_rows,
-    gather,
-    missing_words,
-    one_spelling,
-)
+from graphinv.lexical.tables import as_table
+from graphinv.lexical.words import as_vectors, find_rows, gather, one_spelling, usable_rows
 from graphinv.progress import log
 
 MIN_COUNT = 10
@@ -80,6 +74,8 @@ def load_triples(
             f"{' '.join(words)!r} has the count {count:g}; expected a whole number, 0 or more, "
             "with no mark for thousands"
         )
+    if not counts.any():
+        raise InputError("the table has no row with a count above 0")
     return table[counts > 0]
 
 
@@ -91,10 +87,13 @@ def split_triples(
         raise InputError(f"the held-out share must lie between 0 and 1, not {held_out}")
     table = load_triples(triples)
     table = table.groupby(list(table.columns[:-1]), as_index=False).sum()
-    size = round(held_out * len(table))
-    if not 0 < size < len(table):
-        raise InputError(f"{len(table)} distinct triples are too few to hold out {held_out:.0%}")
-    chosen = np.random.default_rng(seed).permutation(len(table)) < size
+    # Spellings that share a vector would put a test triple into the training part.
+    triple = table.groupby([one_spelling(table[name]) for name in table.columns[:-1]]).ngroup()
+    count = triple.max() + 1
+    size = round(held_out * count)
+    if not 0 < size < count:
+        raise InputError(f"{count} distinct triples are too few to hold out {held_out:.0%}")
+    chosen = np.random.default_rng(seed).permutation(count)[triple] < size
     return table[~chosen], table[chosen]
 
 
@@ -103,7 +102,7 @@ class Examples:
     """The distinct (argument, context) pairs of each word, in an order that ignores the table's.
 
     Word w owns ``pairs[starts[w]:starts[w + 1]]`` and the same part of `counts`. A pair holds a
-    row of `arguments` and a row of `contexts`.
+    row of `arguments` and a row of `contexts`, which `context_rows` traces to the word vectors.
     """
 
     argument: str
@@ -113,6 +112,7 @@ class Examples:
     counts: np.ndarray
     arguments: np.ndarray
     contexts: np.ndarray
+    context_rows: np.ndarray
     skipped: dict[str, int]
 
     @property
@@ -158,8 +158,8 @@ def collect_examples(
             f"got vectors of mixed length: {vectors.shape[1]} for the arguments, and "
             f"{contexts.shape[1]} for what the matrices map them to"
         )
-    rows = {argument: find_rows(vectors, table[argument])}
-    rows[context] = find_rows(contexts, table[context])
+    rows = {argument: find_rows(vectors.index, table[argument])}
+    rows[context] = find_rows(contexts.index, table[context])
     usable = usable_rows(table, rows)
 
     owners, words = pd.factorize(table[owner], sort=True)
@@ -188,6 +188,7 @@ def collect_examples(
         np.bincount(places, counts[kept]),
         gather(vectors, argument_rows),
         gather(contexts, context_rows),
+        context_rows,
         skipped,
     )
 
@@ -204,17 +205,3 @@ def training_examples(
             f"{min_count:g}): {listing(skipped)}"
         )
     return examples
-
-
-def usable_rows(table: pd.DataFrame, rows: dict[str, np.ndarray]) -> np.ndarray:
-    """Which rows of the table have a vector in every column of `rows`. The rest are reported."""
-    usable = np.all([found >= 0 for found in rows.values()], axis=0)
-    if not len(table):
-        raise InputError("the table has no row with a count above 0")
-    if not usable.all():
-        missing = listing(missing_words(table, rows))
-        if not usable.any():
-            raise InputError(f"no row of the table can be used: there is no vector for {missing}")
-        lost = len(table) - usable.sum()
-        log.info(f"Left out {lost:,} of {len(table):,} rows, with no vector for {missing}")
-    return usable

@@ -1,11 +1,10 @@
-"""The entrance for what the lexical tools take: word vectors, tables of words, and text."""
+"""Words in text, and their vectors."""
 
 import os
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -14,13 +13,21 @@ import pandas as pd
 from graphinv import io
 from graphinv.ensemble import listing
 from graphinv.errors import InputError
+from graphinv.labels import find_labels, folded
+from graphinv.progress import log
 from graphinv.vectors import Vectors
 
 
+def normal_form(text: str) -> str:
+    """Text in lower case, with one form for each letter and for the apostrophe."""
+    return unicodedata.normalize("NFC", text.lower()).replace(
+        "\N{RIGHT SINGLE QUOTATION MARK}", "'"
+    )
+
+
 def tokenize(text: str) -> list[str]:
-    """The words of a text in lower case. Hyphens and apostrophes inside a word stay."""
-    text = unicodedata.normalize("NFC", text.lower())
-    return _word_pattern().findall(text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+    """The words of a text in their `normal_form`. Hyphens and apostrophes inside a word stay."""
+    return _word_pattern().findall(normal_form(text))
 
 
 @cache
@@ -50,17 +57,15 @@ def as_vectors(vectors: Any) -> Vectors:
     return Vectors(list(vectors.values()), vectors)
 
 
-def find_rows(vectors: Vectors, words: Iterable[str]) -> np.ndarray:
-    """The row of each word as it is spelt, or else in lower case, or else -1."""
+def find_rows(index: Mapping[str, int], words: Iterable[str]) -> np.ndarray:
+    """The row of each word by `find_labels`, or -1, looking up each distinct word once."""
     codes, distinct = pd.factorize(words if isinstance(words, pd.Series) else pd.Series(words))
-    row = vectors.index.get
-    rows = [row(word) if word in vectors else row(word.lower(), -1) for word in distinct.tolist()]
-    return np.array(rows, dtype=np.intp)[codes]
+    return np.array(find_labels(index, distinct.tolist()), dtype=np.intp)[codes]
 
 
 def require_rows(vectors: Vectors, words: Sequence[str]) -> np.ndarray:
     """Like `find_rows`, but every word must have a vector."""
-    rows = find_rows(vectors, words)
+    rows = find_rows(vectors.index, words)
     if missing := dict.fromkeys(word for word, row in zip(words, rows, strict=True) if row < 0):
         raise InputError(f"there is no vector for {listing(missing)}")
     return rows
@@ -77,10 +82,10 @@ def gather(vectors: Vectors, rows: np.ndarray) -> np.ndarray:
 def one_spelling(labels: pd.Series) -> pd.Series:
     """Labels that differ only in letter case, all in their commonest spelling."""
     spellings = labels.value_counts().index.tolist()
-    commonest = {spelling.lower(): spelling for spelling in reversed(spellings)}
+    commonest = {folded(spelling): spelling for spelling in reversed(spellings)}
     if len(commonest) == len(spellings):
         return labels
-    return labels.map({spelling: commonest[spelling.lower()] for spelling in spellings})
+    return labels.map({spelling: commonest[folded(spelling)] for spelling in spellings})
 
 
 def missing_words(table: pd.DataFrame, rows: Mapping[str, np.ndarray]) -> list[str]:
@@ -89,46 +94,19 @@ def missing_words(table: pd.DataFrame, rows: Mapping[str, np.ndarray]) -> list[s
     return words.value_counts().index.tolist()
 
 
-def as_table(
-    data: Any,
-    *layouts: dict[str, type],
-    optional: Sequence[str] = (),
-    blank: Sequence[str] = (),
-    aliases: Mapping[str, list[str]] | None = None,
-) -> pd.DataFrame:
-    """Take a file, a DataFrame, a mapping of columns, or rows in the order of the first layout.
-
-    A layout maps column names to ``str`` or ``float``. The first one that fits is used.
-    `optional` columns may be absent, and `blank` ones may have empty cells.
-    """
-    if isinstance(data, str | os.PathLike):
-        return io.read_table(
-            data, list(layouts), optional=optional, blank=blank, aliases=aliases or {}
-        )
-    if not isinstance(data, pd.DataFrame | Mapping):
-        data = dict(enumerate(zip_longest(*data)))
-    table = pd.DataFrame(data)
-    if table.empty:
-        raise InputError("the table has no rows")
-    came = [str(name) for name in table.columns]
-    if table.columns.dtype.kind == "i" and len(came) <= len(layouts[0]):
-        table.columns = list(layouts[0])[: len(came)]
-    meanings = {alias: name for name, others in (aliases or {}).items() for alias in others}
-    table = table.rename(columns=lambda name: meanings.get(str(name).lower(), str(name).lower()))
-    for layout in layouts:
-        if all(name in table or name in optional for name in layout):
-            kinds = {name: kind for name, kind in layout.items() if name in table}
-            chosen = table[list(kinds)].reset_index(drop=True)
-            return _converted(chosen.fillna(dict.fromkeys(blank, "")), kinds)
-    wanted = " or ".join(f"({', '.join(layout)})" for layout in layouts)
-    raise InputError(f"got a table with the columns {listing(came)}; expected {wanted}")
+def usable_rows(table: pd.DataFrame, rows: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Which rows of the table have a vector in every column of `rows`. The rest are reported."""
+    usable = np.all([found >= 0 for found in rows.values()], axis=0)
+    if not usable.all():
+        missing = listing(missing_words(table, rows))
+        if not usable.any():
+            raise InputError(f"no row of the table can be used: there is no vector for {missing}")
+        lost = len(table) - usable.sum()
+        log.info(f"Left out {lost:,} of {len(table):,} rows, with no vector for {missing}")
+    return usable
 
 
-def _converted(table: pd.DataFrame, kinds: dict[str, type]) -> pd.DataFrame:
-    for name in kinds:
-        if (absent := table[name].isna()).any():
-            raise InputError(f"row {absent.idxmax()} of the table has no {name}")
-    try:
-        return table.astype(kinds)
-    except ValueError as error:
-        raise InputError(f"the table has text where a number belongs: {error}") from None
+def distinct_rows(table: pd.DataFrame, columns: Iterable[str], vectors: Vectors) -> np.ndarray:
+    """Where `vectors` has the words of each distinct usable row of a table, as (columns, rows)."""
+    rows = {column: find_rows(vectors.index, table[column]) for column in columns}
+    return pd.DataFrame(rows)[usable_rows(table, rows)].drop_duplicates().to_numpy().T

@@ -75,3 +75,8 @@ def test_a_geometry_loads_no_heavy_library():
         "print({'sklearn', 'scipy', 'pandas', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_mixed_matrices_are_not_measured_against_an_unmixed_population(data, capsys):
+    assert app.run(["unusual", data, "--mix", data, "--weight", 0.5, "--population", data]) == 2
+    assert "not --population" in capsys.readouterr().err

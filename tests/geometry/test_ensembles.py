@@ -128,3 +128,13 @@ def test_an_unknown_label_gets_suggestions():
         neighbors(gi.Ensemble(noise(3), ["walk", "eat", "sing"]), "wakl")
     with pytest.raises(InputError, match="number from 0 to 2"):
         neighbors(noise(3), "walk")
+
+
+def test_a_population_of_another_size_is_refused():
+    with pytest.raises(InputError, match="D = 7 and the population has D = 5"):
+        unusual(noise(), population=noise(D=5))
+
+
+def test_a_label_is_found_in_any_letter_case_and_unicode_form():
+    ensemble = gi.Ensemble(noise(3), ["Cafe\N{COMBINING ACUTE ACCENT}", "b", "c"])
+    assert set(neighbors(ensemble, "caf\N{LATIN SMALL LETTER E WITH ACUTE}").index) == {"b", "c"}

@@ -62,7 +62,14 @@ def test_adjectives_are_known_by_their_header(run, tmp_path):
 
 def test_the_comparison_has_every_construction(run):
     rows = json.loads(run("learn compare t.tsv --vectors v.txt --held-out 0.3 --format json").out)
-    assert [row["matrices"] for row in rows] == ["skipgram", "regression", "kronecker", "blind"]
+    assert [row["matrices"] for row in rows] == [
+        "skipgram",
+        "regression",
+        "kronecker",
+        "centred",
+        "blind",
+        "frequency",
+    ]
 
 
 def test_vectors_from_sentences_group_topics_and_repeat(run):
@@ -75,7 +82,7 @@ def test_vectors_from_sentences_group_topics_and_repeat(run):
     sentences = [" ".join(random.choice(topics[i % 2], 8)) for i in range(2000)]
     with gzip.open("s.txt.gz", "wt", encoding="utf-8") as file:
         file.write("\n".join(sentences))
-    run("learn vectors s.txt.gz -o w.txt --contexts c.txt --dimensions 8 --seed 3")
+    run("learn vectors s.txt.gz -o w.txt --save-contexts c.txt --dimensions 8 --seed 3")
     vectors, again = gi.load_vectors("w.txt"), word_vectors(sentences, dimensions=8, seed=3)
     assert vectors.shape == (100, 8)
     np.testing.assert_array_equal(np.asarray(vectors, np.float32), again)

@@ -115,7 +115,7 @@ def test_a_word_is_found_as_spelt_before_it_is_lowered():
         ([("a", "eat", "b", -1)], VECTORS, "'a eat b' has the count -1"),
         ([("a", "eat", "b", "1.200")], VECTORS, "the count 1.2; expected a whole number"),
         ([("a", "eat", "b", np.inf)], VECTORS, "the count inf"),
-        ([("a", "eat", "b", "many")], VECTORS, "text where a number belongs"),
+        ([("a", "eat", "b", "many")], VECTORS, "counts must be numbers"),
         ([("a", "eat", "b", 0)], VECTORS, "no row with a count above 0"),
         ([("a", "eat", "b", 3)], VECTORS, "no verb has the minimum count of 10.*'eat', has 3"),
         ([("a", "eat", "b"), ("a", "eat")], VECTORS, "row 1 of the table has no object"),
@@ -138,3 +138,9 @@ def test_no_triple_is_on_both_sides_of_a_split():
     assert (len(train), len(test)) == (48, 16)
     assert train.merge(test, on=["subject", "verb", "object"]).empty
     assert train["count"].sum() + test["count"].sum() == load_triples(rows)["count"].sum()
+
+
+def test_spellings_of_one_triple_stay_on_one_side_of_a_split():
+    rows = [(f"{dog}{i}", "eat", "bone") for i in range(40) for dog in ("dog", "Dog")]
+    train, test = (set(part["subject"].str.lower()) for part in split_triples(rows, 0.25))
+    assert (len(train), len(test)) == (30, 10)

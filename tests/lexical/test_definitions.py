@@ -123,3 +123,9 @@ def test_wordnet_glosses_beat_a_random_basis_on_simverb(shared_data):
     ours, *controls = (spearmanr(column, pairs["rating"]).statistic for column in cosines)
     assert ours > 0.12
     assert ours > max(controls) + 0.02
+
+
+def test_headwords_are_spelt_as_the_words_of_definitions_are():
+    headword = "l\N{RIGHT SINGLE QUOTATION MARK}e\N{COMBINING ACUTE ACCENT}te"
+    dictionary = {headword: "sun day", "sun": f"day {headword}", "day": f"sun {headword}"}
+    assert len(embed_definitions(dictionary, stop_words=0).basis) == 3

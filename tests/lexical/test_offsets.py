@@ -206,3 +206,14 @@ def test_bad_queries_name_their_cause(query, message):
 def test_a_candidate_with_nan_is_named():
     with pytest.raises(InputError, match="'odd' holds NaN"):
         analogy(ROYALS | {"odd": [np.nan, 0, 0]}, "king", top=1)
+
+
+def test_one_pair_in_three_spellings_is_too_few():
+    pairs = [("king", "queen"), ("King", "Queen"), ("KING", "queen")]
+    with pytest.raises(InputError, match="fewer than 3 pairs"):
+        offset_test({"king": [1, 2], "queen": [2, 1]}, pairs)
+
+
+def test_a_query_in_lower_case_finds_names():
+    vectors = {"Paris": [1, 1], "France": [0, 1], "Italy": [0, -1], "Rome": [1, -1], "x": [0, 2]}
+    assert analogy(vectors, "paris - france + italy", top=1).index[0] == "Rome"

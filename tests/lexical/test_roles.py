@@ -97,3 +97,12 @@ def test_application_needs_three_usable_examples():
     examples, vectors, _ = monarchs(False)
     with pytest.raises(InputError, match="got 2 examples whose words all have vectors"):
         Application([*examples[:2], ("king", "atlantis", "atlas")], vectors)
+
+
+def test_an_example_in_two_spellings_cannot_vouch_for_itself():
+    vectors = dict(zip("fabcdxyzw", np.random.default_rng(0).normal(size=(9, 12)), strict=True))
+    examples = [("f", *pair) for pair in ("ax", "by", "cz", "dw")]
+    doubled = examples + [[word.upper() for word in example] for example in examples]
+    assert (
+        Application(doubled, vectors).accuracy().equals(Application(examples, vectors).accuracy())
+    )

@@ -165,4 +165,16 @@ def test_skipgram_wins_on_planted_triples():
 def test_skipgram_wins_on_real_triples(shared_data, argument):
     files = shared_data / "svo-triples.tsv", shared_data / "glove-50d-subset.txt"
     accuracy = compare_constructions(*files, argument=argument, workers=1)["accuracy"]
-    assert accuracy["skipgram"] > max(accuracy["kronecker"], accuracy["blind"]) + 0.04
+    assert accuracy["skipgram"] > accuracy.drop("skipgram").max() + 0.04
+
+
+def test_frequency_alone_wins_only_against_uniform_rivals():
+    random = np.random.default_rng(0)
+    subjects, objects = random.zipf(1.6, 20_000).clip(max=200), random.integers(2000, size=20_000)
+    verbs = random.integers(20, size=20_000)
+    vectors = {str(word): random.normal(size=3) for word in range(2000)}
+    table = compare_constructions(
+        {"subject": subjects, "verb": verbs, "object": objects}, vectors, held_out=0.5
+    )
+    assert table.at["frequency", "accuracy"] == pytest.approx(0.5, abs=0.01)
+    assert table.at["frequency", "uniform"] > 0.9

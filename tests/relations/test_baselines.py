@@ -75,3 +75,11 @@ def test_too_many_entries_are_refused_at_once(words, pairs):
     huge = gi.Ensemble(np.broadcast_to(0.0, (60, 5000, 5000)), words.labels)
     with pytest.raises(LimitError, match="entries"):
         matrix_baselines(huge, pairs)
+
+
+def test_word_vectors_serve_labels_in_another_letter_case():
+    points = np.random.default_rng(0).normal(size=(4, 5))
+    words, pairs = ["Go", "Run", "Sit", "Stay"], [("Go", "Run", "NONE"), ("Sit", "Stay", "NONE")]
+    lower, same = (Vectors(points, labels) for labels in (map(str.lower, words), words))
+    found, expected = (vector_baselines(v, pairs, words=words) for v in (lower, same))
+    assert found["vectors, plain"].to_dict() == expected["vectors, plain"].to_dict()

@@ -112,7 +112,7 @@ def test_the_learnt_order_recovers_from_swapped_classes():
     def report(synonyms, antonyms):
         groups = {"synonyms": synonyms, "antonyms": antonyms, "none": between}
         rows = [(*pair, name) for name, group in groups.items() for pair in group]
-        return vector_relations(vectors, words, rows)
+        return vector_relations(gi.Vectors(vectors, words), rows)
 
     right, swapped = report(near, far), report(far, near)
     assert (right.ordered, swapped.ordered) == (True, False)
@@ -140,10 +140,29 @@ def test_spelling_of_relations_and_case_of_words_do_not_matter(words, pairs):
 
 
 def test_labels_that_differ_in_case_stay_apart():
-    rows = [("us", "US", "NONE"), ("Us", "US", "NONE")]
-    report = vector_relations([[1, 0], [0, 1]], ["us", "US"], rows)
+    rows = [("us", "US", "NONE"), ("it", "US", "NONE")]
+    report = vector_relations({"us": [1, 0], "US": [0, 1], "It": [1, 1], "IT": [1, 2]}, rows)
     assert report.means.at["NONE", "mean"] == 0
-    assert report.pairs.coverage["missing_words"] == ["Us"]
+    assert report.pairs.coverage["missing_words"] == ["it"]
+
+
+def test_pairs_come_as_a_file_as_rows_in_either_order_or_from_a_report(words, pairs, tmp_path):
+    report = relations(words, pairs)
+    pairs.to_csv(tmp_path / "pairs.csv", index=False)
+    rows = pairs[["first", "second", "rating", "relation"]].to_numpy().tolist()
+    for same in tmp_path / "pairs.csv", rows, report.by_pair():
+        assert relations(words, same).to_dict() == report.to_dict()
+    rated = relations(words, [row[:3] for row in rows])
+    assert rated.means.empty
+    assert rated.spearman == report.spearman
+
+
+@pytest.mark.parametrize("header", ["Hypernym,Hyponym", "parent,child", "general,specific"])
+def test_a_header_decides_which_word_is_the_hypernym(header, tmp_path):
+    (tmp_path / "directions.csv").write_text(f"{header}\nmove,walk\n")
+    vectors, pairs = {"move": [2, 2], "walk": [1, 0]}, [("move", "walk", "NONE")]
+    report = vector_relations(vectors, pairs, hypernyms=tmp_path / "directions.csv")
+    assert report.hypernyms.at["all", "longer"] == 1
 
 
 def test_missing_words_and_empty_classes_are_reported(words):
@@ -177,9 +196,10 @@ def test_ratings_alone_give_a_correlation(words, pairs):
         ([("a", "b", "NONE")], "none of the 1 pairs"),
         ([("w0", "w1")], "neither relations nor ratings"),
         ([("w0", "w1", "NONE", "high")], "ratings must be numbers"),
-        ([], "no pairs"),
-        (pd.DataFrame({"x": ["w0"], "y": ["w1"]}), "no column 'first', 'second'"),
-        ("pairs.txt", "load a file first"),
+        ([], "no rows"),
+        (pd.DataFrame({"x": ["w0"], "y": ["w1"]}), "columns 'x', 'y'; expected"),
+        ("absent.txt", "no such file"),
+        (7, "expected a file"),
     ],
 )
 def test_bad_pairs_name_their_cause(words, table, cause):

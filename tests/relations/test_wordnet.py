@@ -2,6 +2,7 @@ import pytest
 
 from graphinv.errors import InputError
 from graphinv.lexical.relations import vector_relations, wordnet_hypernyms
+from graphinv.vectors import Vectors
 
 # amble < walk < move; hold < curb < hold < move is a cycle; one sense of "go" is below "walk".
 DATABASE = """\
@@ -40,7 +41,7 @@ def test_only_hypernym_pairs_count_where_there_are_relations(wordnet):
 def test_a_report_counts_the_pairs_without_a_direction(wordnet):
     pairs = [("hold", "curb", "HYPER/HYPONYMS"), ("move", "curb", "HYPER/HYPONYMS")]
     words, directions = ["hold", "curb", "move"], wordnet_hypernyms(pairs, wordnet)
-    report = vector_relations([[1], [2], [3]], words, pairs, hypernyms=directions)
+    report = vector_relations(Vectors([[1], [2], [3]], words), pairs, hypernyms=directions)
     assert report.hypernyms.loc["all", ["longer", "pairs"]].tolist() == [1, 1]
     assert "1 of the hypernym pairs with no single direction" in str(report)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from graphinv.geometry.metrics import Geometry
 from graphinv.geometry.redundancy import jitter, probe_rows
 from graphinv.lexical.relations.pairs import MatchedPairs
 from graphinv.lexical.relations.report import RelationReport, score
+from graphinv.lexical.words import as_vectors, find_rows, gather
 from graphinv.stacks import as_stacks
 from graphinv.vectors import Vectors
 
@@ -72,14 +74,13 @@ def matrix_baselines(matrices: Any, pairs: Any, *, seed: int = 0) -> dict[str, R
 
 
 def vector_baselines(
-    vectors: Vectors, pairs: Any, *, words: Sequence[str] | None = None, seed: int = 0
+    vectors: Any, pairs: Any, *, words: Sequence[str] | None = None, seed: int = 0
 ) -> dict[str, RelationReport]:
     """The tasks on word vectors: plain, as scaled deviations, and through their invariants.
 
     `words` limits the population, as to the labels of an ensemble that is being compared.
     """
-    if words is not None:
-        vectors = vectors_of(words, vectors)
+    vectors = as_vectors(vectors) if words is None else vectors_of(words, vectors)
     matched = MatchedPairs(pairs, vectors.labels, seed=seed)
     array = np.asarray(vectors, float)
     reports = _plain_and_deviations("vectors", array, matched, _TEXT_PRECISION)
@@ -91,11 +92,13 @@ def vector_baselines(
     return reports
 
 
-def vectors_of(words: Sequence[str], vectors: Vectors) -> Vectors:
-    """The vectors of those `words` that have one."""
-    if known := [word for word in words if word in vectors]:
-        return vectors[known]
-    raise InputError(f"the word vectors have none of the words {listing(words)}")
+def vectors_of(words: Sequence[str], vectors: Any) -> Vectors:
+    """The vectors of those `words` that have one, labelled as in `words`."""
+    vectors = as_vectors(vectors)
+    rows = find_rows(vectors.index, words)
+    if rows.max() < 0:
+        raise InputError(f"the word vectors have none of the words {listing(words)}")
+    return Vectors(gather(vectors, rows[rows >= 0]), compress(words, rows >= 0))
 
 
 def _probes(array: np.ndarray, epsilon: float) -> tuple[np.ndarray, np.ndarray]:

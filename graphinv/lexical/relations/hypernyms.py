@@ -24,7 +24,7 @@ def wordnet_hypernyms(
     Where `pairs` has relations, only its HYPER/HYPONYMS count. `folder` holds WordNet's database
     files, such as ``data.verb``.
     """
-    words = pair_table(pairs, ["first", "second"], ["relation", "rating"])
+    words = pair_table(pairs)
     if "relation" in words:
         words = words.iloc[relation_members(words["relation"]).get(HYPERNYMS, [])]
     senses, parents = _read_synsets(Path(folder) / f"data.{part_of_speech.lower()}")

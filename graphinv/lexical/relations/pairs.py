@@ -1,17 +1,21 @@
 """Tables of word pairs, matched to the rows of an ensemble."""
 
+import os
 import re
-from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from graphinv import io
 from graphinv.ensemble import listing
 from graphinv.errors import InputError
 from graphinv.lexical.relations.divide import random_splits
+from graphinv.lexical.tables import as_table
+from graphinv.lexical.words import find_rows, missing_words
 
 ANTONYMS, NONE, SYNONYMS = "ANTONYMS", "NONE", "SYNONYMS"
 HYPERNYMS, COHYPONYMS = "HYPER/HYPONYMS", "COHYPONYMS"
@@ -26,14 +30,27 @@ TASKS = {
     "hyper_vs_cohyponym": ((HYPERNYMS,), (COHYPONYMS,)),
 }
 
+_RELATION_ALIASES = {
+    "SYN": SYNONYMS,
+    "SYNONYMY": SYNONYMS,
+    "ANT": ANTONYMS,
+    "ANTONYMY": ANTONYMS,
+    "UNRELATED": NONE,
+}
+_HYPERNYM_ALIASES = {
+    "hyponym": ["hyponyms", "hypo", "child", "specific", "narrower", "subordinate", "troponym"],
+    "hypernym": ["hypernyms", "hyper", "parent", "general", "broader", "superordinate"],
+}
+
 
 def relation_name(text: str) -> str:
     """The name of a relation as SimVerb spells it, whatever its case, hyphens and number.
 
-    >>> relation_name("Co-hyponym"), relation_name("entails")
-    ('COHYPONYMS', 'ENTAILS')
+    >>> relation_name("Co-hyponym"), relation_name("syn"), relation_name("entails")
+    ('COHYPONYMS', 'SYNONYMS', 'ENTAILS')
     """
     name = text.strip().upper()
+    name = _RELATION_ALIASES.get(name, name)
     return next((known for known in RELATIONS if _stem(known) == _stem(name)), name)
 
 
@@ -41,37 +58,32 @@ def _stem(name: str) -> str:
     return re.sub(r"[\s/_-]", "", name).removesuffix("S")
 
 
-def pair_table(pairs: Any, words: Sequence[str], more: Sequence[str] = ()) -> pd.DataFrame:
-    """A DataFrame that has the columns `words`, or rows of `words` and then `more` made one."""
-    if not isinstance(pairs, pd.DataFrame):
-        if isinstance(pairs, str) or not hasattr(pairs, "__iter__"):
-            raise InputError(f"expected a table of pairs, not {pairs!r}; load a file first")
-        pairs = pd.DataFrame(pairs).rename(columns=dict(enumerate([*words, *more])))
-        if pairs.columns.empty:
-            pairs = pd.DataFrame(columns=words)
-    if absent := [name for name in words if name not in pairs.columns]:
-        raise InputError(
-            f"the pairs have no column {listing(absent)}; they have {listing(pairs.columns)}"
-        )
-    return pairs
+def pair_table(pairs: Any) -> pd.DataFrame:
+    """The columns ``first`` and ``second``, and any ``relation`` and ``rating``.
 
-
-def word_rows(columns: pd.DataFrame, labels: Sequence[str] | None) -> tuple[np.ndarray, list[str]]:
-    """The row of the words in two columns, as (2, pairs) with -1 for none, and the words with none.
-
-    A word that is not a label takes the one label that differs from it only in letter case.
+    `pairs` is a file, a DataFrame, or rows of two words with a relation, a rating or both.
     """
-    if labels is None:
-        raise InputError("the matrices have no labels, so no word can be found among them")
-    exact = {label: row for row, label in enumerate(labels)}
-    spellings = Counter(label.casefold() for label in labels)
-    folded = {w.casefold(): row for w, row in exact.items() if spellings[w.casefold()] == 1}
-    both = pd.concat([column for _, column in columns.items()], ignore_index=True)
-    codes, distinct = pd.factorize(both, use_na_sentinel=False)
-    words = [str(word) for word in distinct.tolist()]
-    rows = np.array([exact.get(word, folded.get(word.casefold(), -1)) for word in words], int)
-    missing = sorted(word for word, row in zip(words, rows, strict=True) if row < 0)
-    return rows[codes].reshape(2, len(columns)), missing
+    if isinstance(pairs, str | os.PathLike):
+        return io.load_pairs(pairs)
+    more: dict[str, type] = {"relation": str, "rating": float}
+    if isinstance(pairs, list | tuple) and any(
+        isinstance(x, Real) for r in pairs[:1] for x in r[2:3]
+    ):
+        more = dict(reversed(more.items()))
+    return as_table(pairs, {"first": str, "second": str} | more, optional=[*more], blank=[*more])
+
+
+def hypernym_table(hypernyms: Any) -> pd.DataFrame:
+    """The columns ``hyponym`` and ``hypernym`` of a file or DataFrame, or rows in that order."""
+    if isinstance(hypernyms, pd.DataFrame) and UNDIRECTED[0] in hypernyms.attrs:
+        return hypernyms  # WordNet may have directed no pair
+    return as_table(hypernyms, {"hyponym": str, "hypernym": str}, aliases=_HYPERNYM_ALIASES)
+
+
+def _word_rows(table: pd.DataFrame, index: dict[str, int]) -> tuple[np.ndarray, list[str]]:
+    """The row of each word, as (columns, pairs) with -1 for none, and the words with none."""
+    rows = {name: find_rows(index, column) for name, column in table.items()}
+    return np.array(list(rows.values())), sorted(missing_words(table, rows))
 
 
 class MatchedPairs:
@@ -87,11 +99,11 @@ class MatchedPairs:
     def __init__(
         self, pairs: Any, labels: Sequence[str] | None, hypernyms: Any = None, seed: int = 0
     ) -> None:
-        table = pair_table(pairs, ["first", "second"], ["relation", "rating"])
-        if not len(table):
-            raise InputError("the table has no pairs")
-        rows, missing = word_rows(table[["first", "second"]], labels)
-        self.labels, self.seed = list(labels or ()), seed
+        if labels is None:
+            raise InputError("the matrices have no labels, so no word can be found among them")
+        self.labels, self.seed = list(labels), seed
+        table, index = pair_table(pairs), {label: row for row, label in enumerate(labels)}
+        rows, missing = _word_rows(table[["first", "second"]], index)
         found = (rows >= 0).all(axis=0)
         if not found.any():
             raise InputError(
@@ -102,7 +114,7 @@ class MatchedPairs:
         self.members = relation_members(table["relation"][found]) if "relation" in table else {}
         self.ratings = np.full(len(self.first), np.nan)
         if "rating" in table:
-            self.ratings = _numbers(table["rating"])[found]
+            self.ratings = table["rating"].to_numpy()[found]
         if not self.members and np.isnan(self.ratings).all():
             raise InputError("the pairs have neither relations nor ratings, so nothing to test")
         self.coverage: dict[str, Any] = {
@@ -115,9 +127,8 @@ class MatchedPairs:
 
         self.directed: np.ndarray | None = None
         if hypernyms is not None:
-            names = ["hyponym", "hypernym"]
-            directions = pair_table(hypernyms, names)
-            rows, missing = word_rows(directions[names], labels)
+            directions = hypernym_table(hypernyms)
+            rows, missing = _word_rows(directions, index)
             self.directed = rows[:, (rows >= 0).all(axis=0)]
             self.coverage["hypernyms"] = {
                 "missing": rows.shape[1] - self.directed.shape[1],
@@ -156,15 +167,7 @@ def relation_members(relations: pd.Series) -> dict[str, np.ndarray]:
     codes, spellings = pd.factorize(relations)
     names = [relation_name(str(spelling)) for spelling in spellings.tolist()]
     numbers = {name: number for number, name in enumerate(dict.fromkeys([*RELATIONS, *names]))}
-    # The code -1, for an empty cell, picks the -1 at the end.
-    relation = np.array([*map(numbers.get, names), -1])[codes]
+    relation = np.array([numbers[name] for name in names], int)[codes]
     order = np.argsort(relation, kind="stable").astype(np.int32)
     _, *groups = np.split(order, np.searchsorted(relation[order], np.arange(len(numbers))))
     return {name: group for name, group in zip(numbers, groups, strict=True) if name and len(group)}
-
-
-def _numbers(ratings: pd.Series) -> np.ndarray:
-    try:
-        return ratings.to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"ratings must be numbers: {error}") from None

@@ -15,10 +15,10 @@ _MOST_POINTS = 3_000
 _COLUMNS = 3
 
 
-def plot_cosines(report: RelationReport) -> Figure:
+def plot_cosines(report: RelationReport, source: str = "") -> Figure:
     """Histograms of the cosines, each of area 1, with a line at the mean: Figures 3 and 4."""
     figure = Figure(layout="constrained")
-    for axes, pairs, color in _panels(figure, report, "cosine", "density"):
+    for axes, pairs, color in _panels(figure, report, source, "cosine", "density"):
         density, edges = np.histogram(pairs["cosine"], 20, (-1, 1), density=True)
         axes.stairs(density, edges, fill=True, color=color, alpha=0.75)
         axes.axvline(pairs["cosine"].mean(), color="black", linestyle="--", linewidth=1)
@@ -26,10 +26,11 @@ def plot_cosines(report: RelationReport) -> Figure:
     return figure
 
 
-def plot_angles(report: RelationReport) -> Figure:
+def plot_angles(report: RelationReport, source: str = "") -> Figure:
     """The angle of each pair against its length ratio. A large relation shows a sample."""
     figure = Figure(layout="constrained")
-    for axes, pairs, color in _panels(figure, report, "longer / shorter length", "angle (degrees)"):
+    labels = "longer / shorter length", "angle (degrees)"
+    for axes, pairs, color in _panels(figure, report, source, *labels):
         shown = pairs.sample(min(len(pairs), _MOST_POINTS), random_state=0)
         angles = np.degrees(np.arccos(shown["cosine"]))
         axes.scatter(shown["length_ratio"], angles, s=9, color=color, alpha=0.5, linewidths=0)
@@ -41,14 +42,15 @@ def plot_angles(report: RelationReport) -> Figure:
 
 
 def _panels(
-    figure: Figure, report: RelationReport, x_label: str, y_label: str
+    figure: Figure, report: RelationReport, source: str, x_label: str, y_label: str
 ) -> Iterator[tuple[Axes, pd.DataFrame, str]]:
     table = report.by_pair()
     groups = [(name, table.iloc[rows]) for name, rows in report.pairs.members.items()]
     groups = groups[:_MOST_PANELS] or [("all pairs", table)]
     columns, rows = min(_COLUMNS, len(groups)), -(-len(groups) // _COLUMNS)
     figure.set_size_inches(max(3.2 * columns, 5), 2.6 * rows + 0.7)
-    figure.suptitle(str(report.geometry), fontsize="medium", wrap=True)
+    title = f"{source}: {report.geometry}".removeprefix(": ").replace("$", r"\$")
+    figure.suptitle(title, fontsize="medium", wrap=True)
     figure.supxlabel(x_label, fontsize="medium")
     figure.supylabel(y_label, fontsize="medium")
     first = None

@@ -1,6 +1,5 @@
 """The paper's tasks for one set of vectors in one geometry."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -22,7 +21,7 @@ from graphinv.lexical.relations.pairs import (
     MatchedPairs,
     centered_ranks,
 )
-from graphinv.vectors import Vectors
+from graphinv.lexical.words import as_vectors
 
 _FIGURES = ("full", "split_mean", "split_sem")
 _PREFIXES = ("", "learnt_")
@@ -119,12 +118,12 @@ def relations(
     Args:
         matrices: A labelled ensemble, a mapping of those, or their `observable_vectors`. All of
             them give the means and scales, whether they are in a pair or not.
-        pairs: What ``graphinv.load_pairs`` gives, or rows of (first, second, relation[, rating]).
+        pairs: A file, a DataFrame, or rows of two words with a relation, a rating or both.
         observables: By default, ``pimo28``.
         metric: One of ``graphinv.geometry.METRICS``.
         center: Predictions to take deviations from; see `ObservableVectors.geometry`.
         shrinkage: See `Geometry`.
-        hypernyms: A table with the columns ``hyponym`` and ``hypernym``, or rows in that order.
+        hypernyms: A file, table or rows of ``hyponym`` and ``hypernym``.
         seed: Of the random splits.
         workers: Threads that evaluate the observables.
     """
@@ -134,16 +133,10 @@ def relations(
 
 
 def vector_relations(
-    vectors: Any,
-    words: Sequence[str],
-    pairs: Any,
-    *,
-    metric: str = "plain",
-    hypernyms: Any = None,
-    seed: int = 0,
+    vectors: Any, pairs: Any, *, metric: str = "plain", hypernyms: Any = None, seed: int = 0
 ) -> RelationReport:
-    """Run the tasks of `relations` on any (n, d) array with a row for each of `words`."""
-    checked = Vectors(vectors, words)
+    """Run the tasks of `relations` on word vectors."""
+    checked = as_vectors(vectors)
     matched = MatchedPairs(pairs, checked.labels, hypernyms, seed)
     return score(checked.array, Geometry(checked.array, metric), matched)
 

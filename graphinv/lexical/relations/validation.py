@@ -17,7 +17,6 @@ from graphinv.lexical.relations.learners import LEARNERS, Learner, class_weights
 from graphinv.lexical.relations.pairs import TASKS, MatchedPairs
 from graphinv.progress import log, track
 from graphinv.threads import blas_threads
-from graphinv.vectors import Vectors
 
 FEWEST_PER_CLASS = 10
 MOST_PER_CLASS = 5_000
@@ -55,7 +54,7 @@ def cross_validate(
     pairs: Any,
     observables: ObservablesLike | None = None,
     *,
-    vectors: Vectors | None = None,
+    vectors: Any = None,
     task: str = "syn_vs_ant",
     learners: Sequence[str] = tuple(LEARNERS),
     folds: int = 10,

@@ -1,0 +1,47 @@
+"""The options and the output files that the commands on words share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from graphinv import io
+from graphinv.cli import note, require_writable
+from graphinv.ensemble import Ensemble
+from graphinv.errors import InputError
+from graphinv.io.files import suffix_of
+from graphinv.vectors import Vectors
+
+VectorsFile = Annotated[Path, Argument(metavar="VECTORS", help="Word vectors.")]
+VectorsOut = Annotated[
+    Path, Option("--output", "-o", metavar="FILE", help="Write the vectors to this file.")
+]
+EnsembleOut = Annotated[
+    Path, Option("--output", "-o", metavar="FILE", help="Write the matrices, such as to m.npz.")
+]
+Dimensions = Annotated[int, Option(metavar="D", min=1, help="Length of the vectors.")]
+HeldOut = Annotated[float, Option(metavar="SHARE", help="Share of the triples kept for testing.")]
+Penalty = Annotated[
+    float | None,
+    Option(metavar="NUMBER", help="Ridge penalty. By default, the best by leaving one out."),
+]
+
+
+def require_ensemble_path(path: Path) -> None:
+    """Refuse, before the work, a file that could not hold labelled matrices."""
+    from graphinv.io.saving import ENSEMBLE_SUFFIXES
+
+    require_writable(path)
+    labelled = [suffix for suffix in ENSEMBLE_SUFFIXES if suffix != ".npy"]
+    if suffix_of(path) not in labelled:
+        raise InputError(f"{path}: labelled matrices need a name ending in {', '.join(labelled)}")
+
+
+def write_ensemble(path: Path, matrices: Ensemble, remark: str = "") -> None:
+    io.save(path, matrices)
+    note(f"Wrote {path}: {len(matrices):,} matrices, {matrices.D} x {matrices.D}{remark}")
+
+
+def write_vectors(path: Path, vectors: Vectors) -> None:
+    io.save_vectors(path, vectors)
+    note(f"Wrote {path}: {len(vectors):,} vectors of length {vectors.shape[1]}")
