@@ -1,7 +1,7 @@
 """``graphinv neighbors`` and ``graphinv unusual``, and the options that set a geometry."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -123,11 +123,12 @@ def unusual(
     metric: Metric = "diagonal",
     top: Top = 10,
     population: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
             "--population",
             metavar="FILE",
-            help="Take means and scales from these matrices, such as controls, and not from DATA.",
+            help="Take means and scales from these matrices, such as controls, and not from DATA. "
+            "Repeat it for M=a.npz and N=b.npz.",
         ),
     ] = None,
     workers: Workers = None,
@@ -135,14 +136,14 @@ def unusual(
     """List the matrices with the longest observable vectors."""
     from graphinv import geometry
 
-    if population is not None and data.mix is not None:
+    if population and data.mix is not None:
         raise InputError("--mix would change DATA but not --population; give only one of them")
     title, matrices = _one_dataset(data)
     observables, keywords = chosen_observables(chosen, matrices), scaling.keywords(metric, title)
-    if population is not None:
-        keywords["population"] = data.placed(io.load(population, select=data.select))
+    if population:
+        title, keywords["population"] = _one_dataset(replace(data, files=population, labels=None))
     table = geometry.unusual(matrices, observables, top=top, workers=workers, **keywords)
-    _write(table, population or title, output)
+    _write(table, title, output)
 
 
 def _one_dataset(data: Data) -> tuple[str, Matrices]:

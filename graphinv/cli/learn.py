@@ -48,6 +48,9 @@ class Triples:
         int, Option(metavar="N", min=0, help="Words with a smaller count get no matrix.")
     ] = 10
 
+    def __post_init__(self) -> None:
+        self.argument = self.argument and self.argument.lower()
+
 
 @dataclass
 class Training:

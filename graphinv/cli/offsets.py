@@ -51,7 +51,7 @@ def offsets(
             )
         require_writable(save_offsets)
 
-    settings: dict[str, Any] = {"pairing": pairing, "draws": draws, "seed": seed}
+    settings: dict[str, Any] = {"pairing": pairing.lower(), "draws": draws, "seed": seed}
     if len(files) == 1:
         table = offset_test(files[0], pairs, **settings)
     else:

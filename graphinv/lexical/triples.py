@@ -54,13 +54,13 @@ def load_triples(
     """
     if argument is not None and argument not in SLOTS:
         raise InputError(f"got the argument {argument!r}; expected one of {listing(SLOTS)}")
-    layouts = (
-        [VERBS, ADJECTIVES] if argument is None else [VERBS if argument in VERBS else ADJECTIVES]
-    )
+    layouts = (ADJECTIVES, VERBS) if argument == "noun" else (VERBS, ADJECTIVES)
     optional = ["count"]
     if not needs_context:
         optional += [SLOTS[slot][1] for slot in ([argument] if argument else ["object", "noun"])]
     table = as_table(source, *layouts, optional=optional, aliases=_ALIASES)
+    if argument is not None and argument not in table:
+        raise InputError(f"the triples have no {argument}; their columns are {listing(table)}")
     owner = SLOTS[default_argument(table)][0]
     table[owner] = one_spelling(table[owner])
     if "count" not in table:

@@ -54,7 +54,7 @@ def test_another_population(data, matrices, tmp_path, capsys):
     np.save(tmp_path / "calm.npy", matrices[10:])
     options = ["--population", tmp_path / "calm.npy", "-o", tmp_path / "out.csv"]
     assert app.run(["unusual", data, *options]) == 0
-    assert "calm.npy: diagonal metric on 28 observables, from a population of 30" in (
+    assert "calm: diagonal metric on 28 observables, from a population of 30" in (
         capsys.readouterr().err
     )
     assert pd.read_csv(tmp_path / "out.csv")["label"][0] == "day7"
@@ -80,3 +80,11 @@ def test_a_geometry_loads_no_heavy_library():
 def test_mixed_matrices_are_not_measured_against_an_unmixed_population(data, capsys):
     assert app.run(["unusual", data, "--mix", data, "--weight", 0.5, "--population", data]) == 2
     assert "not --population" in capsys.readouterr().err
+
+
+def test_a_population_has_named_matrices_too(data, capsys):
+    named = [f"M={data}", f"N={data}"]
+    assert app.run(["unusual", *named]) == 0
+    alone = capsys.readouterr().out
+    assert app.run(["unusual", *named, *(f"--population={file}" for file in named)]) == 0
+    assert capsys.readouterr().out == alone

@@ -144,3 +144,12 @@ def test_spellings_of_one_triple_stay_on_one_side_of_a_split():
     rows = [(f"{dog}{i}", "eat", "bone") for i in range(40) for dog in ("dog", "Dog")]
     train, test = (set(part["subject"].str.lower()) for part in split_triples(rows, 0.25))
     assert (len(train), len(test)) == (30, 10)
+
+
+@pytest.mark.parametrize(
+    ("header", "argument"), [("adjective,noun,context", "subject"), ("subject,verb,object", "noun")]
+)
+def test_a_header_of_the_other_kind_is_not_read_as_words(header, argument, tmp_path):
+    (tmp_path / "triples.csv").write_text(f"{header}\na,b,a\n")
+    with pytest.raises(InputError, match=f"have no {argument}"):
+        kronecker(tmp_path / "triples.csv", VECTORS, argument=argument, min_count=1)
