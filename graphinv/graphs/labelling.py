@@ -173,7 +173,7 @@ def _search(arcs: list[Arc], cells: list[int], members: list[int]) -> list[int]:
         depth = len(stack)
         if path[-1] == len(members):
             depth -= 1
-        elif _least_in_orbit(members[path[-1]], cells, automorphisms):
+        elif path[-1] == 0 or _least_in_orbit(members[path[-1]], cells, automorphisms):
             cells, members = _settle(arcs, _single_out(arcs, cells, [members[path[-1]]]))
             if len(members) > 0:
                 stack.append((cells, members))
