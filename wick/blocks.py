@@ -46,6 +46,13 @@ class Blocks(NamedTuple):
         return np.concatenate([self.mean, *triangles], axis=-1)
 
 
+def squared_norms(blocks: Blocks, D: int) -> np.ndarray:
+    """<sum_ij M_ij^2> for each of the m matrices."""
+    m = len(blocks.mean) // 2
+    parts = [size * abs(blocks.covariances[b].diagonal()) for b, size in dimensions(D).items()]
+    return np.hstack([part.reshape(m, -1) for part in [blocks.mean**2, *parts]]).sum(axis=1)
+
+
 def root(covariance: np.ndarray) -> np.ndarray:
     """L with L L^T = covariance, with an eigenvalue that is only rounding taken as 0."""
     deviations = np.sqrt(covariance.diagonal().clip(0))

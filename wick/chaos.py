@@ -111,6 +111,11 @@ class Chaos:
         return (covariance + covariance.T) / 2
 
     @cached_property
+    def plan(self) -> gi.Plan:
+        """Evaluates `graphs`."""
+        return gi.Plan(self.graphs)
+
+    @cached_property
     def _graph_expectations(self) -> Recursion:
         return expectations([graph.edges for graph in self.graphs])
 

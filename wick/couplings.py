@@ -16,7 +16,7 @@ import numpy as np
 
 from graphinv.errors import InputError
 from wick.engine.recursion import Coupling
-from wick.families import GENERAL, Names, evaluated, parameters
+from wick.families import GENERAL, Family, Names, evaluated, parameters
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,11 @@ class ExactCouplings:
         return self.floats([Fraction(root, 2**64) for root in roots], degrees)
 
 
-def float_couplings(vectors: np.ndarray, names: Names, D: int) -> dict[Coupling, np.ndarray]:
-    """The couplings of many models, from their general parameters, one model a row."""
-    tensors, scales = evaluated(GENERAL, names, D)
+def float_couplings(
+    vectors: np.ndarray, names: Names, D: int, family: Family = GENERAL
+) -> dict[Coupling, np.ndarray]:
+    """The couplings of many models, from their parameters, one model a row."""
+    tensors, scales = evaluated(family, names, D)
     return _combined(tensors, list((vectors * scales).T))
 
 

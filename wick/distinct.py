@@ -6,15 +6,19 @@ An unrestricted sum is the sum, over every way of making indices equal, of a sum
 from collections import Counter
 from collections.abc import Callable, Mapping
 from math import factorial, prod
+from operator import add
 from typing import Any
 
 import numpy as np
 
+import graphinv as gi
 from graphinv.errors import InputError, LimitError
 from graphinv.graphs import Observable, ObservablesLike, as_observables
+from graphinv.stacks import Stacks, as_stacks
 from wick.engine.partitions import Partition, partitions
 
 MAX_VERTICES = 10
+_LOOP, _LINK = "loop", "link"
 
 
 def in_distinct_sums(observable: Observable | str) -> dict[Observable, int]:
@@ -53,14 +57,35 @@ def evaluate_distinct(
     observables: ObservablesLike, matrices: Any, workers: int | None = None
 ) -> np.ndarray:
     """As `graphinv.evaluate`, but each sum runs over indices that all differ."""
-    from graphinv import evaluate
-
     listed, single = as_observables(observables)
-    sums = [in_unrestricted_sums(observable) for observable in listed]
+    stacks = as_stacks(matrices, sorted({name for o in listed for name in o.names}) or None)
+    sums = [_off_diagonal_sums(o) if o.vertex_count <= stacks.D else {} for o in listed]
     needed = list({graph: None for terms in sums for graph in terms})
     weights = np.array([[terms.get(graph, 0) for terms in sums] for graph in needed], float)
-    values = evaluate(needed, matrices, workers) @ weights.reshape(len(needed), len(sums))
+
+    def evaluate_chunk(chunk: Stacks) -> list[np.ndarray]:
+        chunk.require_finite(0, chunk.sources)
+        parts: dict[str, np.ndarray] = {}
+        for name, whole in zip(chunk.names, chunk.sources, strict=True):
+            parts |= {_LOOP + name: whole, _LINK + name: whole * ~np.eye(chunk.D, dtype=bool)}
+        return [gi.evaluate(needed, parts, workers) @ weights.reshape(len(needed), len(sums))]
+
+    values = np.vstack(stacks.reduce(evaluate_chunk, add, "Evaluating observables"))
+    values = values[0] if stacks.single else values
     return values[..., 0][()] if single else values
+
+
+def _off_diagonal_sums(observable: Observable) -> dict[Observable, int]:
+    """`in_unrestricted_sums`, with each factor M_ij taken from M without its diagonal.
+
+    A large diagonal is then never added and taken away again.
+    """
+    edges = ((i, j, (_LOOP if i == j else _LINK) + name) for i, j, name in observable.edges)
+    return {
+        graph: weight
+        for graph, weight in in_unrestricted_sums(Observable.from_edges(edges)).items()
+        if not any(i == j and name.startswith(_LINK) for i, j, name in graph.edges)
+    }
 
 
 def combinations(listed: tuple[Observable, ...], distinct: bool) -> list[dict[Observable, int]]:

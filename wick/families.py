@@ -125,8 +125,8 @@ GENERAL = FAMILIES["general"]
 _ALIASES = {"5": "five", "5-parameter": "five", "five-parameter": "five", "independent": "iid"}
 
 
-def family_named(name: str) -> Family:
-    key = str(name).lower()
+def family_named(name: str | None) -> Family:
+    key = "general" if name is None else str(name).lower()
     if (family := FAMILIES.get(_ALIASES.get(key, key))) is None:
         raise InputError(f"there is no family {name!r}; choose one of {', '.join(FAMILIES)}")
     return family

@@ -17,7 +17,7 @@ from graphinv.graphs import Observable, ObservablesLike, as_observables
 from graphinv.progress import track
 from wick.blocks import EPSILON, ROUNDING, Blocks, diagonal, dimensions, root
 from wick.chaos import chaos_of
-from wick.couplings import ExactCouplings
+from wick.couplings import ExactCouplings, float_couplings
 from wick.distinct import combinations
 from wick.engine.recursion import Recursion, expectations
 from wick.families import GENERAL, Family, Names, evaluated, family_named, projection, sorted_names
@@ -36,7 +36,7 @@ class GaussianModel:
 
     `parameters` has a number for each of the family's parameters: 13 in the general one. With
     several matrices the names end in theirs, as in mu1_M and XH_12_M_N. Parameters of a
-    representation that is absent at this D are set to 0.
+    representation that is absent at this D are set to 0, and may be left out.
 
     >>> model = GaussianModel(D=3, parameters={"mean": 1, "variance": 4}, family="iid")
     >>> model.expect(["ii", "ij,ij"]).round(9)
@@ -48,12 +48,16 @@ class GaussianModel:
             raise InputError(f"a model needs a whole number D of at least 2, not {D!r}")
         self.D: int = int(D)
         self._family: Family = family_named(family)
+        if not hasattr(parameters, "items"):
+            raise InputError("expected the parameters by name, as in {'mu1': 0.5, ...}")
         given = {str(name): value for name, value in parameters.items()}
         mean = next(iter(self._family.means)) + "_"
         named = [name.removeprefix(mean) for name in given if name.startswith(mean)]
         self.names: Names = sorted_names([name for name in named if "_" not in name] or "M")
         _, scales = evaluated(self._family, self.names, self.D)
-        self._values: np.ndarray = np.where(scales, self._ordered(given), 0.0)
+        listed = zip(parameters_of(self._family, self.names), scales, strict=True)
+        absent = {parameter.name: 0.0 for parameter, scale in listed if not scale}
+        self._values: np.ndarray = np.where(scales, self._ordered(absent | given), 0.0)
         self._require_distribution()
 
     @property
@@ -85,12 +89,11 @@ class GaussianModel:
         """D and the variables of a basis, for ``wick.expectation(..., basis=basis).subs``."""
         variables = basis_named(basis, self._family, self.names).variables
         graphs = [variable.graph for variable in variables if variable.graph]
-        if basis == "delta":
-            exact = self._exact.values
-            values = self._exact.floats(
-                (exact.get(g, 0) for g in graphs), (len(g[0]) for g in graphs)
-            )
-        elif basis == "moments":
+        if basis.lower() == "delta":
+            # Below D = 4 the deltas are dependent, so the general model's couplings will not do.
+            couplings = float_couplings(self._values[None], self.names, self.D, self._family)
+            values = np.hstack([couplings[graph] for graph in graphs])
+        elif basis.lower() == "moments":
             edges = (zip(ends[::2], ends[1::2], names, strict=True) for names, ends in graphs)
             values = self.expect(map(Observable.from_edges, edges))
         else:
@@ -172,6 +175,8 @@ class GaussianModel:
     @classmethod
     def from_dict(cls, data: Any) -> GaussianModel:
         """The inverse of `to_dict`. Keys that it does not know are left alone."""
+        if isinstance(data, Mapping) and "groups" in data:
+            raise InputError("expected one model, but these are of several groups; fit one alone")
         if not isinstance(data, Mapping) or not isinstance(data.get("parameters"), Mapping):
             raise InputError("expected a model, with D and parameters, as `wick fit -o` writes it")
         if data.get("version", FORMAT_VERSION) != FORMAT_VERSION:

@@ -120,14 +120,14 @@ def test_many_groups_with_labels_that_look_like_markup(browse):
 def test_several_ensembles_of_several_matrices():
     pair = dict(zip("MN", heavy_tailed(2, 20), strict=True))
     page = report_html(wick.compare({"a": pair, "b": pair}, ["M_ij N_ji^2"], simulations=0))
-    assert "for each of M, N, in 2 groups" in page
+    assert "of M, N (general, 41 parameters) fitted to each of 2 groups" in page
     assert page.count("<use ") == 2
     assert "XH_12_M_N" in page
 
 
 def test_tables_with_little_in_them():
     one = report_html(wick.gaussianity(heavy_tailed(), "ij,jk,ki", simulations=0))
-    assert "1 matrix of size" in one
+    assert "fitted to 1 matrix, D =" in one
     assert ">z</text>" in one
     constant = report_html(wick.gaussianity(np.ones((3, 4, 4)), "ij,jk,ki", simulations=0))
     assert "nothing to plot" in constant

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -42,6 +43,8 @@ def test_the_demo_is_a_summary(run):
     text = run("demo")
     assert "Largest departures" in text
     assert "assume independent matrices" in " ".join(text.split())
+    assert "mostly small, but some are large" in text
+    assert set(re.findall(r"e-\d\d", text)) == {"e-16"}
     assert len(text.splitlines()) < 35
 
 
@@ -50,6 +53,7 @@ def test_formulas_as_text_and_json(run):
     (data,) = json.loads(run("expect", "ij,jk,ki", "--steps", "--format", "json"))
     assert [step["multiplicity"] for step in data["steps"]] == [1, 3]
     assert {"coefficient": "3*(D - 1)", "powers": {"mu1": 1, "XH_12": 1}} in data["terms"]
+    assert "3 contractions like <M_ij> <M_jk M_ki>_c =" in run("expect", "ij,jk,ki", "--steps")
     assert run("expect", "ij", "ij", "--cumulant") == "<ij; ij>_c = D**2*X0_11\n"
     assert "X2 -> X2/D" in run("expect", "ij,ij", "--large-d", 0, "--scaling", "X2=-1")
     assert len(run.table("expect", "--degree", 3, "--family", "correlation")) == 8
@@ -131,6 +135,8 @@ def test_groups_from_axes(run):
     expected = wick.fit(run.first[2::3]).parameters
     assert list(table[table["layer"] == 2]["value"]) == pytest.approx(list(expected.values()))
     assert "each of 6 groups" in run("gaussianity", "weights.npy", "--by", "1,2", *QUICK)
+    run("fit", "weights.npy", "--by", "1", "-o", "models.json")
+    assert "several groups" in run("sample", "models.json", "-o", "drawn.npz", status=2)
     assert "--by" in run("gaussianity", "weights.npy", status=2)
 
 

@@ -1,4 +1,5 @@
 from fractions import Fraction
+from itertools import permutations
 from math import prod
 
 import numpy as np
@@ -158,6 +159,28 @@ def test_values_convert_both_ways():
     assert wick.to_unrestricted(converted) == values
     with pytest.raises(gi.InputError, match="also needs the values of ii"):
         wick.to_distinct({"ij": 1.0})
+
+
+def test_distinct_indices_never_meet_a_large_diagonal():
+    matrices = np.random.default_rng(0).standard_normal((3, 4, 4)) + 1e8 * np.eye(4)
+    M, N = matrices, matrices[::-1]
+    triples = list(permutations(range(4), 3))
+    expected = [
+        sum(M[:, i, j] * N[:, j, k] * M[:, k, i] for i, j, k in triples),
+        sum(M[:, i, i] * M[:, i, j] * M[:, j, k] for i, j, k in triples),
+        np.zeros(3),
+    ]
+    found = wick.evaluate_distinct(["M_ij N_jk M_ki", "ii,ij,jk", "ij,kl,mm"], {"M": M, "N": N})
+    assert pytest.approx(np.array(expected), rel=1e-12) == found.T
+
+
+@pytest.mark.parametrize("family", ["five", "iid", "correlation"])
+@pytest.mark.parametrize("D", [2, 3])
+def test_a_family_has_its_own_couplings_where_the_deltas_are_dependent(family, D):
+    model = family_model(family, D)
+    (formula,) = wick.formulas("ij,kj,ki", basis="delta", family=family)
+    expected = isserlis(model, gi.Observable("ij,kj,ki"))
+    assert numeric(formula, model.substitutions("delta")) == pytest.approx(expected)
 
 
 def test_the_contractions_of_a_square():

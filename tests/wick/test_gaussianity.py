@@ -101,11 +101,35 @@ def test_a_mean_of_a_million(family):
         assert table["z"].to_numpy()[cubic] == pytest.approx(expected, abs=1e-6)
 
 
-@pytest.mark.parametrize("scale", [1e-60, 1e60])
+@pytest.mark.parametrize("scale", [1e-100, 1e-78, 1e60])
 def test_the_unit_does_not_matter(scale):
     matrices, columns = noise(40, 5, 5) + 0.3, ["normalized_difference", "z", "p"]
     found, expected = (wick.gaussianity(m, FEW)[columns] for m in (matrices * scale, matrices))
     assert found.to_numpy() == pytest.approx(expected.to_numpy(), rel=1e-6)
+
+
+def test_each_matrix_has_its_own_unit():
+    M, N = noise(2, 30, 4, 4) + 0.3
+    listed, unequal = ["M_ij M_jk M_kl M_li", "M_ij N_jk N_ki"], {"M": M * 1e-100, "N": N * 1e60}
+    found, expected = quick(unequal, listed), quick({"M": M, "N": N}, listed)
+    expected[["observed", "predicted", "std"]] *= np.array([[0], [1e20]])
+    assert found.to_numpy() == pytest.approx(expected.to_numpy(), rel=1e-8)
+    errors = [wick.parameter_table(m)["standard_error"] for m in (unequal, {"M": M, "N": N})]
+    assert errors[0]["X2_M_M"] * 1e200 == pytest.approx(errors[1]["X2_M_M"])
+
+
+@pytest.mark.parametrize(
+    ("scale", "fault"), [(1e-200, "underflow"), (1e-160, "underflow"), (1e100, "overflow")]
+)
+def test_what_float64_cannot_hold_is_refused(scale, fault):
+    with pytest.raises(gi.InputError, match=fault):
+        quick(noise(10, 4, 4) * scale)
+
+
+def test_singular_data_with_a_large_mean_has_finite_departures():
+    table = quick(structured("antisymmetric") + 1e6, None)
+    assert (table["normalized_difference"].dropna() < 1).all()
+    assert (table["std"][table["p"].notna()] > 0).all()
 
 
 def structured(kind):
@@ -184,6 +208,7 @@ def test_against_a_given_model():
     expected = (gi.evaluate(listed, matrices).mean(axis=0) - model.expect(listed)) / error
     assert table["z"].to_numpy() == pytest.approx(expected)
     assert not table.attrs["verdict"].significant
+    assert table.equals(wick.gaussianity(matrices, listed, model=table.attrs["model"]))
     wider = quick(1.1 * matrices, None, model=model)
     assert len(wider) == 361
     assert wider.loc["ij,ij", "p"] < 1e-6
@@ -211,6 +236,30 @@ def test_groups_by_axes_and_by_labels():
     assert list(wick.fit(labelled, by=[7] * 4 + [3] * 6)) == [7, 3]
     with pytest.raises(gi.InputError, match="lacks 'j'"):
         quick(labelled, by=kinds[1:])
+
+
+def test_whole_numbers_that_name_matrices_are_not_taken_in_order():
+    matrices, kinds = noise(6, 3, 3), dict(zip([5, 4, 3, 2, 1, 0], "bbbbaa", strict=True))
+    expected = wick.fit(matrices[:2])
+    assert wick.fit(matrices, by=kinds)["a"] == expected
+    backwards = gi.Ensemble(matrices[::-1], list("543210"))
+    for by in (dict(sorted(kinds.items())), pd.Series(kinds).iloc[[1, 5, 0, 4, 2, 3]]):
+        assert wick.fit(backwards, by=by)["a"].parameters == pytest.approx(expected.parameters)
+    assert list(wick.fit(matrices.reshape(3, 2, 3, 3)[:1], by=(0, 1))) == [(0, 0), (0, 1)]
+
+
+@pytest.mark.parametrize(
+    ("by", "message"),
+    [
+        (pd.Series(list("aabb"))[::-1], "sort_index"),
+        (["a", np.nan, "b", "b"], "matrix 1 has no group"),
+        ({0: "a", 1: "a", 3: "b"}, "matrix 2 has no group"),
+        ("layer", "not 'layer'"),
+    ],
+)
+def test_unclear_groups_are_refused(by, message):
+    with pytest.raises(gi.InputError, match=message):
+        wick.fit(noise(4, 3, 3), by=by)
 
 
 def test_standard_errors_match_the_spread_of_fits():
@@ -242,6 +291,13 @@ def test_serial_correlation_is_noticed_and_blocks_allow_for_it():
     assert quick(np.sinh(series[0]), block_length=50).attrs["verdict"].significant
 
 
+@pytest.mark.parametrize("place", [0, 15, -1])
+def test_an_outlier_is_no_serial_correlation(place):
+    matrices = noise(30, 6, 6)
+    matrices[place] *= 5
+    assert quick(matrices).attrs["verdict"].significant
+
+
 def test_chunks_change_nothing(monkeypatch):
     matrices = np.exp(noise(90, 5, 5))
     whole = [quick(matrices), quick(matrices, block_length=10)]
@@ -268,6 +324,8 @@ def test_rows_past_the_limit_on_work_are_described_but_not_tested(caplog):
     assert table["normalized_difference"].to_numpy() == pytest.approx(expected)
     assert list(table["p"].isna()) == [True, False]
     assert "No z or p" in caplog.text
+    with pytest.raises(gi.LimitError, match="100,000"):
+        quick(matrices, [gi.Observable("ii")] * 100_001)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -276,6 +334,8 @@ def test_a_row_that_is_constant_only_in_the_data(dtype):
     row = quick(orthogonal, "ij,kj,kl,il").iloc[0]
     assert (row["observed"], row["std"]) == (pytest.approx(6), 0)
     assert row[["normalized_difference", "z", "p"]].isna().all()
+    beyond = quick(orthogonal, "ij,kj,kl,ml,mn,on,op,ip").iloc[0]
+    assert (beyond["observed"], beyond["std"]) == (pytest.approx(6), 0)
 
 
 def test_a_small_family_can_be_singular_too():

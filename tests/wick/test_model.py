@@ -197,3 +197,8 @@ def test_bad_matrices_are_named():
         wick.fit(noise(3, 1, 1))
     with pytest.raises(gi.InputError, match="observables use 'N'"):
         random_model(4).expect("M_ij N_ij")
+
+
+def test_absent_parameters_may_be_left_out():
+    model = random_model(3)
+    assert wick.GaussianModel(3, {k: v for k, v in model.parameters.items() if k != "X2"}) == model

@@ -86,7 +86,7 @@ def expect(
             raise InputError("--model gives numbers, so it takes none of the options for formulas")
         _write_numbers(wick.GaussianModel.load(model), chosen, distinct, output)
         return
-    listed = chosen.observables(**family_named(how.family or "general").filters)
+    listed = chosen.observables(**family_named(how.family).filters)
     if how.cumulant:  # An observable that was typed twice counts twice.
         typed = [Observable(text) for text in chosen.texts]
         listed = typed + listed[len(set(typed)) :]
@@ -94,8 +94,8 @@ def expect(
         raise InputError("choose one of --steps, --distinct, and --cumulant or --large-d")
     names = {name for observable in listed for name in observable.names}
     settings: dict[str, Any] = {
-        "basis": (how.basis or "representation").lower(),
-        "family": how.family or "general",
+        "basis": how.basis or "representation",
+        "family": how.family,
         "names": names | set(chosen.filters().get("names", ())),
     }
     formulas = _formulas(listed, how, distinct, settings)
@@ -136,9 +136,13 @@ def _equation(formula: "Formula") -> str:
     return text if len(text.partition("\n")[0]) <= _LINE else formula.text("\n    ")
 
 
+def _alike(step: "Contraction") -> str:
+    return f"{step.multiplicity} contraction{'s' * (step.multiplicity > 1)} like"
+
+
 def _text(formula: "Formula", steps: "list[Contraction]") -> Iterator[str]:
     for step in steps:
-        yield f"{step.multiplicity} x {_equation(step.contribution)}\n"
+        yield f"{_alike(step)} {_equation(step.contribution)}\n"
     yield _equation(formula) + "\n"
 
 
@@ -147,7 +151,7 @@ def _latex(results: "list[tuple[str, Formula, list[Contraction]]]") -> str:
 
     paragraphs = []
     for _, formula, steps in results:
-        paragraphs += [rf"{s.multiplicity} of the kind ${s.contribution.latex()}$" for s in steps]
+        paragraphs += [f"{_alike(s)} ${s.contribution.latex()}$" for s in steps]
         paragraphs.append(f"${formula.latex()}$")
     return latex_document(paragraphs)
 

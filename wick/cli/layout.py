@@ -11,6 +11,13 @@ _SIZE = "normalized_difference"
 _MOST_ROWS = 40
 _LARGEST = 10
 _LINE = 100
+_SIZE_LEGEND = (
+    "The normalised difference, |observed - predicted| / std, is the size of a departure."
+)
+_TEST_LEGEND = (
+    "z counts it in standard errors of the model, and p is the chance of such a z. "
+    "A row that is constant or determined by the fit has neither."
+)
 
 
 def for_files(table: Any) -> Any:
@@ -33,22 +40,33 @@ def as_latex(table: Any) -> str:
 
 
 def as_text(table: Any, every_row: bool) -> str:
+    from wick.stats.tables import heading
+
     rows = _for_reading(table)
-    parts = [_heading(table)]
+    parts = [heading(table.attrs) + "\n"]
     if every_row or len(rows) <= _MOST_ROWS:
         caption = "Normalised differences\n" if _is_comparison(table) else ""
-        parts.append(caption + text_table(rows, 6 if rows is table else 3))
+        parts.append(caption + _rows_as_text(rows, 6 if rows is table else 3))
     else:
         sizes = rows.max(axis=1) if _is_comparison(table) else rows[_SIZE]
-        if sizes.isna().all():
-            sizes = (table["z"].abs() if rows is table else sizes).fillna(0)
-        largest = rows.iloc[np.argsort(-sizes.to_numpy(), kind="stable")[:_LARGEST]]
-        parts += [
-            "Normalised differences, |observed - predicted| / std\n" + _summary(table),
-            "Largest departures\n" + text_table(largest, 4),
-            f"--all, --format csv or -o FILE gives all {len(rows):,} rows.\n",
-        ]
-    return "\n".join([*parts, verdicts(table)])
+        if sizes.notna().any():
+            parts.append("Normalised differences by degree\n" + _summary(table))
+        elif rows is table:  # One matrix has no standard deviation.
+            sizes = table["z"].abs()
+        if sizes.notna().any():
+            largest = rows.iloc[np.argsort(-sizes.to_numpy(), kind="stable")[:_LARGEST]]
+            parts.append("Largest departures\n" + _rows_as_text(largest, 4))
+        parts.append(f"--all, --format csv or -o FILE gives all {len(rows):,} rows.\n")
+    legend = _SIZE_LEGEND if _is_comparison(table) else f"{_SIZE_LEGEND} {_TEST_LEGEND}"
+    return "\n".join([*parts, textwrap.fill(legend, _LINE) + "\n", verdicts(table)])
+
+
+def _rows_as_text(rows: Any, digits: int) -> str:
+    from wick.stats.verdict import p_text
+
+    if {"z", "p"} <= set(rows):
+        rows = rows.assign(p=["" if np.isnan(p) else p_text(p) for p in rows["p"]])
+    return text_table(rows, digits)
 
 
 def verdicts(table: Any) -> str:
@@ -70,21 +88,6 @@ def _for_reading(table: Any) -> Any:
     from wick.stats.tables import side_by_side
 
     return side_by_side(table) if _is_comparison(table) else table
-
-
-def _heading(table: Any) -> str:
-    groups = table.attrs.get("groups")
-    model = (groups[0] if groups else table.attrs)["model"]
-    source = "fitted to" if table.attrs["fitted"] else "given for"
-    n = table.attrs["n"]
-    subject = (
-        f"each of {len(groups):,} groups" if groups else f"{n:,} matri{'x' if n == 1 else 'ces'}"
-    )
-    if _is_comparison(table):
-        subject = "each ensemble"
-    size = f", D = {table.attrs['D']}" if table.attrs["D"] else ""
-    count = len(model["parameters"])
-    return f"Gaussian model ({model['family']}, {count} parameters) {source} {subject}{size}\n"
 
 
 def _summary(table: Any) -> str:

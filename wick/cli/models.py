@@ -27,7 +27,7 @@ def fit(
 
     datasets = data.datasets()
     split = Split(**grouping.keywords())
-    table = estimates(datasets, len(datasets) > 1, family or "general", split, workers)
+    table = estimates(datasets, len(datasets) > 1, family, split, workers)
     output.write(table, json=lambda: _model_data(table))
 
 

@@ -92,7 +92,7 @@ def gaussianity(
 
     second = parameters and Output(path=parameters)
     model = wick.GaussianModel.load(against) if against else None
-    kind = family_named(family or (model.family if model else "general"))
+    kind = family_named(model.family if model else family)
     datasets = data.datasets()
     first = next(iter(datasets.values()))
     names = model.names if model else matrix_names(first)

@@ -9,7 +9,6 @@ polynomials, exact integers or arrays of floats.
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import product
 from typing import Any, Literal, NamedTuple
 
@@ -78,28 +77,25 @@ class Recursion:
                 advance(len(step.sources))
         return values[self.outputs]
 
+    def graph_counts(self) -> dict[int, int]:
+        """How many graphs of each degree the steps read."""
+        held: dict[int, set[int]] = defaultdict(set)
+        for step in self.steps:
+            held[step.degree].update(step.sources.tolist())
+        return {degree: len(graphs) for degree, graphs in held.items()}
+
     def _run_floats(self, couplings: Mapping[Coupling, np.ndarray], D: int) -> np.ndarray:
-        weights: dict[Any, Any] = {None: 1} | dict(couplings)
-        values = np.zeros((self.size, len(next(iter(couplings.values())))))
+        from wick.engine.floats import add_step
+
+        ones = np.ones(len(next(iter(couplings.values()))))
+        weights: dict[Any, Any] = {None: ones} | dict(couplings)
+        values = np.zeros((self.size, len(ones)))
         values[self.inputs] = 1
-        for step, matrix in zip(self.steps, _sparse_steps(self, D), strict=True):
-            if step.coupling in weights:
-                sums = matrix @ values
-                sums *= weights[step.coupling]
-                values[step.targets] += sums
+        for coupling, _, *sums, factors in self.steps:
+            if coupling in weights:
+                numbers = np.array([count * float(D) ** power for count, power in factors])
+                add_step(values, weights[coupling], *sums, numbers)
         return values[self.outputs]
-
-
-@lru_cache(maxsize=4)
-def _sparse_steps(recursion: Recursion, D: int) -> list[Any]:
-    from scipy.sparse import csr_array
-
-    matrices = []
-    for step in recursion.steps:
-        factors = np.array([count * float(D) ** power for count, power in step.factors])
-        shape = (len(step.targets), recursion.size)
-        matrices.append(csr_array((factors[step.kinds], step.sources, step.starts), shape))
-    return matrices
 
 
 def expectations(graphs: Sequence[Graph], support: Collection[Coupling] | None = None) -> Recursion:

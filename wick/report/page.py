@@ -15,8 +15,9 @@ from graphinv.errors import InputError, LimitError
 from graphinv.io.files import PathLike, atomic_write
 from graphinv.progress import track
 from wick.report.plot import departure_plot
-from wick.report.rows import COLUMNS, Row, rows_of
-from wick.stats.tables import group_title
+from wick.report.rows import Row, rows_of
+from wick.stats.tables import COLUMNS, group_title, heading
+from wick.stats.verdict import p_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,7 +64,7 @@ def report_html(table: pd.DataFrame, title: str = _TITLE) -> str:
 </head>
 <body>
 <h1>{escape(title)}</h1>
-<p class="about">{escape(_about(attrs))}</p>
+<p class="about">{escape(heading(attrs))}</p>
 <p id="verdict"{" class=marked" * verdict["significant"]}>{escape(verdict["text"])}</p>
 <h2>Departures</h2>
 {departure_plot(rows)}
@@ -77,21 +78,6 @@ def report_html(table: pd.DataFrame, title: str = _TITLE) -> str:
 </body>
 </html>
 """
-
-
-def _about(attrs: Mapping[Any, Any]) -> str:
-    groups = attrs.get("groups", [attrs])
-    model, n = groups[0]["model"], attrs["n"]
-    size = (
-        f"size {attrs['D']} \N{MULTIPLICATION SIGN} {attrs['D']}" if attrs["D"] else "mixed sizes"
-    )
-    data = f"{n:,} {'matrix' if n == 1 else 'matrices'} of {size}"
-    if len(model["names"]) > 1:
-        data += f" for each of {', '.join(model['names'])}"
-    if len(groups) > 1:
-        data += f", in {len(groups):,} groups"
-    source = "the fitted" if attrs["fitted"] else "a given"
-    return f"{data}, against {source} Gaussian model of the {model['family']} family."
 
 
 def _groups(groups: Sequence[Mapping[str, Any]], levels: Sequence[str]) -> str:
@@ -212,5 +198,4 @@ def _number(value: float | None, form: str = ".6g") -> str:
 def _probability(p: float | None, marked: bool) -> str:
     if p is None or math.isnan(p):
         return _number(None)
-    shown = f"{p:.2g}" if p >= 1e-16 else "&lt; 1e-16"
-    return f'<td{" class=marked" * marked} data-value="{p!r}">{shown}'
+    return f'<td{" class=marked" * marked} data-value="{p!r}">{escape(p_text(p))}'

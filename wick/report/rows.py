@@ -6,13 +6,11 @@ import math
 from typing import TYPE_CHECKING, NamedTuple
 
 from graphinv.graphs import Observable
-from wick.stats.tables import group_title
+from wick.stats.tables import COLUMNS, group_title
 from wick.stats.verdict import LEVEL
 
 if TYPE_CHECKING:
     import pandas as pd
-
-COLUMNS = ["observed", "predicted", "std", "normalized_difference", "z", "p"]
 
 
 class Row(NamedTuple):
@@ -43,7 +41,7 @@ def rows_of(table: pd.DataFrame) -> list[Row]:
     # A verdict may withhold significance whatever p says, as under serial correlation.
     threshold = LEVEL / verdict["tests"] if verdict["significant"] else 0
     keys = table.index if levels else [(text,) for text in table.index]
-    numbers, rows = table[COLUMNS].to_numpy().tolist(), []
+    numbers, rows = table[list(COLUMNS)].to_numpy().tolist(), []
     for number, (key, values) in enumerate(zip(keys, numbers, strict=True), 1):
         described = number, group_title(levels, key), key[-1], Observable(key[-1])
         rows.append(Row._make([*described, *values, values[-1] < threshold]))

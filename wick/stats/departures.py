@@ -12,6 +12,7 @@ import numpy as np
 
 import graphinv as gi
 from graphinv.graphs import Observable
+from wick.blocks import Blocks, dimensions
 from wick.chaos import Chaos
 from wick.couplings import ExactCouplings, only
 from wick.engine.partitions import pattern
@@ -92,11 +93,12 @@ def theory(
     predicted = chaos.by_row(shifts * np.insert(means, 0, 1)[chaos.columns])
     if chaos.ordered:
         ordered, sharp = _deviations(chaos, exact, left, D)
-        # A variance that changes much when rounding is added to the model is rounding itself.
-        _, blurred = _deviations(
-            chaos, ExactCouplings.of(vector + rounding, chaos.names, D), left, D
-        )
-        sharp[blurred > 1.5 * sharp] = 0
+        blurred = sharp
+        if _nearly_singular(vector, rounding, chaos.names, D):
+            # A variance that changes much when rounding is added to the model is rounding itself.
+            rounded = ExactCouplings.of(vector + rounding, chaos.names, D)
+            _, blurred = _deviations(chaos, rounded, left, D)
+            sharp[blurred > 1.5 * sharp] = 0
     else:
         ordered, (sharp, blurred) = shifts, np.full((2, 2, len(predicted)), np.nan)
 
@@ -115,6 +117,12 @@ def theory(
         spreads=sharp[1],
         noise=blurred[0],
     )
+
+
+def _nearly_singular(vector: np.ndarray, rounding: np.ndarray, names: Names, D: int) -> bool:
+    """Whether some direction has a variance within a thousand times its rounding."""
+    margins = Blocks.from_vector(vector - 1000 * rounding, names).covariances
+    return any(np.linalg.eigvalsh(margins[b])[0] <= 0 for b, size in dimensions(D).items() if size)
 
 
 def _deviations(

@@ -11,17 +11,27 @@ import numpy as np
 
 from graphinv.errors import InputError
 from graphinv.stacks import Stacks
-from wick.blocks import EPSILON, ROUNDING, ROWS, Blocks, V0_coordinates, VH_coordinates, add_V0
-from wick.blocks import dimensions as block_dimensions
+from wick.blocks import (
+    EPSILON,
+    ROUNDING,
+    ROWS,
+    Blocks,
+    V0_coordinates,
+    VH_coordinates,
+    add_V0,
+    dimensions,
+    squared_norms,
+)
 from wick.families import GENERAL, Family, Names, family_named, parameters, projection
 from wick.model import GaussianModel
 from wick.stats.grouping import Split, study_of
 from wick.stats.reading import Reader
 
 _CHUNK_ENTRIES = 1 << 18
+_LEAST_SQUARE = 1e-260  # Below it, the variance of rounding is too small for float64.
 
 
-def fit(matrices: Any, *, family: str = "general", by: Any = None) -> Any:
+def fit(matrices: Any, *, family: str | None = "general", by: Any = None) -> Any:
     """The model whose linear and quadratic moments are those of the matrices.
 
     Args:
@@ -49,13 +59,16 @@ class Fit(NamedTuple):
     rounding: np.ndarray
 
 
-def fit_stacks(stacks: Stacks, family: str) -> Fit:
+def fit_stacks(stacks: Stacks, family: str | None) -> Fit:
     if stacks.D < 2:
         raise InputError("1 x 1 matrices have no permutation invariant model; D must be at least 2")
     kind, D, names = family_named(family), stacks.D, stacks.names
     size = max(_CHUNK_ENTRIES // (len(names) * D**2), 1) if not stacks.distributed else None
-    measure = partial(_measure, Reader.of(stacks, family))
-    blocks = stacks.reduce(measure, Moments.merge, "Fitting", size).blocks()
+    read = Reader.of(stacks, kind.name)
+    blocks = stacks.reduce(partial(_measure, read), Moments.merge, "Fitting", size).blocks()
+    tiny = squared_norms(blocks, D) < _LEAST_SQUARE
+    if tiny.any() and stacks.reduce(lambda chunk: read(chunk)[:, tiny].any(), max):
+        raise InputError("the squares of the entries underflow float64; rescale the matrices")
     floors = rounding_floors(blocks, D, stacks.epsilon)
     cleaned = {name: _without_rounding(b, floors[name]) for name, b in blocks.covariances.items()}
     values = family_values(Blocks(blocks.mean, cleaned), kind, names, D)
@@ -65,7 +78,7 @@ def fit_stacks(stacks: Stacks, family: str) -> Fit:
     )
     values[abs(values) < ROUNDING * summands] = 0
     named = dict(zip((p.name for p in parameters(kind, names)), values.tolist(), strict=True))
-    return Fit(GaussianModel(D, named, family), floor_vector(floors))
+    return Fit(GaussianModel(D, named, kind.name), floor_vector(floors))
 
 
 def family_values(blocks: Blocks, family: Family, names: Names, D: int) -> np.ndarray:
@@ -121,7 +134,7 @@ class Moments:
         return Moments(n, self.D, self.mean + step * (other.n / n), sums)
 
     def blocks(self) -> Blocks:
-        sizes = {block: self.n * size or np.inf for block, size in block_dimensions(self.D).items()}
+        sizes = {block: self.n * size or np.inf for block, size in dimensions(self.D).items()}
         return Blocks(self.mean, {block: self.sums[block] / sizes[block] for block in sizes})
 
 
@@ -133,9 +146,7 @@ def rounding_floors(blocks: Blocks, D: int, epsilon: float) -> dict[str, np.ndar
     """For each row of each block, the variance that rounding alone could give it."""
     m = len(blocks.mean) // 2
     variances = {name: abs(b.diagonal()).reshape(m, -1) for name, b in blocks.covariances.items()}
-    norm = (blocks.mean.reshape(m, 2) ** 2).sum(axis=1, keepdims=True)
-    for name, size in block_dimensions(D).items():
-        norm = norm + size * variances[name].sum(axis=1, keepdims=True)
+    norm = squared_norms(blocks, D)[:, None]
     largest = np.hstack(list(variances.values())).max(axis=1, keepdims=True)
     floors = {}
     for name, shared_by in zip(ROWS, (1, D, D**2, D**2), strict=True):

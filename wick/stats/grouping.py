@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphinv.ensemble import Ensemble, listing
+from graphinv.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.stacks import Stacks, as_stacks
 from wick.families import Names, sorted_names
+from wick.stats.labelling import label_columns
 
 
 class Group(NamedTuple):
@@ -52,11 +53,13 @@ def study_of(matrices: Any, split: Split, names: Names | None = None) -> Study:
         raise InputError("give clusters or a block length, not both")
     if block_length is not None and (not isinstance(block_length, Integral) or block_length < 1):
         raise InputError(f"a block is a whole number of matrices long, not {block_length!r}")
-    columns = {} if by is None else _columns(by, stacks, "group")
+    columns = {} if by is None else label_columns(by, stacks, "group")
     members = _members(columns) if columns else {(): np.arange(stacks.n)}
     numbers = None if clusters is None and block_length is None else np.zeros(stacks.n, int)
     if numbers is not None and clusters is not None:
-        for number, rows in enumerate(_members(_columns(clusters, stacks, "cluster")).values()):
+        for number, rows in enumerate(
+            _members(label_columns(clusters, stacks, "cluster")).values()
+        ):
             numbers[rows] = number
     groups = []
     for key, rows in members.items():
@@ -84,72 +87,3 @@ def _members(columns: dict[str, list[Any]]) -> dict[tuple[Any, ...], np.ndarray]
     for row, key in enumerate(zip(*columns.values(), strict=True)):
         members.setdefault(key, []).append(row)
     return {key: np.array(rows) for key, rows in members.items()}
-
-
-def _columns(spec: Any, stacks: Stacks, noun: str) -> dict[str, list[Any]]:
-    """A label for each matrix in each named column."""
-    if isinstance(spec, Integral):
-        spec = (spec,)
-    shape = stacks.leading_shape
-    is_short = isinstance(spec, list | tuple) and len(spec) <= len(shape) and len(spec) != stacks.n
-    if is_short and all(isinstance(axis, Integral) for axis in spec):
-        spec = {f"axis{axis}": axis for axis in spec}
-    is_axes = isinstance(spec, Mapping) and all(isinstance(a, Integral) for a in spec.values())
-    if not is_axes or set(spec) & set(stacks.labels or ()):
-        return _table_columns(spec, stacks, noun)
-    if outside := [axis for axis in spec.values() if not 0 <= axis < len(shape)]:
-        raise InputError(f"there is no axis {outside[0]}: the leading axes have the shape {shape}")
-    indices = np.unravel_index(np.arange(stacks.n), shape)
-    return {str(name): indices[axis].tolist() for name, axis in spec.items()}
-
-
-def _table_columns(spec: Any, stacks: Stacks, noun: str) -> dict[str, list[Any]]:
-    import pandas as pd
-
-    if isinstance(spec, Mapping) and not any(map(np.ndim, spec.values())):
-        spec = pd.Series(spec)
-    if isinstance(spec, pd.Series):
-        table = spec.to_frame(spec.name or noun)
-    elif isinstance(spec, Mapping | pd.DataFrame):
-        try:
-            table = pd.DataFrame(spec)
-        except ValueError as error:
-            raise InputError(f"cannot make a table of the {noun} labels: {error}") from None
-    else:
-        table = pd.DataFrame({noun: np.ravel(spec)})
-    if table.index.dtype.kind == "i" and len(table.columns) > 1:
-        table = _indexed_by_label(table, stacks, noun)
-    if table.index.dtype.kind != "i":
-        table = _aligned(table, stacks, noun)
-    if len(table) != stacks.n:
-        raise InputError(f"got {len(table):,} {noun} labels for {stacks.n:,} matrices")
-    if (empty := (table.isna() | (table == "")).any(axis=1).to_numpy()).any():
-        raise InputError(f"{stacks.describe(int(empty.argmax()))} has no {noun}")
-    return {str(name): column.tolist() for name, column in table.items()}
-
-
-def _indexed_by_label(table: Any, stacks: Stacks, noun: str) -> Any:
-    """Move the column of the matrices' labels to the index, whatever its header calls it."""
-    for name, column in table.astype(str).items():
-        if name == "label" or 2 * len(set(column) & set(stacks.labels or ())) > stacks.n:
-            return table.set_index(column).drop(columns=name)
-    if unique := [name for name, column in table.items() if column.is_unique and stacks.n > 2]:
-        raise InputError(
-            f"the column {unique[0]!r} gives each matrix a {noun} of its own, and does not hold "
-            "the matrices' labels; leave it out"
-        )
-    return table
-
-
-def _aligned(table: Any, stacks: Stacks, noun: str) -> Any:
-    if stacks.labels is None:
-        raise InputError(
-            f"the {noun}s are given by label, but the matrices have no labels; "
-            f"give only the {noun}s, in the order of the matrices"
-        )
-    if table.index.has_duplicates:
-        twice = listing(table.index[table.index.duplicated()])
-        raise InputError(f"the table of {noun}s has {twice} twice")
-    if missing := [label for label in stacks.labels if label not in table.index]:
-        raise InputError(f"the table of {noun}s lacks {listing(missing)} below its header")
-    return table.loc[stacks.labels]

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from graphinv.errors import InputError
 from graphinv.graphs import Observable
 from wick.blocks import ROUNDING
 from wick.chaos import Chaos, chaos_of
-from wick.families import evaluated, family_named
+from wick.families import GENERAL, evaluated, family_named
 from wick.model import GaussianModel
 from wick.stats import null
 from wick.stats.departures import differences, estimators, residual, theory
@@ -20,6 +19,7 @@ from wick.stats.fitting import Fit, fit_stacks, floor_vector, rounding_floors
 from wick.stats.grouping import Group
 from wick.stats.reading import Reader
 from wick.stats.summary import Summary, Survey
+from wick.stats.units import Units, restored
 from wick.stats.verdict import correlated_rows
 
 MAX_WORK = 30_000
@@ -47,19 +47,26 @@ class Measurement(NamedTuple):
 
 def measure(group: Group, observables: tuple[Observable, ...], settings: Settings) -> Measurement:
     """Test the observables as far as `tested_degree`, and describe those beyond."""
-    fit, top = _model(group, settings), tested_degree(observables, len(group.stacks.names))
+    model, rounding = _model(group, settings)
+    units, top = Units.of(model), tested_degree(observables, len(model.names))
+    fit = Fit(units.convert(model), np.ldexp(rounding, -units.of_parameters(GENERAL)))
     parts, rows = [], []
     for tested in (True, False):
         chosen = [row for row, o in enumerate(observables) if (o.degree <= top) == tested]
         if chosen:
-            chaos = chaos_of(tuple(observables[row] for row in chosen), fit.model.names, tested)
-            parts.append(_measure(group, chaos, fit, settings))
+            chaos = chaos_of(tuple(observables[row] for row in chosen), model.names, tested)
+            parts.append(_measure(group, chaos, fit, units, settings))
             rows += chosen
     order = np.argsort(rows)
     columns = {
         name: np.hstack([p.columns[name] for p in parts])[order] for name in parts[0].columns
     }
-    return parts[0]._replace(columns=columns)
+    exponents = units.of_products([edge[2] for edge in o.edges] for o in observables)
+    columns |= {
+        name: restored(columns[name], exponents) for name in ("observed", "predicted", "std")
+    }
+    errors = restored(parts[0].standard_errors, units.of_parameters(family_named(model.family)))
+    return Measurement(model, columns, errors)
 
 
 def tested_degree(observables: tuple[Observable, ...], matrices: int) -> int:
@@ -72,32 +79,30 @@ def tested_degree(observables: tuple[Observable, ...], matrices: int) -> int:
     return top
 
 
-def _measure(group: Group, chaos: Chaos, fit: Fit, settings: Settings) -> Measurement:
-    from scipy.sparse import csr_array, vstack
+def _measure(group: Group, chaos: Chaos, fit: Fit, units: Units, settings: Settings) -> Measurement:
+    """The fit and the result are in `units`."""
+    from scipy.sparse import vstack
 
     (model, rounding), stacks, k = fit, group.stacks, len(chaos.degrees)
     fitted = None if settings.model else family_named(model.family)
     left = residual(fitted, model.names, model.D)
     expected = theory(chaos, model.vector, rounding, left, model.D)
 
-    # Series of order 1 cannot overflow when squared.
-    estimates, estimate_units = _estimate_weights(model, len(chaos.graphs))
-    units = np.concatenate([expected.spreads, expected.deviations, estimate_units])
-    units[~(units > 0)] = 1
     values = chaos.matrix(expected.shifts)
-    weights = csr_array(vstack([values[:, 1:], expected.influences, estimates]) / units[:, None])
-    summary, averages = _survey(group, model, chaos.graphs, weights, settings.workers)
+    weights = vstack([values[:, 1:], expected.influences, _estimators(model, len(chaos.graphs))])
+    summary, averages = _survey(group, model, units, chaos.plan, weights, settings.workers)
     shares, parameters = slice(k, 2 * k), slice(2 * k, None)
 
     difference = differences(chaos, expected.shifts, averages - expected.graph_means, left)
-    std = np.sqrt(summary.squares[:k] / (stacks.n if stacks.n > 1 else np.nan)) * units[:k]
+    std = np.sqrt(summary.squares[:k] / (stacks.n if stacks.n > 1 else np.nan))
     # The model allows these rows no departure. Only a given model can be wrong about that.
     still = expected.deviations == 0
     impossible = still & (abs(difference) > 100 * expected.noise) & (fitted is None)
     difference[still & ~impossible] = 0
-    std[(expected.spreads == 0) & ~impossible] *= 0
+    std[(expected.spreads == 0) & still & ~impossible] *= 0
     # A row can be constant in the data alone, as tr M M^T M M^T is for orthogonal matrices.
-    constant = std < min(max(32 * stacks.epsilon, ROUNDING), 1e-5) * expected.spreads
+    typical = expected.spreads if chaos.ordered else abs(summary.mean[:k])
+    constant = std < min(max(32 * stacks.epsilon, ROUNDING), 1e-5) * typical
     std[constant] = 0
 
     inflation = _inflation(summary, shares, ~still)
@@ -127,17 +132,19 @@ def _measure(group: Group, chaos: Chaos, fit: Fit, settings: Settings) -> Measur
         "correlation": correlations,
         "correlated": correlated & ~impossible,
     }
-    errors = (summary.standard_errors() * units)[parameters] * (1 if fitted else np.nan)
+    errors = summary.standard_errors()[parameters] * (1 if fitted else np.nan)
     return Measurement(model, columns, errors)
 
 
-def estimate(group: Group, family: str, workers: int | None) -> tuple[GaussianModel, np.ndarray]:
+def estimate(
+    group: Group, family: str | None, workers: int | None
+) -> tuple[GaussianModel, np.ndarray]:
     """The fitted model and the standard errors of its parameters."""
     model = fit_stacks(group.stacks, family).model
-    graphs = gi.observables(max_degree=2, names=model.names)
-    weights, units = _estimate_weights(model, len(graphs))
-    summary, _ = _survey(group, model, graphs, weights / units[:, None], workers)
-    return model, summary.standard_errors() * units
+    units, graphs = Units.of(model), gi.observables(max_degree=2, names=model.names)
+    weights = _estimators(model, len(graphs))
+    summary, _ = _survey(group, units.convert(model), units, gi.Plan(graphs), weights, workers)
+    return model, restored(summary.standard_errors(), units.of_parameters(family_named(family)))
 
 
 def _model(group: Group, settings: Settings) -> Fit:
@@ -151,15 +158,22 @@ def _model(group: Group, settings: Settings) -> Fit:
 
 
 def _survey(
-    group: Group, model: GaussianModel, graphs: list[Observable], weights: Any, workers: int | None
+    group: Group,
+    model: GaussianModel,
+    units: Units,
+    plan: gi.Plan,
+    weights: Any,
+    workers: int | None,
 ) -> tuple[Summary, np.ndarray]:
-    read = Reader.of(group.stacks, model.family)
-    survey = Survey(graphs, weights.tocsr(), model.blocks.mean, read, group.clusters, workers)
+    read, exponents = Reader.of(group.stacks, model.family), np.array([*units.exponents.values()])
+    survey = Survey(
+        plan, weights.tocsr(), exponents, model.blocks.mean, read, group.clusters, workers
+    )
     return survey.over(group.stacks)
 
 
-def _estimate_weights(model: GaussianModel, width: int) -> tuple[Any, np.ndarray]:
-    """The weights of the graphs in one matrix's estimate of each parameter, and a unit for each."""
+def _estimators(model: GaussianModel, width: int) -> Any:
+    """The sparse weights of the graphs in one matrix's estimate of each parameter."""
     from scipy.sparse import csr_array
 
     family = family_named(model.family)
@@ -167,9 +181,7 @@ def _estimate_weights(model: GaussianModel, width: int) -> tuple[Any, np.ndarray
     rows = estimators(family, model.names, model.D).astype(float)
     weights = csr_array(rows / np.where(scales, scales, 1)[:, None])
     weights.resize((len(scales), width))
-    means = len(family.means) * len(model.names)
-    variance = max(map(abs, list(model.parameters.values())[means:])) or 1.0
-    return weights, np.where(np.arange(len(scales)) < means, sqrt(variance), variance)
+    return weights
 
 
 def _inflation(summary: Summary, shares: slice, tested: np.ndarray) -> np.ndarray:

@@ -6,11 +6,10 @@ drawing at most `MAX_MATRICES` at a time, since the departure from normality fal
 and in a dimension that keeps an ensemble to `MAX_ENTRIES` entries.
 """
 
-from math import isqrt, prod, sqrt
+from math import isqrt, sqrt
 
 import numpy as np
 
-import graphinv as gi
 from graphinv.progress import shown_by, track
 from wick.blocks import V0_coordinates, add_V0
 from wick.chaos import Chaos
@@ -39,7 +38,10 @@ def p_values(
     seed: int | None,
     workers: int | None,
 ) -> np.ndarray:
-    """Twice the smaller tail at z, for n independent matrices. NaN where z cannot vary."""
+    """Twice the smaller tail at z, for n independent matrices. NaN where z cannot vary.
+
+    The model must be in its own `Units`, since the simulation is in floats.
+    """
     from scipy.special import ndtr
 
     scores = z.copy()
@@ -65,7 +67,6 @@ def _simulate(
 ) -> np.ndarray:
     """z for `count` ensembles of n matrices, as (observables, count)."""
     names, D, m = model.names, model.D, len(model.names)
-    model = _in_natural_units(model)
     sampler, generator = Sampler(model.blocks, D), np.random.default_rng(seed)
     vectors, averages = np.tile(model.vector, (count, 1)), np.empty((count, len(chaos.graphs)))
     step = max(_CHUNK_ENTRIES // (n * m * max(D, 8) ** 2), 1)
@@ -80,7 +81,7 @@ def _simulate(
                 add_V0(matrices, scalars - vectors[part, : 2 * m].reshape(size, 1, m, 2))
                 vectors[part, : 2 * m] += model.blocks.mean
             stacks = dict(zip(names, matrices.reshape(-1, m, D, D).swapaxes(0, 1), strict=True))
-            values = gi.evaluate(chaos.graphs, stacks, workers)
+            values = chaos.plan(stacks, workers)
             averages[part] = values.reshape(size, n, -1).mean(axis=1)
             advance(size)
 
@@ -103,18 +104,6 @@ def _simulate(
 def _variances(chaos: Chaos, vectors: np.ndarray, left: np.ndarray, D: int) -> np.ndarray:
     couplings = float_couplings(vectors, chaos.names, D)
     return chaos.variances(chaos.coefficients(couplings, D), chaos.overlaps(couplings, D), left)
-
-
-def _in_natural_units(model: GaussianModel) -> GaussianModel:
-    """The general model with each matrix divided by its largest standard deviation."""
-    general = model.general().parameters
-    listed = parameters(GENERAL, model.names)
-    units = {
-        name: sqrt(max(general[p.name] for p in listed if p.matrices == (name, name))) or 1.0
-        for name in model.names
-    }
-    scaled = {p.name: general[p.name] / prod(units[name] for name in p.matrices) for p in listed}
-    return GaussianModel(model.D, scaled)
 
 
 def _normal_score(z: float, replicates: np.ndarray, weight: float) -> float:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 import graphinv as gi
-from graphinv.graphs import Observable
 from graphinv.stacks import Stacks
 from wick.blocks import add_V0
 from wick.stats.reading import Reader
@@ -66,19 +65,22 @@ class Summary:
         return np.sqrt(self.squares / (self.n * (self.n - 1) or np.nan))
 
     def serial_correlations(self) -> np.ndarray:
-        """Of neighbouring vectors or clusters, by von Neumann's ratio, which sees trends too."""
+        """Of neighbouring vectors or clusters."""
         if self.clusters:
             totals = np.array(list(self.clusters.values()))
             return Summary.of((totals[:, 1:] / totals[:, :1]).T).serial_correlations()
-        return 1 - self.jumps / np.where(self.squares > 0, 2 * self.squares, np.nan)
+        # Without the ends, one outlier that comes first or last would give a correlation of 1/2.
+        jumps = self.jumps + sum((end - self.mean) ** 2 for end in self.ends)
+        return 1 - jumps / np.where(self.squares > 0, 2 * self.squares, np.nan)
 
 
 @dataclass(frozen=True)
 class Survey:
-    """Summarises ``weights @ graphs(M - mean)``, and averages the graphs themselves."""
+    """Summarises ``weights @ plan(M / 2**exponents - mean)``, and averages the graphs too."""
 
-    graphs: list[Observable]
+    plan: gi.Plan
     weights: Any
+    exponents: np.ndarray
     mean: np.ndarray
     read: Reader
     clusters: np.ndarray | None
@@ -91,9 +93,10 @@ class Survey:
 
     def _chunk(self, chunk: Stacks) -> tuple[Summary, np.ndarray]:
         matrices = self.read(chunk)
+        matrices *= 0.5 ** self.exponents[:, None, None]
         add_V0(matrices, -self.mean.reshape(-1, 2))
         sources = tuple(np.ascontiguousarray(matrices.swapaxes(0, 1)))
-        values = gi.evaluate(self.graphs, chunk.part(0, chunk.n, sources), self.workers)
+        values = self.plan(chunk.part(0, chunk.n, sources), self.workers)
         clusters = None if self.clusters is None else self.clusters[chunk.positions]
         return Summary.of(self.weights @ values.T, clusters), values.sum(axis=0)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import graphinv as gi
-from graphinv.errors import InputError
+from graphinv.errors import InputError, LimitError
 from graphinv.graphs import ObservablesLike, as_observables
 from graphinv.progress import log, track
 from wick.families import family_named, sorted_names
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MIN_SIMULATIONS = 100
+MAX_OBSERVABLES = 100_000
 COLUMNS = ("observed", "predicted", "std", "normalized_difference", "z", "p")
 _RESERVED = {*COLUMNS, "observable", "parameter", "value", "standard_error"}
 
@@ -51,8 +52,8 @@ def gaussianity(
             or "iid".
         model: A model, or its file, to test against in place of a fitted one.
         by: What splits the matrices into groups that are tested apart. Leading axes, as ``1``,
-            ``(1, 2)`` or ``{"epoch": 1}``; a label for each matrix; a mapping from the ensemble's
-            labels to groups; or a DataFrame, matched by label if a column or its index holds them.
+            ``(1, 2)`` or ``{"epoch": 1}``; a label for each matrix; a mapping from labels or
+            positions to groups; or a DataFrame, matched by label if a column or its index has them.
         clusters: Matrices that are not independent of each other, given in the same ways.
         block_length: Take each run of this many matrices as a cluster.
         simulations: The number of ensembles drawn to calibrate p, or 0 for the normal tail.
@@ -82,8 +83,8 @@ def compare(
     workers: int | None = None,
 ) -> pd.DataFrame:
     """`gaussianity` for several ensembles. Their titles are the index level ``ensemble``."""
-    if not ensembles:
-        raise InputError("got no ensembles to compare")
+    if not isinstance(ensembles, Mapping) or not ensembles:
+        raise InputError("expected ensembles by title, as in {'data': a, 'noise': b}")
     settings = _settings(family, model, simulations, seed, workers)
     return _test(ensembles, True, observables, settings, Split(by, clusters, block_length))
 
@@ -93,6 +94,8 @@ def side_by_side(table: pd.DataFrame, column: str = "normalized_difference") -> 
     import pandas as pd
 
     levels = list(range(table.index.nlevels - 1))
+    if not levels:
+        raise InputError("this table has one group; make one with wick.compare or with by=")
     parts = table[column].groupby(level=levels if len(levels) > 1 else 0, sort=False)
     wide = pd.DataFrame({key: part.droplevel(levels) for key, part in parts})
     wide.attrs = {}
@@ -117,7 +120,11 @@ def parameter_table(
 
 
 def estimates(
-    ensembles: Mapping[Any, Any], titled: bool, family: str, split: Split, workers: int | None
+    ensembles: Mapping[Any, Any],
+    titled: bool,
+    family: str | None,
+    split: Split,
+    workers: int | None,
 ) -> pd.DataFrame:
     import pandas as pd
 
@@ -134,7 +141,9 @@ def default_degrees(against_model: bool) -> tuple[int, ...]:
 
 
 def _settings(family: str | None, model: Any, simulations: int, *rest: Any) -> Settings:
-    if model is not None and not isinstance(model, GaussianModel):
+    if isinstance(model, Mapping):
+        model = GaussianModel.from_dict(model)
+    elif model is not None and not isinstance(model, GaussianModel):
         model = GaussianModel.load(model)
     if model and family and family_named(family).name != model.family:
         raise InputError(f"the model is of the {model.family} family, so leave out {family!r}")
@@ -142,7 +151,7 @@ def _settings(family: str | None, model: Any, simulations: int, *rest: Any) -> S
         simulations == 0 or simulations >= MIN_SIMULATIONS
     ):
         raise InputError(f"expected 0 simulations or at least {MIN_SIMULATIONS}, not {simulations}")
-    name = model.family if model else family_named(family or "general").name
+    name = model.family if model else family_named(family).name
     return Settings(name, model, simulations, *rest)
 
 
@@ -165,11 +174,15 @@ def _test(
         listed = tuple(
             o for degree in degrees for o in gi.observables(degree, names=names, **kind.filters)
         )
+    if len(listed) > MAX_OBSERVABLES:
+        raise LimitError(
+            f"got {len(listed):,} observables; a table has at most {MAX_OBSERVABLES:,}"
+        )
     top = tested_degree(listed, len(study.groups[0].stacks.names))
     if beyond := sum(observable.degree > top for observable in listed):
         log.warning(
-            f"No z or p for the {beyond:,} observables of the highest degrees: their variances "
-            "are past the limit on work. Fewer at a time may get them, up to degree 7."
+            f"No z or p for {beyond:,} of the observables: variances of so high a degree are past "
+            "the limit on work. Fewer at a time may get them, up to degree 7."
         )
     results = [measure(group, listed, settings) for group in _tracked(study)]
 
@@ -190,6 +203,20 @@ def _test(
     for described, result in zip(table.attrs.get("groups", ()), results, strict=False):
         described["verdict"] = _verdict(texts, [result], clustered)
     return table
+
+
+def heading(attrs: Mapping[Any, Any]) -> str:
+    """Which model was compared with which matrices, from the attrs of a table."""
+    groups = attrs.get("groups", [attrs])
+    model, n = groups[0]["model"], attrs["n"]
+    source = "fitted to" if attrs["fitted"] else "given for"
+    data = f"{n:,} matri{'x' if n == 1 else 'ces'}"
+    if len(groups) > 1:
+        data = f"each of {len(groups):,} groups, {data} in all"
+    size = f", D = {attrs['D']}" if attrs["D"] else ""
+    names = f" of {', '.join(model['names'])}" if len(model["names"]) > 1 else ""
+    kind = f"{model['family']}, {len(model['parameters'])} parameters"
+    return f"Gaussian model{names} ({kind}) {source} {data}{size}"
 
 
 def group_title(columns: Sequence[str], key: Sequence[Any]) -> str:

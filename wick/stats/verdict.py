@@ -67,15 +67,24 @@ def judge(rows: Sequence[str], columns: Mapping[str, np.ndarray], clustered: boo
     return verdict
 
 
+def p_text(p: float) -> str:
+    """Two digits. So far out, p is a bound that no simulation can check, so none are shown."""
+    return f"{p:.2g}" if p >= 1e-16 else "< 1e-16"
+
+
+def _size_word(difference: float) -> str:
+    return "small" if difference < 0.5 else "moderate" if difference < 1 else "large"
+
+
 def _size(verdict: Verdict) -> str:
-    largest = verdict.largest_difference
+    median, largest = verdict.median_difference, verdict.largest_difference
     if largest is None:
         return ""
-    size = "small" if largest < 0.5 else "moderate" if largest < 1 else "large"
+    most, worst = _size_word(median), _size_word(largest)
+    size = worst if most == worst else f"mostly {most}, but some are {worst}"
     return (
-        f"Departures from the Gaussian model are {size}: the median is "
-        f"{verdict.median_difference:.2g} standard deviations and the largest {largest:.2g}, "
-        f"at {verdict.largest_at}."
+        f"Departures from the Gaussian model are {size}: the median is {median:.2g} standard "
+        f"deviations and the largest {largest:.2g}, at {verdict.largest_at}."
     )
 
 
@@ -91,10 +100,10 @@ def _significance(verdict: Verdict, clustered: bool) -> str:
             f"neighbouring {units} are serially correlated. Give {remedy} or clusters, or test "
             "unlike groups apart."
         )
-    among = f"{verdict.tests:,} observable{'s' * (verdict.tests > 1)}"
+    tests = f"{verdict.tests:,} test{'s' * (verdict.tests > 1)}"
+    p = f"(p = {p_text(verdict.p)}, allowing for multiple comparisons)".replace("= <", "<")
     if verdict.significant:
-        p = f"p = {verdict.p:.2g}" if verdict.p >= 1e-16 else "p < 1e-16"
-        found = f"The departure is significant in {verdict.rejected:,} of {among} ({p}"
+        found = f"The departure is significant in {verdict.rejected:,} of {tests} {p}."
     else:
-        found = f"No departure is significant among {among} (p = {verdict.p:.2g}"
-    return f"{found}, allowing for multiple comparisons). The p-values assume {verdict.assumption}."
+        found = f"No departure is significant in {tests} {p}, so chance could explain them."
+    return f"{found} The p-values assume {verdict.assumption}."

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
+from numbers import Integral
 from typing import Any
 
 from graphinv.errors import InputError, LimitError
@@ -17,6 +18,8 @@ MAX_ORDER = 100
 
 def scaling_of(basis: Basis, given: Mapping[Any, Any] | None) -> dict[str, Fraction]:
     """The power of D for each parameter. A name such as XH stands for all that start with it."""
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"expected a scaling such as {{'mu1': 1, 'X0': 0.5}}, not {given!r}")
     scaling = {variable.name: _natural_power(variable) for variable in basis.variables}
     for key, power in sorted(((str(k), p) for k, p in (given or {}).items()), key=lambda kp: kp[0]):
         matches = [name for name in scaling if f"{name}_".startswith(f"{key}_")]
@@ -41,7 +44,7 @@ def _natural_power(variable: Variable) -> Fraction:
 
 def expand(formula: Formula, order: int, scaling: Mapping[str, Fraction]) -> Formula:
     """Keep the powers of D down to `order` below the leading one."""
-    if order < 0:
+    if not isinstance(order, Integral) or order < 0:
         raise InputError(f"the order counts powers of 1/D from 0, the leading one; got {order}")
     if order > MAX_ORDER:
         raise LimitError(f"order {order} is past the limit of {MAX_ORDER}")

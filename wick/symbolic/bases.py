@@ -39,9 +39,9 @@ class Basis:
 @cache
 def basis_named(name: str, family: Family, names: Names) -> Basis:
     builders = dict(zip(BASES, (_representation, _delta, _moments), strict=True))
-    if name not in builders:
+    if (build := builders.get(str(name).lower())) is None:
         raise InputError(f"there is no basis {name!r}; choose one of {', '.join(BASES)}")
-    return builders[name](family, names)
+    return build(family, names)
 
 
 def _representation(family: Family, names: Names) -> Basis:

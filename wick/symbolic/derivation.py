@@ -17,7 +17,7 @@ from flint import fmpz, fmpz_mpoly_ctx, fmpz_poly
 
 from graphinv.errors import LimitError
 from graphinv.progress import track
-from wick.engine.recursion import Coupling, Graph, Recursion, expectations
+from wick.engine.recursion import Coupling, Graph, expectations
 from wick.symbolic.bases import Basis
 
 MAX_TERMS = 10_000_000
@@ -48,8 +48,9 @@ def derive(
     """
     known = {key: key for key in basis.couplings} if aliases is None else aliases
     graphs = list({g: None for combination in combinations for _, gs in combination for g in gs})
+    _check_size(Counter(map(len, graphs)), basis)
     recursion = expectations(graphs, known)
-    _check_size(recursion, basis)
+    _check_size(recursion.graph_counts(), basis)
 
     def combine(couplings: dict[Coupling, Any], D: Any, sign: Callable[[int], int]) -> list[Any]:
         weights = {key: couplings[alias] for key, alias in known.items()}
@@ -78,21 +79,18 @@ def derive(
     return formulas
 
 
-def _check_size(recursion: Recursion, basis: Basis) -> None:
+def _check_size(graph_counts: Mapping[int, int], basis: Basis) -> None:
     """Count the graphs of each degree, times the monomials that a graph of one matrix can have."""
     count = Counter(variable.degree for variable in basis.variables)
     means, covariances = min(count[1], 2), min(count[2], 11)
-    held: dict[int, set[int]] = {}
-    for step in recursion.steps:
-        held.setdefault(step.degree, set()).update(step.sources.tolist())
     terms = sum(
-        len(graphs) * comb(means + degree - 2 * k - 1, means - 1) * comb(covariances + k - 1, k)
-        for degree, graphs in held.items()
+        graphs * comb(means + degree - 2 * k - 1, means - 1) * comb(covariances + k - 1, k)
+        for degree, graphs in graph_counts.items()
         for k in range(degree // 2 + 1)
     )
     if terms > MAX_TERMS:
         raise LimitError(
-            f"the closed form needs about {terms:.1e} terms on the way, past the limit of "
+            f"the closed form needs {terms:.1e} terms or more on the way, past the limit of "
             f"{MAX_TERMS:.0e}; ask for fewer at a time, for a smaller family, or for a number "
             "with GaussianModel.expect"
         )
