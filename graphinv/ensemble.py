@@ -87,6 +87,8 @@ class Ensemble:
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, tuple) and len(key) == 2 and key[1] is Ellipsis:
             key = key[0]  # scikit-learn's spelling
+        if isinstance(key, tuple) and not all(isinstance(part, str) for part in key):
+            raise InputError("an ensemble has one axis; use e[k][i, j], or a list of positions")
         if isinstance(key, str | int | np.integer):
             index = int(self.positions([key])[0])
             return np.asarray(self.source[index : index + 1])[0]
@@ -133,6 +135,7 @@ class Ensemble:
 
         `transpose` uses the transpose of N. Matrices are matched by label, never by position.
         """
+        other = Ensemble(other)
         if self.labels is None or other.labels is None:
             side = "first" if self.labels is None else "second"
             raise InputError(f"mixing matches matrices by label, and the {side} ensemble has none")

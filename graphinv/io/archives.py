@@ -46,8 +46,9 @@ def hdf5_dataset(file: Handle, name: str) -> Any:
     return dataset
 
 
-def hdf5_entry(file: Handle, dataset: Any) -> Entry:
-    opener: Any = partial(hdf5_dataset, file, dataset.name.lstrip("/"))
+def hdf5_entry(file: Handle, name: str) -> Entry:
+    dataset = file.get()[name]
+    opener: Any = partial(hdf5_dataset, file, name.lstrip("/"))
     if dataset.ndim > 2:
         opener = Handle(opener).get
     return Entry(dataset.shape or (), dataset.dtype, opener, step=_step(dataset))
@@ -64,13 +65,14 @@ def read_hdf5(path: PathLike, select: Sequence[str] | None) -> Ensemble:
     file = hdf5_file(path)
     entries = _attribute_labels(file.get())
 
-    def visit(name: str, item: Any) -> None:
+    def visit(name: str, link: Any) -> None:
+        item = file.get()[name]
         if hasattr(item, "dtype") and hasattr(item, "shape"):
-            entries[name] = hdf5_entry(file, item)
+            entries[name] = hdf5_entry(file, name)
             for key, labels in _attribute_labels(item).items():
                 entries.setdefault(posixpath.join(posixpath.dirname(name), key), labels)
 
-    file.get().visititems(visit)
+    file.get().visititems_links(visit)  # visititems would leave out linked arrays
     return from_entries(path, entries, select)
 
 

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from graphinv.errors import InputError
-from graphinv.io.dialect import has_decimal_commas
+from graphinv.io.dialect import has_decimal_commas, is_number
 from graphinv.io.files import PathLike, open_bytes, report_title
 from graphinv.io.numbers import first_non_number
 from graphinv.io.results import FORMULA
@@ -24,11 +24,19 @@ _SEPARATORS = "\t;,| "
 _SAMPLE_LINES = 30
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|$)")
 _BLANK = " \t,;|"
+_SPACED_CELL = re.compile(r'"[^"]*"(?![^ \t])|[^ \t]+')
+
+# Whether a line's cells are a header, given those of the lines around it.
+IsHeader = Callable[[list[str], list[list[str]]], bool]
 
 
 def header_key(name: str) -> str:
     """A column name without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def has_numbers(cells: list[str]) -> bool:
+    return any(is_number(cell.encode()) for cell in cells)
 
 
 @dataclass
@@ -75,6 +83,8 @@ class Cells:
 
 def _split(line: str, separator: str, quoted: bool) -> list[str]:
     if separator == " ":
+        if quoted:
+            return [cell.strip('"') for cell in _SPACED_CELL.findall(line)]
         return re.split(r"[ \t]+", line.strip(" \t"))
     if quoted and '"' in line:
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
@@ -82,8 +92,8 @@ def _split(line: str, separator: str, quoted: bool) -> list[str]:
 
 
 def _is_quoted(lines: list[str], separator: str) -> bool:
-    """Tables of words that use tabs have quotes as text, unless whole lines are quoted."""
-    return separator in ",;" or any(re.match(r'"[^"\t]*"\t"[^"\t]*"', line) for line in lines)
+    """Between tabs or spaces, quotes are text, unless whole lines are quoted."""
+    return separator in ",;" or any(re.match(r'"[^"\t]*"[\t ]"[^"\t]*"', line) for line in lines)
 
 
 def _usual_width(lines: list[str], separator: str) -> tuple[int, int]:
@@ -93,23 +103,25 @@ def _usual_width(lines: list[str], separator: str) -> tuple[int, int]:
     return max(((times, width) for width, times in widths.items() if width > 1), default=(0, 1))
 
 
-def _find_start(
-    lines: list[str], is_header: Callable[[list[str]], bool]
-) -> tuple[str, int, list[str] | None]:
-    """The separator, the place of the table's first line, and that line's cells if a header."""
+def _find_start(lines: list[str], is_header: IsHeader) -> tuple[str, list[list[str]], int, bool]:
+    """The separator, each line's cells, the place of the table's start, and if that is a header."""
     scores = {separator: _usual_width(lines, separator)[0] for separator in _SEPARATORS}
     best = max(scores.values())
     fitting = [each for each in _SEPARATORS[:-1] if 2 * scores[each] >= best] or [" "]
+    tables = {}
     for separator in fitting:
         quoted = _is_quoted(lines, separator)
-        for index, line in enumerate(lines):
-            cells = [cell.strip() for cell in _split(line, separator, quoted)]
-            if len(cells) > 1 and is_header(cells):
-                return separator, index, cells
-    separator = fitting[0]
-    quoted = _is_quoted(lines, separator)
-    filled = [sum(map(bool, _split(line, separator, quoted))) for line in lines]
-    return separator, next((index for index, count in enumerate(filled) if count > 1), 0), None
+        rows = [[cell.strip() for cell in _split(line, separator, quoted)] for line in lines]
+        tables[separator] = rows
+        for index, cells in enumerate(rows):
+            if len(cells) > 1 and is_header(cells, rows):
+                return separator, rows, index, True
+    rows = tables[fitting[0]]
+    return fitting[0], rows, next((i for i, row in enumerate(rows) if _filled(row) > 1), 0), False
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
 
 
 def whole_text(path: PathLike) -> str:
@@ -123,9 +135,7 @@ def whole_text(path: PathLike) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def read_cells(
-    path: PathLike, is_header: Callable[[list[str]], bool], short_rows: bool = False
-) -> Cells:
+def read_cells(path: PathLike, is_header: IsHeader, short_rows: bool = False) -> Cells:
     """Read a table whose header, if it has one, is the first line that `is_header` accepts.
 
     With `short_rows`, a row may leave out empty cells at its end.
@@ -136,20 +146,30 @@ def read_cells(
     if not sample:
         raise InputError("the file has no rows")
     lines = [match[1] for _, match in sample]
-    separator, start, header = _find_start(lines, is_header)
-    for number, match in sample[:start]:
+    separator, split, start, has_header = _find_start(lines, is_header)
+    header, rows = split[start] if has_header else None, split[start + has_header :]
+    if not rows:
+        raise InputError("the file has a header and no rows")
+    for (number, match), cells in zip(sample[:start], split, strict=False):
+        if _filled(cells) == _filled(rows[0]) > 1 and has_numbers(cells) == has_numbers(rows[0]):
+            raise InputError(
+                f"line {number}: this looks like a row, but line {sample[start][0]} like the "
+                "header; put a header on the first line"
+            )
         report_title(path, number, match[1])
     number, match = sample[start]
     body = text[match.end() if header else match.start() :]
     quoted = _is_quoted(lines, separator)
-    rows = lines[start + bool(header) :]
-    if not rows:
-        raise InputError("the file has a header and no rows")
-    width = _usual_width(rows, separator)[1]
+    width = _usual_width(lines[start + has_header :], separator)[1]
     if header:
-        header = _fitted(header, width, {len(_split(row, separator, quoted)) for row in rows})
+        if lines[start].startswith('"') and all(_filled(row) == len(header) + 1 for row in rows):
+            header = ["", *header]  # R gives its row names no heading
+        header = _fitted(header, width, set(map(len, rows)))
         width = len(header)
-    if separator == " ":
+    if separator == " " and quoted:
+        spaced = (_SPACED_CELL.findall(line) for line in re.split(r"\r\n?|\n", body))
+        body, separator = "\n".join(map("\t".join, spaced)), "\t"
+    elif separator == " ":
         body, separator = re.sub(r"(?m)^\t|\t(?=\r?$)", "", re.sub(r"[ \t]+", "\t", body)), "\t"
     elif quoted:
         body = (

@@ -14,9 +14,12 @@ BOM = b"\xef\xbb\xbf"
 NUMBER = rb"[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf|infinity))"
 
 _NUMBER = re.compile(NUMBER)
-_MISSING = re.compile(rb"(?i)n/?a|null|none|#[a-z/0]+[!?]?|-")
+_MISSING = re.compile(rb"(?i)n/?a|null|none|#[a-z/0]+[!?]?|--?|\?")
+# Fortran's 1.0D+00, 12.5%, (1.5+2j), a typeset minus: a row of these is data and not a heading.
+_MISSPELT = re.compile(rb"(?:[-+(\[]|\xe2\x88\x92)*\d*\.\d\S*|\xe2\x88\x92\d+")
 _THOUSANDS = re.compile(rb"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_COMMA_NUMBER = re.compile(rb"[\s;]([-+]?\d+,\d+)(?=[\s;])")
+_COMMA_NUMBER = re.compile(rb"(?:[\s;]|^(?=\S*;))([-+]?\d+,\d+)(?=[\s;]|$)")
+_QUOTED_COMMA = re.compile(rb'"([-+]?\d[\d.]*,\d[-+\d.,eE]*)"')
 PADDING = b' \t\r\n"'
 # Separators are told apart by the end of a line, which for a large matrix has megabytes.
 _TAIL_BYTES = 400
@@ -27,8 +30,8 @@ def is_number(cell: bytes) -> bool:
 
 
 def is_value(cell: bytes) -> bool:
-    """Whether a cell holds a number, or one of the usual marks for a missing one."""
-    return is_number(cell) or _MISSING.fullmatch(cell) is not None
+    """Whether a cell holds a number, something meant as one, or a mark for a missing one."""
+    return any(pattern.fullmatch(cell) for pattern in (_NUMBER, _MISSING, _MISSPELT))
 
 
 def is_blank(line: bytes) -> bool:
@@ -60,33 +63,50 @@ def has_decimal_commas(cells: Sequence[bytes], separator: bytes | None) -> bool:
     return bool(commas)
 
 
+def _with_point(quoted: re.Match[bytes]) -> bytes:
+    if not is_number(quoted[1]):
+        raise InputError(f"got {quoted[0].decode()}; expected a number without thousands marks")
+    return quoted[1].replace(b",", b".")
+
+
 @dataclass(frozen=True)
 class Dialect:
-    """A separator, where None stands for any run of spaces and tabs, and a decimal mark."""
+    """A separator, where None stands for any run of spaces and tabs, and a decimal mark.
+
+    `quoted_commas` is a decimal comma between commas, as in ``"1,5","2,5"``.
+    """
 
     separator: bytes | None
     decimal_comma: bool = False
+    quoted_commas: bool = False
 
     @classmethod
     def of(cls, lines: Sequence[bytes]) -> "Dialect":
         """The dialect under which the ends of these lines hold the most numbers."""
         tails = [line[-_TAIL_BYTES:] for line in lines]
 
-        def values(separator: bytes | None) -> list[bytes]:
-            rows = (cls(separator).cells(tail) for tail in tails)
-            # The first cell may be a label, or the rest of a cell that was cut.
-            return [cell for row in rows for cell in row[1:] if is_number(cell)]
+        if any(re.search(b"," + _QUOTED_COMMA.pattern, line) for line in lines if b'"' in line):
+            has_decimal_commas(_QUOTED_COMMA.findall(b"".join(lines)), b",")  # refuses "1,234"
+            return cls(b",", quoted_commas=True)
 
-        separator = max((b";", b",", None), key=lambda separator: len(values(separator)))
-        if not values(separator):
+        def split_by(separator: bytes | None) -> tuple[list[bytes], int, bytes | None]:
+            # The first cell may be a label, or the rest of a cell that was cut.
+            cells = [cell for tail in tails for cell in cls(separator).cells(tail)[1:]]
+            return list(filter(is_number, cells)), len(cells), separator
+
+        numbers, _, separator = max(
+            map(split_by, (b";", b",", None)), key=lambda split: (len(split[0]), -split[1])
+        )
+        if not numbers:
             return cls(None)
-        numbers = values(separator)
         if separator != b",":  # the ends may hold only whole numbers
             found = (_COMMA_NUMBER.search(line) for line in lines if b"," in line)
             numbers += [match[1] for match in found if match]
         return cls(separator, has_decimal_commas(numbers, separator))
 
     def trimmed(self, line: bytes) -> bytes:
+        if self.quoted_commas:
+            line = _QUOTED_COMMA.sub(_with_point, line)
         return line.strip().rstrip(b" \t" + (self.separator or b""))
 
     def cells(self, line: bytes) -> list[bytes]:

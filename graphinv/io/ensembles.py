@@ -13,12 +13,13 @@ import numpy as np
 from graphinv.ensemble import Ensemble, listing
 from graphinv.errors import InputError
 from graphinv.io import archives, matlab, numpy_files
-from graphinv.io.files import PathLike, composed, natural_order, reading, suffix_of
+from graphinv.io.files import PathLike, composed, is_gzipped, natural_order, reading, suffix_of
 from graphinv.io.stored import Pieces, settled
 from graphinv.progress import log
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
-_FOLDER_SUFFIXES = (*_TEXT_SUFFIXES, ".npy", ".npz", ".mat", ".h5", ".hdf5", ".safetensors")
+_BINARY_SUFFIXES = (".npy", ".npz", ".mat", ".h5", ".hdf5", ".safetensors")
+_FOLDER_SUFFIXES = _TEXT_SUFFIXES + _BINARY_SUFFIXES
 _SIGNATURES = {
     b"\x93NUMPY": ".npy",
     b"PK\x03\x04": ".npz",
@@ -48,12 +49,37 @@ def load(
     with reading(place):
         if any(Path(place, name).exists() for name in ("zarr.json", ".zarray", ".zgroup")):
             return archives.read_zarr(place, patterns)
-        if os.path.isdir(place):
-            return _from_files(_folder_files(place), patterns)
-        if not os.path.exists(place) and set(place) & set("*?["):
-            matches = filter(os.path.isfile, glob.glob(place, recursive=True))
-            return _from_files(sorted(matches, key=natural_order), patterns)
+        if os.path.isdir(place) or _is_glob(place):
+            paths = files_of(place)
+            if os.path.isdir(place):
+                _report_others(place, paths)
+            return _from_files(paths, patterns)
         return _from_file(place, patterns, workers)
+
+
+def _is_glob(place: str) -> bool:
+    return not os.path.exists(place) and bool(set(place) & set("*?["))
+
+
+def files_of(place: str) -> list[str]:
+    """The files that `load` reads for a folder, a glob or a file, in natural order."""
+    if os.path.isdir(place):
+        paths = glob.glob(os.path.join(glob.escape(place), "*"))
+        data = [path for path in paths if Path(path).stem.lower() not in ("readme", "license")]
+        # A model's folder has its vocabulary and the like beside the weights.
+        shards = [path for path in paths if suffix_of(path) == ".safetensors"]
+        paths = shards or [path for path in data if suffix_of(path) in _FOLDER_SUFFIXES]
+    else:
+        matches = glob.glob(place, recursive=True) if _is_glob(place) else [place]
+        paths = list(filter(os.path.isfile, matches))
+    return sorted(paths, key=natural_order)
+
+
+def _report_others(folder: str, paths: list[str]) -> None:
+    names = {name for name in os.listdir(folder) if name[0] != "."}
+    others = sorted(names.difference(map(os.path.basename, paths)))
+    if others and not any(suffix_of(path) == ".safetensors" for path in paths):
+        log.warning(f"{folder}: passed over {listing(others)}")
 
 
 def _format_of(path: str) -> str:
@@ -63,7 +89,10 @@ def _format_of(path: str) -> str:
         head = file.read(16)
     if not head:
         raise InputError("the file is empty")
-    if (suffix := suffix_of(path)) == ".safetensors":
+    suffix = suffix_of(path)
+    if is_gzipped(path) and suffix in _BINARY_SUFFIXES:
+        raise InputError("only text is read through gzip; unpack this file first")
+    if suffix == ".safetensors":
         return suffix
     signed = (format for signature, format in _SIGNATURES.items() if head.startswith(signature))
     return next(signed, suffix)
@@ -94,19 +123,8 @@ def _from_file(path: str, select: Sequence[str] | None, workers: int | None = No
     return read_text(path, workers)
 
 
-def _folder_files(folder: str) -> list[str]:
-    names = sorted((name for name in os.listdir(folder) if name[0] != "."), key=natural_order)
-    paths = [os.path.join(folder, name) for name in names]
-    # A model's folder has its vocabulary and the like beside the weights.
-    shards = [path for path in paths if suffix_of(path) == ".safetensors"]
-    known = shards or [path for path in paths if suffix_of(path) in _FOLDER_SUFFIXES]
-    if not shards and (others := sorted(set(paths) - set(known))):
-        log.warning(f"{folder}: passed over {listing(map(os.path.basename, others))}")
-    return known
-
-
 def _one_matrix(path: str, select: Sequence[str] | None, file_count: int) -> np.ndarray:
-    if _format_of(path) not in (*_SIGNATURES.values(), ".hdf5", ".safetensors"):
+    if _format_of(path) not in (*_SIGNATURES.values(), *_BINARY_SUFFIXES):
         from graphinv.io.grid import read_grid
 
         return read_grid(path, file_count)

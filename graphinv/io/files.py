@@ -1,5 +1,6 @@
 """Opening files: errors that name them, optional libraries, and writes that are all or nothing."""
 
+import gzip
 import os
 import re
 import shutil
@@ -9,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from graphinv.errors import InputError
 from graphinv.progress import log
@@ -43,10 +44,14 @@ def reading(path: PathLike) -> Iterator[None]:
         raise FileError(f"{path}: the file is truncated or damaged ({error})") from error
 
 
+def is_gzipped(path: PathLike) -> bool:
+    return os.fspath(path).lower().endswith(".gz")
+
+
 def open_bytes(path: PathLike) -> IO[bytes]:
     """Open a file for reading, through gzip if its name ends in .gz."""
-    if os.fspath(path).lower().endswith(".gz"):
-        return import_module("gzip").open(path)
+    if is_gzipped(path):
+        return cast(IO[bytes], gzip.open(path))
     return open(path, "rb", buffering=1 << 18)
 
 
@@ -142,8 +147,8 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
 def writing(path: PathLike) -> Iterator[IO[bytes]]:
     """`atomic_write`, through gzip if the name ends in .gz."""
     with atomic_write(path) as file:
-        if os.fspath(path).lower().endswith(".gz"):
-            with import_module("gzip").GzipFile("", "wb", 1, file, mtime=0) as packed:
-                yield packed
+        if is_gzipped(path):
+            with gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
+                yield cast(IO[bytes], packed)
         else:
             yield file

@@ -124,7 +124,7 @@ def _v73_entries(file: Handle, name: str, item: Any) -> Named:
         members = [list(_v73_entries(file, f"{name}/{k}", cell)) for k, cell in cells]
         yield from _cell_array(name, members)
     else:
-        yield name, _matrix_axes_last(hdf5_entry(file, item), reverse=True)
+        yield name, _matrix_axes_last(hdf5_entry(file, item.name), reverse=True)
 
 
 def _dense(file: Handle, name: str, shape: tuple[int, int]) -> np.ndarray:

@@ -60,6 +60,11 @@ def read_npy(path: PathLike) -> Ensemble:
         header = _read_header(file, os.path.getsize(path), "the file")
     if header.dtype.hasobject:
         raise _pickled("the file")
+    if surplus := os.path.getsize(path) - header.offset - header.data_bytes:
+        raise InputError(
+            f"{surplus:,} bytes follow the array of shape {header.shape}; "
+            "save several arrays as one stack, or as .npz"
+        )
     entry = Entry(header.shape, header.dtype, partial(_mapped, os.path.abspath(path), header))
     return from_entries(path, {"": entry}, None)
 

@@ -130,26 +130,38 @@ def count_line(line: bytes) -> tuple[int, int] | None:
 
 
 def label_end(lines: list[bytes], dialect: Dialect) -> bytes | None:
-    """The separator that ends the label on most of these lines."""
+    """The separator that ends the label on most of the later lines, which are no headings."""
+    first_words = [line.split(maxsplit=1)[0] for line in lines]
+    later = [line.strip(b" \r\n") for line in lines[len(lines) // 2 :]]
     for end in (b"\t", dialect.separator):
-        labels = [line.partition(end)[0].split() for line in lines if end and end in line.rstrip()]
-        # In "eat 0.5,0.25" the label ends before the first comma.
-        overrun = [words for words in labels if words[1:] and b"." in words[-1]]
-        if 2 * (len(labels) - sum(is_number(words[-1]) for words in overrun)) > len(lines):
+        parts = [line.partition(end) for line in later if end and end in line.rstrip()]
+        if len(set(first_words)) == len(lines):
+            # In "eat 0.5,0.25" the label ends before the first comma. In "dose 0.5,0.25" it
+            # does not, which shows in that other lines begin with the same word.
+            parts = [part for part in parts if not _holds_first_number(*part)]
+        if 2 * len(parts) > len(later):
             return end
-    return None
+    quoted = all(re.match(rb'"[^"]+" ', line) for line in later)  # as R writes labels
+    return b" " if quoted and not dialect.separator else None
+
+
+def _holds_first_number(label: bytes, end: bytes, rest: bytes) -> bool:
+    last_word = label.rpartition(b" ")[2] if b" " in label.strip() else b""
+    return b"." in last_word and is_number(last_word) and (end in rest or b" " not in rest.strip())
 
 
 def find_layout(sample: list[tuple[int, bytes]]) -> Layout:
     """The layout of a file whose lines have labels, from its first lines."""
     lines = [line for _, line in sample]
     dialect = Dialect.of(lines)
-    splitter = Layout(dialect, label_end(lines[len(lines) // 2 :], dialect))
+    splitter = Layout(dialect, label_end(lines, dialect))
     widths = [_count_cells(splitter.split(line)[1], dialect) for line in lines]
     claimed: int | None = None
     for index, (number, line) in enumerate(sample):
         counts = count_line(line)
-        if counts and max(widths[index + 1 :], default=2) > 1:
+        below = lines[index + 1 :]
+        # Above lines of two numbers, it is the first row of a 2 x 2 matrix.
+        if counts and not (below and all(_is_two_numbers(each, dialect) for each in below)):
             claimed, width = counts
             first_line = number + 1
             if width > max(widths[index + 1 :], default=width):
@@ -170,16 +182,28 @@ def find_layout(sample: list[tuple[int, bytes]]) -> Layout:
     return Layout(dialect, splitter.label_end, width, first_line, tuple(sample[:index]), claimed)
 
 
+def _is_two_numbers(line: bytes, dialect: Dialect) -> bool:
+    return len(line) < 100 and list(map(is_number, dialect.cells(line))) == [True, True]
+
+
 def _count_cells(body: bytes, dialect: Dialect) -> int:
     return len(body.split(dialect.separator)) if body else 0
 
 
-def _is_heading(line: bytes, layout: Layout) -> bool:
+def numbers_columns(line: bytes, layout: Layout) -> bool:
+    """Whether a line is an empty corner, or one such as "label", before 0, 1, 2, ..."""
     label, body = layout.split(line)
-    cells = layout.dialect.cells(body[:1000])
-    if layout.label_end and label.lower() in (b"", *LABEL_TITLES) and is_count(cells[:50]):
-        return True
-    return 2 * sum(map(is_value, cells)) < max(len(cells), 1)
+    is_corner = bool(layout.label_end) and label.lower() in (b"", *LABEL_TITLES)
+    return is_corner and is_count(layout.dialect.cells(body[:1000])[:50])
+
+
+def _is_heading(line: bytes, layout: Layout) -> bool:
+    body = layout.split(line)[1][:1000]
+    # A label runs on over misspelt numbers, and then the words at the line's end tell.
+    cells = layout.dialect.cells(body) if body else line[-1000:].split()[2:]
+    return numbers_columns(line, layout) or 2 * sum(map(is_value, cells)) < max(
+        len(cells), 1 if body else 3
+    )
 
 
 def write_rows(file: IO[bytes], openings: Iterable[str], values: np.ndarray) -> None:
@@ -194,5 +218,10 @@ def line_openings(labels: list[str]) -> list[str]:
     """Labels with their separator: a space, or a tab if a label would not read back otherwise."""
     if unfit := [label for label in labels if not re.fullmatch(r"(?! )[^\t\r\n]+(?<! )", label)]:
         raise InputError(f"the label {unfit[0]!r} cannot stand on a line of text")
-    separator = "\t" if any(" " in label for label in labels) else " "
-    return [label + separator for label in labels]
+    quoted = [bool(re.fullmatch('".+"', label)) for label in labels]
+    if not all(quoted) and not any(" " in label for label in labels):
+        return [label + " " for label in labels]
+    return [
+        '"' + label.replace('"', '""') + '"\t' if is_quoted else label + "\t"
+        for label, is_quoted in zip(labels, quoted, strict=True)
+    ]

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphinv.ensemble import Ensemble
 from graphinv.errors import InputError
-from graphinv.io.files import PathLike, atomic_write, require, suffix_of, writing
+from graphinv.io.files import PathLike, is_gzipped, require, suffix_of, writing
 from graphinv.progress import log, track
 from graphinv.stacks import as_stacks
 
@@ -25,10 +25,12 @@ def save(path: PathLike, matrices: Any) -> None:
     suffix = suffix_of(path)
     if suffix not in ENSEMBLE_SUFFIXES:
         raise InputError(f"{path}: expected a name that ends in {', '.join(ENSEMBLE_SUFFIXES)}")
+    if suffix != ".txt" and is_gzipped(path):
+        raise InputError(f"{path}: only text is written through gzip")
     if suffix == ".npy" and ensemble.labels:
         log.warning(f"{path}: .npy cannot hold the labels; .npz can")
     write = {".npz": _write_npz, ".npy": _write_npy, ".txt": _write_text}.get(suffix, _write_hdf5)
-    with writing(path) if suffix == ".txt" else atomic_write(path) as file:
+    with writing(path) as file:
         write(file, ensemble)
 
 
@@ -58,9 +60,12 @@ def _write_npz(file: IO[bytes], ensemble: Ensemble) -> None:
 
 
 def _write_text(file: IO[bytes], ensemble: Ensemble) -> None:
+    from graphinv.io.dialect import is_number
     from graphinv.io.rows import line_openings, write_rows
 
     openings = line_openings(ensemble.labels or [f"matrix{row}" for row in range(len(ensemble))])
+    if ensemble.D == 1 or is_number(openings[:2][-1].strip().encode()):
+        file.write(b"%d %d\n" % (len(ensemble), ensemble.D**2))  # or else it could be a grid
     for start, chunk in _chunks(ensemble):
         rows = chunk.reshape(len(chunk), -1).astype(np.float64)
         write_rows(file, openings[start : start + len(chunk)], rows)

@@ -157,13 +157,12 @@ def choose(entries: Mapping[str, Entry], select: Sequence[str] | None) -> list[s
     names = [name for name, entry in entries.items() if not _is_labels(name, entry)]
     if not names:
         raise InputError("the file holds no array of matrices")
+    shapes = [entries[name].shape for name in names]
     if select:
         chosen = _selected(entries, names, select)
-    elif len(names) == 1 or all(
-        len(entries[name].shape) == 2 and entries[name].shape != (1, 1) for name in names
-    ):
+    elif len(names) == 1 or all(len(shape) == 2 and 1 not in shape for shape in shapes):
         chosen = names
-    elif "matrices" in entries:
+    elif "matrices" in entries and len(entries["matrices"].shape) != 2:
         chosen = ["matrices"]
     else:
         chosen = [name for name in names if entries[name].is_matrices]
@@ -194,7 +193,7 @@ def from_entries(
         entry = entries[name]
         check_matrices(entry.shape, entry.dtype, f"{name!r} is" if name else "got")
     first = entries[chosen[0]]
-    if len(first.shape) > 2 or not chosen[0]:
+    if len(first.shape) > 2 or chosen in ([""], ["matrices"]):
         first.open()  # A fault in a large array should show now too.
         ensemble = Ensemble(settled(StoredStack(path, first)), _labels(entries, chosen[0]))
         ensemble.leading_shape = first.shape[:-2] or (1,)

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphinv.ensemble import listing
 from graphinv.errors import InputError
-from graphinv.io.cells import Cells, header_key, read_cells, whole_text
+from graphinv.io.cells import Cells, has_numbers, header_key, read_cells, whole_text
 from graphinv.io.dialect import is_number, is_value
 from graphinv.io.files import PathLike, open_bytes, reading, suffix_of
 from graphinv.io.results import FORMULA
@@ -52,10 +52,6 @@ def _places(header: list[str], layout: Layout, aliases: Aliases) -> dict[str, in
     return places
 
 
-def _has_numbers(cells: Sequence[str]) -> bool:
-    return any(is_number(cell.encode()) for cell in cells)
-
-
 def _frame(
     cells: Cells, places: dict[str, int], layout: Layout, blank: Container[str]
 ) -> "pd.DataFrame":
@@ -96,8 +92,8 @@ def read_table(
         places = _places(header, layout, aliases)
         return [name for name in layout if name not in places and name not in optional]
 
-    def is_header(cells: list[str]) -> bool:
-        return not _has_numbers(cells) and not all(lacking(cells, each) for each in layouts)
+    def is_header(cells: list[str], around: list[list[str]]) -> bool:
+        return not has_numbers(cells) and not all(lacking(cells, each) for each in layouts)
 
     with reading(path):
         cells = read_cells(path, is_header, short_rows=bool(blank))
@@ -128,7 +124,7 @@ def _by_position(
     first = [column[0].as_py() for column in cells.columns[: _width(cells)]]
     expected = " or ".join(", ".join(layout) for layout in layouts)
     fault = cells.fault(0, f"got the columns {listing(first, 8)}; expected {expected}")
-    if not _has_numbers(first) and any(len(_places(first, each, aliases)) > 1 for each in layouts):
+    if not has_numbers(first) and any(len(_places(first, each, aliases)) > 1 for each in layouts):
         raise fault
     for layout in layouts:
         required = [name for name in layout if name not in optional]
@@ -141,7 +137,7 @@ def _by_position(
 
 def _pair_places(header: list[str]) -> dict[str, int] | None:
     """The columns that a line names, or None if it is no header of a table of pairs."""
-    if _has_numbers(header):
+    if has_numbers(header):
         return None
     places = _places(header, _PAIR_COLUMNS, _PAIR_ALIASES)
     if "first" in places and "second" in places:
@@ -155,13 +151,26 @@ def _pair_places(header: list[str]) -> dict[str, int] | None:
     return None
 
 
+def _is_pair_header(cells: list[str], around: list[list[str]]) -> bool:
+    """Whether a line names the columns, and is not a pair such as "m1 m2" or "x y SYNONYMS"."""
+    places = _pair_places(cells)
+    if places is None:
+        return False
+    rows = [row for row in around if row != cells]
+    stem = re.fullmatch(r"(\D+)\d+", cells[places["first"]])
+    if stem and any(re.fullmatch(rf"{re.escape(stem[1])}\d+", row[0]) for row in rows):
+        return False
+    unnamed = [index for index, cell in enumerate(cells) if cell and index not in places.values()]
+    return not any(row[index : index + 1] == [cells[index]] for row in rows for index in unnamed)
+
+
 def _guess_pair_places(cells: Cells) -> dict[str, int]:
     """Two words, then a part of speech, a rating and a relation, each known by its content."""
     first = [column[0].as_py() for column in cells.columns]
     if len(first) < 2:
         raise cells.fault(0, f"got {first[0]!r}; expected two words")
     named = _places(first, _PAIR_COLUMNS, _PAIR_ALIASES)
-    if len(named) > 1 and not _has_numbers(first):
+    if len(named) > 1 and not {"first", "second"} <= named.keys() and not has_numbers(first):
         raise cells.fault(0, f"got the columns {listing(first)}; expected word1 and word2 too")
     places = {"first": 0, "second": 1}
     for index in range(2, len(first)):
@@ -185,7 +194,7 @@ def load_pairs(path: PathLike) -> "pd.DataFrame":
     ``relation`` (in upper case) and ``class`` that the file has.
     """
     with reading(path):
-        cells = read_cells(path, lambda line: _pair_places(line) is not None)
+        cells = read_cells(path, _is_pair_header)
         places = _pair_places(cells.header or []) or _guess_pair_places(cells)
         ordered = {name: places[name] for name in _PAIR_COLUMNS if name in places}
         pairs = _frame(cells, ordered, _PAIR_COLUMNS, ("pos", "rating", "relation"))
@@ -205,7 +214,11 @@ def load_labels(path: PathLike, known: Container[str] = ()) -> list[str]:
         unknown = [line for line in lines if line not in known]
         if 2 * sum(bool(re.search(r"[\t,;]", line.rstrip(",;"))) for line in unknown) > len(lines):
             table = read_table(path, {"label": str}, aliases={"label": LABEL_NAMES}, others=True)
-            return list(dict.fromkeys(table["label"]))
+            if len(table) == 1 and all(cell in known for cell in table.iloc[0]):
+                return list(dict.fromkeys(table.iloc[0]))
+            # Without a header, the first column may only number the rows.
+            column = max(table, key=lambda name: sum(cell in known for cell in table[name]))
+            return list(dict.fromkeys(table[column if "column 2" in table else "label"]))
         labels = [line if line in known else _unquoted(line.rstrip(",;")) for line in lines]
         if labels and labels[0] not in known and header_key(labels[0]) in LABEL_NAMES:
             del labels[0]
@@ -238,7 +251,7 @@ def load_table(path: PathLike) -> "pd.DataFrame":
             case ".npz":
                 with np.load(path) as archive:
                     return pd.DataFrame(_npz_columns(dict(archive)))
-        cells = read_cells(path, lambda line: sum(map(bool, line)) > 1)
+        cells = read_cells(path, lambda line, around: sum(map(bool, line)) > 1)
         if not cells.header:
             raise InputError("expected a header that names two columns or more")
         layout = {

@@ -10,10 +10,24 @@ import numpy as np
 from graphinv.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.io import files
-from graphinv.io.dialect import is_blank, is_number
+from graphinv.io.dialect import is_blank, is_count, is_number
 from graphinv.io.files import Handle, PathLike, open_bytes, reading, suffix_of
-from graphinv.io.grid import parse_grid, read_grid
-from graphinv.io.rows import LABEL_TITLES, Layout, blocks, find_layout, sample_lines
+from graphinv.io.grid import (
+    are_fractions,
+    counts_columns,
+    header_cells,
+    is_square,
+    parse_grid,
+    read_grid,
+)
+from graphinv.io.rows import (
+    LABEL_TITLES,
+    Layout,
+    blocks,
+    find_layout,
+    numbers_columns,
+    sample_lines,
+)
 from graphinv.io.scan import Scan, parsed
 from graphinv.progress import log
 from graphinv.sources import LazyStack
@@ -45,10 +59,6 @@ class TextStack(LazyStack):
             )
 
 
-def _is_square(count: int) -> bool:
-    return math.isqrt(count) ** 2 == count
-
-
 def _count_lines(path: PathLike, most: int) -> int:
     with open_bytes(path) as file:
         lines = (line for block in blocks(file) for line in block.lines if not is_blank(line))
@@ -59,13 +69,18 @@ def read_text(path: PathLike, workers: int | None) -> Ensemble:
     """Read a matrix from each line, unless the file is one square grid."""
     sample = sample_lines(path)
     layout = find_layout(sample)
-    rows = [layout.split(line) for number, line in sample if number >= layout.first_line]
     if layout.claimed is None:
-        if not _are_labelled(rows, layout.width):
+        data = sample[len(layout.headings) :]
+        rows = [layout.split(line) for _, line in data]
+        has_corner = any(numbers_columns(line, layout) for _, line in layout.headings)
+        if not has_corner and not _are_labelled(rows, layout.width):
             layout = replace(layout, label_end=b"", width=layout.width + 1)
-        if _is_grid(path, layout):
+            if counts_columns(data, layout.dialect):
+                headings = (*layout.headings, data[0])
+                layout = replace(layout, first_line=data[1][0], headings=headings)
+        if _is_grid(path, layout, rows):
             return Ensemble(read_grid(path))
-    if not _is_square(layout.width):
+    if not is_square(layout.width):
         raise InputError(
             f"line {layout.first_line}: got {layout.width:,} numbers; expected the D^2 numbers of "
             "a matrix, or a file that is one square matrix"
@@ -87,26 +102,44 @@ def _are_labelled(rows: list[tuple[bytes, bytes]], width: int) -> bool:
     labels = [label for label, _ in rows[1:] or rows]
     if not all(map(is_number, labels)):
         return True
-    return _is_square(width) and all(map(bytes.isdigit, labels)) and len(set(labels)) == len(labels)
+    return is_square(width) and all(map(bytes.isdigit, labels)) and len(set(labels)) == len(labels)
 
 
-def _is_grid(path: PathLike, layout: Layout) -> bool:
+def _is_grid(path: PathLike, layout: Layout, rows: list[tuple[bytes, bytes]]) -> bool:
     """Whether the lines are the rows of one matrix, or else can only have been meant as that."""
-    width = layout.width
+    width, is_table = layout.width, suffix_of(path) in (".csv", ".tsv")
+    header = header_cells(layout.headings[-1][1], layout) if layout.headings else []
+    labels = [label for label, _ in rows]
+    if len(labels) > 1 and not is_count(labels) and header[-width:][: len(labels)] == labels:
+        return True
+    if width == 1:  # two columns are far more often a mistake than matrices of 1 x 1
+        return True
     n = _count_lines(path, width + _MOST_TITLES) - len(layout.headings)
-    if n > width + 2:
+    if n > width + 2 or (n == 1 and is_square(width)):
         return False
-    if suffix_of(path) in (".csv", ".tsv") and (layout.label_end == b"" or not _is_square(width)):
+    if is_table and (layout.label_end == b"" or not is_square(width)):
         return True
     if n < width - 1:
         return False
-    if not _is_square(width):
+    if not is_square(width):
         return True
     try:
         grid = parse_grid(path)
     except InputError:
         return False
     if grid.rows is None:
+        return layout.label_end == b"" or not are_fractions(layout.dialect.cells(rows[-1][1]))
+    if grid.columns is not None and sorted(grid.rows) == sorted(grid.columns):
         return True
-    corner = layout.split(layout.headings[-1][1])[0].lower() if layout.headings else b""
-    return grid.columns is not None and (corner not in LABEL_TITLES or grid.rows == grid.columns)
+    if header and header[0].lower() in LABEL_TITLES:
+        return False
+    if grid.columns is not None and (is_count(grid.rows) or not is_count(grid.columns)):
+        return True
+    if is_table or is_count(grid.rows):
+        D = math.isqrt(width)
+        raise InputError(
+            f"this could be one {width} x {width} matrix or {width} matrices of {D} x {D}; name "
+            f"the columns like the rows for the first, or begin with the line '{width} {width}' "
+            "and no header for the second"
+        )
+    return False

@@ -13,6 +13,7 @@ from graphinv.vectors import Vectors
 
 _READ_BYTES = 1 << 24
 _ROWS_PER_WRITE = 4096
+_OTHER_FORMATS = (".npy", ".npz", ".h5", ".hdf5", ".mat", ".csv", ".tsv", ".json", ".parquet")
 _NEVER_IN_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1a\xc0\xc1\xf5-\xff]")
 
 
@@ -76,9 +77,11 @@ def _finite(vectors: Vectors, line_numbers: list[int] | None) -> Vectors:
 
 def save_vectors(path: PathLike, vectors: Vectors) -> None:
     """Write word2vec's text format, or its binary one (float32) if `path` ends in .bin."""
-    openings = line_openings(vectors.labels)
+    if suffix_of(path) in _OTHER_FORMATS:
+        raise InputError(f"{path}: vectors are written for word2vec; end the name in .txt or .bin")
     binary = suffix_of(path) == ".bin"
-    if binary and (spaced := [label for label in vectors.labels if " " in label]):
+    openings = vectors.labels if binary else line_openings(vectors.labels)
+    if binary and (spaced := [label for label in vectors.labels if re.search("[ \n]", label)]):
         raise InputError(f"{path}: the binary format cannot hold the space in {spaced[0]!r}")
     with writing(path) as file:
         file.write(b"%d %d\n" % vectors.shape)
@@ -86,6 +89,8 @@ def save_vectors(path: PathLike, vectors: Vectors) -> None:
             rows = slice(start, start + _ROWS_PER_WRITE)
             if binary:
                 records = zip(openings[rows], vectors.array[rows].astype("<f4"), strict=True)
-                file.writelines(word.encode() + row.tobytes() + b"\n" for word, row in records)
+                file.writelines(
+                    b"%b %b\n" % (word.encode(), row.tobytes()) for word, row in records
+                )
             else:
                 write_rows(file, openings[rows], vectors.array[rows])

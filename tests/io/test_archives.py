@@ -272,3 +272,36 @@ def test_open_datasets_stream_too():
     save_hdf5("a.h5", {"matrices": STACK})
     with h5py.File("a.h5") as file:
         assert np.array_equal(gi.evaluate("ij,ik", file["matrices"]), gi.evaluate("ij,ik", STACK))
+
+
+def test_linked_hdf5_arrays_are_read():
+    with h5py.File("other.h5", "w") as file:
+        file["x"] = 2 * A
+    with h5py.File("links.h5", "w") as file:
+        file["a"] = A
+        file["b"], file["c"] = file["a"], h5py.SoftLink("/a")
+        file["d"] = h5py.ExternalLink("other.h5", "x")
+    assert np.array_equal(gi.load("links.h5"), [A, A, A, 2 * A])
+
+
+def test_arrays_appended_to_a_npy_file_are_not_dropped():
+    with open("two.npy", "wb") as file:
+        np.save(file, A)
+        np.save(file, A)
+    with pytest.raises(gi.InputError, match="bytes follow the array"):
+        gi.load("two.npy")
+
+
+def test_one_matrix_among_other_variables():
+    scipy.io.savemat("m.mat", {"X": A, "times": np.arange(5.0)})
+    assert np.array_equal(gi.load("m.mat"), [A])
+    np.savez("m.npz", matrices=A, labels=["eat"])
+    assert gi.load("m.npz").labels == ["eat"]
+    np.savez("words.npz", eat=A, matrices=A, D=2)
+    with pytest.raises(gi.InputError, match="several arrays could be meant"):
+        gi.load("words.npz")
+
+
+def test_an_index_of_entries_is_not_taken_for_positions():
+    with pytest.raises(gi.InputError, match="one axis"):
+        gi.Ensemble(STACK)[0, 1]

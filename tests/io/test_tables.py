@@ -146,3 +146,27 @@ def test_a_write_keeps_links_and_permissions(write):
     os.symlink("t.csv", "link.csv")
     save_table("link.csv", {"a": [1]})
     assert (Path("t.csv").read_text(), os.stat("t.csv").st_mode & 0o777) == ("a\n1\n", 0o600)
+
+
+@pytest.mark.parametrize(
+    "text", ["m1\tm2\tSYN\nm3\tm4\tANT\n", "v0 v1 syn\nv1 v2 ant\n", "x,y,SYN\nc,d,SYN\n"]
+)
+def test_a_pair_that_resembles_a_header_is_a_row(write, text):
+    assert gi.load_pairs(write("p.txt", text)).shape == (2, 3)
+
+
+def test_rows_above_a_header_are_not_dropped(write):
+    with pytest.raises(gi.InputError, match="line 1: this looks like a row"):
+        gi.load_pairs(write("p.txt", "hot,cold\nsource,target\nup,down\n"))
+
+
+@pytest.mark.parametrize("separator", [" ", "\t"])
+@pytest.mark.parametrize("row_name", ["", '"1"|'])
+def test_pairs_as_r_writes_them(write, separator, row_name):
+    text = f'"word1"|"word2"|"rating"\n{row_name}"look up"|"find"|2.5\n'.replace("|", separator)
+    assert gi.load_pairs(write("p.txt", text)).to_numpy().tolist() == [["look up", "find", 2.5]]
+
+
+@pytest.mark.parametrize("text", ["eat,run\n", ",0\n0,eat\n1,run\n", "eat,7\nrun,9\n"])
+def test_known_labels_are_found_without_a_header(write, text):
+    assert load_labels(write("l.csv", text), {"eat", "run"}) == ["eat", "run"]

@@ -80,13 +80,101 @@ def test_lines_with_numbers_for_labels_or_with_none(write):
         assert np.array_equal(gi.load(name), stack.reshape(9, 2, 2))
 
 
+@pytest.mark.parametrize("n", [1, 5, 7])
+@pytest.mark.parametrize(
+    ("labels", "options"),
+    [(range(1990, 1997), {"header": False}), (np.arange(7) / 2, {}), ("abcdefg", {})],
+)
+def test_an_index_or_header_from_pandas_is_never_data(write, n, labels, options):
+    lines = np.random.default_rng(n).normal(size=(n, 4))
+    path = write("m.csv", pd.DataFrame(lines, list(labels)[:n]).to_csv(**options))
+    assert np.array_equal(gi.load(path), lines.reshape(n, 2, 2))
+
+
+def test_a_header_that_counts_is_no_matrix(write):
+    lines = np.random.default_rng(0).normal(size=(8, 4))
+    path = write("m.csv", pd.DataFrame(lines).to_csv(index=False))
+    assert np.array_equal(gi.load(path), lines.reshape(8, 2, 2))
+
+
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("names", [None, list("abcd")])
+def test_a_header_does_not_stand_in_for_a_lost_row(write, index, names):
+    matrix = pd.DataFrame(np.random.default_rng(0).normal(size=(4, 4)), names, names)
+    write("all/m.csv", matrix[:3].to_csv(index=index))
+    for place in ["all", "all/m.csv"] if names or not index else ["all"]:
+        with pytest.raises(gi.InputError, match="3 rows of 4 numbers"):
+            gi.load(place)
+
+
+@pytest.mark.parametrize("header", [False, True])
+def test_a_table_that_could_be_one_matrix_or_many_is_refused(write, header):
+    lines = np.random.default_rng(0).normal(size=(4, 4))
+    text = pd.DataFrame(lines, list("abcd")).to_csv(header=header)
+    with pytest.raises(gi.InputError, match="one 4 x 4 matrix or 4 matrices of 2 x 2"):
+        gi.load(write("m.csv", text))
+    counted = "4 4\n" + text[text.index("a,") :]
+    assert np.array_equal(gi.load(write("m.csv", counted)), lines.reshape(4, 2, 2))
+
+
+def test_two_columns_are_not_matrices_of_one_entry(write):
+    with pytest.raises(gi.InputError, match="3 rows of 2 numbers"):
+        gi.load(write("m.csv", "1,2.5\n4,5\n7,8\n"))
+    save("m.txt", np.ones((3, 1, 1)))
+    assert gi.load("m.txt").shape == (3, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "labels", "values"),
+    [
+        ('"V1" "V2"\n"eat" 1 2\n"route 66" 3 4\n', ["eat", "route 66"], [[1, 2], [3, 4]]),
+        ('the 1 2\n"a" 3 4\nof 1 2\nto 1 2\n', ["the", '"a"', "of", "to"], None),
+        ('a,"1,5",2\nb,"3,25","-4,5e1"\n', ["a", "b"], [[1.5, 2], [3.25, -45]]),
+        ("dose 0.5,1,2\ndose 1.5,3,4\n", ["dose 0.5", "dose 1.5"], [[1, 2], [3, 4]]),
+        ("a 0.5,2\nb 1.5,4\n", ["a", "b"], [[0.5, 2], [1.5, 4]]),
+        ("2 1\na 5\nb 6\n", ["a", "b"], [[5], [6]]),
+    ],
+)
+def test_where_a_label_ends(write, text, labels, values):
+    vectors = gi.load_vectors(write("v.txt", text))
+    assert vectors.labels == labels
+    assert values is None or vectors.array.tolist() == values
+
+
+@pytest.mark.parametrize(
+    "text", ["1,5 2,5\n3,5 4\n", "1,5;2,5\n3,5;4\n", '"1,5","2,5"\n"3,5",4\n', "1.5,2.5,3.5,4\n"]
+)
+def test_commas_in_a_small_matrix(write, text):
+    assert gi.load(write("m.csv", text))[0].tolist() == [[1.5, 2.5], [3.5, 4]]
+
+
+@pytest.mark.parametrize(
+    "labels", [['"q"', "a b"], ['"p"', '"q"'], ["a 1.5", "b 2.5"], ["0.1", "0.2", "0.3", "0.4"]]
+)
+def test_awkward_labels_survive_text(write, labels):
+    stack = np.random.default_rng(0).normal(size=(len(labels), 2, 2))
+    save(write("m.txt", ""), gi.Ensemble(stack, labels))
+    save_vectors(write("v.txt", ""), Vectors(stack.reshape(-1, 4), labels))
+    for again in (gi.load("m.txt"), gi.load_vectors("v.txt")):
+        assert again.labels == labels
+        assert np.array_equal(np.ravel(again), stack.ravel())
+
+
+def test_a_name_that_promises_another_format_is_refused(tmp_path):
+    with pytest.raises(gi.InputError, match=r"\.txt or \.bin"):
+        save_vectors(tmp_path / "v.npz", Vectors(M, list("abc")))
+    with pytest.raises(gi.InputError, match="only text"):
+        save(tmp_path / "m.npz.gz", M)
+
+
 def test_folders_and_globs_label_by_file_name_in_natural_order(write, caplog):
     for name in ("day10.csv", "day2.CSV", ".hidden.csv"):
         write(f"days/{name}", GRID)
     write("days/day1.tsv.gz", gzip.compress(GRID.replace(",", "\t").encode()))
     write("days/plot.png", b"\x89PNG")
+    write("days/README.txt", "One file for each day")
     assert gi.load("days").labels == ["day1", "day2", "day10"]
-    assert "passed over 'plot.png'" in caplog.text
+    assert "passed over 'README.txt', 'plot.png'" in caplog.text
     assert (
         gi.load("days/day1*").labels == gi.load("days", select="day1*").labels == ["day1", "day10"]
     )
@@ -131,6 +219,10 @@ def test_a_bad_file_in_a_folder_is_named(write, name, text, cause):
         (f"{10**15} 4\na 1 2 3 4\n", "count line says"),
         (f"1 {10**14}\na 1 2 3 4\n", "line 2: got 4 numbers"),
         ("a 1 2 3 4\nb 1 2 3 4\nTotal 2 4 6 8\n", "line 3: this row is the sum"),
+        ("a 1.0D+00 2.0D+00 3.0D+00 4.0D+00\nb 1 2 3 4\nc 1 2 3 4\n", "line 1"),
+        ("a,1.5%,2.5%,3.5%,4.5%\nb,1,2,3,4\nc,1,2,3,4\n", "line 1: got '1.5%'"),
+        ('a,"1,234.5",2,3\nb,1,2,"1,234.5"\n', "without thousands marks"),
+        ('a,"1,234",2,3,4\nb,1,2,3,4\n', "decimals or for thousands"),
         (b"caf\xe9 1 2 3 4\n", "not UTF-8"),
     ],
 )
