@@ -7,7 +7,6 @@ import logging
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Annotated, Any, NoReturn, get_type_hints
@@ -79,9 +78,8 @@ class App(typer.Typer):
 
     def main(self) -> NoReturn:
         """The entry point of the installed command."""
-        if threading.current_thread() is threading.main_thread():
-            # Unwinding, unlike dying at once, removes a half-written file.
-            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        # Unwinding, unlike dying at once, removes a half-written file.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         sys.exit(self.run())
 
     def _fail(self, message: str) -> int:
@@ -140,15 +138,18 @@ def _is_output_option(parameter: inspect.Parameter) -> bool:
 
 
 def _refuse_to_overwrite_input(values: dict[str, Any], option: str | None) -> None:
-    """Refuse an -o that names a file which another argument names too."""
+    """Refuse an -o that names a file of another argument, which may be a folder or a glob."""
     output = values.get(option or "")
     if output is None or not os.path.isfile(output):
         return
+    from graphinv.io.ensembles import files_of
+
     for name, value in values.items():
         for word in value if isinstance(value, list) else [value]:
             if name != option and isinstance(word, str | os.PathLike):
-                paths = {os.fspath(word), os.fspath(word).partition("=")[2]}
-                if any(os.path.isfile(path) and os.path.samefile(path, output) for path in paths):
+                names = {os.fspath(word), os.fspath(word).partition("=")[2]}
+                paths = {path for each in names for path in files_of(each)}
+                if any(os.path.exists(path) and os.path.samefile(path, output) for path in paths):
                     raise InputError(f"{output} is also an input; write to another file")
 
 

@@ -204,7 +204,7 @@ class Data(Reading):
         if self.mix is None:
             return {title: mixtures[1.0] for title, mixtures in files.items()}
         return {
-            f"{title} a={weight:g}" if len(files) > 1 else f"a={weight:g}": matrices
+            f"{title} a={weight:.15g}" if len(files) > 1 else f"a={weight:.15g}": matrices
             for title, mixtures in files.items()
             for weight, matrices in mixtures.items()
         }

@@ -135,7 +135,7 @@ def evaluate(data: Data, chosen: Selection, output: Output, workers: Workers = N
     ]
     values = _joined(parts, axis=0)
     titles = [
-        f"{observable} a={weight:g}" if len(weights) > 1 else str(observable)
+        f"{observable} a={weight:.15g}" if len(weights) > 1 else str(observable)
         for weight in weights
         for observable in observables
     ]

@@ -51,6 +51,8 @@ class Output:
 
     def __post_init__(self) -> None:
         formats = dict.fromkeys(self.suffixes.values())
+        if self.path == Path("-"):
+            self.path = None
         if self.path is not None:
             require_writable(self.path)
         if self.format is None and self.path is not None and self.path.suffix:

@@ -191,3 +191,17 @@ def test_a_write_that_finds_no_room_keeps_the_old_file(tmp_path):
     )
     assert (result.returncode, result.stderr) == (2, "graphinv: error: all.csv: File too large\n")
     assert ((tmp_path / "all.csv").read_text(), set(os.listdir())) == ("old", before)
+
+
+@pytest.mark.parametrize("data", ["days", "days/*.csv"])
+def test_no_file_of_a_folder_or_glob_is_overwritten(capsys, data):
+    os.mkdir("days")
+    np.savetxt("days/one.csv", A, delimiter=",")
+    assert app.run(["evaluate", data, "-o", "days/one.csv"]) == 2
+    assert "also an input" in capsys.readouterr().err
+    assert np.array_equal(gi.load("days"), [A])
+
+
+def test_close_weights_keep_their_own_columns(rows):
+    row = rows("evaluate a.npz --mix b.npz --weight 0.5000001,0.5000002 --observable ii -o -")[0]
+    assert list(row) == ["label", "ii a=0.5000001", "ii a=0.5000002"]
