@@ -214,6 +214,12 @@ def test_against_a_given_model():
     assert wider.loc["ij,ij", "p"] < 1e-6
 
 
+def test_data_far_narrower_than_a_given_model_is_not_constant():
+    matrices = noise(20, 5, 5).astype(np.float32) / 100
+    table = quick(matrices, model=wick.GaussianModel(5, {"mean": 0, "variance": 1}, "iid"))
+    assert table["std"].to_numpy() == pytest.approx(gi.evaluate(SOME, matrices).std(axis=0))
+
+
 def test_what_a_singular_model_forbids_is_rejected():
     model = wick.fit(structured("antisymmetric"))
     assert quick(model.sample(20), "ii,ii", model=model)["p"].isna().all()
@@ -289,6 +295,20 @@ def test_serial_correlation_is_noticed_and_blocks_allow_for_it():
     blocked = [quick(matrices, block_length=50) for matrices in series]
     assert np.mean([table["p"] < 0.05 for table in blocked]) < 0.08
     assert quick(np.sinh(series[0]), block_length=50).attrs["verdict"].significant
+
+
+@pytest.mark.parametrize("n", [6, 10])
+def test_a_few_checkpoints_are_noticed(n):
+    for seed in range(10):
+        steps = noise(n, 10, 10, seed=seed)
+        steps[1:] *= 0.1
+        verdict = quick(steps.cumsum(axis=0)).attrs["verdict"]
+        assert verdict.serial
+        assert not verdict.significant
+
+
+def test_a_shared_pattern_is_a_departure_and_no_serial_correlation():
+    assert quick(noise(10, 10, seed=1) + 0.3 * noise(30, 10, 10)).attrs["verdict"].significant
 
 
 @pytest.mark.parametrize("place", [0, 15, -1])

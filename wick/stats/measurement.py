@@ -18,9 +18,9 @@ from wick.stats.departures import differences, estimators, residual, theory
 from wick.stats.fitting import Fit, fit_stacks, floor_vector, rounding_floors
 from wick.stats.grouping import Group
 from wick.stats.reading import Reader
-from wick.stats.summary import Summary, Survey
+from wick.stats.summary import Findings, Summary, Survey
 from wick.stats.units import Units, restored
-from wick.stats.verdict import correlated_rows
+from wick.stats.verdict import MAX_NEIGHBOUR_CORRELATION, correlated_rows
 
 MAX_WORK = 30_000
 """In units of one quartic observable of one matrix."""
@@ -90,7 +90,8 @@ def _measure(group: Group, chaos: Chaos, fit: Fit, units: Units, settings: Setti
 
     values = chaos.matrix(expected.shifts)
     weights = vstack([values[:, 1:], expected.influences, _estimators(model, len(chaos.graphs))])
-    summary, averages = _survey(group, model, units, chaos.plan, weights, settings.workers)
+    found = _survey(group, model, units, chaos.plan, weights, settings.workers)
+    summary, averages = found.series, found.averages
     shares, parameters = slice(k, 2 * k), slice(2 * k, None)
 
     difference = differences(chaos, expected.shifts, averages - expected.graph_means, left)
@@ -101,7 +102,9 @@ def _measure(group: Group, chaos: Chaos, fit: Fit, units: Units, settings: Setti
     difference[still & ~impossible] = 0
     std[(expected.spreads == 0) & still & ~impossible] *= 0
     # A row can be constant in the data alone, as tr M M^T M M^T is for orthogonal matrices.
-    typical = expected.spreads if chaos.ordered else abs(summary.mean[:k])
+    typical = expected.spreads
+    if not (fitted and chaos.ordered):  # There is no spread, or it need not be the data's.
+        typical = np.fmin(typical, abs(summary.mean[:k]))
     constant = std < min(max(32 * stacks.epsilon, ROUNDING), 1e-5) * typical
     std[constant] = 0
 
@@ -120,8 +123,12 @@ def _measure(group: Group, chaos: Chaos, fit: Fit, units: Units, settings: Setti
 
         p = np.maximum(p, 2 * stdtr(len(summary.clusters) - 1, -abs(z)))
     correlations = np.where(still | constant, np.nan, summary.serial_correlations()[shares])
-    independent_units = len(summary.clusters) or stacks.n
-    correlated = correlated_rows(correlations, independent_units, bool(summary.clusters))
+    if summary.clusters:
+        correlated = correlated_rows(correlations, len(summary.clusters), clustered=True)
+    else:
+        correlated = correlated_rows(correlations, stacks.n, clustered=False)
+        # A few checkpoints are too short a series for any one row, but they have many entries.
+        correlated |= found.neighbour_correlation() > MAX_NEIGHBOUR_CORRELATION
     columns = {
         "observed": values @ np.concatenate([[1], averages]),
         "predicted": expected.predicted,
@@ -143,7 +150,7 @@ def estimate(
     model = fit_stacks(group.stacks, family).model
     units, graphs = Units.of(model), gi.observables(max_degree=2, names=model.names)
     weights = _estimators(model, len(graphs))
-    summary, _ = _survey(group, units.convert(model), units, gi.Plan(graphs), weights, workers)
+    summary = _survey(group, units.convert(model), units, gi.Plan(graphs), weights, workers).series
     return model, restored(summary.standard_errors(), units.of_parameters(family_named(family)))
 
 
@@ -164,7 +171,7 @@ def _survey(
     plan: gi.Plan,
     weights: Any,
     workers: int | None,
-) -> tuple[Summary, np.ndarray]:
+) -> Findings:
     read, exponents = Reader.of(group.stacks, model.family), np.array([*units.exponents.values()])
     survey = Survey(
         plan, weights.tocsr(), exponents, model.blocks.mean, read, group.clusters, workers

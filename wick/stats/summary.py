@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from wick.blocks import add_V0
 from wick.stats.reading import Reader
 
 _CHUNK_VALUES = 1 << 19
+_WATCHED_ENTRIES = 128
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,30 @@ class Summary:
         return 1 - jumps / np.where(self.squares > 0, 2 * self.squares, np.nan)
 
 
+class Findings(NamedTuple):
+    """The weighted graphs, the sum of each graph, and a sample of the matrices' entries."""
+
+    series: Summary
+    totals: np.ndarray
+    entries: Summary
+
+    def merge(self, other: Findings) -> Findings:
+        series, entries = self.series.merge(other.series), self.entries.merge(other.entries)
+        return Findings(series, self.totals + other.totals, entries)
+
+    @property
+    def averages(self) -> np.ndarray:
+        return self.totals / self.series.n
+
+    def neighbour_correlation(self) -> float:
+        """Of neighbouring matrices, entry by entry: 0 on average if their order means nothing."""
+        weights = self.entries.squares / (self.entries.squares.sum() or 1)
+        return np.nansum(weights * (self.entries.serial_correlations() + 1 / self.entries.n))
+
+
 @dataclass(frozen=True)
 class Survey:
-    """Summarises ``weights @ plan(M / 2**exponents - mean)``, and averages the graphs too."""
+    """Summarises ``weights @ plan(M / 2**exponents - mean)``."""
 
     plan: gi.Plan
     weights: Any
@@ -86,20 +108,18 @@ class Survey:
     clusters: np.ndarray | None
     workers: int | None
 
-    def over(self, stacks: Stacks) -> tuple[Summary, np.ndarray]:
+    def over(self, stacks: Stacks) -> Findings:
         size = max(_CHUNK_VALUES // sum(self.weights.shape), 64)
-        summary, totals = stacks.reduce(self._chunk, _merge, "Evaluating observables", size)
-        return summary, totals / stacks.n
+        return stacks.reduce(self._chunk, Findings.merge, "Evaluating observables", size)
 
-    def _chunk(self, chunk: Stacks) -> tuple[Summary, np.ndarray]:
+    def _chunk(self, chunk: Stacks) -> Findings:
         matrices = self.read(chunk)
         matrices *= 0.5 ** self.exponents[:, None, None]
         add_V0(matrices, -self.mean.reshape(-1, 2))
         sources = tuple(np.ascontiguousarray(matrices.swapaxes(0, 1)))
         values = self.plan(chunk.part(0, chunk.n, sources), self.workers)
         clusters = None if self.clusters is None else self.clusters[chunk.positions]
-        return Summary.of(self.weights @ values.T, clusters), values.sum(axis=0)
-
-
-def _merge(first: tuple[Summary, Any], second: tuple[Summary, Any]) -> tuple[Summary, Any]:
-    return first[0].merge(second[0]), first[1] + second[1]
+        entries = matrices.reshape(chunk.n, -1).T
+        watched = np.random.default_rng(0).integers(len(entries), size=_WATCHED_ENTRIES)
+        series = Summary.of(self.weights @ values.T, clusters)
+        return Findings(series, values.sum(axis=0), Summary.of(entries[watched]))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 LEVEL = 0.05
+MAX_NEIGHBOUR_CORRELATION = 0.35
 
 
 class Verdict(dict[str, Any]):
