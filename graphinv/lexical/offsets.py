@@ -94,7 +94,8 @@ def offset_agreement(table: pd.DataFrame, threshold: float = 2.0) -> pd.DataFram
     `table` comes from `compare_offsets`. An embedding that judges every class alike has no
     correlation with any other, and gets NaN.
     """
-    r = table["r"].unstack("embedding", sort=False).dropna()
+    # unstack(sort=False) misplaces values in pandas 2.
+    r = table["r"].unstack("embedding")[table.index.unique("embedding")].dropna()
     return (r > threshold).corr().rename_axis(columns=None)
 
 
