@@ -9,7 +9,7 @@ import pandas as pd
 from gensim.models import KeyedVectors
 
 import graphinv as gi
-from benchmarks.harness import Row, best_time, speed_up
+from benchmarks.harness import Row, best_time, cold_time, speed_up
 from graphinv.io import save_table, save_vectors
 from graphinv.vectors import Vectors
 
@@ -21,14 +21,21 @@ def compare(
     return speed_up(work, best_time(ours), best_time(peer), at_least)
 
 
-def word_matrices(path: Path, format: str) -> Row:
+def word_matrices(path: Path, format: str) -> Iterator[Row]:
     stack = np.random.default_rng(0).normal(scale=0.1, size=(827, 100 * 100))
     line = " ".join([format] * stack.shape[1])
     with path.open("w") as file:
         for index, row in enumerate(stack):
             file.write(f"verb{index} {line % tuple(row.tolist())}\n")
-    return compare(
-        f"read 827 x 100 x 100 as text ({format}), against np.loadtxt",
+    work = f"read 827 x 100 x 100 as text ({format})"
+    yield speed_up(
+        f"{work} in a new process, against np.loadtxt",
+        cold_time("-c", f"import graphinv; graphinv.load({str(path)!r})"),
+        cold_time("-c", f"import numpy; numpy.loadtxt({str(path)!r}, usecols=range(1, 10001))"),
+    )
+    gi.evaluate("ij,jk,ki", np.eye(3))
+    yield compare(
+        f"{work} once Numba is loaded, against np.loadtxt",
         lambda: np.asarray(gi.load(path)).reshape(stack.shape),
         lambda: np.loadtxt(path, usecols=range(1, stack.shape[1] + 1)),
         at_least=3,
@@ -73,8 +80,8 @@ def result_table(folder: Path) -> Row:
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        yield word_matrices(folder / "verbs.txt", "%.6f")
-        yield word_matrices(folder / "verbs.txt", "%.17g")
+        yield from word_matrices(folder / "verbs.txt", "%.6f")
+        yield from word_matrices(folder / "verbs.txt", "%.17g")
         yield matrix_files(folder / "subjects")
         yield word_vectors(folder / "vectors.txt")
         yield word_vectors(folder / "vectors.bin")

@@ -1,6 +1,7 @@
 """Lines of numbers: how they are separated and spelt."""
 
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,8 +9,9 @@ import numpy as np
 
 from graphinv.errors import InputError
 
-# Less text than this is read before the compiled parser would have loaded.
-BYTES_WORTH_NUMBA = 32 << 20
+# PyArrow reads less text than this before Numba has started. An eighth of it pays for the compiled
+# parser once Numba runs.
+BYTES_WORTH_NUMBA = 256 << 20
 BOM = b"\xef\xbb\xbf"
 NUMBER = rb"[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf|infinity))"
 
@@ -116,7 +118,7 @@ class Dialect:
         self, rows: list[bytes], line_numbers: Sequence[int], width: int, total_bytes: int
     ) -> np.ndarray:
         """The (len(rows), width) numbers of trimmed rows, which are part of `total_bytes`."""
-        if total_bytes >= BYTES_WORTH_NUMBA:
+        if total_bytes * (8 if "numba" in sys.modules else 1) >= BYTES_WORTH_NUMBA:
             from graphinv.io.decimals import parse_plain
 
             mark = b"," if self.decimal_comma else b"."
