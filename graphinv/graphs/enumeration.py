@@ -15,6 +15,7 @@ from graphinv.graphs.selection import GraphKind, degree_range, graph_kind
 
 MAX_OBSERVABLES = 50_000_000
 _QUICKLY_COUNTED_DEGREE = 20
+_WORTH_COMPILING = 150_000
 
 
 def observables(
@@ -61,13 +62,13 @@ def iter_observables(
 
 
 def _stream(kind: GraphKind, degrees: range, connected: bool) -> Iterator[Observable]:
-    _refuse_too_many(kind, degrees, connected)
+    compiled = _checked_total(kind, degrees, connected) >= _WORTH_COMPILING
 
     @cache
     def parts_within(degree: int, vertices: int) -> list[Part]:
         most = min(degree + 1, kind.vertex_limit(degree))
         if vertices == most:
-            return connected_parts(kind, degree)
+            return connected_parts(kind, degree, compiled)
         if vertices > most:
             return parts_within(degree, most)
         return [part for part in parts_within(degree, most) if vertex_count(part) <= vertices]
@@ -95,17 +96,18 @@ def _stream(kind: GraphKind, degrees: range, connected: bool) -> Iterator[Observ
     return map(Observable.from_parts, chain.from_iterable(groups))
 
 
-def _refuse_too_many(kind: GraphKind, degrees: range, connected: bool) -> None:
+def _checked_total(kind: GraphKind, degrees: range, connected: bool) -> int:
     # Counts only grow with the degree, so a low degree can refuse one that is slow to count.
     if degrees[-1] > _QUICKLY_COUNTED_DEGREE:
         sample = range(_QUICKLY_COUNTED_DEGREE, _QUICKLY_COUNTED_DEGREE + 1)
-        _check_total(count_kind(kind, sample, connected), "more than ")
-    _check_total(count_kind(kind, degrees, connected), "")
+        _within_limit(count_kind(kind, sample, connected), "more than ")
+    return _within_limit(count_kind(kind, degrees, connected), "")
 
 
-def _check_total(total: int, qualifier: str) -> None:
+def _within_limit(total: int, qualifier: str) -> int:
     if total > MAX_OBSERVABLES:
         raise LimitError(
             f"that is {qualifier}{total:,} observables, and the limit is {MAX_OBSERVABLES:,}: "
             "lower the degree, add a filter, or count them instead"
         )
+    return total

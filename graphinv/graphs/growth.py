@@ -23,12 +23,12 @@ Codes = NDArray[np.int64]
 
 VERTEX_BASE = 64
 _PARENTS_PER_BATCH = 4096
-_PARENTS_WORTH_COMPILING = 20_000
+_LONE_VERTEX = np.empty((1, 0), np.int64)
 
 
-def connected_parts(kind: GraphKind, degree: int) -> list[Part]:
+def connected_parts(kind: GraphKind, degree: int, compiled: bool) -> list[Part]:
     """Every connected graph of a kind and degree, sorted."""
-    codes = _connected_codes(kind, degree)
+    codes = _connected_codes(kind, degree, compiled)
     used = np.flatnonzero(np.bincount(codes.ravel(), minlength=1))
     edges = np.empty(codes.max(initial=0) + 1, dtype=object)
     for code in used.tolist():
@@ -38,10 +38,9 @@ def connected_parts(kind: GraphKind, degree: int) -> list[Part]:
 
 
 @lru_cache(maxsize=16)
-def _connected_codes(kind: GraphKind, degree: int) -> Codes:
-    parents = _connected_codes(kind, degree - 1) if degree > 1 else np.empty((1, 0), np.int64)
-    worth_compiling = len(parents) * len(kind.names) >= _PARENTS_WORTH_COMPILING
-    grow = _compiled_growth() if worth_compiling else grow_graphs
+def _connected_codes(kind: GraphKind, degree: int, compiled: bool) -> Codes:
+    parents = _connected_codes(kind, degree - 1, compiled) if degree > 1 else _LONE_VERTEX
+    grow = _compiled_growth() if compiled else grow_graphs
     filters = len(kind.names), kind.vertex_limit(degree), kind.symmetric, not kind.zero_diagonal
     # Big-endian rows compare as bytes in the order that they have as numbers.
     batches = [np.empty(0, ">u4")]

@@ -87,6 +87,8 @@ class Observable:
     @property
     def edges(self) -> tuple[Edge, ...]:
         """Every factor as (row vertex, column vertex, matrix name), in canonical order."""
+        if len(self._parts) == 1:
+            return self._parts[0]
         edges, offset = list(self._parts[0]), 0
         for previous, part in zip(self._parts, self._parts[1:], strict=False):
             offset += vertex_count(previous)
@@ -180,6 +182,10 @@ ObservablesLike = Observable | str | Iterable[Observable | str]
 
 @lru_cache(maxsize=1 << 14)
 def _read(text: str) -> tuple[Part, ...]:
+    if text.lower().startswith(("pimo", "high-node", "low-node")) and "_" not in text:
+        raise InputError(
+            f"{text!r:.40} is not one observable; for a named set use observable_set(NAME) or --set"
+        )
     return canonical_parts(notation.parse(text))
 
 

@@ -72,7 +72,7 @@ def test_enumerated_graphs_are_canonical():
 
 @pytest.mark.parametrize("symmetric", [False, True])
 def test_compiled_growth_equals_interpreted(symmetric):
-    parents = growth._connected_codes(graph_kind(("M", "N"), None, symmetric, False), 4)
+    parents = growth._connected_codes(graph_kind(("M", "N"), None, symmetric, False), 4, False)
     arguments = parents, 2, 10, symmetric, True
     np.testing.assert_array_equal(
         growth._compiled_growth()(*arguments), growth.grow_graphs(*arguments)

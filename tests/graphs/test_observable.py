@@ -150,6 +150,11 @@ def test_malformed_notation_points_at_the_place(text, place):
         Observable(text)
 
 
+def test_the_name_of_a_set_gets_a_hint():
+    with pytest.raises(InputError, match="observable_set"):
+        Observable("pimo28")
+
+
 def test_a_huge_power_is_refused():
     with pytest.raises(LimitError, match="100,000"):
         Observable("M_ij^" + "9" * 5000)
