@@ -54,8 +54,9 @@ class Peer:
         """The time of the fastest way. Whichever finishes must give `expected`."""
         best = float("inf")
         for contractions in self._ways:
-            began = time.perf_counter()
-            while (start := time.perf_counter()) < began + budget:
+            began, runs = time.perf_counter(), 0
+            while (start := time.perf_counter()) < began + budget or runs < 2:
+                runs += 1
                 values = self._evaluate(contractions, deadline=start + best)
                 best = min(best, time.perf_counter() - start)
                 if values is not None:

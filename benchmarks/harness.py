@@ -28,10 +28,13 @@ class Row:
         return not (too_low or too_high)
 
 
-def best_time(work: Callable[[], object], budget: float = 1.0) -> float:
-    """The shortest wall time of `work` over the runs that fit in `budget` seconds."""
+def best_time(work: Callable[[], object], budget: float = 1.0, runs: int = 2) -> float:
+    """The shortest wall time of `work` over the runs that fit in `budget` seconds.
+
+    A run that outlasts the budget by itself may have paid for fresh memory, so it gets a second.
+    """
     times: list[float] = []
-    while sum(times) < budget:
+    while sum(times) < budget or len(times) < runs:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
@@ -54,4 +57,4 @@ def speed_up(work: str, ours: float, peer: float, at_least: float | None = None)
 def cold_time(*arguments: str | Path, budget: float = 1.0) -> float:
     """The time of a new Python process, such as ``cold_time("-m", "wick", "demo")``."""
     command = [sys.executable, *map(str, arguments)]
-    return best_time(lambda: subprocess.run(command, check=True, capture_output=True), budget)
+    return best_time(lambda: subprocess.run(command, check=True, capture_output=True), budget, 1)

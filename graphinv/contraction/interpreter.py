@@ -10,7 +10,7 @@ from graphinv.contraction.instructions import ARGUMENT, COLUMNS, OP, TARGET, A, 
 from graphinv.contraction.kernels import Share
 from graphinv.contraction.planner import MAX_NESTED_LOOPS
 from graphinv.contraction.simd import doubles_at, integers_at
-from graphinv.contraction.sweeps import sweep
+from graphinv.contraction.sweeps import entry_address, sweep
 from graphinv.contraction.tape import Layout
 from graphinv.jit import kernel
 
@@ -44,6 +44,7 @@ def _contraction(
     inputs = integers_at(state.ctypes.data) + INPUTS
     position, restart = state[POSITION], 0
     for matrix in range(state[MATRIX], len(values)):
+        upcoming = entry_address(inputs, 0, (matrix + 1) * layout.D**2) * (matrix + 1 < len(values))
         while position < len(code):
             instruction = tape + position * COLUMNS
             position += 1
@@ -60,7 +61,10 @@ def _contraction(
                     state[MATRIX], state[POSITION] = matrix, position - 1
                     return HANDED_BACK
                 if op == Op.MATMUL:
-                    kernels.matmul(out, a, b, work + instruction[C], argument, layout, share)
+                    kernels.matmul(
+                        out, a, b, work + instruction[C], argument, layout, share, upcoming
+                    )
+                    upcoming = 0
                 elif sweep(instruction, work, inputs, matrix, layout, share):
                     position += argument
                 else:

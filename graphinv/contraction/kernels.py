@@ -21,6 +21,7 @@ from graphinv.contraction.simd import (
     load_first,
     multiply,
     multiply_add,
+    prefetch,
     row_totals,
     spread,
     store,
@@ -45,6 +46,7 @@ inlined = numba.njit(forceinline=True, **_options)
 called = numba.njit(**_options)
 
 _PANEL = 2 * LANES
+CACHE_LINE = 64
 
 
 class Share(NamedTuple):
@@ -171,13 +173,23 @@ def _put(out: Pointer, i: int, j: int, block: Any, symmetric: bool, stride: int)
 
 @inlined
 def _multiply_panel(
-    out: Pointer, a: Pointer, panel: Pointer, j: int, end: int, flags: int, layout: Layout
+    out: Pointer,
+    a: Pointer,
+    panel: Pointer,
+    j: int,
+    end: int,
+    flags: int,
+    layout: Layout,
+    upcoming: int,
 ) -> None:
     """Columns j to end of a product. Of a symmetric one, the blocks below come by reflection."""
     stride, symmetric = layout.stride, flags & SYMMETRIC != 0
     down, across = (1, stride) if flags & LEFT_TRANSPOSED else (stride, 1)
     last = panel + (end - j - LANES)
     for i in range(0, end if symmetric else layout.width, LANES):
+        first_entry = j * layout.D + i * (end - j)
+        for byte in range(0, 8 * LANES * (end - j) if upcoming else 0, CACHE_LINE):
+            prefetch(upcoming + 8 * first_entry + byte)
         rows = a + i * down
         first, second = zero_block(), zero_block()
         if end - j == _PANEL and not (symmetric and i > j):
@@ -195,9 +207,19 @@ def _multiply_panel(
 
 @called
 def matmul(
-    out: Pointer, a: Pointer, b: Pointer, weight: Pointer, flags: int, layout: Layout, share: Share
+    out: Pointer,
+    a: Pointer,
+    b: Pointer,
+    weight: Pointer,
+    flags: int,
+    layout: Layout,
+    share: Share,
+    upcoming: int,
 ) -> None:
-    """out = a diag(weight) b, for matrices that fit in cache, where BLAS spends much on copying."""
+    """out = a diag(weight) b, for matrices that fit in cache, where BLAS spends much on copying.
+
+    Memory is idle meanwhile, so the matrix at the address `upcoming`, if any, is fetched.
+    """
     panel = doubles_at(share.scratch)
     # A narrow panel comes first, where a symmetric product has the least of it to do.
     first_end = (LANES if layout.width % _PANEL else _PANEL) + share.member * _PANEL
@@ -205,4 +227,4 @@ def matmul(
         j = max(end - _PANEL, 0)
         for column in range(j, end, LANES):
             _pack(panel + (column - j), b, weight, column, flags & RIGHT_TRANSPOSED != 0, layout)
-        _multiply_panel(out, a, panel, j, end, flags, layout)
+        _multiply_panel(out, a, panel, j, end, flags, layout, upcoming)

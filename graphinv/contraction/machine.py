@@ -13,6 +13,7 @@ from graphinv.contraction.instructions import (
     LEFT_TRANSPOSED,
     OP,
     RIGHT_TRANSPOSED,
+    SYMMETRIC,
     TARGET,
     WEIGHTED,
     Op,
@@ -27,6 +28,7 @@ from graphinv.contraction.interpreter import (
     POSITION,
     run_tape,
 )
+from graphinv.contraction.kernels import CACHE_LINE
 from graphinv.contraction.simd import LANES
 from graphinv.contraction.sweeps import ITEM_SIZE
 from graphinv.contraction.tape import Layout, Tape
@@ -34,7 +36,7 @@ from graphinv.contraction.tape import Layout, Tape
 # Up to here the operands of a product stay in cache, and BLAS's copying is not repaid.
 LARGEST_OWN_PRODUCT = 1024
 _ROWS_PER_MEMBER = 192
-_CACHE_LINE = 64
+_SYMMETRIC_BANDS = 8
 _NO_POOL = nullcontext()
 _FLOPS_BETWEEN_PAUSES = 2 * 10**9
 
@@ -102,7 +104,7 @@ class Machine:
         length = argument if op == Op.SWEEP else 0
         reasons = [PAUSED]
         if op == Op.MATMUL and self._program.uses_blas:
-            self._blas_product(target, a, b, c, argument)
+            self._blas_product(target, a, b, c, argument, pool)
         else:
             others = [
                 pool.submit(resume, (member, self._members, address), False, 0)
@@ -122,23 +124,38 @@ class Machine:
                 if op in (Op.COLUMN_SUMS, Op.PAIR_COLUMN_SUMS):
                     self._work[target : target + width] += scratch[target : target + width]
 
-    @np.errstate(all="ignore")  # Overflow is reported once, from the results.
-    def _blas_product(self, target: int, a: int, b: int, weight: int, flags: int) -> None:
+    def _blas_product(
+        self, target: int, a: int, b: int, weight: int, flags: int, pool: Executor
+    ) -> None:
+        """The team takes bands of rows, since BLAS's own threads would spin on through sweeps."""
         layout, work = self._program.layout, self._work
 
-        def matrix(offset: int, transposed: int) -> NDArray[np.float64]:
+        def matrix(offset: int, transposed: int = 0) -> NDArray[np.float64]:
             rows = work[offset : offset + layout.width * layout.stride].reshape(-1, layout.stride)
             return rows[:, : layout.width].T if transposed else rows[:, : layout.width]
 
         left, right = matrix(a, flags & LEFT_TRANSPOSED), matrix(b, flags & RIGHT_TRANSPOSED)
-        if flags & WEIGHTED:
-            left = left * work[weight : weight + layout.width]
-        np.matmul(left, right, out=matrix(target, False))
+        out, weights = matrix(target), work[weight : weight + layout.width]
+
+        def band(start: int, stop: int) -> None:
+            with np.errstate(all="ignore"):  # Overflow is reported once, from the results.
+                rows = left[start:stop] * weights if flags & WEIGHTED else left[start:stop]
+                if not flags & SYMMETRIC:
+                    np.matmul(rows, right, out=out[start:stop])
+                    return
+                # NumPy sees when the square on the diagonal is a case for SYRK.
+                np.matmul(rows, right[:, start:stop], out=out[start:stop, start:stop])
+                np.matmul(rows, right[:, stop:], out=out[start:stop, stop:])
+                out[stop:, start:stop] = out[start:stop, stop:].T
+
+        bands = max(self._members, _SYMMETRIC_BANDS if flags & SYMMETRIC else 1)
+        edges = [layout.width * number // bands for number in range(bands + 1)]
+        list(pool.map(band, edges, edges[1:]))
 
 
 def _aligned(size: int) -> tuple[NDArray[np.float64], int]:
     """Memory that starts on a cache line, and its address."""
-    memory = np.empty(size + _CACHE_LINE // 8)
+    memory = np.empty(size + CACHE_LINE // 8)
     address = memory.ctypes.data
-    padding = -address % _CACHE_LINE
+    padding = -address % CACHE_LINE
     return memory[padding // 8 :], address + padding

@@ -52,7 +52,7 @@ def run(
 
     # Cores that have no matrix of their own help with another's.
     team = cores // threads
-    limit = blas_threads(team) if program.uses_blas else nullcontext()
+    limit = blas_threads(1) if program.uses_blas else nullcontext()
     with limit, track("Evaluating", stacks.n) as advance:
         if threads == 1:
             machine = Machine(program, team)

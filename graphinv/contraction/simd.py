@@ -191,6 +191,14 @@ def store(builder: Any, pointer: Any, lanes: Any) -> None:
     _store(builder, pointer, lanes)
 
 
+@_emits(types.void)
+def prefetch(builder: Any, address: Any) -> None:
+    """Ask for a line of memory to be brought into the second cache. No address can fault."""
+    pointer = builder.inttoptr(address, ir.IntType(8).as_pointer())
+    for_reading, second_cache, as_data = map(ir.IntType(32), (0, 2, 1))
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, for_reading, second_cache, as_data)
+
+
 @_emits(_BLOCK)
 def load_block(builder: Any, pointer: Any, stride: Any) -> Any:
     """Rows that lie `stride` apart. A stride of 0 repeats one row."""

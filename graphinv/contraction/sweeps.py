@@ -14,7 +14,7 @@ ITEM_SIZE = 0
 
 
 @inlined
-def _address(inputs: Pointer, position: int, entry: int) -> int:
+def entry_address(inputs: Pointer, position: int, entry: int) -> int:
     return inputs[1 + position] + entry * inputs[ITEM_SIZE]
 
 
@@ -28,7 +28,7 @@ def _strip(offset: int, place: Place, layout: Layout) -> Strip:
         return scratch + offset, layout.stride
     if in_place:
         first_entry = (matrix * layout.D + row) * layout.D
-        return doubles_at(_address(inputs, ~offset, first_entry)), layout.D
+        return doubles_at(entry_address(inputs, ~offset, first_entry)), layout.D
     return scratch + (layout.first_copy + ~offset * LANES * layout.stride), layout.stride
 
 
@@ -71,7 +71,7 @@ def sweep(
                 kernels.gather(work + (target + row), a[0] + row, a[1] + 1, LANES)
             elif target >= 0 or not in_place:
                 out = _strip(target, place, layout)[0]
-                address = _address(inputs, instruction[ARGUMENT], matrix * layout.D * layout.D)
+                address = entry_address(inputs, instruction[ARGUMENT], matrix * layout.D * layout.D)
                 if inputs[ITEM_SIZE] == 8:
                     faults += kernels.load_strip(out, doubles_at(address), row, layout)
                 else:

@@ -59,8 +59,8 @@ def _compiled_growth() -> Callable[..., Codes]:
 
     from graphinv.jit import kernel
 
-    helpers: list[Callable[..., object]] = [_decode, _new_ends]
-    for function in [*helpers, *filter(inspect.isfunction, vars(labelling).values())]:
+    helpers: list[Any] = [_decode, _new_ends, *vars(labelling).values()]
+    for function in filter(inspect.isfunction, helpers):
         register_jitable(function)
     return kernel(grow_graphs)
 
