@@ -138,8 +138,8 @@ class StepBuilder:
 
 
 def _awkwardness(views: Sequence[View]) -> tuple[int, list[int]]:
-    """Of a value and its transpose, the one with fewer transposed operands is computed."""
-    return sum([view.transposed for view in views]), [view.key for view in views]
+    """Of a value and its transpose, compute the one that transposes fewer and earlier operands."""
+    return sum([view.transposed for view in views]), [view.key for view in reversed(views)]
 
 
 def _chain(view: View) -> Chain:

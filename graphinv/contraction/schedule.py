@@ -41,7 +41,8 @@ from graphinv.contraction.steps import (
 # Products start in batches, so that one batch's memory serves the next.
 _PRODUCTS_PER_BATCH = 4
 _TICKS_PER_BATCH = 1 << 40
-_FUSED_READERS = 2
+# Writing a strip costs about as much as forming its entries again for this many readers.
+_FUSED_READERS = 6
 
 
 class _Phase(IntEnum):
@@ -203,7 +204,9 @@ class _Sweep:
         factors = View(matrix).factors()
         last: tuple[Hashable, ...] = ()
         if len(factors) > 1 and len(readers) <= _FUSED_READERS and not stored:
-            rows, last = self._product(factors[:-1]), (self._strip(factors[-1]),)
+            is_square = factors[::2] == factors[1::2]
+            rows = self._product(factors[::2] if is_square else factors[:-1])
+            last = (rows if is_square else self._strip(factors[-1]),)
             ops = Op.PAIR_ROW_SUMS, Op.PAIR_COLUMN_SUMS
         else:
             rows = self._product(factors, target=matrix if stored else None)
