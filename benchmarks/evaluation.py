@@ -95,7 +95,11 @@ def odd_graphs() -> Iterator[Row]:
     ]:
         cases = [(times(s, n, D, 0.03), s, D) for s in sets for n, D in shapes]
         (ours, peer), worst, D = min(cases, key=lambda case: case[0][1] / case[0][0])
-        detail = f"worst of {len(cases)}: {worst[0] if len(worst) == 1 else 'a set'} at D = {D}"
+        ratios = np.array([peer / ours for (ours, peer), _, _ in cases])
+        detail = (
+            f"worst: {worst[0] if len(worst) == 1 else 'a set'} at D = {D}; median "
+            f"{np.median(ratios):.2g}x; {np.sum(ratios < 0.9)} of {len(cases)} under 0.9x"
+        )
         yield Row(label, peer / ours, "x", 0.9, detail=detail)
 
 

@@ -38,9 +38,10 @@ class Ensemble:
     Axes before the last two, such as runs x epochs, are flattened in row order and remembered
     in `leading_shape`. `epsilon` is the relative precision at which the entries were stored.
 
-    >>> verbs = Ensemble([[[1, 2], [3, 4]], [[0, 1], [1, 0]]], labels=["eat", "swap"])
-    >>> verbs[["swap"]].shape
-    (1, 2, 2)
+    Examples:
+        >>> verbs = Ensemble([[[1, 2], [3, 4]], [[0, 1], [1, 0]]], labels=["eat", "swap"])
+        >>> verbs[["swap"]].shape
+        (1, 2, 2)
     """
 
     source: Any

@@ -24,8 +24,9 @@ class ObservableFeatures(TransformerMixin, BaseEstimator):
             names along its second axis.
         workers: The number of threads. By default, every core.
 
-    >>> ObservableFeatures(["ij,ik", "ij,kj"]).fit_transform([[[1, 2], [3, 4]]])
-    array([[58., 52.]])
+    Examples:
+        >>> ObservableFeatures(["ij,ik", "ij,kj"]).fit_transform([[[1, 2], [3, 4]]])
+        array([[58., 52.]])
     """
 
     def __init__(

@@ -13,8 +13,9 @@ def folded(label: str) -> str:
 def find_labels(index: Mapping[str, int], names: Sequence[str]) -> list[int]:
     """The row of each name: as spelt, or else `folded`, or else of the one label that folds alike.
 
-    >>> find_labels({"bill": 0, "Bill": 1, "Rome": 2}, ["Bill", "BILL", "rome", "oslo"])
-    [1, 0, 2, -1]
+    Examples:
+        >>> find_labels({"bill": 0, "Bill": 1, "Rome": 2}, ["Bill", "BILL", "rome", "oslo"])
+        [1, 0, 2, -1]
     """
     rows = [index[name] if name in index else index.get(folded(name), -1) for name in names]
     if wanted := {folded(name) for name, row in zip(names, rows, strict=True) if row < 0}:

@@ -15,8 +15,9 @@ class Vectors:
     ``np.asarray(v)``, or ``v.array``, is (n, d). ``v["king"]`` is one vector, and a list of labels
     gives the `Vectors` of those. `index` maps each label to its row.
 
-    >>> Vectors([[1, 2], [3, 4]], ["the", "cat"])["cat"]
-    array([3., 4.])
+    Examples:
+        >>> Vectors([[1, 2], [3, 4]], ["the", "cat"])["cat"]
+        array([3., 4.])
     """
 
     def __init__(self, array: Any, labels: Iterable[object]) -> None:

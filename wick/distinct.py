@@ -24,8 +24,9 @@ _LOOP, _LINK = "loop", "link"
 def in_distinct_sums(observable: Observable | str) -> dict[Observable, int]:
     """An unrestricted sum as a combination of sums over distinct indices.
 
-    >>> in_distinct_sums("ij")
-    {Observable('ii'): 1, Observable('ij'): 1}
+    Examples:
+        >>> in_distinct_sums("ij")
+        {Observable('ii'): 1, Observable('ij'): 1}
     """
     return _merged(Observable(observable), lambda _: 1)
 
@@ -33,8 +34,9 @@ def in_distinct_sums(observable: Observable | str) -> dict[Observable, int]:
 def in_unrestricted_sums(observable: Observable | str) -> dict[Observable, int]:
     """A sum over distinct indices as a combination of unrestricted sums.
 
-    >>> in_unrestricted_sums("ij")
-    {Observable('ii'): -1, Observable('ij'): 1}
+    Examples:
+        >>> in_unrestricted_sums("ij")
+        {Observable('ii'): -1, Observable('ij'): 1}
     """
     return _merged(Observable(observable), _moebius)
 

@@ -38,9 +38,10 @@ class GaussianModel:
     several matrices the names end in theirs, as in mu1_M and XH_12_M_N. Parameters of a
     representation that is absent at this D are set to 0, and may be left out.
 
-    >>> model = GaussianModel(D=3, parameters={"mean": 1, "variance": 4}, family="iid")
-    >>> model.expect(["ii", "ij,ij"]).round(9)
-    array([ 3., 45.])
+    Examples:
+        >>> model = GaussianModel(D=3, parameters={"mean": 1, "variance": 4}, family="iid")
+        >>> model.expect(["ii", "ij,ij"]).round(9)
+        array([ 3., 45.])
     """
 
     def __init__(self, D: int, parameters: Mapping[Any, float], family: str = "general") -> None:

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from graphinv import io
-from graphinv.cli import Output, require_writable
-from graphinv.cli.words import Dimensions, VectorsOut, write_vectors
+from graphinv.cli import Output
+from graphinv.cli.words import Dimensions, VectorsOut, require_vectors_path, write_vectors
 
 
 def embed(
@@ -37,7 +37,7 @@ def embed(
     """Make word vectors from definitions, by spectral embedding."""
     from graphinv.lexical.definitions import embed_definitions
 
-    require_writable(path)
+    require_vectors_path(path)
     listing = report and Output(path=report)
     vectors = embed_definitions(
         definitions,

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from graphinv.cli import App, Output, Seed, Workers, note, require_writable, text_table
+from graphinv.cli import App, Output, Seed, Workers, note, text_table
 from graphinv.cli.words import (
     Dimensions,
     EnsembleOut,
@@ -14,6 +14,7 @@ from graphinv.cli.words import (
     Penalty,
     VectorsOut,
     require_ensemble_path,
+    require_vectors_path,
     write_ensemble,
     write_vectors,
 )
@@ -117,7 +118,7 @@ def vectors(
     from graphinv.lexical.corpus import word_vectors
 
     for target in filter(None, (path, save_contexts)):
-        require_writable(target)
+        require_vectors_path(target)
     learnt = word_vectors(
         sentences,
         dimensions=dimensions,

@@ -37,6 +37,14 @@ def require_ensemble_path(path: Path) -> None:
         raise InputError(f"{path}: labelled matrices need a name ending in {', '.join(labelled)}")
 
 
+def require_vectors_path(path: Path) -> None:
+    """Refuse, before the work, a file that could not hold word vectors."""
+    from graphinv.io.vectors import require_vectors_name
+
+    require_writable(path)
+    require_vectors_name(path)
+
+
 def write_ensemble(path: Path, matrices: Ensemble, remark: str = "") -> None:
     io.save(path, matrices)
     note(f"Wrote {path}: {len(matrices):,} matrices, {matrices.D} x {matrices.D}{remark}")

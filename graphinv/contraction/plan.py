@@ -35,9 +35,10 @@ class Plan:
 
     A plan is called like `evaluate`. It pickles, and threads may share it.
 
-    >>> plan = Plan(["ij,ik", "ij,kj"])
-    >>> plan([[1, 2], [3, 4]])
-    array([58., 52.])
+    Examples:
+        >>> plan = Plan(["ij,ik", "ij,kj"])
+        >>> plan([[1, 2], [3, 4]])
+        array([58., 52.])
     """
 
     def __init__(self, observables: ObservablesLike) -> None:
@@ -143,8 +144,9 @@ def evaluate(observables: ObservablesLike, matrices: Any, workers: int | None = 
         it. Dask, PyTorch and JAX arrays give arrays of their own library, and entries such as
         `Fraction` or SymPy's give exact values.
 
-    >>> evaluate("ij,ik", [[1, 2], [3, 4]])
-    np.float64(58.0)
+    Examples:
+        >>> evaluate("ij,ik", [[1, 2], [3, 4]])
+        np.float64(58.0)
     """
     if not isinstance(observables, str):
         listed, single = as_observables(observables)

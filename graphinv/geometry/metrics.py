@@ -60,9 +60,10 @@ class Geometry:
         rounding: Rows of changes in the values that rounding of the input could cause. A column
             or direction that varies no more than these counts as constant.
 
-    >>> geometry = Geometry([[1, 10], [2, 30], [3, 20]])
-    >>> float(geometry.cosine([1, 10], [3, 30]).round(6))
-    -1.0
+    Examples:
+        >>> geometry = Geometry([[1, 10], [2, 30], [3, 20]])
+        >>> float(geometry.cosine([1, 10], [3, 30]).round(6))
+        -1.0
     """
 
     def __init__(

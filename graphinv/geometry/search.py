@@ -50,8 +50,9 @@ def nearest(
     best first. `exclude` has, for each query, the same number of rows to pass over. Fewer than
     `top` come back where there are not enough candidates.
 
-    >>> nearest([1.0, 0.1], [[0, 1], [1, 0], [1, 1]], top=2)[0]
-    array([1, 2])
+    Examples:
+        >>> nearest([1.0, 0.1], [[0, 1], [1, 0], [1, 1]], top=2)[0]
+        array([1, 2])
     """
     require_positive(top)
     units, candidates = unit_rows(np.atleast_2d(queries)), np.asarray(candidates)

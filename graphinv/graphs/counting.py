@@ -30,8 +30,9 @@ def count(
 ) -> int:
     """The number of observables that `observables` gives for the same arguments.
 
-    >>> count(degree=4), count(max_degree=4), count(degree=12)
-    (296, 361, 2188063401)
+    Examples:
+        >>> count(degree=4), count(max_degree=4), count(degree=12)
+        (296, 361, 2188063401)
     """
     kind = graph_kind(names, max_vertices, symmetric, zero_diagonal)
     return count_kind(kind, degree_range(degree, max_degree), connected)

@@ -39,8 +39,9 @@ def observables(
         symmetric: One from each class of observables that agree on symmetric matrices.
         zero_diagonal: Leave out those with a loop, which vanish when the diagonal does.
 
-    >>> [str(o) for o in observables(degree=2, connected=True, zero_diagonal=True)]
-    ['ij,ij', 'ij,ik', 'ij,ji', 'ij,jk', 'ij,kj']
+    Examples:
+        >>> [str(o) for o in observables(degree=2, connected=True, zero_diagonal=True)]
+        ['ij,ij', 'ij,ik', 'ij,ji', 'ij,jk', 'ij,kj']
     """
     kind = graph_kind(names, max_vertices, symmetric, zero_diagonal)
     return list(_stream(kind, degree_range(degree, max_degree), connected))

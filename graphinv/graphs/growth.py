@@ -8,6 +8,7 @@ without loops, and another edge only where the result has no loop and no leaf.
 import inspect
 from collections.abc import Callable
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray

@@ -25,10 +25,11 @@ class Observable:
     is an edge from i, the row, to j, the column. Observables are immutable, and equal when their
     graphs are isomorphic.
 
-    >>> Observable("ab,ca,bc")
-    Observable('ij,jk,ki')
-    >>> Observable("M_ij N_ji") == Observable("N_{a,b} M_{b,a}")
-    True
+    Examples:
+        >>> Observable("ab,ca,bc")
+        Observable('ij,jk,ki')
+        >>> Observable("M_ij N_ji") == Observable("N_{a,b} M_{b,a}")
+        True
     """
 
     __slots__ = ("_parts",)

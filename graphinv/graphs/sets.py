@@ -28,8 +28,9 @@ SET_NAMES = tuple(_SETS)
 def observable_set(name: str) -> list[Observable]:
     """A set from the paper's Table 1, in its order. `SET_NAMES` lists them.
 
-    >>> len(observable_set("pimo28"))
-    28
+    Examples:
+        >>> len(observable_set("pimo28"))
+        28
     """
     select = _SETS.get(str(name).strip().lower().replace("_", "-"))
     if select is None:

@@ -75,10 +75,15 @@ def _finite(vectors: Vectors, line_numbers: list[int] | None) -> Vectors:
     return vectors
 
 
-def save_vectors(path: PathLike, vectors: Vectors) -> None:
-    """Write word2vec's text format, or its binary one (float32) if `path` ends in .bin."""
+def require_vectors_name(path: PathLike) -> None:
+    """Refuse a name that promises another format."""
     if suffix_of(path) in _OTHER_FORMATS:
         raise InputError(f"{path}: vectors are written for word2vec; end the name in .txt or .bin")
+
+
+def save_vectors(path: PathLike, vectors: Vectors) -> None:
+    """Write word2vec's text format, or its binary one (float32) if `path` ends in .bin."""
+    require_vectors_name(path)
     binary = suffix_of(path) == ".bin"
     openings = vectors.labels if binary else line_openings(vectors.labels)
     if binary and (spaced := [label for label in vectors.labels if re.search("[ \n]", label)]):

@@ -21,9 +21,11 @@ def analogy(vectors: Any, query: str, *, top: int = 10, keep_inputs: bool = Fals
 
     The query's own words are usually the nearest, and are passed over unless `keep_inputs` is set.
 
-    >>> vectors = {"king": [1, 1], "queen": [1, -1], "male": [0, 1], "female": [0, -1], "x": [0, 2]}
-    >>> analogy(vectors, "king - male + female", top=1).index[0]
-    'queen'
+    Examples:
+        >>> vectors = {"king": [1, 1], "queen": [1, -1], "male": [0, 1], "female": [0, -1]}
+        >>> vectors["tall"] = [0, 2]
+        >>> analogy(vectors, "king - male + female", top=1).index[0]
+        'queen'
     """
     vectors = as_vectors(vectors)
     signs, words = _terms(query, vectors)

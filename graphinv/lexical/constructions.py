@@ -30,10 +30,11 @@ def kronecker(
     the sum is of context (x) noun. A word whose counts add up to less than `min_count` is listed
     in ``skipped``.
 
-    >>> vectors = {"dog": [1, 2], "bone": [3, 4]}
-    >>> kronecker([("dog", "eat", "bone", 10)], vectors)["eat"]
-    array([[30., 40.],
-           [60., 80.]])
+    Examples:
+        >>> vectors = {"dog": [1, 2], "bone": [3, 4]}
+        >>> kronecker([("dog", "eat", "bone", 10)], vectors)["eat"]
+        array([[30., 40.],
+               [60., 80.]])
     """
     table = load_triples(triples, argument)
     return kronecker_sums(training_examples(table, vectors, None, argument, min_count))

@@ -39,8 +39,9 @@ _SHORTEST_BASE = 3  # or "his" would be the plural of "hi"
 def base_form(word: str, headwords: Container[str]) -> str:
     """The headword that `word` is, or else the first that it could be a form of, or else itself.
 
-    >>> [base_form(word, {"stop", "city", "foot"}) for word in ("stopped", "cities", "feet")]
-    ['stop', 'city', 'foot']
+    Examples:
+        >>> [base_form(word, {"stop", "city", "foot"}) for word in ("stopped", "cities", "feet")]
+        ['stop', 'city', 'foot']
     """
     return next((base for base in _candidates(word) if base in headwords), word)
 

@@ -42,8 +42,9 @@ def fit(matrices: Any, *, family: str | None = "general", by: Any = None) -> Any
     Returns:
         A `GaussianModel`, or with `by` a dict of one for each group.
 
-    >>> fit([[1, 2], [3, 6]], family="iid").parameters["mean"]
-    3.0
+    Examples:
+        >>> fit([[1, 2], [3, 6]], family="iid").parameters["mean"]
+        3.0
     """
     study = study_of(matrices, Split(by))
     models = {group.key: fit_stacks(group.stacks, family).model for group in study.groups}

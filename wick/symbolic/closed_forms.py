@@ -41,10 +41,11 @@ def expectation(
         distinct: Sum over indices that all differ.
         names: The matrices of the model, if it has more than the observables use.
 
-    >>> expectation("ii")
-    mu1 + mu2*sqrt(D - 1)
-    >>> expectation("ij,ji", family="iid")
-    D**2*mean**2 + D*variance
+    Examples:
+        >>> expectation("ii")
+        mu1 + mu2*sqrt(D - 1)
+        >>> expectation("ij,ji", family="iid")
+        D**2*mean**2 + D*variance
     """
     from wick.symbolic.expressions import expressions
 
@@ -82,8 +83,9 @@ def cumulant(
 ) -> sympy.Expr:
     """The connected correlator of some observables, such as <A B> - <A><B> for two.
 
-    >>> cumulant(["ij", "ij"])
-    D**2*X0_11
+    Examples:
+        >>> cumulant(["ij", "ij"])
+        D**2*X0_11
     """
     return connected_formula(observables, basis=basis, family=family, names=names).expression
 
@@ -128,9 +130,10 @@ def large_d(
     grows as D and mu2 as sqrt(D), which keeps the mean entries fixed, and covariances are fixed.
     `order` counts the powers of 1/D that are kept below the leading one.
 
-    >>> large_d("ij,ji")
-    <ij,ji> = D**2*mu1**2 + D**2*X2/2 - D**2*X3/2 + O(D)
-    with mu1 -> D*mu1, mu2 -> sqrt(D)*mu2, other parameters fixed
+    Examples:
+        >>> large_d("ij,ji")
+        <ij,ji> = D**2*mu1**2 + D**2*X2/2 - D**2*X3/2 + O(D)
+        with mu1 -> D*mu1, mu2 -> sqrt(D)*mu2, other parameters fixed
     """
     listed, _ = as_observables(observables)
     names = sorted_names(names) if names else ()

@@ -33,8 +33,9 @@ symbols = Symbols(
 def latex(expression: sympy.Expr) -> str:
     r"""Any expression in the parameters, in the notation of the literature.
 
-    >>> print(latex(symbols["mu1"] * symbols["X2"]))
-    {(\Lambda_{V_2}^{-1})} {\tilde{\mu}_1}
+    Examples:
+        >>> print(latex(symbols["mu1"] * symbols["X2"]))
+        {(\Lambda_{V_2}^{-1})} {\tilde{\mu}_1}
     """
     heads = ("a_", "c_", "m_", "mu1", "mu2", "X0_", "XH_", "X2", "X3", "mean", "variance")
     named = [symbol for symbol in expression.free_symbols if symbol.name.startswith(heads)]

@@ -37,10 +37,11 @@ def contractions(
 ) -> list[Contraction]:
     """The inequivalent contractions. <O> is the sum of multiplicity times contribution.
 
-    >>> for step in contractions("ij,jk,ki", family="iid"):
-    ...     print(step.multiplicity, "like", step.contribution)
-    1 like <M_ij> <M_jk> <M_ki> = D**3*mean**3
-    3 like <M_ij> <M_jk M_ki>_c = D*mean*variance
+    Examples:
+        >>> for step in contractions("ij,jk,ki", family="iid"):
+        ...     print(step.multiplicity, "like", step.contribution)
+        1 like <M_ij> <M_jk> <M_ki> = D**3*mean**3
+        3 like <M_ij> <M_jk M_ki>_c = D*mean*variance
     """
     observable = Observable(observable)
     if observable.degree > MAX_DEGREE:

@@ -40,8 +40,9 @@ def vector_invariants(
     These p(n) products span the permutation invariant polynomials of degree n in one vector. The
     result is their values, (n, k) for (n, d) input, and the partition of each column.
 
-    >>> vector_invariants([[1, 2]], degrees=[2])
-    (array([[5., 9.]]), [(2,), (1, 1)])
+    Examples:
+        >>> vector_invariants([[1, 2]], degrees=[2])
+        (array([[5., 9.]]), [(2,), (1, 1)])
     """
     vectors = np.asarray(vectors, float)
     shapes = [shape for degree in degrees if degree > 0 for shape in partitions(degree)]

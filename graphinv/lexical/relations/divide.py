@@ -16,8 +16,9 @@ def divide(
 
     Equal deviations put the divide half way, and that includes two zeros.
 
-    >>> float(divide(0.0, 0.3, 1.0, 0.3))
-    0.5
+    Examples:
+        >>> float(divide(0.0, 0.3, 1.0, 0.3))
+        0.5
     """
     share = np.where(np.equal(low_std, high_std), 0.5, np.arctan2(low_std, high_std) * 2 / np.pi)
     return low_mean + share * np.subtract(high_mean, low_mean)

@@ -46,8 +46,9 @@ _HYPERNYM_ALIASES = {
 def relation_name(text: str) -> str:
     """The name of a relation as SimVerb spells it, whatever its case, hyphens and number.
 
-    >>> relation_name("Co-hyponym"), relation_name("syn"), relation_name("entails")
-    ('COHYPONYMS', 'SYNONYMS', 'ENTAILS')
+    Examples:
+        >>> relation_name("Co-hyponym"), relation_name("syn"), relation_name("entails")
+        ('COHYPONYMS', 'SYNONYMS', 'ENTAILS')
     """
     name = text.strip().upper()
     name = _RELATION_ALIASES.get(name, name)
