@@ -25,13 +25,15 @@ class Op(IntEnum):
     TRANSPOSE = 12  # a_ji
     HADAMARD = 13  # a_ij b_ij
     DIAGONAL = 14  # a_ii
-    ROW_SUMS = 15  # sum_j a_ij b_j
-    COLUMN_SUMS = 16  # sum_i a_ij b_i
-    PAIR_ROW_SUMS = 17  # sum_j a_ij c_ij b_j
-    PAIR_COLUMN_SUMS = 18  # sum_i a_ij c_ij b_i
+    ROW_SUMS = 15  # sum_j a_ij b_j; the argument holds flags
+    COLUMN_SUMS = 16  # sum_i a_ij b_i; likewise
 
 
 LEFT_TRANSPOSED, RIGHT_TRANSPOSED, SYMMETRIC, WEIGHTED = 1, 2, 4, 8
+"""The flags of a matrix product."""
+
+PAIRED, WITH_NEXT = 1, 2
+"""The flags of a sum: c_ij is a further factor; the next sum takes the same pass."""
 
 COLUMNS = 6
 OP, TARGET, A, B, C, ARGUMENT = range(COLUMNS)

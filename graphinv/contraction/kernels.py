@@ -9,7 +9,13 @@ from typing import Any, NamedTuple
 
 import numba
 
-from graphinv.contraction.instructions import LEFT_TRANSPOSED, RIGHT_TRANSPOSED, SYMMETRIC
+from graphinv.contraction.instructions import (
+    LEFT_TRANSPOSED,
+    PAIRED,
+    RIGHT_TRANSPOSED,
+    SYMMETRIC,
+    WITH_NEXT,
+)
 from graphinv.contraction.simd import (
     LANES,
     add,
@@ -36,6 +42,8 @@ from graphinv.contraction.tape import Layout
 Pointer = Any
 Strip = tuple[Pointer, int]
 """Its first entry, and the distance between its rows."""
+Two = tuple[Pointer, Pointer]
+"""A vector of a sum, and that of the next sum, which counts only with the flag WITH_NEXT."""
 
 _options: dict[str, Any] = {
     "no_cpython_wrapper": True,
@@ -127,27 +135,47 @@ def multiply_strips(out: Pointer, a: Strip, b: Strip, layout: Layout) -> None:
 
 
 @inlined
-def row_sums(out: Pointer, a: Strip, c: Strip, paired: bool, x: Pointer, layout: Layout) -> None:
-    """out_r = sum_j a_rj x_j, with c_rj as a further factor when paired."""
-    sums = zero_block()
+def _entries(a: Strip, c: Strip, j: int, flags: int) -> Any:
+    return multiply(_block(a, j), _block(c, j)) if flags & PAIRED else _block(a, j)
+
+
+@inlined
+def row_sums(out: Two, a: Strip, c: Strip, x: Two, flags: int, layout: Layout) -> None:
+    """out_r = sum_j a_rj x_j."""
+    first, second = zero_block(), zero_block()
     for j in range(0, layout.width, LANES):
-        block = multiply(_block(a, j), _block(c, j)) if paired else _block(a, j)
-        sums = multiply_add(block, load_block(x + j, 0), sums)
-    store(out, row_totals(sums))
+        block = _entries(a, c, j, flags)
+        first = multiply_add(block, load_block(x[0] + j, 0), first)
+        if flags & WITH_NEXT:
+            second = multiply_add(block, load_block(x[1] + j, 0), second)
+    store(out[0], row_totals(first))
+    if flags & WITH_NEXT:
+        store(out[1], row_totals(second))
+
+
+@inlined
+def _add_to(out: Pointer, lanes: Any, continued: bool) -> Any:
+    sums = add(load(out) if continued else zero_lanes(), lanes)
+    store(out, sums)
+    return sums
 
 
 @inlined
 def column_sums(
-    out: Pointer, a: Strip, c: Strip, paired: bool, x: Pointer, continued: bool, layout: Layout
+    out: Two, a: Strip, c: Strip, x: Two, flags: int, continued: bool, layout: Layout
 ) -> None:
-    """Add this strip's share of out_j = sum_i a_ij x_i, with c_ij as a factor when paired."""
-    weights, sums = spread(x, 1), zero_lanes()
+    """Add this strip's share of out_j = sum_i a_ij x_i."""
+    weights = spread(x[0], 1), spread(x[1], 1)
+    first = second = zero_lanes()
     for j in range(0, layout.width, LANES):
-        block = multiply(_block(a, j), _block(c, j)) if paired else _block(a, j)
-        sums = add(load(out + j) if continued else zero_lanes(), column_dots(block, weights))
-        store(out + j, sums)
+        block = _entries(a, c, j, flags)
+        first = _add_to(out[0] + j, column_dots(block, weights[0]), continued)
+        if flags & WITH_NEXT:
+            second = _add_to(out[1] + j, column_dots(block, weights[1]), continued)
     last = layout.width - LANES
-    store(out + last, keep_first(sums, layout.D - last))
+    store(out[0] + last, keep_first(first, layout.D - last))
+    if flags & WITH_NEXT:
+        store(out[1] + last, keep_first(second, layout.D - last))
 
 
 @inlined

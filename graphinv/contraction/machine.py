@@ -121,7 +121,7 @@ class Machine:
         width = self._program.layout.width
         for scratch, _ in self._scratches:
             for op, target in sweep[:, [OP, TARGET]].tolist():
-                if op in (Op.COLUMN_SUMS, Op.PAIR_COLUMN_SUMS):
+                if op == Op.COLUMN_SUMS:
                     self._work[target : target + width] += scratch[target : target + width]
 
     def _blas_product(

@@ -1,5 +1,7 @@
 """Running a program over a stack of matrices, on one thread or several."""
 
+from __future__ import annotations
+
 import os
 import threading
 from collections import deque

@@ -12,9 +12,11 @@ from itertools import groupby
 
 from graphinv.contraction.instructions import (
     LEFT_TRANSPOSED,
+    PAIRED,
     RIGHT_TRANSPOSED,
     SYMMETRIC,
     WEIGHTED,
+    WITH_NEXT,
     Borrowed,
     Instruction,
     Op,
@@ -42,7 +44,7 @@ from graphinv.contraction.steps import (
 _PRODUCTS_PER_BATCH = 4
 _TICKS_PER_BATCH = 1 << 40
 # Writing a strip costs about as much as forming its entries again for this many readers.
-_FUSED_READERS = 6
+_FUSED_READERS = 4
 
 
 class _Phase(IntEnum):
@@ -89,9 +91,9 @@ def schedule(results: Sequence[Step], names: Sequence[str], inside: int = 0) -> 
 def count_flops(program: Sequence[Instruction], D: int) -> int:
     """The arithmetic operations of a program on one matrix."""
     flops, depth = 0, 0
-    for op, target, _, _ in program:
+    for op, target, _, argument in program:
         depth += (op == Op.LOOP) - (op == Op.REPEAT)
-        if op in (Op.HADAMARD, Op.PAIR_ROW_SUMS, Op.PAIR_COLUMN_SUMS):
+        if op == Op.HADAMARD or (isinstance(target, MatVec) and argument & PAIRED):
             flops += D ** (depth + 2)
         if isinstance(target, Step) and op != Op.HADAMARD:
             flops += D**depth * target.flops(D)
@@ -207,14 +209,13 @@ class _Sweep:
             is_square = factors[::2] == factors[1::2]
             rows = self._product(factors[::2] if is_square else factors[:-1])
             last = (rows if is_square else self._strip(factors[-1]),)
-            ops = Op.PAIR_ROW_SUMS, Op.PAIR_COLUMN_SUMS
         else:
             rows = self._product(factors, target=matrix if stored else None)
-            ops = Op.ROW_SUMS, Op.COLUMN_SUMS
-        for step in readers:
-            self._body.append(
-                Instruction(ops[step.view.transposed], step, (rows, step.vector, *last))
-            )
+        for op, transposed in (Op.ROW_SUMS, False), (Op.COLUMN_SUMS, True):
+            sums = [step for step in readers if step.view.transposed == transposed]
+            for number, step in enumerate(sums, 1):
+                flags = PAIRED * bool(last) | WITH_NEXT * (number % 2 == 1 and number < len(sums))
+                self._body.append(Instruction(op, step, (rows, step.vector, *last), flags))
 
     def _strip(self, view: View) -> Hashable:
         matrix = view.matrix

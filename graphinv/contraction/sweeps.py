@@ -1,7 +1,18 @@
 """Running the instructions of a sweep, on one strip of rows after another."""
 
 from graphinv.contraction import kernels
-from graphinv.contraction.instructions import ARGUMENT, COLUMNS, OP, TARGET, A, B, C, Op
+from graphinv.contraction.instructions import (
+    ARGUMENT,
+    COLUMNS,
+    OP,
+    PAIRED,
+    TARGET,
+    WITH_NEXT,
+    A,
+    B,
+    C,
+    Op,
+)
 from graphinv.contraction.kernels import Pointer, Share, Strip, called, inlined
 from graphinv.contraction.simd import LANES, doubles_at, floats_at
 from graphinv.contraction.tape import Layout
@@ -32,6 +43,21 @@ def _strip(offset: int, place: Place, layout: Layout) -> Strip:
     return scratch + (layout.first_copy + ~offset * LANES * layout.stride), layout.stride
 
 
+@inlined
+def _sums(instruction: Pointer, flags: int, place: Place, continued: bool, layout: Layout) -> None:
+    work, scratch, _, _, row, _ = place
+    other = instruction + (COLUMNS if flags & WITH_NEXT else 0)
+    a = _strip(instruction[A], place, layout)
+    c = _strip(instruction[C], place, layout) if flags & PAIRED else a
+    if instruction[OP] == Op.COLUMN_SUMS:
+        out = scratch + instruction[TARGET], scratch + other[TARGET]
+        x = work + (instruction[B] + row), work + (other[B] + row)
+        kernels.column_sums(out, a, c, x, flags, continued, layout)
+    else:
+        out = work + (instruction[TARGET] + row), work + (other[TARGET] + row)
+        kernels.row_sums(out, a, c, (work + instruction[B], work + other[B]), flags, layout)
+
+
 @called
 def sweep(
     header: Pointer, work: Pointer, inputs: Pointer, matrix: int, layout: Layout, share: Share
@@ -47,27 +73,29 @@ def sweep(
         # A padded row runs into the next one, so a last, short strip cannot be read in place.
         in_place = inputs[ITEM_SIZE] == 8 and row + LANES <= layout.D
         place = work, scratch, inputs, matrix, row, in_place
-        instruction = header
-        for _ in range(header[ARGUMENT]):
-            instruction = instruction + COLUMNS
-            op, target, x = instruction[OP], instruction[TARGET], work + instruction[B]
-            a = _strip(instruction[A], place, layout)
-            if op == Op.COLUMN_SUMS:
-                kernels.column_sums(scratch + target, a, a, False, x + row, row > first_row, layout)
-            elif op == Op.ROW_SUMS:
-                kernels.row_sums(work + (target + row), a, a, False, x, layout)
-            elif op == Op.PAIR_COLUMN_SUMS:
-                c = _strip(instruction[C], place, layout)
-                kernels.column_sums(scratch + target, a, c, True, x + row, row > first_row, layout)
-            elif op == Op.PAIR_ROW_SUMS:
-                c = _strip(instruction[C], place, layout)
-                kernels.row_sums(work + (target + row), a, c, True, x, layout)
+        position, continued = 1, row > first_row
+        while position <= header[ARGUMENT]:
+            instruction = header + position * COLUMNS
+            position += 1
+            op, target, flags = instruction[OP], instruction[TARGET], instruction[ARGUMENT]
+            if op >= Op.ROW_SUMS:
+                # Constant flags give each case a loop without branches.
+                if flags == PAIRED | WITH_NEXT:
+                    _sums(instruction, PAIRED | WITH_NEXT, place, continued, layout)
+                elif flags == WITH_NEXT:
+                    _sums(instruction, WITH_NEXT, place, continued, layout)
+                elif flags == PAIRED:
+                    _sums(instruction, PAIRED, place, continued, layout)
+                else:
+                    _sums(instruction, 0, place, continued, layout)
+                position += flags >= WITH_NEXT
             elif op == Op.HADAMARD:
-                b = _strip(instruction[B], place, layout)
+                a, b = _strip(instruction[A], place, layout), _strip(instruction[B], place, layout)
                 kernels.multiply_strips(_strip(target, place, layout)[0], a, b, layout)
             elif op == Op.TRANSPOSE:
                 kernels.transpose_strip(scratch + target, work + (instruction[A] + row), layout)
             elif op == Op.DIAGONAL:
+                a = _strip(instruction[A], place, layout)
                 kernels.gather(work + (target + row), a[0] + row, a[1] + 1, LANES)
             elif target >= 0 or not in_place:
                 out = _strip(target, place, layout)[0]
