@@ -6,21 +6,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 import numba
 from numba.core import event
 
 from graphinv.progress import log
 
-_kernels: WeakSet[Any] = WeakSet()
+_purposes: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
 
 class _CompilationNotice(event.Listener):
     def on_start(self, started: event.Event) -> None:
-        dispatcher = started.data["dispatcher"]
-        if dispatcher in _kernels:
-            log.warning("Compiling %s for this machine; later runs reuse it.", dispatcher.__name__)
+        if purpose := _purposes.get(started.data["dispatcher"]):
+            log.warning("Compiling %s for this machine; later runs reuse it.", purpose)
 
     def on_end(self, ended: event.Event) -> None:
         pass
@@ -29,13 +28,20 @@ class _CompilationNotice(event.Listener):
 event.register("numba:compile", _CompilationNotice())
 
 
-def kernel(function: Callable[..., Any], **options: Any) -> Any:
-    """Compile an entry point. What it calls needs only `numba.njit`, and is cached within it."""
-    # Numba watches only the function's own file, so the cache's name covers its neighbours.
-    sources = sorted(Path(inspect.getfile(function)).parent.glob("*.py"))
-    function.__qualname__ += f"_{zlib.crc32(b''.join(map(Path.read_bytes, sources))):08x}"
-    dispatcher = numba.njit(function, nogil=True, **options)
-    with suppress(RuntimeError):  # No folder is writable: each process compiles for itself.
-        dispatcher.enable_caching()
-    _kernels.add(dispatcher)
-    return dispatcher
+def kernel(purpose: str, **options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Compile an entry point, which users know by `purpose`.
+
+    What it calls needs only `numba.njit`, and is cached within it.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        # Numba watches only the function's own file, so the cache's name covers its neighbours.
+        sources = sorted(Path(inspect.getfile(function)).parent.glob("*.py"))
+        function.__qualname__ += f"_{zlib.crc32(b''.join(map(Path.read_bytes, sources))):08x}"
+        dispatcher = numba.njit(function, nogil=True, **options)
+        with suppress(RuntimeError):  # No folder is writable: each process compiles for itself.
+            dispatcher.enable_caching()
+        _purposes[dispatcher] = purpose
+        return dispatcher
+
+    return decorate

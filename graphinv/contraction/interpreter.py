@@ -1,7 +1,5 @@
 """The one compiled entry point: it runs any tape, so new observables compile nothing."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,7 +21,8 @@ MATRIX, POSITION, INDICES, INPUTS = 0, 1, 2, 2 + MAX_NESTED_LOOPS
 """The state: the current matrix, the next instruction, each loop's index, and the inputs."""
 
 
-def _contraction(
+@kernel("the contraction kernels", error_model="numpy")
+def run_tape(
     code: Integers,
     results: Integers,
     sizes: tuple[int, ...],
@@ -104,7 +103,3 @@ def _contraction(
             state[MATRIX] = matrix
             return NOT_FINITE
     return FINISHED
-
-
-_contraction.__name__ = "the contraction kernels"
-run_tape: Any = kernel(_contraction, error_model="numpy")

@@ -63,7 +63,7 @@ def _compiled_growth() -> Callable[..., Codes]:
     helpers: list[Any] = [_decode, _new_ends, *vars(labelling).values()]
     for function in filter(inspect.isfunction, helpers):
         register_jitable(function)
-    return kernel(grow_graphs)
+    return kernel("the enumeration of graphs")(grow_graphs)
 
 
 def _decode(code: int, colours: int) -> Arc:

@@ -73,7 +73,7 @@ def _digits(text: np.ndarray, at: np.uint64, value: np.uint64) -> tuple[np.uint6
     return at, value
 
 
-@kernel
+@kernel("the parser of numbers")
 def parse_decimals(
     text: np.ndarray, separator: int, mark: int, values: np.ndarray, doubts: np.ndarray
 ) -> int:

@@ -1,7 +1,5 @@
 """The compiled loops of matrix skip-gram: draw the samples, then climb the objective."""
 
-from functools import partial
-
 import numpy as np
 from numba import njit
 
@@ -23,7 +21,7 @@ def _uniform(state: np.ndarray) -> float:
     return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@kernel
+@kernel("the skip-gram sampler")
 def draw_samples(
     samples: np.ndarray,
     visits: int,
@@ -59,7 +57,7 @@ def draw_samples(
             samples[row, column] = negative
 
 
-@partial(kernel, fastmath={"reassoc", "contract"}, error_model="numpy")
+@kernel("the skip-gram trainer", fastmath={"reassoc", "contract"}, error_model="numpy")
 def train_matrix(
     matrix: np.ndarray,
     arguments: np.ndarray,

@@ -5,7 +5,7 @@ import numpy as np
 from graphinv.jit import kernel
 
 
-@kernel
+@kernel("the Wick sums")
 def add_step(
     values: np.ndarray,
     weights: np.ndarray,
