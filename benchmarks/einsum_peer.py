@@ -14,6 +14,10 @@ Contractions = dict[Observable, Callable[[], np.ndarray]]
 
 _NUMPY_SEARCHES_UP_TO = 5
 
+# Once a block this large has been freed, glibc reuses memory for einsum's temporaries. Fresh pages
+# for each of them would double the peer's time.
+np.empty(31 << 20, np.uint8)
+
 
 def _subscripts(graph: Observable) -> str:
     return ",".join(f"Z{ascii_letters[i]}{ascii_letters[j]}" for i, j, _ in graph.edges) + "->Z"

@@ -32,12 +32,17 @@ def times(
 
 
 def against_einsum() -> Iterator[Row]:
-    quartic = gi.observables(max_degree=4)
+    """The peer is fastest on a stack that stays in cache, so the main cases come in two sizes."""
+    quartic, quintic = gi.observables(max_degree=4), gi.observables(max_degree=5)
+    paper = gi.observable_set("pimo28")
     two_matrices = gi.observables(max_degree=3, names=("M", "N"))
     for label, observables, n, D, target in [
-        ("all 361 to degree 4", quartic, 200, 100, 20),
-        ("all 2,085 to degree 5", gi.observables(max_degree=5), 50, 100, 50),
-        ("pimo28", gi.observable_set("pimo28"), 400, 100, 5),
+        ("all 361 to degree 4", quartic, 827, 100, 20),
+        ("all 361 to degree 4", quartic, 50, 100, 20),
+        ("all 2,085 to degree 5", quintic, 827, 100, 50),
+        ("all 2,085 to degree 5", quintic, 50, 100, 50),
+        ("pimo28", paper, 827, 100, 5),
+        ("pimo28", paper, 50, 100, 5),
         ("all 361", quartic, 100_000, 8, 10),
         ("all 361", quartic, 1000, 37, None),
         ("all 361", quartic, 100, 128, None),
