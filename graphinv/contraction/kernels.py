@@ -154,10 +154,8 @@ def row_sums(out: Two, a: Strip, c: Strip, x: Two, flags: int, layout: Layout) -
 
 
 @inlined
-def _add_to(out: Pointer, lanes: Any, continued: bool) -> Any:
-    sums = add(load(out) if continued else zero_lanes(), lanes)
-    store(out, sums)
-    return sums
+def _add_to(out: Pointer, lanes: Any, continued: bool) -> None:
+    store(out, add(load(out) if continued else zero_lanes(), lanes))
 
 
 @inlined
@@ -166,16 +164,14 @@ def column_sums(
 ) -> None:
     """Add this strip's share of out_j = sum_i a_ij x_i."""
     weights = spread(x[0], 1), spread(x[1], 1)
-    first = second = zero_lanes()
     for j in range(0, layout.width, LANES):
         block = _entries(a, c, j, flags)
-        first = _add_to(out[0] + j, column_dots(block, weights[0]), continued)
+        _add_to(out[0] + j, column_dots(block, weights[0]), continued)
         if flags & WITH_NEXT:
-            second = _add_to(out[1] + j, column_dots(block, weights[1]), continued)
-    last = layout.width - LANES
-    store(out[0] + last, keep_first(first, layout.D - last))
+            _add_to(out[1] + j, column_dots(block, weights[1]), continued)
+    clear_padding(out[0], layout)
     if flags & WITH_NEXT:
-        store(out[1] + last, keep_first(second, layout.D - last))
+        clear_padding(out[1], layout)
 
 
 @inlined

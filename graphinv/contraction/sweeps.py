@@ -77,18 +77,18 @@ def sweep(
         while position <= header[ARGUMENT]:
             instruction = header + position * COLUMNS
             position += 1
-            op, target, flags = instruction[OP], instruction[TARGET], instruction[ARGUMENT]
+            op, target, argument = instruction[OP], instruction[TARGET], instruction[ARGUMENT]
             if op >= Op.ROW_SUMS:
                 # Constant flags give each case a loop without branches.
-                if flags == PAIRED | WITH_NEXT:
+                if argument == PAIRED | WITH_NEXT:
                     _sums(instruction, PAIRED | WITH_NEXT, place, continued, layout)
-                elif flags == WITH_NEXT:
+                elif argument == WITH_NEXT:
                     _sums(instruction, WITH_NEXT, place, continued, layout)
-                elif flags == PAIRED:
+                elif argument == PAIRED:
                     _sums(instruction, PAIRED, place, continued, layout)
                 else:
                     _sums(instruction, 0, place, continued, layout)
-                position += flags >= WITH_NEXT
+                position += argument & WITH_NEXT != 0
             elif op == Op.HADAMARD:
                 a, b = _strip(instruction[A], place, layout), _strip(instruction[B], place, layout)
                 kernels.multiply_strips(_strip(target, place, layout)[0], a, b, layout)
@@ -99,7 +99,7 @@ def sweep(
                 kernels.gather(work + (target + row), a[0] + row, a[1] + 1, LANES)
             elif target >= 0 or not in_place:
                 out = _strip(target, place, layout)[0]
-                address = entry_address(inputs, instruction[ARGUMENT], matrix * layout.D * layout.D)
+                address = entry_address(inputs, argument, matrix * layout.D * layout.D)
                 if inputs[ITEM_SIZE] == 8:
                     faults += kernels.load_strip(out, doubles_at(address), row, layout)
                 else:
