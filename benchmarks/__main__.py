@@ -9,8 +9,8 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 from benchmarks.harness import Row
-from graphinv.contraction.simd import LANES
-from graphinv.threads import resolve_workers
+from graphinv._support.threads import resolve_workers
+from graphinv.contraction.cpu.simd import LANES
 
 TOPICS = [
     path.stem

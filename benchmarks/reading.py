@@ -10,8 +10,8 @@ from gensim.models import KeyedVectors
 
 import graphinv as gi
 from benchmarks.harness import Row, best_time, cold_time, speed_up
+from graphinv.ensemble.vectors import Vectors
 from graphinv.io import save_table, save_vectors
-from graphinv.vectors import Vectors
 
 
 def compare(

@@ -11,8 +11,8 @@ from networkx.utils import UnionFind
 import graphinv as gi
 import wick
 from benchmarks.harness import DATA, Row, best_time, cold_time, speed_up
-from wick.engine.partitions import partitions
-from wick.families import GENERAL
+from graphinv.graphs.partitions import partitions
+from wick.model.families import GENERAL
 from wick.symbolic.bases import basis_named
 
 START = "import graphinv as gi, wick; "

@@ -10,9 +10,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from graphinv.contraction.plan import evaluate
+from graphinv.ensemble.stacks import Stacks, as_stacks
 from graphinv.errors import InputError
 from graphinv.graphs import SET_NAMES, ObservablesLike, as_observables, observable_set
-from graphinv.stacks import Stacks, as_stacks
 
 
 class ObservableFeatures(TransformerMixin, BaseEstimator):

@@ -4,7 +4,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from graphinv.ensemble import Ensemble
+from graphinv.ensemble.ensemble import Ensemble
 
 
 def demo_ensemble() -> Ensemble:

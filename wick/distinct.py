@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 import graphinv as gi
+from graphinv.ensemble.stacks import Stacks, as_stacks
 from graphinv.errors import InputError, LimitError
 from graphinv.graphs import Observable, ObservablesLike, as_observables
-from graphinv.stacks import Stacks, as_stacks
-from wick.engine.partitions import Partition, partitions
+from graphinv.graphs.partitions import Partition, partitions
 
 MAX_VERTICES = 10
 _LOOP, _LINK = "loop", "link"

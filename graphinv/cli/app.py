@@ -14,10 +14,10 @@ from typing import Annotated, Any, NoReturn, get_type_hints
 import typer
 
 from graphinv import __version__
+from graphinv._support.progress import log, shown_by
 from graphinv.cli.data import Reading
 from graphinv.cli.display import note, progress_bars
 from graphinv.errors import InputError
-from graphinv.progress import log, shown_by
 
 USAGE_ERROR = 2
 

@@ -11,10 +11,11 @@ from typing import Annotated, Any, Self
 import typer
 
 from graphinv import io
-from graphinv.ensemble import Ensemble, listing
+from graphinv._support.messages import listing
+from graphinv._support.progress import log
+from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.io.files import require
-from graphinv.progress import log
 
 Matrices = Ensemble | dict[str, Ensemble]
 

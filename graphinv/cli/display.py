@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from graphinv.progress import Advance, Display
+from graphinv._support.progress import Advance, Display
 
 _QUIET_SECONDS = 0.5
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")

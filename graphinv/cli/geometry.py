@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from graphinv import io
+from graphinv._support.messages import listing
 from graphinv.cli.data import Data, Matrices, Workers, matrix_names
 from graphinv.cli.display import note, printable, text_table
 from graphinv.cli.output import Output
 from graphinv.cli.selection import Selection
-from graphinv.ensemble import listing
 from graphinv.errors import InputError
 from graphinv.io.files import reading
 

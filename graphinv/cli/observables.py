@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import graphinv as gi
+from graphinv._support.progress import track
 from graphinv.cli.data import Data, Matrices, Workers, matrix_names
 from graphinv.cli.display import text_table
 from graphinv.cli.output import Output
 from graphinv.cli.selection import Degrees, Selection
+from graphinv.ensemble.stacks import as_stacks
 from graphinv.errors import InputError
 from graphinv.io.results import latex_table
-from graphinv.progress import track
-from graphinv.stacks import as_stacks
 
 if TYPE_CHECKING:
     from graphinv.graphs import Observable

@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 from graphinv.cli import Output, Seed, require_writable, text_table
 from graphinv.cli.words import write_vectors
+from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
-from graphinv.vectors import Vectors
 
 _LEGEND = """\
 r compares err with random pairings: pairs of similar words pass, with or without an offset.

@@ -7,10 +7,10 @@ from typer import Argument, Option
 
 from graphinv import io
 from graphinv.cli import note, require_writable
-from graphinv.ensemble import Ensemble
+from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.io.files import suffix_of
-from graphinv.vectors import Vectors
 
 VectorsFile = Annotated[Path, Argument(metavar="VECTORS", help="Word vectors.")]
 VectorsOut = Annotated[

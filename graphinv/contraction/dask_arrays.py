@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from graphinv.dask_stacks import block_tasks, joined_blocks
-from graphinv.progress import track
-from graphinv.sources import is_dask
-from graphinv.stacks import Stacks, as_stacks
+from graphinv._support.progress import track
+from graphinv.ensemble.dask_stacks import block_tasks, joined_blocks
+from graphinv.ensemble.sources import is_dask
+from graphinv.ensemble.stacks import Stacks, as_stacks
 
 
 def _evaluate(plan: Any, workers: int | None, stacks: Stacks) -> np.ndarray:

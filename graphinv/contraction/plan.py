@@ -6,17 +6,17 @@ from collections import Counter
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
-from graphinv.contraction import steps
 from graphinv.contraction.array_api import needs_array_api
-from graphinv.contraction.instructions import Instruction
-from graphinv.contraction.planner import plan_steps
-from graphinv.contraction.schedule import count_flops, schedule
-from graphinv.contraction.tape import Tape, assemble
+from graphinv.contraction.cpu.instructions import Instruction
+from graphinv.contraction.cpu.schedule import count_flops, schedule
+from graphinv.contraction.cpu.tape import Tape, assemble
+from graphinv.contraction.planning import steps
+from graphinv.contraction.planning.planner import plan_steps
+from graphinv.ensemble.stacks import as_stacks
 from graphinv.graphs import Observable, ObservablesLike, as_observables
-from graphinv.stacks import as_stacks
 
 if TYPE_CHECKING:
-    from graphinv.contraction.machine import Program
+    from graphinv.contraction.cpu.machine import Program
 
 _STEP_NAMES: dict[type[steps.Step], str] = {
     steps.MatMul: "matrix products",
@@ -62,7 +62,7 @@ class Plan:
             from graphinv.contraction.dask_arrays import evaluate_lazily
 
             return evaluate_lazily(self, matrices, workers)
-        from graphinv.contraction.runner import run
+        from graphinv.contraction.cpu.runner import run
 
         values = run(self._program(stacks.D), stacks, self.observables, workers)
         return values[0] if stacks.single else values
@@ -82,7 +82,7 @@ class Plan:
 
     def _program(self, D: int) -> Program:
         if D not in self._programs:
-            from graphinv.contraction.machine import Program
+            from graphinv.contraction.cpu.machine import Program
 
             self._programs[D] = Program.bind(self._tape, D, self.flops(D))
         return self._programs[D]

@@ -16,6 +16,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path
 from matplotlib.textpath import TextPath
 
+from graphinv._support.progress import track
 from graphinv.drawing.sketch import (
     FONT_SIZE,
     INK,
@@ -31,7 +32,6 @@ from graphinv.drawing.sketch import (
 from graphinv.errors import InputError, LimitError
 from graphinv.graphs import Observable, ObservablesLike, as_observables
 from graphinv.io.files import PathLike, atomic_write
-from graphinv.progress import track
 
 CAPTIONS = ("formula", "text", "none")
 FORMATS = ("png", "svg", "pdf")

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from graphinv import graphs
+from graphinv._support.messages import listing
 from graphinv.contraction.plan import Plan
-from graphinv.ensemble import listing
+from graphinv.ensemble.labels import find_labels
+from graphinv.ensemble.stacks import as_stacks
 from graphinv.errors import InputError
 from graphinv.geometry.metrics import Geometry
 from graphinv.geometry.redundancy import jitter, probe_rows
 from graphinv.geometry.search import nearest, require_positive, row_lengths
 from graphinv.graphs import Observable, ObservablesLike, as_observables
-from graphinv.labels import find_labels
-from graphinv.stacks import as_stacks
 
 if TYPE_CHECKING:
     import pandas as pd

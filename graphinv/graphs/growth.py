@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from graphinv._support.progress import track
 from graphinv.graphs import labelling
 from graphinv.graphs.canonical import Part
 from graphinv.graphs.labelling import Arc, canonical_arcs
 from graphinv.graphs.selection import GraphKind
-from graphinv.progress import track
 
 Codes = NDArray[np.int64]
 """Graphs as rows of edge codes, (source * VERTEX_BASE + target) * colours + colour."""
@@ -58,7 +58,7 @@ def _connected_codes(kind: GraphKind, degree: int, compiled: bool) -> Codes:
 def _compiled_growth() -> Callable[..., Codes]:
     from numba.extending import register_jitable
 
-    from graphinv.jit import kernel
+    from graphinv._support.jit import kernel
 
     helpers: list[Any] = [_decode, _new_ends, *vars(labelling).values()]
     for function in filter(inspect.isfunction, helpers):

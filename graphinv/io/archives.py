@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from graphinv.ensemble import Ensemble
+from graphinv._support.progress import log
+from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.io.files import Handle, PathLike, reading, require
 from graphinv.io.stored import Entry, from_entries
-from graphinv.progress import log
 
 _TENSOR_TYPES = {"BF16": "bfloat16", "BOOL": "bool", "C64": "complex64"}
 _TENSOR_KINDS = {"F": "float", "I": "int", "U": "uint"}

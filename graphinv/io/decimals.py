@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numba import njit
 
-from graphinv.jit import kernel
+from graphinv._support.jit import kernel
 
 _MOST_DIGITS = 19  # what fits in 64 bits
 _LARGEST_POWER = 280  # keeps clear of subnormal numbers and of overflow

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from graphinv.ensemble import Ensemble, listing
+from graphinv._support.messages import listing
+from graphinv._support.progress import log
+from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.io import archives, matlab, numpy_files
 from graphinv.io.files import PathLike, composed, is_gzipped, natural_order, reading, suffix_of
 from graphinv.io.stored import Pieces, settled
-from graphinv.progress import log
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
 _BINARY_SUFFIXES = (".npy", ".npz", ".mat", ".h5", ".hdf5", ".safetensors")

@@ -12,8 +12,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, Any, cast
 
+from graphinv._support.progress import log
 from graphinv.errors import InputError
-from graphinv.progress import log
 
 PathLike = str | os.PathLike[str]
 

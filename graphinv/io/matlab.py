@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from graphinv.ensemble import Ensemble
+from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.io.archives import hdf5_entry, hdf5_file
 from graphinv.io.files import Handle, PathLike

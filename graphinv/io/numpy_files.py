@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from graphinv.ensemble import Ensemble
+from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.io import files
 from graphinv.io.files import Handle, PathLike

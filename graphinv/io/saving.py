@@ -6,11 +6,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from graphinv.ensemble import Ensemble
+from graphinv._support.progress import log, track
+from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.stacks import as_stacks
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike, is_gzipped, require, suffix_of, writing
-from graphinv.progress import log, track
-from graphinv.stacks import as_stacks
 
 ENSEMBLE_SUFFIXES = (".npz", ".npy", ".txt", ".h5", ".hdf5")
 

@@ -8,11 +8,11 @@ from typing import IO
 
 import numpy as np
 
+from graphinv._support.progress import track
+from graphinv._support.threads import resolve_workers
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike, composed, open_bytes, report_title
 from graphinv.io.rows import BLOCK_BYTES, Layout, Rows, blocks
-from graphinv.progress import track
-from graphinv.threads import resolve_workers
 
 _MOST_THREADS = 8
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from graphinv.ensemble import Ensemble
+from graphinv._support.progress import log, track
+from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.sources import LazyStack, check_matrices, precision
 from graphinv.errors import InputError
 from graphinv.io import files
 from graphinv.io.files import Handle, PathLike, composed, natural_order, reading
-from graphinv.progress import log, track
-from graphinv.sources import LazyStack, check_matrices, precision
 
 _LABEL_ARRAYS = ("labels", "words", "names")
 _BLOCK_BYTES = 128 << 20

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from graphinv.ensemble import listing
+from graphinv._support.messages import listing
 from graphinv.errors import InputError
 from graphinv.io.cells import Cells, has_numbers, header_key, read_cells, whole_text
 from graphinv.io.dialect import is_number, is_value

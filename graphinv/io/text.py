@@ -7,7 +7,9 @@ from itertools import islice
 
 import numpy as np
 
-from graphinv.ensemble import Ensemble
+from graphinv._support.progress import log
+from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.sources import LazyStack
 from graphinv.errors import InputError
 from graphinv.io import files
 from graphinv.io.dialect import is_blank, is_count, is_number
@@ -29,8 +31,6 @@ from graphinv.io.rows import (
     sample_lines,
 )
 from graphinv.io.scan import Scan, parsed
-from graphinv.progress import log
-from graphinv.sources import LazyStack
 
 _MOST_TITLES = 20
 

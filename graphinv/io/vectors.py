@@ -5,11 +5,11 @@ from typing import IO
 
 import numpy as np
 
+from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike, composed, open_bytes, reading, suffix_of, writing
 from graphinv.io.rows import count_line, find_layout, line_openings, sample_lines, write_rows
 from graphinv.io.scan import Scan
-from graphinv.vectors import Vectors
 
 _READ_BYTES = 1 << 24
 _ROWS_PER_WRITE = 4096

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.geometry import nearest, unit_rows
 from graphinv.lexical.words import as_vectors, find_rows, gather, require_rows
-from graphinv.vectors import Vectors
 
 _SPACED_SIGN = re.compile(r"(?<!\S)([+-])(?!\S)")
 _ANY_SIGN = re.compile(r"([+-])")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphinv.ensemble import Ensemble
+from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.geometry import nearest
 from graphinv.lexical.analogies import nearest_words

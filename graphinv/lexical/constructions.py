@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from graphinv._support.progress import log, track
 from graphinv.lexical.ridge import Ridge, best_penalty
 from graphinv.lexical.triples import (
     MIN_COUNT,
@@ -16,7 +17,6 @@ from graphinv.lexical.triples import (
     training_examples,
 )
 from graphinv.lexical.words import as_vectors, find_rows
-from graphinv.progress import log, track
 
 _PHRASES_LEFT_OUT = 128  # of each word, at most
 

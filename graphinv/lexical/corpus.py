@@ -7,12 +7,12 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
+from graphinv._support.progress import Advance, log, track
+from graphinv._support.threads import resolve_workers
+from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike, open_bytes, reading, require
 from graphinv.lexical.words import tokenize
-from graphinv.progress import Advance, log, track
-from graphinv.threads import resolve_workers
-from graphinv.vectors import Vectors
 
 
 class SkipgramVectors(Vectors):

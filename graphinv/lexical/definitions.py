@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from graphinv.ensemble import listing
+from graphinv._support.messages import listing
+from graphinv._support.progress import log
+from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.geometry import unit_rows
 from graphinv.lexical.inflections import base_form
 from graphinv.lexical.spectral import affinity_components, spectral_rows
 from graphinv.lexical.tables import as_table
 from graphinv.lexical.words import normal_form, tokenize
-from graphinv.progress import log
-from graphinv.vectors import Vectors
 
 _LAYOUT: dict[str, type] = {"word": str, "definition": str}
 _ALIASES = {"word": ["headword", "lemma", "term"], "definition": ["gloss", "meaning"]}

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from graphinv.jit import kernel
+from graphinv._support.jit import kernel
 from graphinv.lexical.tiles import add_product, padded_zeros
 
 BATCH = 36

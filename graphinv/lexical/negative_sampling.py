@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from graphinv._support.progress import track
+from graphinv._support.threads import resolve_workers
 from graphinv.errors import InputError
 from graphinv.lexical.descent import draw_samples, train_matrix
 from graphinv.lexical.tiles import LANES
@@ -18,8 +20,6 @@ from graphinv.lexical.triples import (
     load_triples,
     training_examples,
 )
-from graphinv.progress import track
-from graphinv.threads import resolve_workers
 
 # Counts that add up to more than this are scaled down, so time follows the size of the table.
 _VISITS_PER_PAIR, _VISITS_ALWAYS_ALLOWED = 10, 10_000

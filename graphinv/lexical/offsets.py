@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphinv.ensemble import listing
+from graphinv._support.messages import listing
+from graphinv._support.progress import log, track
+from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.lexical.nulls import PAIRINGS, exact_moments, flip_p, offset_error, sampled_moments
 from graphinv.lexical.tables import as_table
 from graphinv.lexical.words import as_vectors, find_rows, gather, missing_words, one_spelling
-from graphinv.progress import log, track
-from graphinv.vectors import Vectors
 
 LEVEL = 0.05
 FEWEST_PAIRS = 3

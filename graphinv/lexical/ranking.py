@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphinv.ensemble import Ensemble
+from graphinv._support.progress import log
+from graphinv._support.threads import resolve_workers
+from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.lexical.constructions import kronecker_sums, ridge_fits
 from graphinv.lexical.negative_sampling import Schedule, Trainer
@@ -22,8 +24,6 @@ from graphinv.lexical.triples import (
     training_examples,
 )
 from graphinv.lexical.words import as_vectors
-from graphinv.progress import log
-from graphinv.threads import resolve_workers
 
 _RIVALS = 10
 

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphinv.ensemble import Ensemble, listing
+from graphinv._support.messages import listing
+from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.geometry import unit_rows
 from graphinv.lexical.analogies import nearest_words
 from graphinv.lexical.ridge import Ridge, best_penalty
 from graphinv.lexical.triples import load_triples, split_triples
 from graphinv.lexical.words import as_vectors, distinct_rows, find_rows, gather, require_rows
-from graphinv.vectors import Vectors
 
 ROLES = ("agent", "patient")
 

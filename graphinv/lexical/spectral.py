@@ -7,8 +7,8 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from graphinv._support.threads import blas_threads
 from graphinv.geometry import unit_rows
-from graphinv.threads import blas_threads
 
 _DENSE_ROWS_PER_EIGENVECTOR = 10
 

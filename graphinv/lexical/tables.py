@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from graphinv import io
-from graphinv.ensemble import listing
+from graphinv._support.messages import listing
 from graphinv.errors import InputError
 
 

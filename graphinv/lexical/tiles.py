@@ -11,7 +11,7 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from graphinv.contraction import simd
+from graphinv.contraction.cpu import simd
 
 ROWS, LANES = 6, 16
 

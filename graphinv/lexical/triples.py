@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphinv.ensemble import Ensemble, listing
+from graphinv._support.messages import listing
+from graphinv._support.progress import log
+from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.lexical.tables import as_table
 from graphinv.lexical.words import as_vectors, find_rows, gather, one_spelling, usable_rows
-from graphinv.progress import log
 
 MIN_COUNT = 10
 VERBS: dict[str, type] = {"subject": str, "verb": str, "object": str, "count": float}

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from graphinv import io
-from graphinv.ensemble import listing
+from graphinv._support.messages import listing
+from graphinv._support.progress import log
+from graphinv.ensemble.labels import find_labels, folded
+from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
-from graphinv.labels import find_labels, folded
-from graphinv.progress import log
-from graphinv.vectors import Vectors
 
 
 def normal_form(text: str) -> str:

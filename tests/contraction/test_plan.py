@@ -11,7 +11,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import graphinv as gi
-from graphinv.threads import blas_threads
+from graphinv._support.threads import blas_threads
 
 A = np.array([[1.0, 2.0], [3.0, 4.0]])
 MANY = np.broadcast_to(A, (60_000, 2, 2))

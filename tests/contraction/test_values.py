@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import graphinv as gi
-from graphinv.contraction import machine
+from graphinv.contraction.cpu import machine
 from graphinv.testing import graphs, matrices
 
 K4 = "ij,ik,il,jk,jl,kl"

@@ -9,8 +9,8 @@ import pytest
 
 import graphinv as gi
 import wick
-from graphinv import stacks
 from graphinv.cli.commands import app
+from graphinv.ensemble import stacks
 from graphinv.io import files, rows, save
 
 da = pytest.importorskip("dask.array")

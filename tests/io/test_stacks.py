@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse
 
 import graphinv as gi
-from graphinv.stacks import as_stacks
+from graphinv.ensemble.stacks import as_stacks
 
 A = np.array([[1.0, 2.0], [3.0, 4.0]])
 STACK = np.stack([A, 2 * A, 3 * A])

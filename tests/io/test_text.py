@@ -9,9 +9,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import graphinv as gi
+from graphinv.ensemble.vectors import Vectors
 from graphinv.io import dialect, files, rows, save, save_vectors
 from graphinv.io.decimals import parse_plain
-from graphinv.vectors import Vectors
 
 M = np.array([[1.5, 2.25, 3], [4, -5.125, 6], [7, 8, 1e-9]])
 GRID = "1.5,2.25,3\n4,-5.125,6\n7,8,1e-9\n"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, log_expit
 
-from graphinv.ensemble import Ensemble
+from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.lexical import compare_constructions, load_triples, ranking_accuracy, skipgram
 from graphinv.lexical.descent import BATCH, train_matrix

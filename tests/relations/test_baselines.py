@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import graphinv as gi
+from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import LimitError
 from graphinv.lexical.relations import matrix_baselines, vector_baselines, vector_invariants
-from graphinv.vectors import Vectors
 
 
 def synonym_mean(rows):

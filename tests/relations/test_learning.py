@@ -8,10 +8,10 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
 import graphinv as gi
+from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.lexical.relations import cross_validate, learn_weights, learners
 from graphinv.lexical.relations.folds import clustered_standard_error, word_disjoint_folds
-from graphinv.vectors import Vectors
 
 OBSERVABLES = ["ii", "ij", "ij,ij", "ij,ji"]
 word_pairs = st.lists(st.tuples(st.integers(0, 15), st.integers(0, 15)), min_size=1, max_size=40)

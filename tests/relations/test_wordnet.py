@@ -1,8 +1,8 @@
 import pytest
 
+from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.lexical.relations import vector_relations, wordnet_hypernyms
-from graphinv.vectors import Vectors
 
 # amble < walk < move; hold < curb < hold < move is a cycle; one sense of "go" is below "walk".
 DATABASE = """\

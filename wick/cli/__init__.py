@@ -2,8 +2,8 @@
 
 from graphinv.cli import App
 from wick.cli.formulas import expect
+from wick.cli.gaussianity import demo, gaussianity
 from wick.cli.models import distance, fit, sample
-from wick.cli.testing import demo, gaussianity
 
 app = App("wick", "Permutation invariant Gaussian matrix models: formulas, fits and tests.")
 for command in (expect, fit, gaussianity, sample, distance, demo):

@@ -78,7 +78,7 @@ def expect(
 ) -> None:
     """Derive the expectations of observables by Wick's theorem."""
     from graphinv.graphs import Observable
-    from wick.families import family_named
+    from wick.model.families import family_named
 
     chosen.texts = [*(written or ()), *(chosen.texts or ())]
     if model is not None:

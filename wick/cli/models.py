@@ -8,7 +8,7 @@ import typer
 import wick
 from graphinv import io
 from graphinv.cli import Data, Output, Seed, Workers, note, require_writable
-from graphinv.ensemble import Ensemble
+from graphinv.ensemble.ensemble import Ensemble
 from wick.cli.options import FamilyOption, Grouping
 
 ModelFile = Annotated[Path, typer.Argument(help="A model, as `wick fit -o FILE.json` writes it.")]

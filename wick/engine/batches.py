@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wick.engine.partitions import block_count, join, partitions
+from graphinv.graphs.partitions import block_count, join, partitions
 
 
 class Batch(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphinv.jit import kernel
+from graphinv._support.jit import kernel
 
 
 @kernel("the Wick sums")

@@ -14,11 +14,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from graphinv._support.progress import track
 from graphinv.errors import LimitError
-from graphinv.progress import track
+from graphinv.graphs.partitions import Partition, partitions
 from wick.engine import batches
 from wick.engine.batches import Batch
-from wick.engine.partitions import Partition, partitions
 
 MAX_DEGREE = 100
 MAX_CONTRACTIONS = 60_000_000

@@ -10,10 +10,10 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from graphinv import __version__
+from graphinv._support.progress import track
 from graphinv.drawing import to_svg
 from graphinv.errors import InputError, LimitError
 from graphinv.io.files import PathLike, atomic_write
-from graphinv.progress import track
 from wick.report.plot import departure_plot
 from wick.report.rows import Row, rows_of
 from wick.stats.tables import COLUMNS, group_title, heading

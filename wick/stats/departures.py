@@ -12,11 +12,11 @@ import numpy as np
 
 import graphinv as gi
 from graphinv.graphs import Observable
-from wick.blocks import Blocks, dimensions
-from wick.chaos import Chaos
-from wick.couplings import ExactCouplings, only
-from wick.engine.partitions import pattern
-from wick.families import Family, Names, evaluated, inner
+from graphinv.graphs.partitions import pattern
+from wick.model.blocks import Blocks, dimensions
+from wick.model.couplings import ExactCouplings, only
+from wick.model.families import Family, Names, evaluated, inner
+from wick.model.normal_ordering import Chaos
 
 
 @lru_cache(maxsize=16)

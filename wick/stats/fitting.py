@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
-from graphinv.stacks import Stacks
-from wick.blocks import (
+from wick.model.blocks import (
     EPSILON,
     ROUNDING,
     ROWS,
@@ -22,8 +22,8 @@ from wick.blocks import (
     dimensions,
     squared_norms,
 )
-from wick.families import GENERAL, Family, Names, family_named, parameters, projection
-from wick.model import GaussianModel
+from wick.model.families import GENERAL, Family, Names, family_named, parameters, projection
+from wick.model.gaussian import GaussianModel
 from wick.stats.grouping import Split, study_of
 from wick.stats.reading import Reader
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphinv.ensemble import Ensemble
+from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.stacks import Stacks, as_stacks
 from graphinv.errors import InputError
-from graphinv.stacks import Stacks, as_stacks
-from wick.families import Names, sorted_names
+from wick.model.families import Names, sorted_names
 from wick.stats.labelling import label_columns
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from graphinv.ensemble import listing
+from graphinv._support.messages import listing
+from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
-from graphinv.stacks import Stacks
 
 
 def label_columns(spec: Any, stacks: Stacks, noun: str) -> dict[str, list[Any]]:

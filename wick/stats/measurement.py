@@ -9,10 +9,10 @@ import numpy as np
 import graphinv as gi
 from graphinv.errors import InputError
 from graphinv.graphs import Observable
-from wick.blocks import ROUNDING
-from wick.chaos import Chaos, chaos_of
-from wick.families import GENERAL, evaluated, family_named
-from wick.model import GaussianModel
+from wick.model.blocks import ROUNDING
+from wick.model.families import GENERAL, evaluated, family_named
+from wick.model.gaussian import GaussianModel
+from wick.model.normal_ordering import Chaos, chaos_of
 from wick.stats import null
 from wick.stats.departures import differences, estimators, residual, theory
 from wick.stats.fitting import Fit, fit_stacks, floor_vector, rounding_floors

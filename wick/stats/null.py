@@ -10,13 +10,13 @@ from math import isqrt, sqrt
 
 import numpy as np
 
-from graphinv.progress import shown_by, track
-from wick.blocks import V0_coordinates, add_V0
-from wick.chaos import Chaos
-from wick.couplings import float_couplings, only
-from wick.families import GENERAL, Family, parameters, projection
-from wick.model import GaussianModel
-from wick.sampling import Sampler
+from graphinv._support.progress import shown_by, track
+from wick.model.blocks import V0_coordinates, add_V0
+from wick.model.couplings import float_couplings, only
+from wick.model.families import GENERAL, Family, parameters, projection
+from wick.model.gaussian import GaussianModel
+from wick.model.normal_ordering import Chaos
+from wick.model.sampling import Sampler
 from wick.stats.departures import differences, residual
 from wick.stats.fitting import Moments, family_values
 

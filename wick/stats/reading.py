@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
-from graphinv.stacks import Stacks
-from wick.blocks import diagonal
-from wick.families import family_named
+from wick.model.blocks import diagonal
+from wick.model.families import family_named
 
 # Numbers that went through text or float32 agree to about this share of their range.
 _TOLERANCE = 1e-5

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import graphinv as gi
-from graphinv.stacks import Stacks
-from wick.blocks import add_V0
+from graphinv.ensemble.stacks import Stacks
+from wick.model.blocks import add_V0
 from wick.stats.reading import Reader
 
 _CHUNK_VALUES = 1 << 19

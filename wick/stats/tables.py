@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import graphinv as gi
+from graphinv._support.progress import log, track
 from graphinv.errors import InputError, LimitError
 from graphinv.graphs import ObservablesLike, as_observables
-from graphinv.progress import log, track
-from wick.families import family_named, sorted_names
-from wick.model import GaussianModel
+from wick.model.families import family_named, sorted_names
+from wick.model.gaussian import GaussianModel
 from wick.stats.grouping import Group, Split, Study, study_of
 from wick.stats.measurement import Measurement, Settings, estimate, measure, tested_degree
 from wick.stats.null import SIMULATIONS

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from graphinv.errors import InputError
-from wick.blocks import squared_norms
-from wick.families import Family, family_named, parameters
-from wick.model import GaussianModel
+from wick.model.blocks import squared_norms
+from wick.model.families import Family, family_named, parameters
+from wick.model.gaussian import GaussianModel
 
 
 class Units(NamedTuple):

@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import Any
 
 from graphinv.errors import InputError, LimitError
-from wick.engine.partitions import block_count
+from graphinv.graphs.partitions import block_count
 from wick.symbolic.bases import Basis, Variable
 from wick.symbolic.derivation import Factor, Term
 from wick.symbolic.formula import Formula

@@ -9,10 +9,10 @@ from itertools import product
 from flint import fmpz_poly
 
 from graphinv.errors import InputError
-from wick.engine.partitions import pattern
+from graphinv.graphs.partitions import pattern
 from wick.engine.recursion import Coupling
-from wick.families import Family, Names, inner, parameters, suffix
-from wick.tensors import ONE, D, Scale, over
+from wick.model.families import Family, Names, inner, parameters, suffix
+from wick.model.tensors import ONE, D, Scale, over
 
 BASES = ("representation", "delta", "moments")
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from graphinv.errors import InputError, LimitError
 from graphinv.graphs import Observable, ObservablesLike, as_observables
+from graphinv.graphs.partitions import block_count, partitions
 from wick.distinct import combinations
-from wick.engine.partitions import block_count, partitions
-from wick.families import family_named, sorted_names
+from wick.model.families import family_named, sorted_names
 from wick.symbolic import asymptotics
 from wick.symbolic.bases import Basis, basis_named
 from wick.symbolic.derivation import derive

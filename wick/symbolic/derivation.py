@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 from flint import fmpz, fmpz_mpoly_ctx, fmpz_poly
 
+from graphinv._support.progress import track
 from graphinv.errors import LimitError
-from graphinv.progress import track
 from wick.engine.recursion import Coupling, Graph, expectations
 from wick.symbolic.bases import Basis
 

@@ -8,7 +8,7 @@ from typing import Any
 import sympy
 from sympy import Add, Basic, Mul, Rational, Symbol
 
-from wick.families import GENERAL, parameters
+from wick.model.families import GENERAL, parameters
 from wick.symbolic.derivation import Factor, Term
 from wick.symbolic.writing import LATEX
 

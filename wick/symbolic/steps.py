@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
+from graphinv._support.progress import track
 from graphinv.errors import LimitError
 from graphinv.graphs import Observable
 from graphinv.graphs.canonical import Edge, canonical_parts
 from graphinv.graphs.notation import LETTERS
-from graphinv.progress import track
 from wick.symbolic.closed_forms import basis_for
 from wick.symbolic.derivation import derive
 from wick.symbolic.formula import Formula

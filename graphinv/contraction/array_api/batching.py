@@ -11,7 +11,7 @@ from typing import Any
 
 from graphinv.contraction.array_api import operations as ops
 from graphinv.contraction.array_api.operations import Operation, Routine
-from graphinv.contraction.steps import (
+from graphinv.contraction.planning.steps import (
     Diagonal,
     Dot,
     Hadamard,

@@ -14,10 +14,10 @@ from graphinv.contraction.array_api.batching import routine_for
 from graphinv.contraction.array_api.exact import evaluate_exactly
 from graphinv.contraction.array_api.operations import Array, Routine
 from graphinv.contraction.limits import overflow, require_affordable
+from graphinv.ensemble.sources import EXPECTED
+from graphinv.ensemble.stacks import Stacks, as_stacks, ready
 from graphinv.errors import InputError
 from graphinv.graphs.notation import DEFAULT_NAME
-from graphinv.sources import EXPECTED
-from graphinv.stacks import Stacks, as_stacks, ready
 
 if TYPE_CHECKING:
     from graphinv.contraction.plan import Plan

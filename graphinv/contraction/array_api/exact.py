@@ -12,9 +12,9 @@ import numpy as np
 
 from graphinv.contraction.array_api.libraries import Library
 from graphinv.contraction.array_api.operations import Routine
+from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import Observable
-from graphinv.stacks import Stacks
 
 _OBJECTS = Library(object)
 

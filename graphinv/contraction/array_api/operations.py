@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from graphinv.contraction.steps import Step, operands_first
+from graphinv.contraction.planning.steps import Step, operands_first
 
 if TYPE_CHECKING:
     from graphinv.contraction.array_api.libraries import Library

@@ -10,8 +10,8 @@ import torch
 
 from graphinv.contraction.array_api.libraries import ACCELERATOR_ENTRIES, CACHED_ENTRIES, Library
 from graphinv.contraction.array_api.operations import Array, Routine
+from graphinv.ensemble.sources import EXPECTED
 from graphinv.errors import InputError
-from graphinv.sources import EXPECTED
 
 
 def stack(parts: Sequence[Array]) -> Array:

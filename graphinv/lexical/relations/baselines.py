@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from graphinv.ensemble import listing
+from graphinv._support.messages import listing
+from graphinv.ensemble.stacks import as_stacks
+from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError, LimitError
 from graphinv.geometry.metrics import Geometry
 from graphinv.geometry.redundancy import jitter, probe_rows
 from graphinv.lexical.relations.pairs import MatchedPairs
 from graphinv.lexical.relations.report import RelationReport, score
 from graphinv.lexical.words import as_vectors, find_rows, gather
-from graphinv.stacks import as_stacks
-from graphinv.vectors import Vectors
 
 MOST_FLATTENED_ENTRIES = 250_000_000
 _INVARIANT_DEGREES = ((1, 2), (3, 4), (1, 4))

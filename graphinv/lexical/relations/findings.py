@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from graphinv.ensemble.vectors import Vectors
 from graphinv.geometry.vectors import ObservableVectors
 from graphinv.lexical.relations import layout
 from graphinv.lexical.relations.report import RelationReport
 from graphinv.lexical.relations.sweeps import Run, Sweep
-from graphinv.vectors import Vectors
 
 
 @dataclass

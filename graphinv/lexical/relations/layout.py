@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from graphinv.ensemble import listing
+from graphinv._support.messages import listing
 from graphinv.io.results import latex_escape, latex_table
 from graphinv.lexical.relations.divide import SPLITS
 from graphinv.lexical.relations.pairs import ANTONYMS, NONE, SYNONYMS, MatchedPairs

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from graphinv import io
-from graphinv.ensemble import listing
+from graphinv._support.messages import listing
 from graphinv.errors import InputError
 from graphinv.lexical.relations.divide import random_splits
 from graphinv.lexical.tables import as_table

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from graphinv._support.progress import track
 from graphinv.errors import InputError
 from graphinv.geometry.vectors import observable_vectors
 from graphinv.graphs import Observable, ObservablesLike, as_observables, observable_set
 from graphinv.lexical.relations.pairs import MatchedPairs
 from graphinv.lexical.relations.report import RelationReport, score_observables
-from graphinv.progress import track
 
 PAPER_WEIGHTS = (1.0, 0.8, 0.5, 0.2, 0.0)
 PAPER_SETS = ("pimo13", "pimo10", "pimo15", "pimo23", "pimo28")

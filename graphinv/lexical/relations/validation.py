@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from graphinv.ensemble import listing
+from graphinv._support.messages import listing
+from graphinv._support.progress import log, track
+from graphinv._support.threads import blas_threads
 from graphinv.errors import InputError, LimitError
 from graphinv.geometry.metrics import Geometry
 from graphinv.geometry.vectors import observable_vectors
@@ -15,8 +17,6 @@ from graphinv.lexical.relations.baselines import vectors_of
 from graphinv.lexical.relations.folds import clustered_standard_error, word_disjoint_folds
 from graphinv.lexical.relations.learners import LEARNERS, Learner, class_weights, weight_path
 from graphinv.lexical.relations.pairs import TASKS, MatchedPairs
-from graphinv.progress import log, track
-from graphinv.threads import blas_threads
 
 FEWEST_PER_CLASS = 10
 MOST_PER_CLASS = 5_000

@@ -11,12 +11,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from heapq import nsmallest
 
-from graphinv.contraction.builder import StepBuilder
-from graphinv.contraction.steps import Chain, MatMul, Step, View
+from graphinv._support.progress import track
+from graphinv.contraction.planning.builder import StepBuilder
+from graphinv.contraction.planning.steps import Chain, MatMul, Step, View
 from graphinv.errors import LimitError
 from graphinv.graphs import Observable
 from graphinv.graphs.canonical import Part, in_order, split_components, vertex_count
-from graphinv.progress import track
 
 MAX_NESTED_LOOPS = 24
 _SEARCH_WIDTH = 8

@@ -11,18 +11,26 @@ from typing import Any
 
 import numpy as np
 
-from graphinv.ensemble import listing
+from graphinv._support.messages import listing
+from graphinv._support.progress import track
 from graphinv.errors import InputError, LimitError
 from graphinv.graphs import Observable, ObservablesLike, as_observables
-from graphinv.progress import track
-from wick.blocks import EPSILON, ROUNDING, Blocks, diagonal, dimensions, root
-from wick.chaos import chaos_of
-from wick.couplings import ExactCouplings, float_couplings
 from wick.distinct import combinations
 from wick.engine.recursion import Recursion, expectations
-from wick.families import GENERAL, Family, Names, evaluated, family_named, projection, sorted_names
-from wick.families import parameters as parameters_of
-from wick.sampling import Sampler
+from wick.model.blocks import EPSILON, ROUNDING, Blocks, diagonal, dimensions, root
+from wick.model.couplings import ExactCouplings, float_couplings
+from wick.model.families import (
+    GENERAL,
+    Family,
+    Names,
+    evaluated,
+    family_named,
+    projection,
+    sorted_names,
+)
+from wick.model.families import parameters as parameters_of
+from wick.model.normal_ordering import chaos_of
+from wick.model.sampling import Sampler
 from wick.symbolic.bases import basis_named
 
 FORMAT = "wick-gaussian-model"

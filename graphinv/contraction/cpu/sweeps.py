@@ -1,7 +1,7 @@
 """Running the instructions of a sweep, on one strip of rows after another."""
 
-from graphinv.contraction import kernels
-from graphinv.contraction.instructions import (
+from graphinv.contraction.cpu import kernels
+from graphinv.contraction.cpu.instructions import (
     ARGUMENT,
     COLUMNS,
     OP,
@@ -13,9 +13,9 @@ from graphinv.contraction.instructions import (
     C,
     Op,
 )
-from graphinv.contraction.kernels import Pointer, Share, Strip, called, inlined
-from graphinv.contraction.simd import LANES, doubles_at, floats_at
-from graphinv.contraction.tape import Layout
+from graphinv.contraction.cpu.kernels import Pointer, Share, Strip, called, inlined
+from graphinv.contraction.cpu.simd import LANES, doubles_at, floats_at
+from graphinv.contraction.cpu.tape import Layout
 
 Place = tuple[Pointer, Pointer, Pointer, int, int, bool]
 """The workspace, this thread's scratch, the inputs, the matrix, the row, and whether in place."""

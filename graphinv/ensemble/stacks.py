@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from graphinv.ensemble import Ensemble, listing
+from graphinv._support.messages import listing
+from graphinv._support.progress import shown_by, track
+from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.sources import EXPECTED, Source, as_source, is_dask, precision, take
 from graphinv.errors import InputError
-from graphinv.progress import shown_by, track
-from graphinv.sources import EXPECTED, Source, as_source, is_dask, precision, take
 
 T = TypeVar("T")
 
@@ -94,7 +95,7 @@ class Stacks:
         both functions must pickle and leave their arguments unchanged.
         """
         if self.distributed:
-            from graphinv.dask_stacks import reduce_on_workers
+            from graphinv.ensemble.dask_stacks import reduce_on_workers
 
             return reduce_on_workers(self, function, merge, description, size)
 

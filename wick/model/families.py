@@ -17,10 +17,10 @@ from flint import fmpz_poly
 
 from graphinv.errors import InputError
 from graphinv.graphs.notation import DEFAULT_NAME, check_name
-from wick import tensors
-from wick.engine.partitions import block_count, join
+from graphinv.graphs.partitions import block_count, join
 from wick.engine.recursion import Coupling
-from wick.tensors import E1, E2, P2, P3, T1, T2, T3, Scale, Tensor, delta
+from wick.model import tensors
+from wick.model.tensors import E1, E2, P2, P3, T1, T2, T3, Scale, Tensor, delta
 
 Names = tuple[str, ...]
 Channels = Mapping[str, Tensor]

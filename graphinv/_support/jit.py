@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numba
 from numba.core import event
 
-from graphinv.progress import log
+from graphinv._support.progress import log
 
 _purposes: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 

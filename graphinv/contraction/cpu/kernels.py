@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numba
 
-from graphinv.contraction.instructions import (
+from graphinv.contraction.cpu.instructions import (
     LEFT_TRANSPOSED,
     PAIRED,
     RIGHT_TRANSPOSED,
     SYMMETRIC,
     WITH_NEXT,
 )
-from graphinv.contraction.simd import (
+from graphinv.contraction.cpu.simd import (
     LANES,
     add,
     column_dots,
@@ -37,7 +37,7 @@ from graphinv.contraction.simd import (
     zero_block,
     zero_lanes,
 )
-from graphinv.contraction.tape import Layout
+from graphinv.contraction.cpu.tape import Layout
 
 Pointer = Any
 Strip = tuple[Pointer, int]

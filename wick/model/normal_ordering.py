@@ -14,9 +14,9 @@ import numpy as np
 
 import graphinv as gi
 from graphinv.graphs import Observable
-from wick.couplings import ExactCouplings
 from wick.engine.recursion import Coupling, Recursion, expansions, expectations, overlaps
-from wick.families import Names
+from wick.model.couplings import ExactCouplings
+from wick.model.families import Names
 
 Couplings = dict[Coupling, Any]
 

@@ -18,7 +18,7 @@ from math import sqrt
 
 from flint import fmpz_poly
 
-from wick.engine.partitions import Partition, block_count, join, pattern
+from graphinv.graphs.partitions import Partition, block_count, join, pattern
 
 D = fmpz_poly([0, 1])
 ONE = fmpz_poly([1])

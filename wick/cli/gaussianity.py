@@ -87,7 +87,7 @@ def gaussianity(
     """
     import pandas as pd
 
-    from wick.families import family_named
+    from wick.model.families import family_named
     from wick.stats.tables import default_degrees
 
     second = parameters and Output(path=parameters)

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from graphinv.ensemble import listing, unique_labels
+from graphinv._support.messages import listing
+from graphinv.ensemble.ensemble import unique_labels
 from graphinv.errors import InputError
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from graphinv.contraction.instructions import (
+from graphinv.contraction.cpu.instructions import (
     LEFT_TRANSPOSED,
     OP,
     RIGHT_TRANSPOSED,
@@ -18,7 +18,7 @@ from graphinv.contraction.instructions import (
     WEIGHTED,
     Op,
 )
-from graphinv.contraction.interpreter import (
+from graphinv.contraction.cpu.interpreter import (
     FINISHED,
     HANDED_BACK,
     INPUTS,
@@ -28,10 +28,10 @@ from graphinv.contraction.interpreter import (
     POSITION,
     run_tape,
 )
-from graphinv.contraction.kernels import CACHE_LINE
-from graphinv.contraction.simd import LANES
-from graphinv.contraction.sweeps import ITEM_SIZE
-from graphinv.contraction.tape import Layout, Tape
+from graphinv.contraction.cpu.kernels import CACHE_LINE
+from graphinv.contraction.cpu.simd import LANES
+from graphinv.contraction.cpu.sweeps import ITEM_SIZE
+from graphinv.contraction.cpu.tape import Layout, Tape
 
 # Up to here the operands of a product stay in cache, and BLAS's copying is not repaid.
 LARGEST_OWN_PRODUCT = 1024

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from graphinv.contraction import kernels
-from graphinv.contraction.instructions import ARGUMENT, COLUMNS, OP, TARGET, A, B, C, Op
-from graphinv.contraction.kernels import Share
-from graphinv.contraction.planner import MAX_NESTED_LOOPS
-from graphinv.contraction.simd import doubles_at, integers_at
-from graphinv.contraction.sweeps import entry_address, sweep
-from graphinv.contraction.tape import Layout
-from graphinv.jit import kernel
+from graphinv._support.jit import kernel
+from graphinv.contraction.cpu import kernels
+from graphinv.contraction.cpu.instructions import ARGUMENT, COLUMNS, OP, TARGET, A, B, C, Op
+from graphinv.contraction.cpu.kernels import Share
+from graphinv.contraction.cpu.simd import doubles_at, integers_at
+from graphinv.contraction.cpu.sweeps import entry_address, sweep
+from graphinv.contraction.cpu.tape import Layout
+from graphinv.contraction.planning.planner import MAX_NESTED_LOOPS
 
 Integers = NDArray[np.int64]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wick.blocks import Blocks, V0_coordinates, VH_coordinates, add_V0, add_VH, root
+from wick.model.blocks import Blocks, V0_coordinates, VH_coordinates, add_V0, add_VH, root
 
 
 class Sampler:

@@ -7,15 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from graphinv._support.messages import listing
+from graphinv.ensemble.sources import as_source, is_dask, mix, precision, take
 from graphinv.errors import InputError
-from graphinv.sources import as_source, is_dask, mix, precision, take
-
-
-def listing(items: Iterable[object], most: int = 5) -> str:
-    """The first few items, quoted, for a message."""
-    shown = [repr(item) for item in items]
-    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest
 
 
 def unique_labels(given: Iterable[object], count: int, things: str) -> list[str]:
@@ -152,7 +146,7 @@ class Ensemble:
         """The same ensemble as a Dask graph, so that workers read and process the matrices."""
         if is_dask(self.source):
             return self
-        from graphinv.dask_stacks import as_dask_array
+        from graphinv.ensemble.dask_stacks import as_dask_array
 
         return self._holding(as_dask_array(self.source))
 

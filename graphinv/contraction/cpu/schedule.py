@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from enum import IntEnum
 from itertools import groupby
 
-from graphinv.contraction.instructions import (
+from graphinv.contraction.cpu.instructions import (
     LEFT_TRANSPOSED,
     PAIRED,
     RIGHT_TRANSPOSED,
@@ -21,7 +21,7 @@ from graphinv.contraction.instructions import (
     Instruction,
     Op,
 )
-from graphinv.contraction.steps import (
+from graphinv.contraction.planning.steps import (
     Diagonal,
     Dot,
     Hadamard,

@@ -6,7 +6,7 @@ from functools import reduce
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from graphinv.contraction.steps import (
+from graphinv.contraction.planning.steps import (
     Chain,
     Diagonal,
     Dot,

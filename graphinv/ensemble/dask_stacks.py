@@ -14,7 +14,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from graphinv.progress import shown_by, track
+from graphinv._support.progress import shown_by, track
 
 Source = Any
 Stacks = Any

@@ -84,7 +84,7 @@ def mix(first: Source, second: Source, weight: float, transpose: bool) -> Source
     """The source of a `Mixture`, which stays in a Dask graph if either part is in one."""
     if not is_dask(first) and not is_dask(second):
         return Mixture(first, second, weight, transpose)
-    from graphinv.dask_stacks import as_dask_array
+    from graphinv.ensemble.dask_stacks import as_dask_array
 
     first, second = (as_dask_array(source).astype(float) for source in (first, second))
     return weight * first + (1 - weight) * (second.swapaxes(1, 2) if transpose else second)

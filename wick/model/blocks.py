@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wick.families import GENERAL, Names, parameters
+from wick.model.families import GENERAL, Names, parameters
 
 EPSILON = float(np.finfo(float).eps)
 ROUNDING = 2.0**-40

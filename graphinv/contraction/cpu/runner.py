@@ -13,13 +13,13 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from graphinv._support.progress import track
+from graphinv._support.threads import blas_threads, resolve_workers
+from graphinv.contraction.cpu.machine import Machine, Program
 from graphinv.contraction.limits import overflow, require_affordable
-from graphinv.contraction.machine import Machine, Program
+from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import LimitError
 from graphinv.graphs import Observable
-from graphinv.progress import track
-from graphinv.stacks import Stacks
-from graphinv.threads import blas_threads, resolve_workers
 
 # Costs are in flops. A job is long enough to hide its handling, and short enough for Ctrl-C.
 _COST_PER_INSTRUCTION = 200

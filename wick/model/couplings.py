@@ -16,7 +16,7 @@ import numpy as np
 
 from graphinv.errors import InputError
 from wick.engine.recursion import Coupling
-from wick.families import GENERAL, Family, Names, evaluated, parameters
+from wick.model.families import GENERAL, Family, Names, evaluated, parameters
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from graphinv.contraction.instructions import (
+from graphinv.contraction.cpu.instructions import (
     ARGUMENT,
     COLUMNS,
     OP,

@@ -1,0 +1,1 @@
+"""What any package needs: compilation, threads, progress and messages."""

@@ -1,0 +1,1 @@
+"""From graphs to steps, which know no back end."""

@@ -1,0 +1,2 @@
+from .figure import draw as draw
+from .svg import to_svg as to_svg

@@ -1,0 +1,1 @@
+"""Gaussian models: their families, irreducible blocks, couplings and samples."""
