@@ -1,0 +1,229 @@
+"""Graphs: matrices that are sparse or differ in size, held as the blocks of one sparse matrix."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graphinv._support.messages import listing
+from graphinv.ensemble.ensemble import Ensemble
+from graphinv.errors import InputError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_EXPECTED = "expected a sparse matrix, a NetworkX graph, or a list of those or of real matrices"
+
+
+class SparseEnsemble:
+    """n real matrices of any sizes, such as the adjacency matrices of molecules.
+
+    ``e[3]`` and ``e["benzene"]`` are one SciPy array. A list of labels, a list of positions, a
+    mask or a slice gives a smaller ensemble. Duplicate entries add up.
+
+    Args:
+        matrices: A SciPy sparse array, a NetworkX graph, or a list of those or of dense matrices.
+            With `sizes`, one matrix whose diagonal blocks are the graphs.
+        labels: A name for each matrix.
+        nodes: For each matrix, the names of its nodes, or None. NetworkX graphs bring their own.
+        classes: A class or target value for each matrix.
+        node_labels: The type of every node, graph after graph.
+        vectors: For each name, a number at every node, graph after graph. Observables read these
+            as vectors: ``charge_i M_ij charge_j``.
+        sizes: The number of nodes in each block.
+
+    Examples:
+        >>> graphs = SparseEnsemble([[[0, 1], [1, 0]], [[5]]], labels=["bond", "loop"])
+        >>> graphs.shapes.tolist(), graphs["loop"].toarray().tolist()
+        ([[2, 2], [1, 1]], [[5.0]])
+    """
+
+    blocks: csr_array
+    """All the matrices down the diagonal of one, in float64, sorted and without stored zeros."""
+    shapes: np.ndarray
+    """(n, 2): the rows and columns of each matrix."""
+
+    def __init__(
+        self,
+        matrices: Any,
+        labels: Iterable[object] | None = None,
+        *,
+        nodes: Sequence[Sequence[Hashable] | None] | None = None,
+        classes: ArrayLike | None = None,
+        node_labels: ArrayLike | None = None,
+        vectors: Mapping[str, ArrayLike] | None = None,
+        sizes: ArrayLike | None = None,
+    ) -> None:
+        parts = [matrices] if is_graph(matrices) or sizes is not None else list(matrices)
+        self.blocks, self.shapes = _packed(parts)
+        if sizes is not None:
+            self.shapes = _block_shapes(self.blocks, np.asarray(sizes, np.int64))
+        elif nodes is None and any(map(_is_networkx, parts)):
+            nodes = [list(part) if _is_networkx(part) else None for part in parts]
+        self.starts = np.vstack([[0, 0], self.shapes.cumsum(axis=0)])
+        self._order = Ensemble(np.broadcast_to(0, (len(self), 1, 1)), labels)
+        self.labels = self._order.labels
+        self.nodes = None if nodes is None else list(nodes)
+        _along(self.nodes and range(len(self.nodes)), len(self), "lists of nodes", "matrices")
+        for names, (rows, _) in zip(self.nodes or (), self.shapes.tolist(), strict=False):
+            if names is not None and len(names) != rows:
+                raise InputError(f"got {len(names):,} names for {rows:,} nodes")
+        node_count = self.blocks.shape[0]
+        self.classes = _along(classes, len(self), "classes", "matrices")
+        self.node_labels = _along(node_labels, node_count, "node labels", "nodes")
+        self.vectors = {
+            name: _along(values, node_count, f"values of {name}", "nodes")
+            for name, values in (vectors or {}).items()
+        }
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        """(n, rows, columns), with None for a length that varies."""
+        return len(self), *(int(axis[0]) if np.ptp(axis) == 0 else None for axis in self.shapes.T)
+
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+    def __iter__(self) -> Iterator[csr_array]:
+        return (self[index] for index in range(len(self)))
+
+    def __contains__(self, label: object) -> bool:
+        return label in self._order
+
+    def __repr__(self) -> str:
+        labels = f", labelled {listing(self.labels, 3)}" if self.labels else ""
+        contents = f"{self.blocks.shape[0]:,} nodes and {self.blocks.nnz:,} entries in all"
+        return f"<SparseEnsemble of {len(self):,} matrices, {contents}{labels}>"
+
+    def positions(self, keys: Iterable[Any]) -> np.ndarray:
+        """The places in the ensemble that labels, positions or a boolean mask pick."""
+        return self._order.positions(keys)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, tuple) and len(key) == 2 and key[1] is Ellipsis:
+            key = key[0]  # scikit-learn's spelling
+        if isinstance(key, str | int | np.integer):
+            index = self.positions([key])[0]
+            rows, columns = map(slice, self.starts[index], self.starts[index + 1])
+            return self.blocks[rows, columns]
+        indices = np.arange(len(self))[key] if isinstance(key, slice) else self.positions(key)
+        if not len(indices):
+            raise InputError("the selection is empty; expected at least one matrix")
+        return self._take(indices)
+
+    def _take(self, indices: np.ndarray) -> SparseEnsemble:
+        from scipy.sparse import csr_array
+
+        taken = object.__new__(SparseEnsemble)
+        taken.shapes = self.shapes[indices]
+        taken.starts = np.vstack([[0, 0], taken.shapes.cumsum(axis=0)])
+        row_shift, column_shift = (self.starts[indices] - taken.starts[:-1]).T
+        rows = np.arange(taken.starts[-1, 0]) + row_shift.repeat(taken.shapes[:, 0])
+        kept = self.blocks[rows]
+        columns = kept.indices - column_shift.repeat(np.diff(kept.indptr[taken.starts[:, 0]]))
+        taken.blocks = csr_array((kept.data, columns, kept.indptr), tuple(taken.starts[-1]))
+        taken._order = self._order[indices]
+        taken.labels = taken._order.labels
+        taken.nodes = self.nodes and [self.nodes[index] for index in indices.tolist()]
+        taken.classes = None if self.classes is None else self.classes[indices]
+        taken.node_labels = None if self.node_labels is None else self.node_labels[rows]
+        taken.vectors = {name: values[rows] for name, values in self.vectors.items()}
+        return taken
+
+
+def _along(values: ArrayLike | None, count: int, what: str, things: str) -> Any:
+    if values is None:
+        return None
+    array = np.asarray(values)
+    if array.shape[:1] != (count,):
+        raise InputError(f"got {what} of shape {array.shape} for {count:,} {things}")
+    return array
+
+
+def _is_networkx(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("networkx"), "Graph", ()))
+
+
+def is_graph(value: object) -> bool:
+    """Whether this is one SciPy sparse matrix or NetworkX graph. It imports neither library."""
+    sparse = sys.modules.get("scipy.sparse")
+    return (sparse is not None and sparse.issparse(value)) or _is_networkx(value)
+
+
+def is_sparse(matrices: object) -> bool:
+    """Whether this is input for a `SparseEnsemble`, or a mapping that holds some."""
+    if isinstance(matrices, Mapping):
+        return any(map(is_sparse, matrices.values()))
+    if not isinstance(matrices, list | tuple):
+        return isinstance(matrices, SparseEnsemble) or is_graph(matrices)
+    if any(map(is_graph, matrices)):
+        return True
+    try:
+        shapes = {np.shape(part) for part in matrices}
+    except ValueError:
+        return False
+    return len(shapes) > 1 and all(len(shape) == 2 for shape in shapes)
+
+
+def _entries(matrix: Any) -> tuple[tuple[int, ...], np.ndarray, np.ndarray, np.ndarray]:
+    """The shape, rows, columns and values. SciPy's own conversions are slow for small matrices."""
+    if _is_networkx(matrix):
+        place = {node: index for index, node in enumerate(matrix)}
+        arcs = [(place[u], place[v], w) for u, v, w in matrix.edges(data="weight", default=1)]
+        if not matrix.is_directed():
+            arcs += [(v, u, w) for u, v, w in arcs if u != v]
+        rows, columns, weights = map(np.array, zip(*arcs, strict=True) if arcs else [()] * 3)
+        return (len(place),) * 2, rows.astype(int), columns.astype(int), weights
+    if np.ma.isMaskedArray(matrix):
+        raise InputError(f"got a masked array; {_EXPECTED}. Fill it first, with .filled(value)")
+    matrix = matrix if is_graph(matrix) else np.asarray(matrix)
+    if len(shape := matrix.shape) != 2:
+        raise InputError(f"got an array of shape {shape} among the matrices; {_EXPECTED}")
+    if isinstance(matrix, np.ndarray):
+        rows, columns = matrix.nonzero()
+        return shape, rows, columns, matrix[rows, columns]
+    if matrix.format in ("csr", "csc"):
+        lengths = matrix.indptr[1:] - matrix.indptr[:-1]
+        axes = np.arange(len(lengths), dtype=lengths.dtype).repeat(lengths), matrix.indices
+        rows, columns = axes if matrix.format == "csr" else axes[::-1]
+        return shape, rows, columns, matrix.data
+    matrix = matrix.tocoo()
+    return shape, matrix.row, matrix.col, matrix.data
+
+
+def _packed(matrices: Sequence[Any]) -> tuple[csr_array, np.ndarray]:
+    """One block-diagonal matrix that shares no memory with the caller's, and the blocks' shapes."""
+    from scipy.sparse import csr_array
+
+    if not matrices:
+        raise InputError(f"got no matrices; {_EXPECTED}")
+    listed_shapes, *parts = zip(*map(_entries, matrices), strict=True)
+    shapes = np.array(listed_shapes, np.int64)
+    counts = [len(values) for values in parts[-1]]
+    index_type = np.int32 if shapes.sum() + sum(counts) < 2**31 else np.int64
+    rows, columns = (np.concatenate(axis, dtype=index_type) for axis in parts[:2])
+    values = np.concatenate(parts[-1])
+    del parts
+    if values.dtype.kind not in "fiub":
+        raise InputError(f"got entries of dtype {values.dtype}; expected real numbers")
+    starts = (shapes.cumsum(axis=0) - shapes).astype(index_type)
+    rows += starts[:, 0].repeat(counts)
+    columns += starts[:, 1].repeat(counts)
+    # Duplicates are widened before they add up, but True and True is True, as in SciPy.
+    values = values if values.dtype == bool else values.astype(float, copy=False)
+    blocks = csr_array((values, (rows, columns)), tuple(shapes.sum(axis=0)))
+    blocks.eliminate_zeros()
+    return blocks.astype(float, copy=False), shapes
+
+
+def _block_shapes(blocks: csr_array, sizes: np.ndarray) -> np.ndarray:
+    if sizes.ndim != 1 or (sizes < 0).any() or blocks.shape != (sizes.sum(),) * 2:
+        raise InputError(f"got sizes that add up to {sizes.sum():,} for the shape {blocks.shape}")
+    owner = np.arange(len(sizes)).repeat(sizes)
+    if (owner.repeat(np.diff(blocks.indptr)) != owner[blocks.indices]).any():
+        raise InputError("an edge joins the nodes of two graphs; expected a block-diagonal matrix")
+    return np.column_stack([sizes, sizes])

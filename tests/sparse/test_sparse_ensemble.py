@@ -1,0 +1,65 @@
+import networkx as nx
+import numpy as np
+import pytest
+from scipy import sparse
+
+from graphinv import InputError
+from graphinv.ensemble.sparse import SparseEnsemble
+
+A = np.array([[1.0, 2, 0], [0, 0, 3]])
+
+
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "lil", "dok", "dia", "bsr"])
+def test_every_format_gives_the_same_matrix(form):
+    graphs = SparseEnsemble([sparse.csr_array(A).asformat(form), sparse.csr_matrix(A.T), A[:1]])
+    assert [m.toarray().tolist() for m in graphs] == [A.tolist(), A.T.tolist(), A[:1].tolist()]
+    assert graphs.shape == (3, None, None)
+
+
+def test_duplicates_add_up_without_overflow_and_the_input_is_unchanged():
+    twice = sparse.coo_array((np.array([200, 200], np.uint8), ([0, 0], [1, 1])), (2, 2))
+    assert SparseEnsemble(twice)[0][0, 1] == 400
+    assert twice.nnz == 2
+
+
+@pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph, nx.MultiGraph, nx.MultiDiGraph])
+def test_networkx_graphs_keep_weights_loops_and_names(kind):
+    graph = kind([("b", "a", {"weight": 2.5}), ("a", "a"), ("a", "c"), ("a", "c")])
+    graph.add_node("alone")
+    graphs = SparseEnsemble([graph, kind()])
+    assert graphs.nodes == [["b", "a", "c", "alone"], []]
+    assert (graphs[0].toarray() == nx.to_numpy_array(graph)).all()
+
+
+def test_a_selection_keeps_all_that_belongs_to_its_graphs():
+    blocks = sparse.block_diag([[[1]], [[0, 2], [3, 0]], [[4]]])
+    graphs = SparseEnsemble(
+        blocks,
+        ["a", "b", "c"],
+        sizes=[1, 2, 1],
+        classes=[7, 8, 9],
+        node_labels=list("CNOF"),
+        vectors={"q": [1, 2, 3, 4]},
+    )
+    chosen = graphs[["c", "b"]]
+    assert chosen.labels == ["c", "b"]
+    assert chosen.blocks.toarray().tolist() == [[4, 0, 0], [0, 0, 2], [0, 3, 0]]
+    assert chosen.classes.tolist() == [9, 8]
+    assert chosen.node_labels.tolist() == list("FNO")
+    assert chosen.vectors["q"].tolist() == [4, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("matrices", "options", "message"),
+    [
+        ([], {}, "no matrices"),
+        ([sparse.csr_array(A * 1j)], {}, "real numbers"),
+        ([A, [1, 2]], {}, r"shape \(2,\)"),
+        (np.ones((3, 3)), {"sizes": [1, 2]}, "two graphs"),
+        (np.eye(3), {"sizes": [1, 1]}, "add up to 2"),
+        ([A], {"classes": [1, 2]}, "for 1 matrices"),
+    ],
+)
+def test_bad_input_is_refused(matrices, options, message):
+    with pytest.raises(InputError, match=message):
+        SparseEnsemble(matrices, **options)
