@@ -1,25 +1,86 @@
-"""How many threads a call may use, BLAS included."""
+"""The threads and memory that a call may use, and a pool that keeps its results in order."""
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import cache
 from numbers import Integral
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 from graphinv.errors import InputError
 
+T = TypeVar("T")
+R = TypeVar("R")
+
+_JOBS_AHEAD_PER_THREAD = 3
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+_CGROUPS = Path("/sys/fs/cgroup")
+# For each controller, the file with its limit. Version 2 of cgroups has one, without a name.
+_MEMORY_LIMITS = {"": "memory.max", "memory": "memory.limit_in_bytes"}
+
+_this_thread = threading.local()
+
 
 def resolve_workers(workers: int | None) -> int:
-    """The number of threads to use; None means every core that this process may run on."""
+    """The number of threads to use. None means the cores of this process or its container."""
     if workers is None:
-        if hasattr(os, "sched_getaffinity"):
-            return len(os.sched_getaffinity(0))
-        return os.cpu_count() or 1
+        from joblib import cpu_count
+
+        return cpu_count()
     if not isinstance(workers, int | Integral) or workers < 1:
         raise InputError(f"workers must be a positive whole number or None, not {workers!r}")
     return int(workers)
+
+
+@cache
+def memory_limit() -> int:
+    """The bytes of memory in this machine, or the fewer that a container or batch job allows."""
+    known = "SC_PHYS_PAGES" in getattr(os, "sysconf_names", ())
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if known else 1 << 62]
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+        _, controller, group = line.split(":", 2)
+        own = Path(group.lstrip("/"))
+        for folder in (own, *own.parents) if controller in _MEMORY_LIMITS else ():
+            file = _CGROUPS / controller / folder / _MEMORY_LIMITS[controller]
+            with suppress(OSError, ValueError):  # A group without a limit has "max", or no file.
+                limits.append(int(file.read_text()))
+    return min(limits)
+
+
+def ordered_map(
+    function: Callable[[T], R], items: Iterable[T], threads: int
+) -> Generator[R, None, None]:
+    """``map(function, items)`` on several threads, reading only a little ahead of the results.
+
+    An error, Ctrl-C or closing the generator cancels what is left. The pool is made for each
+    call, which is safe under fork and for concurrent callers.
+    """
+    if threads == 1:
+        yield from map(function, items)
+        return
+    stop = threading.Event()
+    pending: deque[Future[R]] = deque()
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_this_thread, "stop", stop))
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > _JOBS_AHEAD_PER_THREAD * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def cancelled() -> bool:
+    """Whether this thread works for an `ordered_map` whose results are no longer wanted."""
+    stop = getattr(_this_thread, "stop", None)
+    return stop is not None and stop.is_set()
 
 
 @cache
