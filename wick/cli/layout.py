@@ -40,13 +40,13 @@ def as_latex(table: Any) -> str:
 
 
 def as_text(table: Any, every_row: bool) -> str:
-    from wick.stats.tables import heading
+    from wick.stats.tables import caption
 
     rows = _for_reading(table)
-    parts = [heading(table.attrs) + "\n"]
+    parts = [caption(table.attrs) + "\n"]
     if every_row or len(rows) <= _MOST_ROWS:
-        caption = "Normalised differences\n" if _is_comparison(table) else ""
-        parts.append(caption + _rows_as_text(rows, 6 if rows is table else 3))
+        title = "Normalised differences\n" if _is_comparison(table) else ""
+        parts.append(title + _rows_as_text(rows, 6 if rows is table else 3))
     else:
         sizes = rows.max(axis=1) if _is_comparison(table) else rows[_SIZE]
         if sizes.notna().any():

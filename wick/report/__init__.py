@@ -1,5 +1,5 @@
 """A Gaussianity table as one web page that needs no other file and no network."""
 
-from wick.report.page import report_html, write_report
+from wick.report.gaussianity import report_html, write_report
 
 __all__ = ["report_html", "write_report"]

@@ -2,12 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
 
-import numpy as np
-
-from wick.report.rows import Row
+from wick.report.observables import Row
 
 _WIDTH, _RIGHT, _AXIS = 1040, 24, 46
 _GROUPS_BY_DEGREE = 4
@@ -16,12 +14,11 @@ _ROOMY = 40
 _GOLDEN = (5**0.5 - 1) / 2
 
 
-def departure_plot(rows: Sequence[Row]) -> str:
-    """A ``<figure>``, in which each dot links to its row of the table."""
-    values = [row.signed_difference for row in rows]
-    quantity = "(observed \N{MINUS SIGN} predicted) / standard deviation over the matrices"
-    if not np.isfinite(values).any():  # One matrix has no standard deviation.
-        values, quantity = [row.z for row in rows], "z"
+def departure_plot(rows: Sequence[Row], values: Iterable[float], quantity: str, mark: str) -> str:
+    """A ``<figure>`` of a `quantity`, in which each dot links to its row of the table.
+
+    `mark` says what sets the marked rows apart.
+    """
     by_degree = len({row.group for row in rows}) <= _GROUPS_BY_DEGREE
     strips: dict[tuple[str, int], list[tuple[Row, float]]] = defaultdict(list)
     for row, value in zip(rows, values, strict=True):
@@ -72,10 +69,9 @@ def departure_plot(rows: Sequence[Row]) -> str:
     left_out = len(rows) - sum(map(len, strips.values()))
     return (
         f'<figure><svg id="plot" viewBox="0 0 {_WIDTH} {bottom + _AXIS:.0f}" role="img" '
-        f'aria-label="Departures from the model">{"".join(shapes)}</svg>'
+        f'aria-label="Departures">{"".join(shapes)}</svg>'
         "<figcaption>Each dot is an observable; click one to find its row."
-        + ' <span class="key"></span> marks p &lt; 0.05 / (number of tests).'
-        * any(row.marked for row in rows)
+        + f' <span class="key"></span> marks {escape(mark)}.' * any(r.marked for r in rows)
         + f" Left out for want of a finite value: {left_out:,}." * (left_out > 0)
         + "</figcaption></figure>"
     )

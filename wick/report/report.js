@@ -22,7 +22,7 @@ function makeSortable(table, rows, show) {
   });
 }
 
-for (const table of document.querySelectorAll("#groups, #parameters")) {
+for (const table of document.querySelectorAll("table:not(#observables)")) {
   const rows = [...table.tBodies[0].rows];
   makeSortable(table, rows, () => table.tBodies[0].replaceChildren(...rows));
 }

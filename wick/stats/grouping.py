@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -13,77 +13,95 @@ from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.stacks import Stacks, as_stacks
 from graphinv.errors import InputError
 from wick.model.families import Names, sorted_names
-from wick.stats.labelling import label_columns
+from wick.stats.labelling import Labelling, label_columns, label_numbers, members_of
 
 
 class Group(NamedTuple):
-    """Matrices to test together. `clusters` has a number for each position in the whole study."""
+    """Matrices to test together. `clusters` has a number for each position in the whole input."""
 
-    key: tuple[Any, ...]
+    key: tuple[object, ...]
     stacks: Stacks
     clusters: np.ndarray | None
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Where the matrices are in the whole input, in rising order."""
+        places = self.stacks.positions
+        return np.arange(self.stacks.n) if places is None else np.asarray(places)
+
+    def in_blocks(self, length: int) -> Group:
+        """The group with each run of `length` matrices as a cluster."""
+        numbers = np.zeros(self.positions[-1] + 1, int)
+        numbers[self.positions] = np.arange(self.stacks.n) // length
+        return self._replace(clusters=numbers)
+
+    def independent(self) -> Stacks:
+        """The first matrix of each cluster, or all if there are no clusters."""
+        if self.clusters is None:
+            return self.stacks
+        _, firsts = np.unique(self.clusters[self.positions], return_index=True)
+        return self.stacks.take(np.sort(firsts))
 
 
 class Split(NamedTuple):
     """The arguments of `wick.gaussianity` that divide the matrices."""
 
-    by: Any = None
-    clusters: Any = None
+    by: Labelling | None = None
+    clusters: Labelling | None = None
     block_length: int | None = None
 
 
-class Study(NamedTuple):
-    """Groups, and what each part of their keys is called."""
+class Groups(NamedTuple):
+    """The groups, and what each part of their keys is called."""
 
     columns: list[str]
-    groups: list[Group]
+    members: list[Group]
 
 
-def study_of(matrices: Any, split: Split, names: Names | None = None) -> Study:
-    by, clusters, block_length = split
+def groups_of(matrices: Any, split: Split, names: Names | None = None) -> Groups:
+    """The matrices called `names`, checked and divided. Nothing is read yet."""
+    by, clusters, length = split
     stacks = as_stacks(_flattened(matrices), names)
     stacks = replace(as_stacks(stacks, sorted_names(stacks.names)), positions=None)
-    if by is None and sum(length > 1 for length in stacks.leading_shape) > 1:
+    if by is None and sum(size > 1 for size in stacks.leading_shape) > 1:
         raise InputError(
             f"got matrices on the leading axes {stacks.leading_shape}, and pooling unlike ones is "
             "wrong; name the axes to keep apart, as in by=(1, 2) or --by 1,2, or pool them all "
             "with by=() or --by none"
         )
-    if clusters is not None and block_length is not None:
+    if clusters is not None and length is not None:
         raise InputError("give clusters or a block length, not both")
-    if block_length is not None and (not isinstance(block_length, Integral) or block_length < 1):
-        raise InputError(f"a block is a whole number of matrices long, not {block_length!r}")
+    if length is not None and (not isinstance(length, Integral) or length < 1):
+        raise InputError(f"a block is a whole number of matrices long, not {length!r}")
     columns = {} if by is None else label_columns(by, stacks, "group")
-    members = _members(columns) if columns else {(): np.arange(stacks.n)}
-    numbers = None if clusters is None and block_length is None else np.zeros(stacks.n, int)
-    if numbers is not None and clusters is not None:
-        for number, rows in enumerate(
-            _members(label_columns(clusters, stacks, "cluster")).values()
-        ):
-            numbers[rows] = number
-    groups = []
-    for key, rows in members.items():
-        if numbers is not None:
-            if block_length is not None:
-                numbers[rows] = np.arange(len(rows)) // block_length
-            if len(np.unique(numbers[rows])) < 2:
-                raise InputError(
-                    f"the {len(rows):,} matrices{f' of group {key}' if key else ''} make one "
-                    "block or cluster, and standard errors need several"
-                )
-        groups.append(Group(key, stacks.take(rows) if columns else stacks, numbers))
-    return Study(list(columns), groups)
+    numbers = None if clusters is None else label_numbers(clusters, stacks, "cluster")
+    members = [Group(key, stacks.take(rows), numbers) for key, rows in members_of(columns).items()]
+    members = members or [Group((), stacks, numbers)]
+    if length is not None:
+        members = [group.in_blocks(length) for group in members]
+    for key, part, _ in (g for g in members if g.clusters is not None and g.independent().n < 2):
+        raise InputError(
+            f"the {part.n:,} matrices{f' of group {key}' if key else ''} make one block or "
+            "cluster, and standard errors need several"
+        )
+    return Groups(list(columns), members)
+
+
+def study_of(matrices: Any, split: Split, names: Names | None = None) -> Any:
+    from types import SimpleNamespace
+
+    columns, members = groups_of(matrices, split, names)
+    return SimpleNamespace(columns=columns, groups=members)
+
+
+def group_title(columns: Sequence[object], key: Sequence[object]) -> str:
+    """How sentences name a group. Control characters are spelt out, and so do nothing."""
+    pairs = zip(columns, key, strict=False)
+    title = ", ".join(f"{c} {v}" if c != "ensemble" else str(v) for c, v in pairs)
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in title)
 
 
 def _flattened(matrices: Any) -> Any:
     if isinstance(matrices, Mapping):
         return {name: _flattened(stack) for name, stack in matrices.items()}
     return Ensemble(matrices) if len(getattr(matrices, "shape", ())) > 3 else matrices
-
-
-def _members(columns: dict[str, list[Any]]) -> dict[tuple[Any, ...], np.ndarray]:
-    """The rows of each combination of labels, in order of first appearance."""
-    members: dict[tuple[Any, ...], list[int]] = {}
-    for row, key in enumerate(zip(*columns.values(), strict=True)):
-        members.setdefault(key, []).append(row)
-    return {key: np.array(rows) for key, rows in members.items()}

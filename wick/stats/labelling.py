@@ -1,8 +1,10 @@
 """The ways of saying which group or cluster each matrix is in."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Mapping
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -10,10 +12,35 @@ from graphinv._support.messages import listing
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def label_columns(spec: Any, stacks: Stacks, noun: str) -> dict[str, list[Any]]:
-    """A label for each matrix in each named column."""
-    if isinstance(spec, Integral):
+Labelling: TypeAlias = int | Collection[Any]
+"""Leading axes, a label for each matrix, a mapping, a Series or a DataFrame."""
+Columns: TypeAlias = dict[str, list[object]]
+
+
+def members_of(columns: Columns) -> dict[tuple[object, ...], np.ndarray]:
+    """The rows of each combination of labels, in order of first appearance."""
+    members: dict[tuple[object, ...], list[int]] = {}
+    for row, key in enumerate(zip(*columns.values(), strict=True)):
+        members.setdefault(key, []).append(row)
+    return {key: np.array(rows) for key, rows in members.items()}
+
+
+def label_numbers(spec: Labelling, stacks: Stacks, noun: str) -> np.ndarray:
+    """The number of each matrix's combination of labels, in order of first appearance."""
+    numbers = np.zeros(stacks.n, int)
+    for number, rows in enumerate(members_of(label_columns(spec, stacks, noun)).values()):
+        numbers[rows] = number
+    return numbers
+
+
+def label_columns(spec: Labelling, stacks: Stacks, noun: str) -> Columns:
+    """A label for each matrix in each named column. `noun` is "group" or "cluster"."""
+    import pandas as pd
+
+    if isinstance(spec, int | np.integer):
         spec = (spec,)
     if isinstance(spec, str) or not isinstance(spec, Collection):
         raise InputError(
@@ -22,14 +49,29 @@ def label_columns(spec: Any, stacks: Stacks, noun: str) -> dict[str, list[Any]]:
         )
     axes, shape = _axes(spec, stacks), stacks.leading_shape
     if axes is None:
-        return _table_columns(_table(spec, stacks, noun), stacks, noun)
+        columns = _table_columns(_table(spec, stacks, noun), stacks, noun)
+        if isinstance(spec, pd.DataFrame) and len(columns) > 1:
+            _require_groupings(columns, stacks.n, noun)
+        return columns
     if outside := [axis for axis in axes.values() if not 0 <= axis < len(shape)]:
         raise InputError(f"there is no axis {outside[0]}: the leading axes have the shape {shape}")
     indices = np.unravel_index(np.arange(stacks.n), shape)
     return {name: indices[axis].tolist() for name, axis in axes.items()}
 
 
-def _axes(spec: Any, stacks: Stacks) -> Mapping[str, int] | None:
+def _require_groupings(columns: Columns, n: int, noun: str) -> None:
+    """A table of subjects often has their ages too, and every column would divide them."""
+    for name, column in columns.items():
+        if (values := len(set(column))) > max(n**0.5, 2):
+            option = "--by-column" if noun == "group" else "--cluster-column"
+            raise InputError(
+                f"the table of {noun}s has the columns {listing(columns, 10)}, and {name!r} takes "
+                f"{values:,} values among {n:,} matrices; name those that make the {noun}s, with "
+                f"{option} NAME or in a dict of columns"
+            )
+
+
+def _axes(spec: Collection[Any], stacks: Stacks) -> Mapping[str, int] | None:
     """The axes by name, if `spec` gives axes and not labels that happen to be numbers."""
     if isinstance(spec, Mapping):
         named = all(isinstance(k, str) and isinstance(v, Integral) for k, v in spec.items())
@@ -39,7 +81,7 @@ def _axes(spec: Any, stacks: Stacks) -> Mapping[str, int] | None:
     return {f"axis{a}": a for a in spec} if all(isinstance(a, Integral) for a in spec) else None
 
 
-def _table_columns(table: Any, stacks: Stacks, noun: str) -> dict[str, list[Any]]:
+def _table_columns(table: pd.DataFrame, stacks: Stacks, noun: str) -> Columns:
     if table.index.dtype.kind == "i" and len(table.columns) > 1:
         table = _indexed_by_label(table, stacks, noun)
     # Whole numbers in an index may be labels, positions, or what sorting and filtering left.
@@ -58,7 +100,7 @@ def _table_columns(table: Any, stacks: Stacks, noun: str) -> dict[str, list[Any]
     return {str(name): column.tolist() for name, column in table.items()}
 
 
-def _table(spec: Any, stacks: Stacks, noun: str) -> Any:
+def _table(spec: Collection[Any], stacks: Stacks, noun: str) -> pd.DataFrame:
     import pandas as pd
 
     if isinstance(spec, Mapping) and not any(map(np.ndim, spec.values())):
@@ -81,7 +123,7 @@ def _holds_labels(keys: Collection[Any], stacks: Stacks) -> bool:
     return stacks.labels is not None and set(stacks.labels) <= set(map(str, keys))
 
 
-def _indexed_by_label(table: Any, stacks: Stacks, noun: str) -> Any:
+def _indexed_by_label(table: pd.DataFrame, stacks: Stacks, noun: str) -> pd.DataFrame:
     """Move the column of the matrices' labels to the index, whatever its header calls it."""
     for name, column in table.astype(str).items():
         if name == "label" or 2 * len(set(column) & set(stacks.labels or ())) > stacks.n:
@@ -89,12 +131,12 @@ def _indexed_by_label(table: Any, stacks: Stacks, noun: str) -> Any:
     if unique := [name for name, column in table.items() if column.is_unique and stacks.n > 2]:
         raise InputError(
             f"the column {unique[0]!r} gives each matrix a {noun} of its own, and does not hold "
-            "the matrices' labels; leave it out"
+            "the matrices' labels; leave it out, or name the other columns"
         )
     return table
 
 
-def _aligned(table: Any, stacks: Stacks, noun: str) -> Any:
+def _aligned(table: pd.DataFrame, stacks: Stacks, noun: str) -> pd.DataFrame:
     if stacks.labels is None:
         raise InputError(
             f"the {noun}s are given by label, but the matrices have no labels; "

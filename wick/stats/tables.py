@@ -15,7 +15,7 @@ from graphinv.errors import InputError, LimitError
 from graphinv.graphs import ObservablesLike, as_observables
 from wick.model.families import family_named, sorted_names
 from wick.model.gaussian import GaussianModel
-from wick.stats.grouping import Group, Split, Study, study_of
+from wick.stats.grouping import Group, Groups, Split, group_title, groups_of
 from wick.stats.measurement import Measurement, Settings, estimate, measure, tested_degree
 from wick.stats.null import SIMULATIONS
 from wick.stats.verdict import Verdict, judge
@@ -169,7 +169,7 @@ def _test(
         names = settings.model.names
     study = _study(ensembles, titled, names, split)
     if listed is None:
-        kind, names = family_named(settings.family), study.groups[0].stacks.names
+        kind, names = family_named(settings.family), study.members[0].stacks.names
         degrees = default_degrees(settings.model is not None)
         listed = tuple(
             o for degree in degrees for o in gi.observables(degree, names=names, **kind.filters)
@@ -178,7 +178,7 @@ def _test(
         raise LimitError(
             f"got {len(listed):,} observables; a table has at most {MAX_OBSERVABLES:,}"
         )
-    top = tested_degree(listed, len(study.groups[0].stacks.names))
+    top = tested_degree(listed, len(study.members[0].stacks.names))
     if beyond := sum(observable.degree > top for observable in listed):
         log.warning(
             f"No z or p for {beyond:,} of the observables: variances of so high a degree are past "
@@ -187,13 +187,13 @@ def _test(
     results = [measure(group, listed, settings) for group in _tracked(study)]
 
     texts = [str(observable) for observable in listed]
-    keys = [(*group.key, text) for group in study.groups for text in texts]
+    keys = [(*group.key, text) for group in study.members for text in texts]
     index = pd.MultiIndex.from_tuples(keys, names=[*study.columns, "observable"])
     table = pd.DataFrame(
         _joined(results, COLUMNS),
         index if study.columns else index.get_level_values(0),
     )
-    clustered = study.groups[0].clusters is not None
+    clustered = study.members[0].clusters is not None
     rows = [f"{key[-1]} in {group_title(study.columns, key)}" for key in keys if study.columns]
     table.attrs = _description(study, [result.model for result in results]) | {
         "verdict": _verdict(rows or texts, results, clustered),
@@ -205,7 +205,7 @@ def _test(
     return table
 
 
-def heading(attrs: Mapping[Any, Any]) -> str:
+def caption(attrs: Mapping[Any, Any]) -> str:
     """Which model was compared with which matrices, from the attrs of a table."""
     groups = attrs.get("groups", [attrs])
     model, n = groups[0]["model"], attrs["n"]
@@ -219,31 +219,26 @@ def heading(attrs: Mapping[Any, Any]) -> str:
     return f"Gaussian model{names} ({kind}) {source} {data}{size}"
 
 
-def group_title(columns: Sequence[str], key: Sequence[Any]) -> str:
-    pairs = zip(columns, key, strict=False)
-    return ", ".join(f"{c} {v}" if c != "ensemble" else str(v) for c, v in pairs)
-
-
-def _study(ensembles: Mapping[Any, Any], titled: bool, names: Any, split: Split) -> Study:
-    studies = {title: study_of(matrices, split, names) for title, matrices in ensembles.items()}
+def _study(ensembles: Mapping[Any, Any], titled: bool, names: Any, split: Split) -> Groups:
+    studies = {title: groups_of(matrices, split, names) for title, matrices in ensembles.items()}
     columns = ["ensemble"] * titled + next(iter(studies.values())).columns
     if taken := [c for c in columns if c in _RESERVED or columns.count(c) > 1]:
         raise InputError(f"the result has a column {taken[0]!r} of its own; rename that grouping")
     groups = [
         group._replace(key=(title,) * titled + group.key)
         for title, study in studies.items()
-        for group in study.groups
+        for group in study.members
     ]
-    return Study(columns, groups)
+    return Groups(columns, groups)
 
 
-def _tracked(study: Study) -> Iterator[Group]:
+def _tracked(study: Groups) -> Iterator[Group]:
     """The groups, with progress where there are several."""
-    if len(study.groups) == 1:
-        yield study.groups[0]
+    if len(study.members) == 1:
+        yield study.members[0]
         return
-    with track("Groups", len(study.groups)) as advance:
-        for group in study.groups:
+    with track("Groups", len(study.members)) as advance:
+        for group in study.members:
             yield group
             advance(1)
 
@@ -257,26 +252,26 @@ def _verdict(rows: Sequence[str], results: Sequence[Measurement], clustered: boo
     return judge(rows, evidence, clustered)
 
 
-def _description(study: Study, models: Sequence[GaussianModel]) -> dict[str, Any]:
+def _description(study: Groups, models: Sequence[GaussianModel]) -> dict[str, Any]:
     described = [
         {"n": group.stacks.n, "D": model.D, "model": model.to_dict()}
-        for group, model in zip(study.groups, models, strict=True)
+        for group, model in zip(study.members, models, strict=True)
     ]
     if not study.columns:
         return described[0]
-    for group, description in zip(study.groups, described, strict=True):
+    for group, description in zip(study.members, described, strict=True):
         description["key"] = dict(zip(study.columns, group.key, strict=True))
     sizes = {model.D for model in models}
-    n = sum(group.stacks.n for group in study.groups)
+    n = sum(group.stacks.n for group in study.members)
     return {"n": n, "D": sizes.pop() if len(sizes) == 1 else None, "groups": described}
 
 
 def _parameter_records(
-    study: Study, fits: Sequence[tuple[GaussianModel, np.ndarray]]
+    study: Groups, fits: Sequence[tuple[GaussianModel, np.ndarray]]
 ) -> list[dict[str, Any]]:
     return [
         dict(zip(study.columns, group.key, strict=True))
         | {"parameter": name, "value": value, "standard_error": None if error != error else error}
-        for group, (model, errors) in zip(study.groups, fits, strict=True)
+        for group, (model, errors) in zip(study.members, fits, strict=True)
         for (name, value), error in zip(model.parameters.items(), errors.tolist(), strict=True)
     ]

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from graphinv._support.attrs import SharedDict
+
 LEVEL = 0.05
 MAX_NEIGHBOUR_CORRELATION = 0.35
 
 
-class Verdict(dict[str, Any]):
+class Verdict(SharedDict):
     """Plain data that prints as a few sentences. Its keys are attributes too.
 
     Keys:
