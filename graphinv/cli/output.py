@@ -6,14 +6,16 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import IO, Annotated, Any, ClassVar
 
 import typer
 
-from graphinv.cli.display import note, text_table
+from graphinv.cli.display import note
 from graphinv.errors import InputError
 from graphinv.io.files import atomic_write
+from graphinv.io.render import printable, text_table
 from graphinv.io.results import SUFFIXES, dump_table, json_text, write_arrays
 
 _TERMINAL_ROWS = 60
@@ -51,7 +53,7 @@ class Output:
 
     def __post_init__(self) -> None:
         formats = dict.fromkeys(self.suffixes.values())
-        if self.path == Path("-"):
+        if self.path in (Path("-"), Path("/dev/stdout")):
             self.path = None
         if self.path is not None:
             require_writable(self.path)
@@ -102,6 +104,11 @@ class Output:
                 result = text_table(result, rows=_TERMINAL_ROWS, width=width)
             elif format == "text":
                 result = text_table(result)
+            elif self.on_terminal:
+                dump_table(result, buffer := BytesIO(), format)
+                result = buffer.getvalue().decode()
+        if isinstance(result, str) and (format == "text" or self.on_terminal):
+            result = "\t".join(map(printable, result.split("\t")))
         with self.open() as file:
             if isinstance(result, str):
                 file.write((result if result.endswith("\n") else result + "\n").encode())

@@ -118,11 +118,17 @@ def require(module: str, extra: str, purpose: str) -> Any:
         ) from None
 
 
+def is_stream(path: PathLike) -> bool:
+    """Whether this is a pipe, a device, or a name such as /dev/stdout for what a shell opened."""
+    is_descriptor = re.fullmatch(r"/dev/std\w+|/(dev|proc/\w+)/fd/\d+", os.path.abspath(path))
+    return bool(is_descriptor) or (os.path.exists(path) and not os.path.isfile(path))
+
+
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
     """Give a binary file that replaces `path` only when the block ends without an error."""
-    if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
-        with open(path, "wb") as file:
+    if is_stream(path):
+        with open(path, "ab") as file:
             yield file
         return
     target = Path(os.path.realpath(path))

@@ -1,14 +1,10 @@
-"""Writing result tables: CSV, JSON, LaTeX, npz and Parquet.
-
-A table is a pandas DataFrame, whose index counts as columns unless it only numbers the rows, or
-a mapping from column names to equally long sequences.
-"""
+"""Writing result tables: CSV, JSON, LaTeX, npz and Parquet."""
 
 import csv
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import takewhile
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,8 +14,9 @@ import numpy as np
 
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike, atomic_write
-
-Columns = dict[str, Any]
+from graphinv.io.render import Columns, as_columns, cell_text, latex_table, row_count
+from graphinv.io.render import latex_escape as latex_escape
+from graphinv.io.render import _holds_figures as is_numeric  # noqa: F401
 
 SUFFIXES = {
     ".csv": "csv",
@@ -33,34 +30,6 @@ SUFFIXES = {
 FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
 _CELLS_PER_BLOCK = 1 << 20
 _CELLS_WORTH_PYARROW = 100_000
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
-    | {"[": "{[}", "]": "{]}", "*": "{*}"}
-)
-
-
-def as_columns(table: Any) -> Columns:
-    """A table as a mapping from column names to arrays or lists."""
-    if isinstance(table, Mapping):
-        return {str(name): column for name, column in table.items()}
-    if any(table.index.names) or table.index.dtype.kind != "i":
-        table = table.reset_index()
-    columns = {}
-    for name, column in table.items():
-        title = " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name)
-        if column.dtype.kind in "fiub" and isinstance(column.dtype, np.dtype):
-            columns[title] = column.to_numpy()
-        else:
-            cells = column.to_numpy(dtype=object, na_value=None)
-            plain = str | int | float | list | np.generic | None
-            columns[title] = [cell if isinstance(cell, plain) else str(cell) for cell in cells]
-    return columns
-
-
-def row_count(columns: Columns) -> int:
-    return len(next(iter(columns.values()), ()))
 
 
 def blocks(columns: Columns) -> Iterator[Columns]:
@@ -94,44 +63,6 @@ def _records(columns: Columns) -> list[dict[str, Any]]:
 def json_text(value: Any) -> str:
     """Strict JSON for nested dicts, lists, NumPy values and DataFrames."""
     return json.dumps(plain_data(value), indent=2, ensure_ascii=False) + "\n"
-
-
-def latex_escape(text: str) -> str:
-    """Text that LaTeX prints as it is."""
-    return text.translate(_LATEX)
-
-
-def cell_text(value: Any, digits: int = 6) -> str:
-    """A cell as people read it, with nothing for a missing value."""
-    if isinstance(value, float | np.floating):
-        return "" if math.isnan(value) else f"{value:.{digits}g}"
-    return "" if value is None else str(value)
-
-
-def is_numeric(column: Sequence[Any]) -> bool:
-    return not any(isinstance(cell, str) for cell in column[:20])
-
-
-def latex_table(table: Any, raw: Iterable[str] = (), digits: int = 4) -> str:
-    """A ``tabular`` that needs no package. The columns named in `raw` already hold LaTeX."""
-    columns, raw = as_columns(table), set(raw)
-
-    def cell(name: str, value: Any) -> str:
-        text = cell_text(value, digits)
-        if name in raw or not text:
-            return text
-        if isinstance(value, str | bool | np.bool_):
-            return latex_escape(text)
-        text = re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text).replace("inf", r"\infty")
-        return f"${text}$"
-
-    body = [[cell(name, value) for value in column] for name, column in columns.items()]
-    head, *rows = (
-        " & ".join(row) + r" \\" for row in [map(latex_escape, columns), *zip(*body, strict=True)]
-    )
-    layout = "".join("r" if is_numeric(column) else "l" for column in columns.values())
-    lines = [rf"\begin{{tabular}}{{{layout}}}", r"\hline", head, r"\hline", *rows, r"\hline"]
-    return "\n".join([*lines, r"\end{tabular}", ""])
 
 
 def _csv_cells(column: Any) -> list[Any]:

@@ -10,7 +10,7 @@ import pytest
 
 import graphinv as gi
 from graphinv.io import atomic_write, load_labels, load_table, read_table, save_table
-from graphinv.io.results import latex_table
+from graphinv.io.render import latex_table
 
 PAIRS = "take,nan,V,6.81,SYNONYMS\nnull,café,V,4.5,none\ntrue,1990,V,1.49,Antonyms\n"
 TRIPLE = {"subject": str, "verb": str, "object": str, "count": float}
