@@ -11,10 +11,12 @@ from .geometry import GeometryTransformer as GeometryTransformer
 from .geometry import neighbors as neighbors
 from .geometry import unusual as unusual
 from .graphs import Observable as Observable
+from .graphs import Polynomial as Polynomial
 from .graphs import count as count
 from .graphs import iter_observables as iter_observables
 from .graphs import observable_set as observable_set
 from .graphs import observables as observables
+from .graphs.patterns import patterns as patterns
 from .io import load as load
 from .io import load_pairs as load_pairs
 from .io import load_vectors as load_vectors

@@ -25,6 +25,12 @@ def canonical_arcs(arcs: list[Arc], size: int, symmetric: bool) -> list[Arc]:
     return _renumbered(ranked, _reading_order(ranked, size))
 
 
+def read_from(root: int, arcs: list[Arc], size: int) -> list[Arc]:
+    """A canonical graph renumbered so that `root` is 0 and the rest follow the arrows from it."""
+    root_first = [arc for arc in arcs if arc[0] == root] + [arc for arc in arcs if arc[0] != root]
+    return _renumbered(arcs, _reading_order(root_first, size))
+
+
 def _renumbered(arcs: list[Arc], number: list[int]) -> list[Arc]:
     result = [(number[source], number[target], colour) for source, target, colour in arcs]
     result.sort()

@@ -2,20 +2,30 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 
 from graphinv.errors import InputError
+from graphinv.graphs.canonical import vector_colour
 from graphinv.graphs.notation import check_name
+from graphinv.graphs.spaces import Spaces, SpacesLike, as_spaces
 
 
 @dataclass(frozen=True)
 class GraphKind:
-    """Which graphs are allowed, at any degree."""
+    """Which graphs are allowed, at any degree. `free` has the spaces that a free index may have."""
 
-    names: tuple[str, ...]
+    spaces: Spaces
     max_vertices: int | None
     symmetric: bool
     zero_diagonal: bool
+    free: tuple[str, ...] = ()
+
+    @cached_property
+    def colours(self) -> dict[str, tuple[str, ...]]:
+        """The spaces of each colour of edge, in the order of the canonical form."""
+        named = {(n if len(s) == 2 else vector_colour(n)): s for n, s in self.spaces.items()}
+        return dict(sorted(named.items()))
 
     def vertex_limit(self, degree: int) -> int:
         """The most vertices that a graph of this kind and degree can have."""
@@ -23,24 +33,35 @@ class GraphKind:
 
 
 def graph_kind(
-    names: str | Iterable[str], max_vertices: int | None, symmetric: bool, zero_diagonal: bool
+    names: str | Iterable[str] | None,
+    spaces: SpacesLike | None,
+    max_vertices: int | None,
+    symmetric: bool,
+    zero_diagonal: bool,
+    free: int | str,
 ) -> GraphKind:
     """Check the filters."""
-    checked = sorted(map(check_name, [names] if isinstance(names, str) else names))
-    if not checked or len(set(checked)) < len(checked):
-        raise InputError(f"names must be one or more different matrix names, not {checked}")
+    listed = list(map(check_name, [names] if isinstance(names, str) else names or ()))
+    if len(set(listed)) < len(listed) or (names is not None and not listed):
+        raise InputError(f"names must be one or more different matrix names, not {listed}")
+    declared = as_spaces(spaces, listed).only(listed)
+    if symmetric and any(sides[0] != sides[-1] for sides in declared.values()):
+        raise InputError(f"symmetric is for square matrices, but '{declared}' has a rectangle")
     if max_vertices is not None:
         max_vertices = _positive("max_vertices", max_vertices)
-    return GraphKind(tuple(checked), max_vertices, bool(symmetric), bool(zero_diagonal))
+    if free not in (0, 1, *declared.spaces):
+        raise InputError(f"free must be 0, 1 or the name of a space in '{declared}', not {free!r}")
+    roots = (free,) if isinstance(free, str) else declared.spaces * free
+    return GraphKind(declared, max_vertices, bool(symmetric), bool(zero_diagonal), roots)
 
 
-def degree_range(degree: int | None, max_degree: int | None) -> range:
-    """The degrees asked for."""
-    if (degree is None) == (max_degree is None):
-        raise InputError("give either degree or max_degree, such as degree=3 or max_degree=4")
-    if degree is None:
-        return range(1, _positive("max_degree", max_degree) + 1)
-    return range(_positive("degree", degree), degree + 1)
+def degree_range(exact: int | None, most: int | None, word: str = "degree") -> range:
+    """The degrees asked for, or whatever else `word` says is counted."""
+    if (exact is None) == (most is None):
+        raise InputError(f"give either {word} or max_{word}, such as {word}=3 or max_{word}=4")
+    if exact is None:
+        return range(1, _positive(f"max_{word}", most) + 1)
+    return range(_positive(word, exact), exact + 1)
 
 
 def _positive(label: str, value: object) -> int:

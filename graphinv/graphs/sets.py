@@ -1,9 +1,13 @@
-"""The named sets of Accettulli Huber, Correia, Ramgoolam and Sadrzadeh, arXiv:2202.06829."""
+"""Collections of observables: the ways of giving several, and the named sets.
 
-from collections.abc import Callable
+Those are from Accettulli Huber, Correia, Ramgoolam and Sadrzadeh, arXiv:2202.06829.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from graphinv.errors import InputError
-from graphinv.graphs.observable import Observable
+from graphinv.graphs.observable import Observable, Polynomial, Quantity, read_text
 
 # Table 1. Its last row is printed with three factors, which would repeat the row before it.
 _TABLE = """
@@ -24,6 +28,9 @@ _SETS: dict[str, Callable[[list[Observable]], list[Observable]]] = {
 
 SET_NAMES = tuple(_SETS)
 
+QuantityLike = Quantity | str | Mapping[Any, Any]
+ObservablesLike = QuantityLike | Iterable[QuantityLike]
+
 
 def observable_set(name: str) -> list[Observable]:
     """A set from the paper's Table 1, in its order. `SET_NAMES` lists them.
@@ -32,7 +39,37 @@ def observable_set(name: str) -> list[Observable]:
         >>> len(observable_set("pimo28"))
         28
     """
-    select = _SETS.get(str(name).strip().lower().replace("_", "-"))
+    select = _SETS.get(_set_name(str(name)))
     if select is None:
         raise InputError(f"no set of observables is named {name!r}; try {', '.join(SET_NAMES)}")
     return select([Observable(text) for text in _TABLE.split()])
+
+
+def _set_name(text: str) -> str:
+    return text.strip().lower().replace("_", "-")
+
+
+def as_quantity(given: Any) -> Quantity:
+    """One observable or polynomial, from itself, its text, a mapping or a NetworkX graph."""
+    if isinstance(given, Observable | Polynomial):
+        return given
+    if isinstance(given, str):
+        return read_text(given)
+    if isinstance(given, Mapping):
+        return Polynomial(given)
+    return Observable.from_networkx(given) if hasattr(given, "is_directed") else Observable(given)
+
+
+def as_observables(given: ObservablesLike) -> tuple[tuple[Quantity, ...], bool]:
+    """Read one observable or polynomial, several, or a set's name, and say whether it was one."""
+    if isinstance(given, str) and _set_name(given) in _SETS:
+        return tuple(observable_set(given)), False
+    is_one = isinstance(given, str | Mapping) or hasattr(given, "is_directed")
+    if is_one or not isinstance(given, Iterable):
+        return (as_quantity(given),), True
+    return tuple([o if type(o) is Observable else as_quantity(o) for o in given]), False
+
+
+def graphs_of(quantities: Iterable[Quantity]) -> tuple[Observable, ...]:
+    """Every term of some observables and polynomials, once."""
+    return tuple({term: None for quantity in quantities for term in quantity.terms})

@@ -72,8 +72,9 @@ def test_enumerated_graphs_are_canonical():
 
 @pytest.mark.parametrize("symmetric", [False, True])
 def test_compiled_growth_equals_interpreted(symmetric):
-    parents = growth._connected_codes(graph_kind(("M", "N"), None, symmetric, False), 4, False)
-    arguments = parents, 2, 10, symmetric, True
+    kind = graph_kind(None, "M(s,s) N(s,s) v(s)", None, symmetric, False, 0)
+    sides = np.array([(0, 0, 2), (0, 0, 2), (0, 0, 1)])
+    arguments = growth._connected_codes(kind, 3, False), sides, 10, symmetric, True
     np.testing.assert_array_equal(
         growth._compiled_growth()(*arguments), growth.grow_graphs(*arguments)
     )

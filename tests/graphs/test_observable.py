@@ -181,7 +181,6 @@ def test_undirected_forgets_directions(graph, chance):
 @pytest.mark.parametrize(
     ("graph", "cause"),
     [
-        (nx.path_graph(3), "without directions"),
         (nx.DiGraph({0: [1], 2: []}), "vertex 2 has no edge"),
         (nx.DiGraph(), "at least one edge"),
         (nx.DiGraph([(0, 1, {"name": "a b"})]), "matrix name"),

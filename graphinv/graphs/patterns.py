@@ -1,0 +1,141 @@
+"""Simple graphs as patterns to look for, and the polynomials that count their copies."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from functools import lru_cache
+from itertools import combinations, islice, permutations, product
+
+from graphinv.errors import InputError, LimitError
+from graphinv.graphs.canonical import FREE, LooseEdge, canonical_parts
+from graphinv.graphs.distinct import mergers
+from graphinv.graphs.notation import DEFAULT_NAME
+from graphinv.graphs.observable import Observable, Polynomial
+from graphinv.graphs.selection import degree_range
+from graphinv.graphs.sets import ObservablesLike, as_observables
+
+MAX_ABSENT_EDGES = 16
+_MOST_VERTICES = {"connected": (8, 5), "trees": (14, 9), "cycles": (200, 200)}
+"""For each kind, without directions and with them."""
+
+PATTERN_KINDS = tuple(_MOST_VERTICES)
+
+
+def patterns(
+    kind: str = "connected",
+    vertices: int | None = None,
+    *,
+    max_vertices: int | None = None,
+    directed: bool = False,
+) -> list[Observable]:
+    """Every simple graph of a kind, by number of vertices and then in the order of `sorted`.
+
+    Args:
+        kind: "connected", "trees" or "cycles".
+        vertices: The number of vertices.
+        max_vertices: Every number from 2 to this, in place of `vertices`.
+        directed: Every direction of each edge, and in connected graphs both at once. A directed
+            cycle runs one way round.
+
+    Examples:
+        >>> len(patterns("connected", 4)), len(patterns("trees", max_vertices=6))
+        (6, 13)
+    """
+    if kind not in _MOST_VERTICES:
+        raise InputError(f"there are no {kind!r} patterns; choose from {', '.join(PATTERN_KINDS)}")
+    sizes = degree_range(vertices, max_vertices, "vertices")
+    if sizes[-1] > (most := _MOST_VERTICES[kind][bool(directed)]):
+        raise LimitError(f"{'directed ' * directed}{kind} patterns have at most {most} vertices")
+    return [graph for size in sizes for graph in _patterns(kind, size, bool(directed))]
+
+
+@lru_cache(maxsize=64)
+def _patterns(kind: str, size: int, directed: bool) -> list[Observable]:
+    if kind == "cycles":
+        ring = [(v, (v + 1) % size, DEFAULT_NAME) for v in range(size)]
+        return [_simple(ring, directed)] if size >= 3 - directed else []
+    if size < 2:
+        return []
+    # A connected graph has a vertex without which it stays connected.
+    new = size - 1
+    links = [(v, new, DEFAULT_NAME) for v in range(new)]
+    links += [(new, v, DEFAULT_NAME) for v in range(new) if directed]
+    choices = [[link] for link in links] if kind == "trees" else [*islice(_subsets(links), 1, None)]
+    parents = [graph.edges for graph in _patterns(kind, new, directed)] or [()]
+    return sorted({_simple([*old, *added], directed) for old, added in product(parents, choices)})
+
+
+def _subsets(edges: list[tuple[int, int, str]]) -> Iterator[list[tuple[int, int, str]]]:
+    return (list(some) for count in range(len(edges) + 1) for some in combinations(edges, count))
+
+
+def _simple(edges: Iterable[LooseEdge], directed: bool) -> Observable:
+    """The graph with each edge once."""
+    once = {(e if directed else (frozenset(e[:2]), e[2])): e for e in edges}
+    return Observable.from_parts(canonical_parts(once.values(), symmetric=not directed))
+
+
+def as_patterns(given: ObservablesLike) -> tuple[tuple[Observable, ...], bool]:
+    """Read one simple graph or several, as observables, text or NetworkX graphs."""
+    listed, single = as_observables(given)
+    for pattern in listed:
+        edges = [e for e in pattern.edges if e[2] != FREE] if type(pattern) is Observable else []
+        if not edges or len({(i, j) for i, j, n in edges if i != j and n == "M"}) < len(edges):
+            raise InputError(
+                f"{pattern!s:.60} is not a simple graph; a pattern has no loop, repeated edge, "
+                "coefficient or name, as in ij,jk,ki"
+            )
+    return tuple(map(Observable, listed)), single
+
+
+@lru_cache(maxsize=1 << 12)
+def copies(pattern: Observable, induced: bool = False, directed: bool = False) -> Polynomial:
+    """The number of copies of a pattern, in observables of a 0/1 matrix with no diagonal.
+
+    It is the sum over distinct indices, divided by the pattern's automorphisms. An induced copy
+    also has a factor 1 - M_ij for each absent edge. Without `directed`, M must be symmetric.
+
+    Examples:
+        >>> copies(Observable("ij,jk"))
+        Polynomial('-1/2 ij + 1/2 ij,ik')
+    """
+    pattern = _simple(pattern.edges, directed)
+    edges, vertices = pattern.edges, range(pattern.vertex_count)
+    present = {e[:2] for e in edges} | {(j, i) for i, j, _ in edges if not directed}
+    pairs = (permutations if directed else combinations)(vertices, 2)
+    absent = [(i, j, DEFAULT_NAME) for i, j in pairs if induced and (i, j) not in present]
+    if len(absent) > MAX_ABSENT_EDGES:
+        raise LimitError(
+            f"{pattern!s:.60} lacks {len(absent)} edges, and induced copies are counted for "
+            f"patterns that lack at most {MAX_ABSENT_EDGES}"
+        )
+    larger = Counter[Observable]()
+    for added in _subsets(absent):
+        larger[_simple([*edges, *added], directed)] += (-1) ** len(added)
+    symmetries = _automorphism_count(pattern, directed)
+    return Polynomial.from_terms(
+        (term, Fraction(sign * weight, symmetries))
+        for graph, sign in larger.items()
+        for term, weight in _embeddings(graph, directed).items()
+    )
+
+
+@lru_cache(maxsize=1 << 14)
+def _embeddings(graph: Observable, directed: bool) -> Polynomial:
+    """The sum over distinct indices, where M_ii = 0 and M_ij^2 = M_ij."""
+    return Polynomial.from_terms(
+        (_simple(edges, directed), moebius)
+        for edges, moebius in mergers(graph)
+        if all(i != j or colour == FREE for i, j, colour in edges)
+    )
+
+
+def _automorphism_count(graph: Observable, directed: bool) -> int:
+    """The product of the sizes of the orbits, as the vertices are pinned one after another."""
+    edges, count = list(graph.edges), 1
+    for vertex in range(graph.vertex_count):
+        pins = [(other, other, f"pin {vertex}") for other in range(vertex, graph.vertex_count)]
+        forms = [canonical_parts([*edges, pin], symmetric=not directed) for pin in pins]
+        count *= forms.count(forms[0])
+        edges.append(pins[0])
+    return count

@@ -1,0 +1,75 @@
+import pickle
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import sympy
+from hypothesis import given
+from hypothesis import strategies as st
+
+import graphinv as gi
+from graphinv.graphs import as_observables
+from graphinv.testing import graphs
+
+A, B = gi.Observable("ij,ij"), gi.Observable("ij,ji")
+exact = st.integers(-5, 5) | st.fractions(-3, 3, max_denominator=7)
+
+
+def polynomials(coefficients=exact):
+    terms = st.just(1) | graphs(3, names=("M", "N"))
+    return st.dictionaries(terms, coefficients, max_size=3).map(gi.Polynomial)
+
+
+@given(polynomials(), polynomials(), polynomials())
+def test_ring_laws(p, q, r):
+    assert p * (q + r) == q * p + p * r
+    assert (p - q) * (p + q) == p**2 - q**2
+    assert p - p == 0
+    assert hash(p + q - q) == hash(p)
+
+
+@given(polynomials(exact | st.floats(allow_nan=False, allow_infinity=False)))
+def test_text_and_pickles_read_back(p):
+    assert gi.Polynomial(str(p)) == pickle.loads(pickle.dumps(p)) == p
+
+
+def test_it_is_a_mapping():
+    p = 2 * A - B + 1
+    assert p == {A: 2, B: -1, 1: 1} == gi.Polynomial("2*ab,ab - ij,ji + 1")
+    assert p != {A: 2, B: -1}
+    assert (p[A], p["ab,ba"], p[1], len(p), p.degree) == (2, -1, 1, 3, 2)
+    assert "ii" not in p
+    assert as_observables({"ij,ij": 2, "ij,ji": -1, "1": 1}) == ((p,), True)
+    assert type(A * B) is type(A**2) is gi.Observable
+    assert np.float64(0.5) * A == A / 2 == {A: Fraction(1, 2)}
+    assert A + B - B == A
+
+
+def test_symbolic_coefficients_and_latex():
+    g = sympy.Symbol("g")
+    p = (g + 1) * A - g * (B + 0) + Fraction(1, 3)
+    assert p == {A: g + 1, B: -g, 1: Fraction(1, 3)}
+    assert str(p) == "1/3 + (g + 1) ij,ij - (g) ij,ji"
+    assert p.latex() == (
+        r"\frac{1}{3} + \left(g + 1\right) \sum_{i,j} M_{ij}^{2} - g \sum_{i,j} M_{ij} M_{ji}"
+    )
+
+
+def test_free_terms_read_back():
+    p = gi.Polynomial("ij->i - 1e-3 ii->i")
+    assert p == {"ij->i": 1, "ii->i": -0.001} == gi.Polynomial(str(p))
+
+
+@pytest.mark.parametrize(
+    "given",
+    ["ii +", "1/0 ii", "1e999 ii", "g ii", "ii + ii->i", "v_i + v_ii", {"ii": "2"}, {"ii": np.nan}],
+    ids=str,
+)
+def test_bad_polynomials(given):
+    with pytest.raises(gi.InputError):
+        gi.Polynomial(given)
+
+
+def test_huge_powers_are_refused():
+    with pytest.raises(gi.LimitError):
+        sum(gi.observables(3)) ** 12
