@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from copy import copy
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from graphinv._support.messages import listing
 from graphinv.ensemble.ensemble import Ensemble
-from graphinv.errors import InputError
+from graphinv.ensemble.sources import LazyStack
+from graphinv.errors import InputError, LimitError
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+MAX_DENSE_ENTRIES = 10**8
 _EXPECTED = "expected a sparse matrix, a NetworkX graph, or a list of those or of real matrices"
 
 
@@ -64,7 +67,7 @@ class SparseEnsemble:
             self.shapes = _block_shapes(self.blocks, np.asarray(sizes, np.int64))
         elif nodes is None and any(map(_is_networkx, parts)):
             nodes = [list(part) if _is_networkx(part) else None for part in parts]
-        self.starts = np.vstack([[0, 0], self.shapes.cumsum(axis=0)])
+        self.starts = _starts(self.shapes)
         self._order = Ensemble(np.broadcast_to(0, (len(self), 1, 1)), labels)
         self.labels = self._order.labels
         self.nodes = None if nodes is None else list(nodes)
@@ -113,19 +116,22 @@ class SparseEnsemble:
         indices = np.arange(len(self))[key] if isinstance(key, slice) else self.positions(key)
         if not len(indices):
             raise InputError("the selection is empty; expected at least one matrix")
-        return self._take(indices)
+        return self.take(indices)
 
-    def _take(self, indices: np.ndarray) -> SparseEnsemble:
+    def take(self, indices: np.ndarray) -> SparseEnsemble:
+        """The matrices at these positions, with all that belongs to them."""
         from scipy.sparse import csr_array
 
-        taken = object.__new__(SparseEnsemble)
-        taken.shapes = self.shapes[indices]
-        taken.starts = np.vstack([[0, 0], taken.shapes.cumsum(axis=0)])
-        row_shift, column_shift = (self.starts[indices] - taken.starts[:-1]).T
-        rows = np.arange(taken.starts[-1, 0]) + row_shift.repeat(taken.shapes[:, 0])
-        kept = self.blocks[rows]
-        columns = kept.indices - column_shift.repeat(np.diff(kept.indptr[taken.starts[:, 0]]))
-        taken.blocks = csr_array((kept.data, columns, kept.indptr), tuple(taken.starts[-1]))
+        if np.array_equal(indices, np.arange(len(self))):
+            return self
+        rows = spans(self.starts[indices, 0], self.shapes[indices, 0])
+        kept, shapes = self.blocks[rows], self.shapes[indices]
+        starts = _starts(shapes)
+        shifts = (self.starts[indices, 1] - starts[:-1, 1]).astype(kept.indices.dtype)
+        columns = kept.indices - shifts.repeat(np.diff(kept.indptr[starts[:, 0]]))
+        taken = self.holding(
+            csr_array((kept.data, columns, kept.indptr), tuple(starts[-1])), shapes
+        )
         taken._order = self._order[indices]
         taken.labels = taken._order.labels
         taken.nodes = self.nodes and [self.nodes[index] for index in indices.tolist()]
@@ -133,6 +139,85 @@ class SparseEnsemble:
         taken.node_labels = None if self.node_labels is None else self.node_labels[rows]
         taken.vectors = {name: values[rows] for name, values in self.vectors.items()}
         return taken
+
+    def holding(self, blocks: csr_array, shapes: np.ndarray | None = None) -> SparseEnsemble:
+        """Other entries, in the form of `blocks`, under the same labels."""
+        other = copy(self)
+        other.blocks, other.shapes = blocks, self.shapes if shapes is None else shapes
+        other.starts = _starts(other.shapes)
+        return other
+
+    def with_node_types(self, names: Sequence[str] | None = None) -> SparseEnsemble:
+        """These graphs with a vector for each node label, which is 1 at the nodes that have it.
+
+        `names[k]` is the vector of the label k. By default text names itself, and k is ``typek``.
+        """
+        if self.node_labels is None:
+            raise InputError("these graphs have no node labels; give node_labels= or vectors=")
+        kinds = dict(enumerate(names or ())) or {
+            kind: kind if isinstance(kind, str) else f"type{kind}".replace("-", "m")
+            for kind in np.unique(self.node_labels).tolist()
+        }
+        typed = copy(self)
+        typed.vectors = self.vectors | {n: self.node_labels == kind for kind, n in kinds.items()}
+        return typed
+
+    def densified(self) -> Ensemble:
+        """The same matrices as an ensemble, which makes them dense a few at a time."""
+        _, rows, columns = self.shape
+        if rows is None or columns is None:
+            sides = self.shapes.max(axis=1)
+            raise InputError(
+                f"got matrices of different sizes ({sides.min():,} to {sides.max():,} nodes), "
+                "which have no one model and make no stack; choose those of one size, or use "
+                "graphinv.evaluate, which takes them all"
+            )
+        if rows * columns > MAX_DENSE_ENTRIES:
+            raise LimitError(
+                f"this needs every entry of a {rows:,} x {columns:,} sparse matrix, zeros too, and "
+                f"the limit is {MAX_DENSE_ENTRIES:,}; graphinv.evaluate keeps it sparse"
+            )
+        return Ensemble(_Dense(self), self.labels)
+
+
+class _Dense(LazyStack):
+    def __init__(self, graphs: SparseEnsemble) -> None:
+        self.graphs = graphs
+        self.shape, self.dtype = (len(graphs), *graphs.shapes[0].tolist()), graphs.blocks.dtype
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        _, rows, columns = self.shape
+        entries = self.graphs.blocks[start * rows : stop * rows].tocoo()
+        dense = np.zeros(((stop - start) * rows, columns))
+        dense[entries.row, entries.col % columns] = entries.data
+        return dense.reshape(-1, rows, columns)
+
+
+class Structure(NamedTuple):
+    """What a matrix is known to be: its own transpose, only 0 and 1, and zero on its diagonal."""
+
+    symmetric: bool
+    binary: bool
+    hollow: bool
+
+    @classmethod
+    def of(cls, matrix: csr_array) -> Structure:
+        flipped, arrays = matrix.tocsc(), ("indptr", "indices", "data")
+        symmetric = all(np.array_equal(getattr(matrix, a), getattr(flipped, a)) for a in arrays)
+        return cls(symmetric, bool((matrix.data == 1).all()), not matrix.diagonal().any())
+
+
+def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The ranges with these starts and lengths, one after another."""
+    return np.arange(lengths.sum()) + (starts - lengths.cumsum() + lengths).repeat(lengths)
+
+
+def _starts(shapes: np.ndarray) -> np.ndarray:
+    return np.vstack([[0, 0], shapes.cumsum(axis=0)])
+
+
+def as_sparse(matrices: Any) -> SparseEnsemble:
+    return matrices if isinstance(matrices, SparseEnsemble) else SparseEnsemble(matrices)
 
 
 def _along(values: ArrayLike | None, count: int, what: str, things: str) -> Any:
@@ -154,13 +239,17 @@ def is_graph(value: object) -> bool:
     return (sparse is not None and sparse.issparse(value)) or _is_networkx(value)
 
 
-def is_sparse(matrices: object) -> bool:
+def is_sparse(matrices: Any) -> bool:
     """Whether this is input for a `SparseEnsemble`, or a mapping that holds some."""
+    if isinstance(matrices, SparseEnsemble) or is_graph(matrices):
+        return True
     if isinstance(matrices, Mapping):
         return any(map(is_sparse, matrices.values()))
-    if not isinstance(matrices, list | tuple):
-        return isinstance(matrices, SparseEnsemble) or is_graph(matrices)
-    if any(map(is_graph, matrices)):
+    # scikit-learn and pandas hold a list as an array of objects.
+    boxed = getattr(matrices, "dtype", None) == np.dtype(object) and np.ndim(matrices) == 1
+    if not (boxed or isinstance(matrices, list | tuple)):
+        return False
+    if any(is_graph(part) or isinstance(part, Mapping) for part in matrices):
         return True
     try:
         shapes = {np.shape(part) for part in matrices}
@@ -210,7 +299,7 @@ def _packed(matrices: Sequence[Any]) -> tuple[csr_array, np.ndarray]:
     del parts
     if values.dtype.kind not in "fiub":
         raise InputError(f"got entries of dtype {values.dtype}; expected real numbers")
-    starts = (shapes.cumsum(axis=0) - shapes).astype(index_type)
+    starts = _starts(shapes)[:-1].astype(index_type)
     rows += starts[:, 0].repeat(counts)
     columns += starts[:, 1].repeat(counts)
     # Duplicates are widened before they add up, but True and True is True, as in SciPy.

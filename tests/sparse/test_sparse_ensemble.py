@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from graphinv import InputError
+from graphinv import InputError, LimitError
 from graphinv.ensemble.sparse import SparseEnsemble
+from graphinv.ensemble.sparse_stacks import as_sparse_stacks
 
 A = np.array([[1.0, 2, 0], [0, 0, 3]])
 
@@ -63,3 +64,24 @@ def test_a_selection_keeps_all_that_belongs_to_its_graphs():
 def test_bad_input_is_refused(matrices, options, message):
     with pytest.raises(InputError, match=message):
         SparseEnsemble(matrices, **options)
+
+
+def test_matrices_of_one_size_become_dense_on_demand():
+    stack = np.arange(18.0).reshape(3, 2, 3) % 4
+    ensemble = SparseEnsemble([sparse.coo_array(m[:, :2]) for m in stack], ["a", "b", "c"])
+    assert (np.asarray(ensemble.densified()[["c", "b"]]) == stack[[2, 1], :, :2]).all()
+    with pytest.raises(InputError, match="different sizes"):
+        SparseEnsemble([A, A.T]).densified()
+    with pytest.raises(LimitError, match="keeps it sparse"):
+        SparseEnsemble(sparse.eye_array(50_000)).densified()
+
+
+def test_named_nodes_and_labels_are_matched_by_name():
+    first, second = nx.DiGraph([("a", "b"), ("b", "c")]), nx.DiGraph([("c", "a"), ("a", "b")])
+    stacks = as_sparse_stacks({"v": {"c": 3, "a": 1, "b": 2}, "M": first, "N": second})
+    assert stacks["N"][0].toarray().tolist() == [[0, 1, 0], [0, 0, 0], [1, 0, 0]]
+    assert stacks["v"][0].diagonal().tolist() == [1, 2, 3]
+    with pytest.raises(InputError, match="only one has 'c', 'd'"):
+        as_sparse_stacks({"M": first, "v": {"a": 1, "b": 2, "d": 3}})
+    pair = {"M": SparseEnsemble([A, A.T], ["x", "y"]), "N": SparseEnsemble([A.T, A], ["y", "x"])}
+    assert as_sparse_stacks(pair)["N"].shapes.tolist() == [[2, 3], [3, 2]]
