@@ -1,6 +1,5 @@
 """Evaluating observables on matrices. Nothing here knows about files.
 
-`planner` turns graphs into `steps`. For NumPy, `schedule` orders those into instructions, `tape`
-gives their values a place, and `runner` feeds matrices to the compiled `interpreter`. `array_api`
-runs the same steps on other libraries' arrays.
+`planning` turns graphs into steps, and a back end runs them: `cpu` on NumPy arrays, `dask_arrays`
+on a cluster, `array_api` on other libraries' arrays and `sparse` on graphs. `plan` picks one.
 """

@@ -1,31 +1,52 @@
-"""Evaluation as a Dask graph."""
+"""The back end for Dask: a task for each block of matrices, which runs the compiled kernels."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from graphinv._support.progress import track
-from graphinv.ensemble.dask_stacks import block_tasks, joined_blocks
-from graphinv.ensemble.sources import is_dask
-from graphinv.ensemble.stacks import Stacks, as_stacks
+from graphinv.contraction import cpu
+from graphinv.contraction.backend import Values, arrays_in, enter
+from graphinv.contraction.planning.contraction import Contraction
+from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.sources import Array, is_dask
+from graphinv.ensemble.stacks import Matrices, Stacks
+from graphinv.graphs import SpacesLike
 
 
-def _evaluate(plan: Any, workers: int | None, stacks: Stacks) -> np.ndarray:
-    return plan(stacks, workers).reshape(stacks.n, len(plan.observables))
+def accepts(matrices: Matrices, names: Sequence[str]) -> bool:
+    """Dask arrays, and ensembles whose matrices are in one."""
+    return "dask.array" in sys.modules and any(map(_is_distributed, arrays_in(matrices, names)))
 
 
-def evaluate_lazily(plan: Any, matrices: Any, workers: int | None) -> Any:
-    """The (n, k) values: a lazy array for Dask arrays, and NumPy's for an ensemble on Dask.
+def _is_distributed(given: Matrices) -> bool:
+    if isinstance(given, Stacks):
+        return given.distributed
+    return is_dask(given.source if isinstance(given, Ensemble) else given)
+
+
+def evaluate(
+    contraction: Contraction, matrices: Matrices, workers: int | None, spaces: SpacesLike | None
+) -> Values:
+    """A lazy array for Dask arrays, and NumPy's for an ensemble on Dask.
 
     Dask runs many tasks at once, so each has one thread unless `workers` gives it more.
     """
-    stacks = as_stacks(matrices, plan.names or None)
-    tasks, sizes = block_tasks(stacks, partial(_evaluate, plan, workers or 1))
-    values = joined_blocks(tasks, sizes, (len(plan.observables),), np.float64)
-    given = matrices.values() if isinstance(matrices, Mapping) else [matrices]
-    if not any(map(is_dask, given)):
+    from graphinv.ensemble.dask_stacks import block_tasks, joined_blocks
+
+    stacks = enter(contraction, matrices, spaces)
+    sizes = contraction.sizes(stacks.shapes)
+    length = () if contraction.free_axis is None else (sizes[contraction.free_axis],)
+    job = partial(_evaluate_block, contraction, 1 if workers is None else workers)
+    tasks, counts = block_tasks(stacks, job)
+    values = joined_blocks(tasks, counts, (len(contraction.observables), *length), np.float64)
+    if not any(map(is_dask, arrays_in(matrices, contraction.names))):
         with track("Evaluating on the workers"):
             values = values.compute()
-    return values[0] if stacks.single else values
+    return Values.of(values, stacks)
+
+
+def _evaluate_block(contraction: Contraction, workers: int, block: Stacks) -> Array:
+    return cpu.evaluate(contraction, block, workers, None).array

@@ -1,22 +1,50 @@
 """The public face of evaluation: `Plan` and `evaluate`."""
 
-from __future__ import annotations
-
 from collections import Counter
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from functools import lru_cache
+from numbers import Integral
+from typing import Any
 
-from graphinv.contraction.array_api import needs_array_api
-from graphinv.contraction.cpu.instructions import Instruction
-from graphinv.contraction.cpu.schedule import count_flops, schedule
-from graphinv.contraction.cpu.tape import Tape, assemble
+from graphinv.contraction import array_api, cpu, dask_arrays
+from graphinv.contraction.backend import Backend, Values, arrays_in
 from graphinv.contraction.planning import steps
-from graphinv.contraction.planning.planner import plan_steps
-from graphinv.ensemble.stacks import as_stacks
-from graphinv.graphs import Observable, ObservablesLike, as_observables
+from graphinv.contraction.planning.contraction import Contraction, Shapes
+from graphinv.contraction.planning.costs import count_flops
+from graphinv.contraction.polynomials import Polynomials
+from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.sources import Array
+from graphinv.ensemble.stacks import Matrices, Stacks
+from graphinv.errors import InputError
+from graphinv.graphs import Observable, ObservablesLike, SpacesLike, as_observables
 
-if TYPE_CHECKING:
-    from graphinv.contraction.cpu.machine import Program
+
+class _Shim:
+    accepts = staticmethod(array_api.needs_array_api)
+
+    def __init__(self, contraction: Any = None) -> None:
+        if contraction:
+            self.observables, self.names = contraction.observables, contraction.names
+            axes = dict.fromkeys(self.names, (0, 0))
+            from graphinv.contraction.planning.planner import plan_steps
+
+            self.results = plan_steps(self.observables, axes, contraction.dense_costs((1,)))
+
+    def flops(self, D: int) -> int:
+        return count_flops(self.results, (D,))
+
+    def evaluate(self, contraction: Any, matrices: Any, workers: Any, spaces: Any) -> Values:
+        from graphinv.contraction.array_api.entrance import evaluate_arrays
+
+        values = evaluate_arrays(contraction.remember(_Shim, lambda: _Shim(contraction)), matrices)
+        return Values(values[None], ()) if values.ndim == 1 else Values(values, values.shape[:1])
+
+
+BACKENDS: tuple[Backend, ...] = (_Shim(), dask_arrays, cpu)
+"""The first that accepts the matrices evaluates them."""
+
+Size = int | tuple[int, ...] | Mapping[str, tuple[int, ...]]
+"""One length for every axis, one shape for every array, or the shape of each by name."""
 
 _STEP_NAMES: dict[type[steps.Step], str] = {
     steps.MatMul: "matrix products",
@@ -24,10 +52,12 @@ _STEP_NAMES: dict[type[steps.Step], str] = {
     steps.MatVec: "matrix-vector products",
     steps.Loop: "loops over an index",
     steps.VectorProduct: "products of vectors",
+    steps.Scale: "multiples of vectors",
     steps.Dot: "dot products",
     steps.ScalarProduct: "products of numbers",
 }
 _SHOWN_SIZES = (10, 100, 1000)
+_USUAL_SIZE = 100
 
 
 class Plan:
@@ -43,62 +73,60 @@ class Plan:
 
     def __init__(self, observables: ObservablesLike) -> None:
         self.observables, self._single = as_observables(observables)
-        self.names = tuple(sorted({name for o in self.observables for name in o.names}))
-        self.results = plan_steps(self.observables)
-        self._programs: dict[int, Program] = {}
+        graphs = tuple([o for o in self.observables if isinstance(o, Observable) and o.parts])
+        is_plain = len(graphs) == len(self.observables)
+        self._polynomials = None if is_plain else Polynomials(self.observables)
+        self._contraction = Contraction(self._polynomials.graphs if self._polynomials else graphs)
+        self.names = self._contraction.names
 
-    def __call__(self, matrices: Any, workers: int | None = None) -> Any:
+    def __call__(
+        self, matrices: Matrices, workers: int | None = None, *, spaces: SpacesLike | None = None
+    ) -> Array:
         """The observables' values on `matrices`; see `evaluate`."""
-        values = self._values(matrices, workers)
-        return values[..., 0][()] if self._single else values
+        for backend in BACKENDS:
+            if backend.accepts(matrices, self.names):
+                break
+        values, leading_shape = backend.evaluate(self._contraction, matrices, workers, spaces)
+        if self._polynomials:
+            values = self._polynomials(values)
+        if isinstance(values, list):
+            values = [one[0] for one in values] if self._single else values
+        elif self._single:
+            values = values[:, 0]
+        if len(leading_shape) == 1 or _keeps_rows(matrices, self.names):
+            return values
+        return values.reshape((*leading_shape, *values.shape[1:])) if leading_shape else values[0]
 
-    def _values(self, matrices: Any, workers: int | None) -> Any:
-        if needs_array_api(matrices, self.names):
-            from graphinv.contraction.array_api.entrance import evaluate_arrays
+    def flops(self, D: Size) -> int:
+        """The arithmetic operations for one dense matrix of size D, or of the shape(s) given."""
+        sizes = self._contraction.sizes(self._shapes(D))
+        return count_flops(self._results(D), sizes)
 
-            return evaluate_arrays(self, matrices)
-        stacks = as_stacks(matrices, self.names or None)
-        if stacks.distributed:
-            from graphinv.contraction.dask_arrays import evaluate_lazily
+    def workspace_bytes(self, D: Size) -> int:
+        """The memory that each thread works in, for NumPy arrays of that size or shape."""
+        from graphinv.contraction.cpu.runner import program_for
 
-            return evaluate_lazily(self, matrices, workers)
-        from graphinv.contraction.cpu.runner import run
+        return program_for(self._contraction, self._shapes(D)).workspace_bytes
 
-        values = run(self._program(stacks.D), stacks, self.observables, workers)
-        return values[0] if stacks.single else values
-
-    @cached_property
-    def steps(self) -> list[steps.Step]:
-        """Every step, after the ones it reads."""
-        return list(steps.operands_first(self.results))
-
-    @cached_property
-    def _instructions(self) -> list[Instruction]:
-        return schedule(self.results, self.names)
-
-    @cached_property
-    def _tape(self) -> Tape:
-        return assemble(self._instructions, self.results)
-
-    def _program(self, D: int) -> Program:
-        if D not in self._programs:
-            from graphinv.contraction.cpu.machine import Program
-
-            self._programs[D] = Program.bind(self._tape, D, self.flops(D))
-        return self._programs[D]
-
-    def flops(self, D: int) -> int:
-        """The arithmetic operations for one D x D matrix."""
-        return count_flops(self._instructions, D)
-
-    def workspace_bytes(self, D: int) -> int:
-        """The memory that each thread works in, for D x D matrices."""
-        return self._program(D).workspace_bytes
-
-    def step_counts(self) -> dict[str, int]:
-        """The number of steps of each kind."""
-        counts = Counter(map(type, self.steps))
+    def step_counts(self, D: Size = _USUAL_SIZE) -> dict[str, int]:
+        """The number of steps of each kind. For square matrices it is the same at every size."""
+        counts = Counter(map(type, steps.operands_first(self._results(D))))
         return {name: counts[kind] for kind, name in _STEP_NAMES.items() if counts[kind]}
+
+    def _results(self, D: Size) -> list[steps.Step]:
+        sizes = self._contraction.sizes(self._shapes(D))
+        return self._contraction.results(self._contraction.dense_costs(sizes))
+
+    def _shapes(self, D: Size) -> Shapes:
+        shapes = []
+        for name, rank in self._contraction.usage.ranks.items():
+            given = D.get(name) if isinstance(D, Mapping) else D
+            shape = tuple(given) if isinstance(given, tuple | list) else (given,) * rank
+            if len(shape) != rank or not all(isinstance(n, Integral) and n > 0 for n in shape):
+                expected = ("(length,)", "(rows, columns)")[rank - 1]
+                raise InputError(f"got {given!r} as the size of {name}; expected D or {expected}")
+            shapes.append(tuple(map(int, shape)))
+        return tuple(shapes)
 
     def _summary(self) -> list[tuple[str, str]]:
         rows = [(name, f"{count:,}") for name, count in self.step_counts().items()]
@@ -113,7 +141,8 @@ class Plan:
 
     def __str__(self) -> str:
         rows = [f"  {label:<24}{value}" for label, value in self._summary()]
-        return "\n".join([f"{repr(self)[1:-1]}, in {len(self.steps):,} steps", *rows])
+        count = sum(self.step_counts().values())
+        return "\n".join([f"{repr(self)[1:-1]}, in {count:,} steps", *rows])
 
     def _repr_html_(self) -> str:
         rows = "".join(
@@ -122,33 +151,54 @@ class Plan:
         return f"<table><caption>{repr(self)[1:-1]}</caption>{rows}</table>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _recent_plan, (self.observables[0] if self._single else self.observables,)
+        return _recent_plan, _key(self.observables[0] if self._single else self.observables)
+
+
+def _keeps_rows(matrices: Matrices, names: tuple[str, ...]) -> bool:
+    """An ensemble has a row for each of its matrices, whatever axes they came in."""
+    return any(isinstance(given, Ensemble | Stacks) for given in arrays_in(matrices, names))
+
+
+def _key(observables: ObservablesLike) -> tuple[Any, ...]:
+    if isinstance(observables, str):
+        return (observables,)
+    listed, single = as_observables(observables)
+    # 0.5 equals the fraction 1/2, but only a plan with the fraction is exact.
+    kinds = [type(c) for q in listed if type(q) is not Observable for c in q.terms.values()]
+    return listed[0] if single else listed, *kinds
 
 
 @lru_cache(maxsize=32)
-def _recent_plan(observables: Observable | str | tuple[Observable, ...]) -> Plan:
+def _recent_plan(observables: ObservablesLike, *coefficient_types: type) -> Plan:
     return Plan(observables)
 
 
-def evaluate(observables: ObservablesLike, matrices: Any, workers: int | None = None) -> Any:
+def evaluate(
+    observables: ObservablesLike,
+    matrices: Matrices,
+    workers: int | None = None,
+    *,
+    spaces: SpacesLike | None = None,
+) -> Array:
     """The value of each observable on each matrix.
 
     Args:
-        observables: An observable or its text, or a list of k of them.
-        matrices: A (D, D) matrix, an (n, D, D) stack, an ensemble, or a mapping from matrix names
-            to those. It is never changed.
+        observables: An observable or polynomial, its text, a list of k of them, or a set's name.
+        matrices: A matrix, an (n, rows, columns) stack, an ensemble, sparse graphs, or a mapping
+            from names to those and to vectors. It is never changed.
         workers: The number of threads, BLAS included. By default, every core.
+        spaces: Which axes are permuted together. Observables that break them are refused.
 
     Returns:
-        float64 of shape (n, k). One matrix or one observable drops its axis; a list of one keeps
-        it. Dask, PyTorch and JAX arrays give arrays of their own library, and entries such as
-        `Fraction` or SymPy's give exact values.
+        float64 of shape (n, k), where n stands for all the leading axes. One matrix or one
+        observable drops its axis; a list of one keeps it. A free index adds a last axis. Dask,
+        PyTorch and JAX arrays give arrays of their own library, and entries such as `Fraction`
+        or SymPy's give exact values.
 
     Examples:
         >>> evaluate("ij,ik", [[1, 2], [3, 4]])
         np.float64(58.0)
+        >>> evaluate("W_ij v_j -> i", {"W": [[1, 2, 3], [4, 5, 6]], "v": [1, 0, -1]})
+        array([-2., -2.])
     """
-    if not isinstance(observables, str):
-        listed, single = as_observables(observables)
-        observables = listed[0] if single else listed
-    return _recent_plan(observables)(matrices, workers)
+    return _recent_plan(*_key(observables))(matrices, workers, spaces=spaces)

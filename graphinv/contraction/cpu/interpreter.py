@@ -5,14 +5,25 @@ from numpy.typing import NDArray
 
 from graphinv._support.jit import kernel
 from graphinv.contraction.cpu import kernels
-from graphinv.contraction.cpu.instructions import ARGUMENT, COLUMNS, OP, TARGET, A, B, C, Op
-from graphinv.contraction.cpu.kernels import Share
-from graphinv.contraction.cpu.simd import doubles_at, integers_at
+from graphinv.contraction.cpu.instructions import (
+    ARGUMENT,
+    COLUMNS,
+    ENTRY_BYTES,
+    FIELDS,
+    INPUT_FIELDS,
+    OP,
+    ROWS,
+    TARGET,
+    A,
+    B,
+    Op,
+)
+from graphinv.contraction.cpu.kernels import Layout, Share, extent
+from graphinv.contraction.cpu.products import matmul
+from graphinv.contraction.cpu.simd import doubles_at, floats_at, integers_at
 from graphinv.contraction.cpu.sweeps import entry_address, sweep
-from graphinv.contraction.cpu.tape import Layout
+from graphinv.contraction.cpu.tape import Integers
 from graphinv.contraction.planning.planner import MAX_NESTED_LOOPS
-
-Integers = NDArray[np.int64]
 
 FINISHED, NOT_FINITE, HANDED_BACK, PAUSED = range(4)
 """Why the interpreter returned."""
@@ -43,26 +54,25 @@ def run_tape(
     inputs = integers_at(state.ctypes.data) + INPUTS
     position, restart = state[POSITION], 0
     for matrix in range(state[MATRIX], len(values)):
-        upcoming = entry_address(inputs, 0, (matrix + 1) * layout.D**2) * (matrix + 1 < len(values))
+        upcoming = entry_address(inputs, matrix + 1, 0) * (matrix + 1 < len(values))
         while position < len(code):
-            instruction = tape + position * COLUMNS
+            instruction = tape + position * FIELDS
             position += 1
             op, argument = instruction[OP], instruction[ARGUMENT]
             out, a, b = work + instruction[TARGET], work + instruction[A], work + instruction[B]
+            axis = extent(instruction[ROWS])
             if op == Op.DOT:
-                out[0] = kernels.dot(a, b, layout)
+                out[0] = kernels.dot(a, b, axis)
             elif op == Op.SCALAR_PRODUCT:
                 out[0] = a[0] * b[0]
             elif op == Op.VECTOR_PRODUCT:
-                kernels.vector_product(out, a, b, layout)
+                kernels.vector_product(out, a, b, axis)
             elif op == Op.SWEEP or op == Op.MATMUL:
                 if hand_back:
                     state[MATRIX], state[POSITION] = matrix, position - 1
                     return HANDED_BACK
                 if op == Op.MATMUL:
-                    kernels.matmul(
-                        out, a, b, work + instruction[C], argument, layout, share, upcoming
-                    )
+                    matmul(instruction, work, share, upcoming)
                     upcoming = 0
                 elif sweep(instruction, work, inputs, matrix, layout, share):
                     position += argument
@@ -71,24 +81,35 @@ def run_tape(
                     return NOT_FINITE
                 if repeats == 0:
                     return PAUSED
-            elif op == Op.ONES:  # It comes first, and keeps its slot for the later matrices.
-                for j in range(layout.width):
-                    out[j] = j < layout.D
+            elif op == Op.ONES:  # These come first, and keep their slots for the later matrices.
+                for j in range(axis.width):
+                    out[j] = j < axis.length
                 restart = position
-            elif op == Op.ROW:
-                kernels.gather(out, a + state[INDICES + argument] * layout.stride, 1, layout.width)
-            elif op == Op.COLUMN:
-                kernels.gather(out, a + state[INDICES + argument], layout.stride, layout.width)
+            elif op == Op.LOAD_VECTOR:
+                given = inputs + argument * INPUT_FIELDS
+                if given[ENTRY_BYTES] == 8:
+                    kernels.load_vector(out, doubles_at(entry_address(given, matrix, 0)), axis)
+                else:
+                    kernels.load_vector(out, floats_at(entry_address(given, matrix, 0)), axis)
+            elif op == Op.SCALE:
+                for j in range(axis.width):
+                    out[j] = a[j] * b[0]
+            elif op == Op.ROW or op == Op.COLUMN:
+                index, columns = state[INDICES + argument], extent(instruction[COLUMNS])
+                if op == Op.ROW:
+                    kernels.gather(out, a + index * columns.stride, 1, columns.width)
+                else:
+                    kernels.gather(out, a + index, columns.stride, axis.width)
             elif op == Op.LOOP:
                 state[INDICES + argument] = 0
             elif op == Op.PUT:
                 out[state[INDICES + argument]] = a[0]
-                if state[INDICES + argument] == layout.D - 1:
-                    kernels.clear_padding(out, layout)
+                if state[INDICES + argument] == axis.length - 1:
+                    kernels.clear_padding(out, axis)
             else:
                 counter = INDICES + code[position - 1 - argument, ARGUMENT]
                 state[counter] += 1
-                if state[counter] < layout.D:
+                if state[counter] < axis.length:
                     position -= argument
                 repeats -= 1
                 if repeats == 0:

@@ -1,6 +1,6 @@
 """The arithmetic of each instruction, on pointers into the workspace.
 
-Matrices and vectors are padded with zeros to `layout.width`, and every kernel keeps those zeros.
+Matrices and vectors are padded with zeros to whole SIMD vectors, and every kernel keeps those zeros.
 A strip is LANES consecutive rows of a matrix. One that lies in the caller's array has other
 entries for padding, which meet a vector's zeros or are cleared.
 """
@@ -8,26 +8,19 @@ entries for padding, which meet a vector's zeros or are cleared.
 from typing import Any, NamedTuple
 
 import numba
+from numba.extending import register_jitable
 
-from graphinv.contraction.cpu.instructions import (
-    LEFT_TRANSPOSED,
-    PAIRED,
-    RIGHT_TRANSPOSED,
-    SYMMETRIC,
-    WITH_NEXT,
-)
+from graphinv.contraction.cpu.instructions import PAIRED, WITH_NEXT
 from graphinv.contraction.cpu.simd import (
     LANES,
     add,
     column_dots,
-    doubles_at,
     keep_first,
     load,
     load_block,
     load_first,
     multiply,
     multiply_add,
-    prefetch,
     row_totals,
     spread,
     store,
@@ -37,7 +30,6 @@ from graphinv.contraction.cpu.simd import (
     zero_block,
     zero_lanes,
 )
-from graphinv.contraction.cpu.tape import Layout
 
 Pointer = Any
 Strip = tuple[Pointer, int]
@@ -53,8 +45,35 @@ _options: dict[str, Any] = {
 inlined = numba.njit(forceinline=True, **_options)
 called = numba.njit(**_options)
 
-_PANEL = 2 * LANES
+PANEL, PANEL_ROWS = 2 * LANES, 512
+"""The most columns and rows of its right operand that a product packs at a time."""
 CACHE_LINE = 64
+
+
+class Extent(NamedTuple):
+    """An axis in the workspace."""
+
+    length: int
+    width: int
+    """The length rounded up to whole SIMD vectors."""
+    stride: int
+    """The distance between rows that run along this axis."""
+
+
+@register_jitable(forceinline=True, **_options)
+def extent(length: int) -> Extent:
+    width = (length + LANES - 1) & -LANES
+    # Rows that lie a power of two apart would compete for the same cache sets.
+    return Extent(length, width, width | LANES)
+
+
+class Layout(NamedTuple):
+    """The workspace, which starts with a product's panel. Sizes count float64 numbers."""
+
+    copy_size: int
+    first_copy: int
+    first_matrix: int
+    size: int
 
 
 class Share(NamedTuple):
@@ -67,16 +86,16 @@ class Share(NamedTuple):
 
 
 @inlined
-def dot(a: Pointer, b: Pointer, layout: Layout) -> float:
+def dot(a: Pointer, b: Pointer, axis: Extent) -> float:
     sums = multiply(load(a), load(b))
-    for j in range(LANES, layout.width, LANES):
+    for j in range(LANES, axis.width, LANES):
         sums = multiply_add(load(a + j), load(b + j), sums)
     return total(sums)
 
 
 @inlined
-def vector_product(out: Pointer, a: Pointer, b: Pointer, layout: Layout) -> None:
-    for j in range(0, layout.width, LANES):
+def vector_product(out: Pointer, a: Pointer, b: Pointer, axis: Extent) -> None:
+    for j in range(0, axis.width, LANES):
         store(out + j, multiply(load(a + j), load(b + j)))
 
 
@@ -87,40 +106,45 @@ def gather(out: Pointer, source: Pointer, step: int, count: int) -> None:
 
 
 @inlined
-def clear_padding(vector: Pointer, layout: Layout) -> None:
-    last = layout.width - LANES
-    store(vector + last, keep_first(load(vector + last), layout.D - last))
+def clear_padding(vector: Pointer, axis: Extent) -> None:
+    last = axis.width - LANES
+    store(vector + last, keep_first(load(vector + last), axis.length - last))
 
 
 @inlined
-def load_strip(out: Pointer, matrix: Pointer, row: int, layout: Layout) -> float:
-    """Copy rows of a caller's matrix. Returns 0, or NaN when an entry is not finite."""
-    D, last = layout.D, layout.width - LANES
+def load_vector(out: Pointer, vector: Pointer, axis: Extent) -> None:
+    for j in range(0, axis.width, LANES):
+        store(out + j, load_first(vector + j, axis.length - j))
+
+
+@inlined
+def load_strip(out: Pointer, rows: Pointer, count: int, axis: Extent) -> float:
+    """Copy up to `count` rows of a caller's matrix. Returns 0, or NaN if an entry is not finite."""
+    D, last = axis.length, axis.width - LANES
     faults = zero_lanes()
-    if row + LANES <= D:
+    if count >= LANES:
         sums = zero_block()
         for j in range(0, last, LANES):
-            block = load_block(matrix + (row * D + j), D)
-            store_block(out + j, layout.stride, block)
+            block = load_block(rows + j, D)
+            store_block(out + j, axis.stride, block)
             sums = multiply_add(block, zero_block(), sums)
         faults, first = column_dots(sums, sums), last
     else:
-        for j in range(0, layout.width, LANES):
-            store_block(out + j, layout.stride, zero_block())
+        for j in range(0, axis.width, LANES):
+            store_block(out + j, axis.stride, zero_block())
         first = 0
-    for r in range(min(LANES, D - row)):
-        for j in range(first, layout.width, LANES):
-            entries = load_first(matrix + ((row + r) * D + j), D - j)
-            store(out + (r * layout.stride + j), entries)
+    for r in range(min(LANES, count)):
+        for j in range(first, axis.width, LANES):
+            entries = load_first(rows + (r * D + j), D - j)
+            store(out + (r * axis.stride + j), entries)
             faults = add(faults, multiply(entries, zero_lanes()))
     return total(faults)
 
 
 @inlined
-def transpose_strip(out: Pointer, columns: Pointer, layout: Layout) -> None:
-    stride = layout.stride
-    for j in range(0, layout.width, LANES):
-        store_block(out + j, stride, transpose(load_block(columns + j * stride, stride)))
+def transpose_strip(out: Pointer, columns: Pointer, stride: int, axis: Extent) -> None:
+    for j in range(0, axis.width, LANES):
+        store_block(out + j, axis.stride, transpose(load_block(columns + j * stride, stride)))
 
 
 @inlined
@@ -129,9 +153,9 @@ def _block(strip: Strip, j: int) -> Any:
 
 
 @inlined
-def multiply_strips(out: Pointer, a: Strip, b: Strip, layout: Layout) -> None:
-    for j in range(0, layout.width, LANES):
-        store_block(out + j, layout.stride, multiply(_block(a, j), _block(b, j)))
+def multiply_strips(out: Pointer, a: Strip, b: Strip, axis: Extent) -> None:
+    for j in range(0, axis.width, LANES):
+        store_block(out + j, axis.stride, multiply(_block(a, j), _block(b, j)))
 
 
 @inlined
@@ -140,10 +164,10 @@ def _entries(a: Strip, c: Strip, j: int, flags: int) -> Any:
 
 
 @inlined
-def row_sums(out: Two, a: Strip, c: Strip, x: Two, flags: int, layout: Layout) -> None:
+def row_sums(out: Two, a: Strip, c: Strip, x: Two, flags: int, axis: Extent) -> None:
     """out_r = sum_j a_rj x_j."""
     first, second = zero_block(), zero_block()
-    for j in range(0, layout.width, LANES):
+    for j in range(0, axis.width, LANES):
         block = _entries(a, c, j, flags)
         first = multiply_add(block, load_block(x[0] + j, 0), first)
         if flags & WITH_NEXT:
@@ -160,95 +184,15 @@ def _add_to(out: Pointer, lanes: Any, continued: bool) -> None:
 
 @inlined
 def column_sums(
-    out: Two, a: Strip, c: Strip, x: Two, flags: int, continued: bool, layout: Layout
+    out: Two, a: Strip, c: Strip, x: Two, flags: int, continued: bool, axis: Extent
 ) -> None:
     """Add this strip's share of out_j = sum_i a_ij x_i."""
     weights = spread(x[0], 1), spread(x[1], 1)
-    for j in range(0, layout.width, LANES):
+    for j in range(0, axis.width, LANES):
         block = _entries(a, c, j, flags)
         _add_to(out[0] + j, column_dots(block, weights[0]), continued)
         if flags & WITH_NEXT:
             _add_to(out[1] + j, column_dots(block, weights[1]), continued)
-    clear_padding(out[0], layout)
+    clear_padding(out[0], axis)
     if flags & WITH_NEXT:
-        clear_padding(out[1], layout)
-
-
-@inlined
-def _pack(
-    panel: Pointer, b: Pointer, weight: Pointer, column: int, transposed: bool, layout: Layout
-) -> None:
-    """Lay LANES columns of diag(weight) b side by side, in the order that a product reads them."""
-    stride = layout.stride
-    for k in range(0, layout.width, LANES):
-        if transposed:
-            block = transpose(load_block(b + (column * stride + k), stride))
-        else:
-            block = load_block(b + (k * stride + column), stride)
-        store_block(panel + k * _PANEL, _PANEL, multiply(block, spread(weight + k, 1)))
-
-
-@inlined
-def _put(out: Pointer, i: int, j: int, block: Any, symmetric: bool, stride: int) -> None:
-    store_block(out + (i * stride + j), stride, block)
-    if symmetric:
-        store_block(out + (j * stride + i), stride, transpose(block))
-
-
-@inlined
-def _multiply_panel(
-    out: Pointer,
-    a: Pointer,
-    panel: Pointer,
-    j: int,
-    end: int,
-    flags: int,
-    layout: Layout,
-    upcoming: int,
-) -> None:
-    """Columns j to end of a product. Of a symmetric one, the blocks below come by reflection."""
-    stride, symmetric = layout.stride, flags & SYMMETRIC != 0
-    down, across = (1, stride) if flags & LEFT_TRANSPOSED else (stride, 1)
-    last = panel + (end - j - LANES)
-    for i in range(0, end if symmetric else layout.width, LANES):
-        first_entry = j * layout.D + i * (end - j)
-        for byte in range(0, 8 * LANES * (end - j) if upcoming else 0, CACHE_LINE):
-            prefetch(upcoming + 8 * first_entry + byte)
-        rows = a + i * down
-        first, second = zero_block(), zero_block()
-        if end - j == _PANEL and not (symmetric and i > j):
-            for k in range(layout.D):
-                entries, columns = spread(rows + k * across, down), panel + k * _PANEL
-                first = multiply_add(entries, load_block(columns, 0), first)
-                second = multiply_add(entries, load_block(columns + LANES, 0), second)
-            _put(out, i, j, first, symmetric, stride)
-        else:
-            for k in range(layout.D):
-                entries = spread(rows + k * across, down)
-                second = multiply_add(entries, load_block(last + k * _PANEL, 0), second)
-        _put(out, i, end - LANES, second, symmetric, stride)
-
-
-@called
-def matmul(
-    out: Pointer,
-    a: Pointer,
-    b: Pointer,
-    weight: Pointer,
-    flags: int,
-    layout: Layout,
-    share: Share,
-    upcoming: int,
-) -> None:
-    """out = a diag(weight) b, for matrices that fit in cache, where BLAS spends much on copying.
-
-    Memory is idle meanwhile, so the matrix at the address `upcoming`, if any, is fetched.
-    """
-    panel = doubles_at(share.scratch)
-    # A narrow panel comes first, where a symmetric product has the least of it to do.
-    first_end = (LANES if layout.width % _PANEL else _PANEL) + share.member * _PANEL
-    for end in range(first_end, layout.width + 1, share.members * _PANEL):
-        j = max(end - _PANEL, 0)
-        for column in range(j, end, LANES):
-            _pack(panel + (column - j), b, weight, column, flags & RIGHT_TRANSPOSED != 0, layout)
-        _multiply_panel(out, a, panel, j, end, flags, layout, upcoming)
+        clear_padding(out[1], axis)

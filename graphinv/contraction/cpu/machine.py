@@ -1,5 +1,6 @@
 """The means to run a tape: a workspace, the compiled interpreter and BLAS."""
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import nullcontext
@@ -9,10 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from graphinv._support.threads import cancelled
 from graphinv.contraction.cpu.instructions import (
+    ARGUMENT,
+    COLUMNS,
     LEFT_TRANSPOSED,
     OP,
     RIGHT_TRANSPOSED,
+    ROWS,
     SYMMETRIC,
     TARGET,
     WEIGHTED,
@@ -28,38 +33,59 @@ from graphinv.contraction.cpu.interpreter import (
     POSITION,
     run_tape,
 )
-from graphinv.contraction.cpu.kernels import CACHE_LINE
+from graphinv.contraction.cpu.kernels import CACHE_LINE, Layout, extent
+from graphinv.contraction.cpu.schedule import schedule
 from graphinv.contraction.cpu.simd import LANES
-from graphinv.contraction.cpu.sweeps import ITEM_SIZE
-from graphinv.contraction.cpu.tape import Layout, Tape
+from graphinv.contraction.cpu.tape import Integers, assemble
+from graphinv.contraction.planning.contraction import Contraction, Shapes
+from graphinv.contraction.planning.costs import count_flops
 
-# Up to here the operands of a product stay in cache, and BLAS's copying is not repaid.
+# Up to a square of this side the operands of a product stay in cache, and BLAS's copying is not
+# repaid.
 LARGEST_OWN_PRODUCT = 1024
 _ROWS_PER_MEMBER = 192
 _SYMMETRIC_BANDS = 8
+_WEIGHTED_BAND_ENTRIES = 1 << 22
 _NO_POOL = nullcontext()
 _FLOPS_BETWEEN_PAUSES = 2 * 10**9
 
 
 class Program(NamedTuple):
-    """A tape for one size of matrix."""
+    """A tape for arrays of certain shapes."""
 
-    code: NDArray[np.int64]
-    results: NDArray[np.int64]
+    code: Integers
+    results: Integers
+    """The offset of each number that a matrix gives, in the order of `result_shape`."""
+    result_shape: tuple[int, ...]
     layout: Layout
     flops: int
+    side: int
+    """The side of a square with as many entries as the largest input."""
+    uses_blas: bool
 
     @classmethod
-    def bind(cls, tape: Tape, D: int, flops: int) -> "Program":
-        return cls(*tape.bind(D, LANES), flops)
-
-    @property
-    def uses_blas(self) -> bool:
-        return self.layout.D > LARGEST_OWN_PRODUCT
+    def of(cls, contraction: Contraction, shapes: Shapes) -> "Program":
+        sizes = contraction.sizes(shapes)
+        costs = contraction.dense_costs(sizes)
+        steps = contraction.results(costs)
+        tape = contraction.remember(
+            (assemble, costs), lambda: assemble(schedule(steps, contraction.names), steps)
+        )
+        code, results, layout = tape.bind(sizes)
+        if contraction.free_axis is not None:
+            results = results[:, None] + np.arange(sizes[contraction.free_axis])
+        side = math.isqrt(max(map(math.prod, shapes), default=1))
+        uses_blas = any(map(_is_large, code[code[:, OP] == Op.MATMUL, ROWS:].tolist()))
+        flops = count_flops(steps, sizes)
+        return cls(code, results.ravel(), results.shape, layout, flops, side, uses_blas)
 
     @property
     def workspace_bytes(self) -> int:
         return 8 * self.layout.size
+
+
+def _is_large(lengths: Sequence[int]) -> bool:
+    return math.prod(lengths) // min(lengths) > LARGEST_OWN_PRODUCT**2
 
 
 class Machine:
@@ -71,71 +97,72 @@ class Machine:
     def __init__(self, program: Program, threads: int = 1) -> None:
         self._program = program
         self._work, self._address = _aligned(program.layout.size)
-        self._members = max(min(threads, program.layout.D // _ROWS_PER_MEMBER), 1)
+        self._members = max(min(threads, program.side // _ROWS_PER_MEMBER), 1)
         self._scratches = [_aligned(program.layout.first_matrix) for _ in range(1, self._members)]
 
-    def run(
-        self, arrays: Sequence[np.ndarray], values: NDArray[np.float64], stopped: Callable[[], bool]
-    ) -> int | None:
+    def run(self, arrays: Sequence[np.ndarray], values: NDArray[np.float64]) -> int | None:
         """Fill `values` from C-contiguous stacks. Returns the first row that is not finite."""
-        code, results, layout, _ = self._program
-        if any(array.itemsize != arrays[0].itemsize for array in arrays[1:]):
-            arrays = [np.asarray(array, np.float64) for array in arrays]
-        state = np.zeros(INPUTS + 1 + len(arrays), np.int64)
-        state[INPUTS + ITEM_SIZE] = arrays[0].itemsize
-        for position, array in enumerate(arrays, INPUTS + 1):
-            state[position] = array.ctypes.data
-        resume = partial(run_tape, code, results, tuple(layout), self._address, values, state)
-        hand_back = self._members > 1 or self._program.uses_blas
-        repeats = 1 + _FLOPS_BETWEEN_PAUSES // layout.width**3
+        program = self._program
+        inputs = [0] * INPUTS
+        for array in arrays:
+            inputs += array.ctypes.data, array.nbytes // len(array), array.itemsize
+        state = np.array(inputs, np.int64)
+        layout = tuple(program.layout)
+        resume = partial(
+            run_tape, program.code, program.results, layout, self._address, values, state
+        )
+        hand_back = self._members > 1 or program.uses_blas
+        repeats = 1 + _FLOPS_BETWEEN_PAUSES // max(program.side, LANES) ** 3
         with ThreadPoolExecutor(self._members) if hand_back else _NO_POOL as pool:
-            while not stopped():
+            reason = PAUSED
+            while reason == PAUSED:
                 reason = resume((0, 1, self._address), hand_back, repeats)
                 if pool and reason == HANDED_BACK:
                     reason = self._run_large(resume, state, pool)
-                if reason != PAUSED:
-                    return None if reason == FINISHED else int(state[MATRIX])
-        return None
+                if reason == PAUSED and cancelled():
+                    return None
+        return None if reason == FINISHED else int(state[MATRIX])
 
     def _run_large(self, resume: Callable[..., int], state: np.ndarray, pool: Executor) -> int:
         """Run the sweep or product that the interpreter handed back, and step past it."""
         code, position = self._program.code, int(state[POSITION])
-        op, target, a, b, c, argument = code[position].tolist()
-        length = argument if op == Op.SWEEP else 0
+        instruction = code[position].tolist()
+        length = instruction[ARGUMENT] if instruction[OP] == Op.SWEEP else 0
         reasons = [PAUSED]
-        if op == Op.MATMUL and self._program.uses_blas:
-            self._blas_product(target, a, b, c, argument, pool)
+        if instruction[OP] == Op.MATMUL and _is_large(instruction[ROWS:]):
+            self._blas_product(instruction, pool)
         else:
+            members = min(self._members, extent(instruction[ROWS]).width // LANES)
+            helpers = self._scratches[: members - 1]
             others = [
-                pool.submit(resume, (member, self._members, address), False, 0)
-                for member, (_, address) in enumerate(self._scratches, 1)
+                pool.submit(resume, (member, members, address), False, 0)
+                for member, (_, address) in enumerate(helpers, 1)
             ]
-            reasons = [resume((0, self._members, self._address), False, 0)]
+            reasons = [resume((0, members, self._address), False, 0)]
             reasons += [future.result() for future in others]
-            self._add_column_sums(code[position + 1 : position + 1 + length])
+            for scratch, _ in helpers:
+                self._add_column_sums(code[position + 1 : position + 1 + length], scratch)
         state[POSITION] += 1 + length
         return NOT_FINITE if NOT_FINITE in reasons else PAUSED
 
     @np.errstate(all="ignore")
-    def _add_column_sums(self, sweep: NDArray[np.int64]) -> None:
-        width = self._program.layout.width
-        for scratch, _ in self._scratches:
-            for op, target in sweep[:, [OP, TARGET]].tolist():
-                if op == Op.COLUMN_SUMS:
-                    self._work[target : target + width] += scratch[target : target + width]
+    def _add_column_sums(self, sweep: Integers, scratch: NDArray[np.float64]) -> None:
+        for op, target, length in sweep[:, [OP, TARGET, COLUMNS]].tolist():
+            if op == Op.COLUMN_SUMS:
+                self._work[target : target + length] += scratch[target : target + length]
 
-    def _blas_product(
-        self, target: int, a: int, b: int, weight: int, flags: int, pool: Executor
-    ) -> None:
+    def _matrix(self, offset: int, rows: int, columns: int, transposed: int = 0) -> np.ndarray:
+        if transposed:
+            return self._matrix(offset, columns, rows).T
+        height, (_, width, stride) = extent(rows).width, extent(columns)
+        return self._work[offset : offset + height * stride].reshape(height, stride)[:, :width]
+
+    def _blas_product(self, instruction: list[int], pool: Executor) -> None:
         """The team takes bands of rows, since BLAS's own threads would spin on through sweeps."""
-        layout, work = self._program.layout, self._work
-
-        def matrix(offset: int, transposed: int = 0) -> NDArray[np.float64]:
-            rows = work[offset : offset + layout.width * layout.stride].reshape(-1, layout.stride)
-            return rows[:, : layout.width].T if transposed else rows[:, : layout.width]
-
-        left, right = matrix(a, flags & LEFT_TRANSPOSED), matrix(b, flags & RIGHT_TRANSPOSED)
-        out, weights = matrix(target), work[weight : weight + layout.width]
+        _, target, a, b, weight, flags, height, width, inner = instruction
+        left = self._matrix(a, height, inner, flags & LEFT_TRANSPOSED)
+        right = self._matrix(b, inner, width, flags & RIGHT_TRANSPOSED)
+        out, weights = self._matrix(target, height, width), self._work[weight : weight + len(right)]
 
         def band(start: int, stop: int) -> None:
             with np.errstate(all="ignore"):  # Overflow is reported once, from the results.
@@ -148,8 +175,12 @@ class Machine:
                 np.matmul(rows, right[:, stop:], out=out[start:stop, stop:])
                 out[stop:, start:stop] = out[start:stop, stop:].T
 
-        bands = max(self._members, _SYMMETRIC_BANDS if flags & SYMMETRIC else 1)
-        edges = [layout.width * number // bands for number in range(bands + 1)]
+        bands = max(
+            self._members,
+            _SYMMETRIC_BANDS if flags & SYMMETRIC else 1,
+            left.size // _WEIGHTED_BAND_ENTRIES if flags & WEIGHTED else 1,
+        )
+        edges = [len(out) * number // bands for number in range(bands + 1)]
         list(pool.map(band, edges, edges[1:]))
 
 

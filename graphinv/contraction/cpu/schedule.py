@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from enum import IntEnum
 from itertools import groupby
+from typing import Any
 
 from graphinv.contraction.cpu.instructions import (
     LEFT_TRANSPOSED,
@@ -26,6 +27,7 @@ from graphinv.contraction.planning.steps import (
     Dot,
     Hadamard,
     Input,
+    InputVector,
     Loop,
     MatMul,
     Matrix,
@@ -33,6 +35,7 @@ from graphinv.contraction.planning.steps import (
     Ones,
     Row,
     ScalarProduct,
+    Scale,
     Step,
     VectorProduct,
     View,
@@ -68,6 +71,7 @@ _PLAIN_OPS: dict[type[Step], Op] = {
     Dot: Op.DOT,
     ScalarProduct: Op.SCALAR_PRODUCT,
     VectorProduct: Op.VECTOR_PRODUCT,
+    Scale: Op.SCALE,
     Ones: Op.ONES,
 }
 
@@ -77,27 +81,21 @@ def schedule(results: Sequence[Step], names: Sequence[str], inside: int = 0) -> 
     borrowed = set() if inside else _borrowed_inputs(results)
     ticks = _ticks(results, inside, borrowed)
     program: list[Instruction] = []
-    for tick, steps in groupby(sorted(ticks, key=ticks.__getitem__), key=ticks.__getitem__):
+    ordered = sorted(ticks, key=lambda step: (ticks[step], not isinstance(step, Ones)))
+    for tick, steps in groupby(ordered, key=ticks.__getitem__):
         phase = tick % len(_Phase)
         if phase == _Phase.SWEEP:
-            program += _Sweep(names, borrowed).instructions(list(steps))
+            for axis, group in groupby(sorted(steps, key=_swept_axis), key=_swept_axis):
+                program += _Sweep(names, borrowed).instructions(list(group), axis)
         elif phase == _Phase.LOOP:
             program += _loops([step for step in steps if isinstance(step, Loop)], names)
         else:
-            program += map(_instruction, steps)
+            program += [_instruction(step, names) for step in steps]
     return program
 
 
-def count_flops(program: Sequence[Instruction], D: int) -> int:
-    """The arithmetic operations of a program on one matrix."""
-    flops, depth = 0, 0
-    for op, target, _, argument in program:
-        depth += (op == Op.LOOP) - (op == Op.REPEAT)
-        if op == Op.HADAMARD or (isinstance(target, MatVec) and argument & PAIRED):
-            flops += D ** (depth + 2)
-        if isinstance(target, Step) and op != Op.HADAMARD:
-            flops += D**depth * target.flops(D)
-    return flops
+def _swept_axis(step: Step) -> int:
+    return (step.view.matrix if isinstance(step, MatVec) else step).axes[0]
 
 
 def _needs(step: Step) -> Iterable[Step]:
@@ -150,7 +148,7 @@ def _ticks(results: Sequence[Step], inside: int, borrowed: set[Matrix]) -> dict[
     return ticks
 
 
-def _instruction(step: Step) -> Instruction:
+def _instruction(step: Step, names: Sequence[str]) -> Instruction:
     if isinstance(step, MatMul):
         flags = (
             LEFT_TRANSPOSED * step.left.transposed
@@ -159,21 +157,24 @@ def _instruction(step: Step) -> Instruction:
             | WEIGHTED * (not isinstance(step.weight, Ones))
         )
         sources = step.left.matrix, step.right.matrix, step.weight
-        return Instruction(Op.MATMUL, step, sources, flags)
+        return Instruction(Op.MATMUL, step, sources, flags, step.axes + step.weight.axes)
     if isinstance(step, Row):
         op = Op.COLUMN if step.view.transposed else Op.ROW
-        return Instruction(op, step, step.operands(), step.level)
-    return Instruction(_PLAIN_OPS[type(step)], step, step.operands())
+        return Instruction(op, step, step.operands(), step.level, step.view.matrix.axes)
+    if isinstance(step, InputVector):
+        return Instruction(Op.LOAD_VECTOR, step, (), names.index(step.name), step.axes)
+    axes = step.left.axes if isinstance(step, Dot) else step.axes
+    return Instruction(_PLAIN_OPS[type(step)], step, step.operands(), 0, axes)
 
 
 def _loops(steps: list[Loop], names: Sequence[str]) -> list[Instruction]:
-    """Loops of one level run as one, and share the work for each value of the index."""
+    """Loops of one level and axis run as one, and share the work for each value of the index."""
     program: list[Instruction] = []
-    for level in sorted({step.level for step in steps}):
-        fused = [step for step in steps if step.level == level]
+    for level, axes in sorted({(step.level, step.axes) for step in steps}):
+        fused = [step for step in steps if (step.level, step.axes) == (level, axes)]
         body = schedule([step.body for step in fused], names, inside=1 << level)
-        body += [Instruction(Op.PUT, step, (step.body,), level) for step in fused]
-        repeat = Instruction(Op.REPEAT, argument=len(body) + 1)
+        body += [Instruction(Op.PUT, step, (step.body,), level, axes) for step in fused]
+        repeat = Instruction(Op.REPEAT, argument=len(body) + 1, axes=axes)
         program += [Instruction(Op.LOOP, argument=level), *body, repeat]
     return program
 
@@ -187,20 +188,24 @@ class _Sweep:
         self._body: list[Instruction] = []
         self._strips: dict[Hashable, Hashable] = {}
 
-    def instructions(self, steps: list[Step]) -> list[Instruction]:
+    def instructions(self, steps: list[Step], rows: int) -> list[Instruction]:
         readers: dict[Matrix, list[MatVec]] = defaultdict(list)
         stored = {step for step in steps if isinstance(step, Hadamard)}
         for step in steps:
             if isinstance(step, Input):
-                self._body.append(Instruction(Op.LOAD, step, (), self._names.index(step.name)))
+                self._write(Op.LOAD, step, (), self._names.index(step.name), step.axes)
             elif isinstance(step, Diagonal):
-                self._body.append(Instruction(Op.DIAGONAL, step, (self._strip(View(step.matrix)),)))
+                strip = self._strip(View(step.matrix))
+                self._write(Op.DIAGONAL, step, (strip,), 0, step.matrix.axes)
             elif isinstance(step, MatVec):
                 readers[step.view.matrix].append(step)
         # In this order a product comes just before those that extend it.
         for matrix in sorted({*readers, *stored}, key=lambda m: [f.key for f in View(m).factors()]):
             self._read(matrix, readers[matrix], stored=matrix in stored)
-        return [Instruction(Op.SWEEP, argument=len(self._body)), *self._body]
+        return [Instruction(Op.SWEEP, argument=len(self._body), axes=(rows,)), *self._body]
+
+    def _write(self, *fields: Any) -> None:
+        self._body.append(Instruction(*fields))
 
     def _read(self, matrix: Matrix, readers: list[MatVec], stored: bool) -> None:
         factors = View(matrix).factors()
@@ -215,27 +220,29 @@ class _Sweep:
             sums = [step for step in readers if step.view.transposed == transposed]
             for number, step in enumerate(sums, 1):
                 flags = PAIRED * bool(last) | WITH_NEXT * (number % 2 == 1 and number < len(sums))
-                self._body.append(Instruction(op, step, (rows, step.vector, *last), flags))
+                self._write(op, step, (rows, step.vector, *last), flags, matrix.axes)
 
     def _strip(self, view: View) -> Hashable:
         matrix = view.matrix
         if isinstance(matrix, Input) and matrix in self._borrowed and matrix not in self._strips:
             position = self._names.index(matrix.name)
             self._strips[matrix] = Borrowed(position)
-            self._body.append(Instruction(Op.LOAD, Borrowed(position), (), position))
+            self._write(Op.LOAD, Borrowed(position), (), position, matrix.axes)
         if view.transposed:
-            return self._once(Op.TRANSPOSE, (matrix,))
+            return self._once(Op.TRANSPOSE, (matrix,), view.axes)
         return self._strips.get(matrix, matrix)
 
     def _product(self, factors: tuple[View, ...], target: Hashable = None) -> Hashable:
         rows = self._strip(factors[0])
         for count, factor in enumerate(factors[1:], 2):
             named = target if count == len(factors) else None
-            rows = self._once(Op.HADAMARD, (rows, self._strip(factor)), named)
+            rows = self._once(Op.HADAMARD, (rows, self._strip(factor)), factor.axes, named)
         return rows
 
-    def _once(self, op: Op, sources: tuple[Hashable, ...], target: Hashable = None) -> Hashable:
+    def _once(
+        self, op: Op, sources: tuple[Hashable, ...], axes: tuple[int, ...], target: Hashable = None
+    ) -> Hashable:
         if target or sources not in self._strips:
             self._strips[sources] = target or object()
-            self._body.append(Instruction(op, self._strips[sources], sources))
+            self._write(op, self._strips[sources], sources, 0, axes)
         return self._strips[sources]

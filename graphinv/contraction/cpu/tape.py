@@ -1,23 +1,28 @@
 """Giving every value of a program a place in one small workspace."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphinv.contraction.cpu.instructions import (
     ARGUMENT,
-    COLUMNS,
+    FIELDS,
     OP,
+    ROWS,
     TARGET,
     Borrowed,
     Instruction,
     Op,
 )
+from graphinv.contraction.cpu.kernels import PANEL, PANEL_ROWS, Layout, extent
+from graphinv.contraction.cpu.simd import LANES
+from graphinv.contraction.planning.steps import Sizes, Step
+
+Integers = NDArray[np.int64]
 
 
 class Space(IntEnum):
@@ -41,92 +46,101 @@ _TARGET_SPACES = {
 }
 
 
-class Layout(NamedTuple):
-    """The workspace for one size of matrix. Lengths and offsets count float64 numbers.
+Kind = tuple[Space, tuple[int, ...]]
+"""Slots of one space and the same axes have one size."""
 
-    It starts with a panel two vectors wide, where a matrix product packs its right operand.
-    """
 
-    D: int
-    width: int
-    """D rounded up to whole SIMD vectors. The extra rows and columns hold zeros."""
-    stride: int
-    first_copy: int
-    first_matrix: int
-    size: int
+def _slot_size(space: Space, axes: tuple[int, ...], sizes: Sizes) -> int:
+    if space == Space.SCALAR:
+        return 1
+    first, last = extent(sizes[axes[0]]), extent(sizes[axes[-1]])
+    if space == Space.VECTOR:
+        return first.width
+    return (first.width if space == Space.MATRIX else LANES) * last.stride
 
 
 @dataclass(frozen=True)
 class Tape:
-    """A program whose values are (space, slot) pairs, valid for every D."""
+    """A program whose values are (kind, slot) pairs, and whose lengths are still axes."""
 
-    slots: NDArray[np.int64]
-    spaces: NDArray[np.int64]
-    result_slots: NDArray[np.int64]
-    slot_counts: NDArray[np.int64]
+    slots: Integers
+    kinds: Integers
+    """The position in `counts` of each field's kind, or -1 where the field is not a value."""
+    results: Integers
+    """The kind and the slot of each."""
+    counts: dict[Kind, int]
 
-    def bind(self, D: int, lanes: int) -> tuple[NDArray[np.int64], NDArray[np.int64], Layout]:
+    def bind(self, sizes: Sizes) -> tuple[Integers, Integers, Layout]:
         """The instructions and the results with offsets in place of slots, and the layout.
 
         The borrowed input at position p has the offset ~p.
         """
-        width = -(-D // lanes) * lanes
-        # Rows that lie a power of two apart would compete for the same cache sets.
-        stride = width | lanes
-        sizes = np.array([width, lanes * stride, lanes * stride, width * stride, 1, 0])
-        starts = 2 * lanes * width + np.cumsum([0, *(sizes[:-1] * self.slot_counts)])
-        code = np.where(
-            self.spaces < 0, self.slots, starts[self.spaces] + self.slots * sizes[self.spaces]
-        )
-        code = np.where(self.spaces == Space.COPY, ~self.slots, code)
-        layout = Layout(D, width, stride, *starts[[Space.COPY, Space.MATRIX, -1]].tolist())
-        return code, starts[Space.SCALAR] + self.result_slots, layout
+        spaces = np.array([*[space for space, _ in self.counts], len(Space)])
+        each = np.array([*[_slot_size(*kind, sizes) for kind in self.counts], 0])
+        counts = np.array([*self.counts.values(), 0])
+        copied = spaces == Space.COPY
+        copy_size = int(each[copied].max(initial=0))
+        each[copied] = copy_size
+        panel = PANEL * min(extent(max(sizes, default=0)).width, PANEL_ROWS)
+        starts = panel + np.cumsum(each * counts) - each * counts
+        offsets = starts[self.kinds] + self.slots * each[self.kinds]
+        code = np.select([self.kinds < 0, copied[self.kinds]], [self.slots, ~self.slots], offsets)
+        code[:, ROWS:] = np.array(sizes, np.int64)[code[:, ROWS:]]
+        marks = starts[np.searchsorted(spaces, [Space.COPY, Space.MATRIX, len(Space)])]
+        kinds, slots = self.results.T
+        return code, starts[kinds] + slots * each[kinds], Layout(copy_size, *marks.tolist())
 
 
-def assemble(program: Sequence[Instruction], results: Sequence[Hashable]) -> Tape:
+def assemble(program: Sequence[Instruction], results: Sequence[Step]) -> Tape:
     """Assign slots. A slot is used again as soon as its value has been read for the last time."""
-    operands, latest = _lifetimes(program)
-    counts = [0] * len(Space)
+    *operands, collected = _lifetimes([*program, Instruction(Op.PUT, None, tuple(results))])
+    counts: Counter[Kind] = Counter()
     starting, ending = defaultdict(list), defaultdict(list)
     for life in (lives[0] for lives in operands if lives):
         if life.space == Space.COPY:
-            counts[Space.COPY] = max(counts[Space.COPY], life.slot + 1)
-            continue
-        starting[life.first].append(life)
-        if life.space != Space.SCALAR:  # Results are collected at the end.
+            counts[life.kind] = max(counts[life.kind], life.slot + 1)
+        else:
+            starting[life.first].append(life)
             ending[life.last].append(life)
-    free: list[list[int]] = [[] for _ in Space]
+    free: dict[Kind, list[int]] = defaultdict(list)
     for position in range(len(program)):
         for life in starting.get(position, ()):
-            if free[life.space]:
-                life.slot = free[life.space].pop()
+            if free[kind := life.kind]:
+                life.slot = free[kind].pop()
             else:
-                life.slot = counts[life.space]
-                counts[life.space] += 1
+                life.slot = counts[kind]
+                counts[kind] += 1
         for life in ending.get(position, ()):
-            free[life.space].append(life.slot)
+            free[life.kind].append(life.slot)
 
-    slots = np.zeros((len(program), COLUMNS), np.int64)
-    spaces = np.full_like(slots, -1)
-    for position, (op, _, _, argument) in enumerate(program):
+    numbers = {kind: number for number, kind in enumerate(sorted(counts))}
+    slots = np.zeros((len(program), FIELDS), np.int64)
+    kinds = np.full_like(slots, -1)
+    for position, (op, _, _, argument, axes) in enumerate(program):
         slots[position, OP], slots[position, ARGUMENT] = op, argument
-        for column, life in enumerate(operands[position], TARGET):
-            spaces[position, column], slots[position, column] = life.space, life.slot
-    result_slots = np.array([latest[result].slot for result in results], np.int64)
-    return Tape(slots, spaces, result_slots, np.array(counts))
+        slots[position, ROWS : ROWS + len(axes)] = axes
+        for field, life in enumerate(operands[position], TARGET):
+            kinds[position, field], slots[position, field] = numbers[life.kind], life.slot
+    places = np.array([(numbers[life.kind], life.slot) for life in collected], np.int64)
+    return Tape(slots, kinds, places.reshape(-1, 2), {kind: counts[kind] for kind in numbers})
 
 
 @dataclass(slots=True)
 class _Life:
     space: Space
+    axes: tuple[int, ...]
     first: int
     last: int
     blocks: tuple[range, ...]
     slot: int = 0
 
+    @property
+    def kind(self) -> Kind:
+        return self.space, self.axes
 
-def _lifetimes(program: Sequence[Instruction]) -> tuple[list[list[_Life]], dict[Hashable, _Life]]:
-    """The lives of each instruction's target and sources, and the last life of each value.
+
+def _lifetimes(program: Sequence[Instruction]) -> list[list[_Life]]:
+    """The lives of each instruction's target and sources.
 
     A value that crosses the border of a sweep or loop lives through the whole of it.
     """
@@ -134,7 +148,7 @@ def _lifetimes(program: Sequence[Instruction]) -> tuple[list[list[_Life]], dict[
     repeats = {p - i.argument: p for p, i in enumerate(program) if i.op == Op.REPEAT}
     lives: dict[Hashable, _Life] = {}
     blocks: tuple[range, ...] = ()
-    for position, (op, target, sources, argument) in enumerate(program):
+    for position, (op, target, sources, argument, axes) in enumerate(program):
         while blocks and position not in blocks[-1]:
             blocks = blocks[:-1]
         if op in (Op.SWEEP, Op.LOOP):
@@ -147,9 +161,11 @@ def _lifetimes(program: Sequence[Instruction]) -> tuple[list[list[_Life]], dict[
                 life.first = min(life.first, left[0][0])
                 life.space = Space.MATRIX if life.space == Space.STRIP else life.space
         if isinstance(target, Borrowed):
-            lives[target] = _Life(Space.COPY, position, position, blocks, target.position)
+            lives[target] = _Life(Space.COPY, axes, position, position, blocks, target.position)
         elif target:
             last = len(program) if op == Op.ONES else position
-            lives[target] = _Life(_TARGET_SPACES.get(op, Space.VECTOR), position, last, blocks)
+            axes = target.axes if isinstance(target, Step) else axes
+            space = _TARGET_SPACES.get(op, Space.VECTOR)
+            lives[target] = _Life(space, axes, position, last, blocks)
         operands.append([lives[value] for value in (target, *sources) if value])
-    return operands, lives
+    return operands

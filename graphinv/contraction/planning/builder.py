@@ -1,17 +1,19 @@
 """Making steps so that equal values are one object, and pricing the ones that are new."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from operator import attrgetter
 from typing import Any, TypeVar
 
+from graphinv.contraction.planning.costs import Costs
 from graphinv.contraction.planning.steps import (
     Chain,
     Diagonal,
     Dot,
     Hadamard,
     Input,
+    InputVector,
     Loop,
     MatMul,
     MatVec,
@@ -19,6 +21,7 @@ from graphinv.contraction.planning.steps import (
     Pair,
     Row,
     ScalarProduct,
+    Scale,
     Step,
     VectorProduct,
     View,
@@ -26,7 +29,6 @@ from graphinv.contraction.planning.steps import (
 
 S = TypeVar("S", bound=Step)
 
-_TYPICAL_D = 100
 _by_number = attrgetter("number")
 _by_key = attrgetter("key")
 
@@ -34,23 +36,29 @@ _by_key = attrgetter("key")
 class StepBuilder:
     """Interns steps. The planner tries many, and keeps the ones on each graph's best route."""
 
-    def __init__(self) -> None:
+    def __init__(self, axes: Mapping[str, tuple[int, ...]], costs: Costs) -> None:
+        self.axes, self.costs = axes, costs
         self._steps: dict[tuple[Any, ...], Any] = {}
         self._kept: set[Step] = set()
         self._kept_products: dict[Chain, View] = {}
-        self.ones = self._intern(Ones)
         self.tried: set[Chain] = set()
         """The matrix products made since the planner last cleared this, both ways round."""
         self.demand: Counter[Chain] = Counter()
         """How many graphs still to be planned could use each matrix product."""
+        self.ones = {axis: self._intern(Ones, (axis,)) for each in axes.values() for axis in each}
 
-    def _intern(self, kind: type[S], *fields: Any, **flags: bool) -> S:
-        step = self._steps.get((kind, *fields))
+    def _intern(self, kind: type[S], axes: tuple[int, ...], *fields: Any, **flags: bool) -> S:
+        step = self._steps.get((kind, axes, *fields))
         if step is None:
-            step = self._steps[kind, *fields] = kind(*fields, **flags)
+            step = self._steps[kind, axes, *fields] = kind(*fields, axes=axes, **flags)
             step.number = len(self._steps)
-            for operand in step.operands():
-                step.levels |= operand.levels
+            loops = {level: axis for s in step.operands() for level, axis in s.loops.items()}
+            if isinstance(step, Row):
+                loops[step.level] = step.view.axes[0]
+            elif isinstance(step, Loop):
+                loops.pop(step.level)
+            if loops:
+                step.loops, step.levels = loops, sum([1 << level for level in loops])
         return step
 
     def new_steps(self, results: Iterable[Step]) -> set[Step]:
@@ -64,13 +72,12 @@ class StepBuilder:
                 pending += step.operands()
         return found
 
-    def new_work(self, results: Iterable[Step]) -> int:
+    def new_work(self, results: Iterable[Step]) -> float:
         """The arithmetic that keeping `results` would add, less what other graphs may share."""
-        work = 0
+        work = 0.0
         for step in self.new_steps(results):
             sharers = self.demand[step.chain] if isinstance(step, MatMul) else 1
-            runs = _TYPICAL_D ** step.levels.bit_count()
-            work += runs * step.flops(_TYPICAL_D) // max(sharers, 1)
+            work += self.costs.of(step) // max(sharers, 1)
         return work
 
     def keep(self, result: Step) -> None:
@@ -82,10 +89,13 @@ class StepBuilder:
                 self._kept_products[step.chain] = View(step)
 
     def input(self, name: str) -> View:
-        return View(self._intern(Input, name))
+        return View(self._intern(Input, self.axes[name], name))
+
+    def input_vector(self, name: str) -> Step:
+        return self._intern(InputVector, self.axes[name], name)
 
     def diagonal(self, name: str) -> Step:
-        return self._intern(Diagonal, self._intern(Input, name))
+        return self._intern(Diagonal, self.axes[name][:1], self.input(name).matrix)
 
     def hadamard(self, factors: Sequence[View]) -> View:
         if len(factors) == 1:
@@ -94,10 +104,11 @@ class StepBuilder:
         flipped = tuple(sorted([factor.T for factor in factors], key=_by_key))
         transposed = _awkwardness(flipped) < _awkwardness(plain)
         chosen = flipped if transposed else plain
-        return View(self._intern(Hadamard, chosen, symmetric=plain == flipped), transposed)
+        product = self._intern(Hadamard, chosen[0].axes, chosen, symmetric=plain == flipped)
+        return View(product, transposed)
 
     def matmul(self, left: View, weights: Sequence[Step], right: View) -> View:
-        weight = self.vector_product(weights)
+        weight = self.vector_product(weights, left.axes[1])
         chain = (*_chain(left), weight, *_chain(right))
         if chain in self._kept_products:
             return self._kept_products[chain]
@@ -105,36 +116,39 @@ class StepBuilder:
         self.tried.update((chain, reverse))
         transposed = _awkwardness([right.T, left.T]) < _awkwardness([left, right])
         fields = (right.T, weight, left.T, reverse) if transposed else (left, weight, right, chain)
-        product = View(self._intern(MatMul, *fields, symmetric=chain == reverse))
+        axes = fields[0].axes[0], fields[2].axes[1]
+        product = View(self._intern(MatMul, axes, *fields, symmetric=chain == reverse))
         return product.T if transposed else product
 
     def matvec(self, view: View, weights: Sequence[Step]) -> Step:
-        return self._intern(MatVec, view, self.vector_product(weights))
+        rows, columns = view.axes
+        return self._intern(MatVec, (rows,), view, self.vector_product(weights, columns))
 
     def row(self, view: View, level: int) -> Step:
-        step = self._intern(Row, view, level)
-        step.levels |= 1 << level
-        return step
+        return self._intern(Row, view.axes[1:], view, level)
 
     def loop(self, body: Step, level: int) -> Step:
-        step = self._intern(Loop, body, level)
-        step.levels &= ~(1 << level)
-        return step
+        return self._intern(Loop, (body.loops[level],), body, level)
 
-    def vector_product(self, vectors: Sequence[Step]) -> Step:
-        return self._fold(VectorProduct, vectors) if vectors else self.ones
+    def vector_product(self, vectors: Sequence[Step], axis: int) -> Step:
+        return self._fold(VectorProduct, vectors) if vectors else self.ones[axis]
 
     def total(self, vectors: Sequence[Step]) -> Step:
         """The sum over one index of a product of vectors."""
         *others, last = sorted(vectors, key=_by_number)
-        return self._intern(Dot, self.vector_product(others), last)
+        return self._intern(Dot, (), self.vector_product(others, last.axes[0]), last)
 
-    def scalar_product(self, numbers: Sequence[Step]) -> Step:
-        return self._fold(ScalarProduct, numbers)
+    def product(self, components: Sequence[Step]) -> Step:
+        """The product of numbers, and of the one vector that a free index puts among them."""
+        vectors = [step for step in components if step.axes]
+        if len(vectors) == len(components):
+            return vectors[0]
+        number = self._fold(ScalarProduct, [step for step in components if not step.axes])
+        return self._intern(Scale, vectors[0].axes, vectors[0], number) if vectors else number
 
     def _fold(self, kind: type[Pair], factors: Sequence[Step]) -> Step:
         ordered = sorted(factors, key=_by_number)
-        return reduce(lambda product, factor: self._intern(kind, product, factor), ordered)
+        return reduce(lambda left, right: self._intern(kind, left.axes, left, right), ordered)
 
 
 def _awkwardness(views: Sequence[View]) -> tuple[int, list[int]]:

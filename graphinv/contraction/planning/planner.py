@@ -1,21 +1,23 @@
 """From graphs to steps, by summing over one vertex at a time.
 
 A leaf is a matrix-vector product, and a vertex with two neighbours a matrix product. Where neither
-is left, a loop fixes one index, so that no intermediate is larger than a matrix. Each graph takes
-the order that adds the least work to the steps already planned.
+is left, or the costs allow no such product, a loop fixes one index. Each graph takes the order that
+adds the least work to the steps already planned. A free vertex is never summed, and the vector that
+is left on it is the result.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import nsmallest
 
 from graphinv._support.progress import track
 from graphinv.contraction.planning.builder import StepBuilder
+from graphinv.contraction.planning.costs import Costs
 from graphinv.contraction.planning.steps import Chain, MatMul, Step, View
 from graphinv.errors import LimitError
-from graphinv.graphs import Observable
+from graphinv.graphs import FREE, Observable, array_name, free_vertex, is_vector
 from graphinv.graphs.canonical import Part, in_order, split_components, vertex_count
 
 MAX_NESTED_LOOPS = 24
@@ -23,9 +25,11 @@ _SEARCH_WIDTH = 8
 _SEARCHED_VERTICES = 16
 
 
-def plan_steps(observables: Sequence[Observable]) -> list[Step]:
-    """The last step of each observable."""
-    builder = StepBuilder()
+def plan_steps(
+    observables: Sequence[Observable], axes: Mapping[str, tuple[int, ...]], costs: Costs
+) -> list[Step]:
+    """The last step of each observable, whose arrays have these axes."""
+    builder = StepBuilder(axes, costs)
     parts = in_order({part for observable in observables for part in observable.parts})
     values: dict[Part, Step] = {}
     wishes: dict[Part, set[Chain]] = {}
@@ -42,7 +46,7 @@ def plan_steps(observables: Sequence[Observable]) -> list[Step]:
             builder.keep(values[part])
             builder.demand.subtract(wishes[part])
             advance(1)
-    return [builder.scalar_product([values[part] for part in o.parts]) for o in observables]
+    return [builder.product([values[part] for part in o.parts]) for o in observables]
 
 
 @dataclass(slots=True)
@@ -53,21 +57,25 @@ class _Network:
     weights: dict[int, tuple[Step, ...]]
     links: dict[int, dict[int, tuple[View, ...]]]
     """links[i][j] holds the factors with row index i and column index j."""
+    free: int | None = None
 
     @classmethod
     def from_part(cls, builder: StepBuilder, part: Part) -> _Network:
         vertices = range(vertex_count(part))
         network = cls(builder, dict.fromkeys(vertices, ()), {vertex: {} for vertex in vertices})
-        for row, column, name in part:
-            if row == column:
-                network.weights[row] += (builder.diagonal(name),)
-            else:
-                network._link(row, column, builder.input(name))
+        network.free = free_vertex(part)
+        for row, column, colour in part:
+            if row != column:
+                network._link(row, column, builder.input(colour))
+            elif is_vector(colour):
+                network.weights[row] += (builder.input_vector(array_name(colour)),)
+            elif colour != FREE:
+                network.weights[row] += (builder.diagonal(colour),)
         return network
 
     def copy(self) -> _Network:
         links = {vertex: dict(around) for vertex, around in self.links.items()}
-        return _Network(self.builder, dict(self.weights), links)
+        return _Network(self.builder, dict(self.weights), links, self.free)
 
     def operands(self) -> list[Step]:
         views = [
@@ -94,8 +102,42 @@ class _Network:
         """Work inwards a layer at a time, which keeps chains short, until one edge is left."""
         leaves = [vertex for vertex, around in self.links.items() if len(around) == 1]
         for leaf in leaves:
-            if len(self.links) > 2 and len(self.links[parent := self.sum_leaf(leaf)]) == 1:
-                leaves.append(parent)
+            if len(self.links) > 2 and leaf != self.free:
+                parent = self.sum_leaf(leaf)
+                leaves += [parent] * (len(self.links[parent]) == 1)
+
+    @property
+    def hangs(self) -> bool:
+        """Whether the free vertex is a leaf."""
+        return self.free is not None and len(self.links[self.free]) == 1
+
+    def sum_towards_free(self, free: int, level: int) -> Step:
+        """Free the vertex that the free one hangs from, and carry its vector back along the way."""
+        way = []
+        while self.hangs:
+            weights, around = self._remove(free)
+            ((free, link),) = around.items()
+            self.free = free
+            way.append((weights, self.builder.hadamard(link)))
+        vectors = (_contract(self, level),) if self.links[free] else self.weights[free]
+        for weights, view in reversed(way):
+            vectors = (*weights, self.builder.matvec(view, vectors))
+        return self.finish(vectors)
+
+    def finish(self, vectors: Sequence[Step]) -> Step:
+        """The result, given the weights of the last vertex."""
+        if self.free is None:
+            return self.builder.total(vectors)
+        return self.builder.vector_product(vectors, vectors[0].axes[0])
+
+    def between(self) -> list[int]:
+        """The vertices that a matrix product may remove."""
+        return [
+            vertex
+            for vertex, around in self.links.items()
+            if len(around) == 2 and vertex != self.free and not self.hangs
+            if self.builder.costs.allows_product(*[link[0].axes[1] for link in around.values()])
+        ]
 
     def sum_between(self, vertex: int) -> None:
         weights, around = self._remove(vertex)
@@ -109,8 +151,8 @@ class _Network:
         weights, around = self._remove(vertex)
         for neighbour, link in around.items():
             self.weights[neighbour] += tuple([self.builder.row(view, level) for view in link])
-        body = self.builder.scalar_product([_contract(p, level + 1) for p in self._pieces()])
-        return self.builder.total([*weights, self.builder.loop(body, level)])
+        body = self.builder.product([_contract(p, level + 1) for p in self._pieces()])
+        return self.finish([*weights, self.builder.loop(body, level)])
 
     def _pieces(self) -> Iterator[_Network]:
         # The vertex rides along as the edge's name, because components come back renumbered.
@@ -135,9 +177,9 @@ def _contract(network: _Network, level: int) -> Step:
     beam = [network]
     results: list[Step] = []
     while beam:
-        successors: dict[frozenset[int], tuple[int, _Network]] = {}
+        successors: dict[frozenset[int], tuple[float, _Network]] = {}
         for state in beam:
-            between = [vertex for vertex, around in state.links.items() if len(around) == 2]
+            between = state.between()
             if not between:
                 results += _endings(state, level)
             for vertex in nsmallest(_SEARCH_WIDTH, between, key=state.complexity):
@@ -152,14 +194,16 @@ def _contract(network: _Network, level: int) -> Step:
 
 
 def _endings(network: _Network, level: int) -> Iterator[Step]:
-    """The ways to finish a network in which no vertex has two neighbours."""
-    builder = network.builder
+    """The ways to finish a network from which no product can remove a vertex."""
     if len(network.links) == 1:
-        yield builder.total(*network.weights.values())
+        yield network.finish(*network.weights.values())
+    elif network.free is not None:
+        finish = _Network.sum_towards_free if network.hangs else _Network.sum_in_loop
+        yield finish(network.copy(), network.free, level)
     elif len(network.links) == 2:
         for leaf in network.links:
             last = network.copy()
-            yield builder.total(last.weights[last.sum_leaf(leaf)])
+            yield last.finish(last.weights[last.sum_leaf(leaf)])
     else:
         # Fixing a vertex whose weight varies with an outer loop may let this loop be hoisted.
         def promise(vertex: int) -> tuple[int, bool]:

@@ -1,10 +1,16 @@
-"""The steps of a plan: records of what to compute, which know no back end and no size."""
+"""The steps of a plan: records of what to compute, which know no back end and no size.
+
+An index runs over an *axis*, which is a number: the axes of the inputs that some index joins have
+the same one. `Sizes` gives the length of each.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+Sizes = Sequence[int]
 
 
 @dataclass(eq=False, slots=True)
@@ -15,21 +21,28 @@ class Step:
     """The order of creation, which gives factors a reproducible order."""
     levels: int = field(init=False, default=0)
     """Bit l is set when the value depends on the index of the loop at level l."""
+    loops: Mapping[int, int] = field(init=False, default_factory=dict)
+    """The axis of the loop at each of those levels."""
+    axes: tuple[int, ...] = field(kw_only=True, default=())
+    """No axis for a number, one for a vector, and the rows and columns of a matrix."""
 
     def operands(self) -> tuple[Step, ...]:
         """The steps that this one reads."""
         return ()
 
-    def flops(self, D: int) -> int:
+    def flops(self, sizes: Sizes) -> int:
         """The arithmetic of one execution."""
         return 0
 
 
 @dataclass(eq=False, slots=True)
 class Matrix(Step):
-    """A step whose value is D x D."""
+    """A step whose value has rows and columns."""
 
     symmetric: bool = field(default=False, kw_only=True)
+
+    def entries(self, sizes: Sizes) -> int:
+        return sizes[self.axes[0]] * sizes[self.axes[1]]
 
 
 class View(NamedTuple):
@@ -41,6 +54,10 @@ class View(NamedTuple):
     @property
     def T(self) -> View:
         return self if self.matrix.symmetric else View(self.matrix, not self.transposed)
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        return self.matrix.axes[::-1] if self.transposed else self.matrix.axes
 
     @property
     def key(self) -> int:
@@ -74,8 +91,8 @@ class Hadamard(Matrix):
     def operands(self) -> tuple[Step, ...]:
         return tuple([factor.matrix for factor in self.factors])
 
-    def flops(self, D: int) -> int:
-        return (len(self.factors) - 1) * D * D
+    def flops(self, sizes: Sizes) -> int:
+        return (len(self.factors) - 1) * self.entries(sizes)
 
 
 @dataclass(eq=False, slots=True)
@@ -90,13 +107,20 @@ class MatMul(Matrix):
     def operands(self) -> tuple[Step, ...]:
         return self.left.matrix, self.weight, self.right.matrix
 
-    def flops(self, D: int) -> int:
-        return (1 if self.symmetric else 2) * D**3
+    def flops(self, sizes: Sizes) -> int:
+        return (1 if self.symmetric else 2) * self.entries(sizes) * sizes[self.weight.axes[0]]
 
 
 @dataclass(eq=False, slots=True)
 class Ones(Step):
     """The vector of ones, which is the weight of a bare vertex."""
+
+
+@dataclass(eq=False, slots=True)
+class InputVector(Step):
+    """One of the caller's vectors, which is a weight on a vertex."""
+
+    name: str
 
 
 @dataclass(eq=False, slots=True)
@@ -119,8 +143,8 @@ class MatVec(Step):
     def operands(self) -> tuple[Step, ...]:
         return self.view.matrix, self.vector
 
-    def flops(self, D: int) -> int:
-        return 2 * D * D
+    def flops(self, sizes: Sizes) -> int:
+        return (1 if isinstance(self.vector, Ones) else 2) * self.view.matrix.entries(sizes)
 
 
 @dataclass(eq=False, slots=True)
@@ -136,7 +160,7 @@ class Row(Step):
 
 @dataclass(eq=False, slots=True)
 class Loop(Step):
-    """v_t = body, a number computed for each t, where no vertex has two neighbours or fewer."""
+    """v_t = body, a number computed for each t, where no product can remove a vertex."""
 
     body: Step
     level: int
@@ -147,7 +171,7 @@ class Loop(Step):
 
 @dataclass(eq=False, slots=True)
 class Pair(Step):
-    """A step on two vectors or two numbers."""
+    """A step on two vectors or numbers."""
 
     left: Step
     right: Step
@@ -161,8 +185,17 @@ class VectorProduct(Pair):
 
     __slots__ = ()
 
-    def flops(self, D: int) -> int:
-        return D
+    def flops(self, sizes: Sizes) -> int:
+        return sizes[self.axes[0]]
+
+
+class Scale(Pair):
+    """v_i = left_i right, for a component with a free index times the closed ones."""
+
+    __slots__ = ()
+
+    def flops(self, sizes: Sizes) -> int:
+        return sizes[self.axes[0]]
 
 
 class Dot(Pair):
@@ -170,8 +203,8 @@ class Dot(Pair):
 
     __slots__ = ()
 
-    def flops(self, D: int) -> int:
-        return 2 * D
+    def flops(self, sizes: Sizes) -> int:
+        return 2 * sizes[self.left.axes[0]]
 
 
 class ScalarProduct(Pair):
@@ -179,7 +212,7 @@ class ScalarProduct(Pair):
 
     __slots__ = ()
 
-    def flops(self, D: int) -> int:
+    def flops(self, sizes: Sizes) -> int:
         return 1
 
 
