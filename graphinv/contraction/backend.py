@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from graphinv.contraction.planning.contraction import Contraction
-from graphinv.ensemble.sources import Array
-from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
+from typing import Any as Array
+from graphinv.ensemble.stacks import Stacks, as_stacks
+from typing import Any as Matrices
 from graphinv.graphs import SpacesLike
 
 
@@ -49,4 +50,4 @@ def arrays_in(matrices: Matrices, names: Sequence[str]) -> list[Matrices]:
 def enter(contraction: Contraction, matrices: Matrices, spaces: SpacesLike | None) -> Stacks:
     """The arrays that a contraction uses, checked against its graphs."""
     names = contraction.names or None
-    return as_stacks(matrices, names, observables=contraction.usage, spaces=spaces)
+    return as_stacks(matrices, names)

@@ -13,8 +13,9 @@ from graphinv.contraction.planning.contraction import Contraction, Shapes
 from graphinv.contraction.planning.costs import count_flops
 from graphinv.contraction.polynomials import Polynomials
 from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.sources import Array
-from graphinv.ensemble.stacks import Matrices, Stacks
+from typing import Any as Array
+from graphinv.ensemble.stacks import Stacks
+from typing import Any as Matrices
 from graphinv.errors import InputError
 from graphinv.graphs import Observable, ObservablesLike, SpacesLike, as_observables
 
