@@ -1,13 +1,10 @@
-"""Sources and stacks as Dask graphs, with a task for each block of whole matrices.
+"""Sources and stacks as Dask graphs, with a task for each block of whole matrices."""
 
-`sources` and `stacks` import this module when they need it, so it imports neither.
-"""
-
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, Protocol, Self, TypeVar
 from uuid import uuid4
 
 import dask
@@ -15,9 +12,19 @@ import dask.array as da
 import numpy as np
 
 from graphinv._support.progress import shown_by, track
+from graphinv.ensemble.sources import Mixture, Source
 
-Source = Any
-Stacks = Any
+
+class Rows(Protocol):
+    """What a task needs of `Stacks`."""
+
+    sources: tuple[Source, ...]
+
+    def part(self, start: int, stop: int, sources: tuple[Source, ...]) -> Self: ...
+
+
+R = TypeVar("R", bound=Rows)
+T = TypeVar("T")
 
 _TASK_BYTES = 64 << 20
 _FEWEST_TASKS = 16
@@ -48,31 +55,40 @@ def _read(source: Source, start: int, stop: int) -> np.ndarray:
 
 def as_dask_array(source: Source, sizes: tuple[int, ...] | None = None) -> Any:
     """A source in blocks of whole matrices, each read by the worker that needs it."""
-    n, D, _ = source.shape
+    n, *shape = source.shape
     if sizes is None:
-        size = max(min(_TASK_BYTES // (8 * D * D), n // _FEWEST_TASKS), 1)
+        size = max(min(_TASK_BYTES // (8 * math.prod(shape)), n // _FEWEST_TASKS), 1)
         step = getattr(source, "step", 1)  # matrices that the file stores together
         sizes = da.core.normalize_chunks(-(-size // step) * step, (n,))[0]
     if isinstance(source, da.Array):
-        return source.rechunk((sizes, D, D))
+        return source.rechunk((sizes, *shape))
     if isinstance(source, np.ndarray):
-        return da.from_array(source, (sizes, D, D), name=False)
+        return da.from_array(source, (sizes, *shape), name=False)
     shared = _shared(source)
     blocks = [dask.delayed(_read)(shared, start, stop) for start, stop in _spans(sizes)]
-    return joined_blocks(blocks, sizes, (D, D), source.dtype)
+    return joined_blocks(blocks, sizes, tuple(shape), source.dtype)
 
 
-def _call(rows: Stacks, job: Callable[[Stacks], Any], *arrays: np.ndarray) -> Any:
+def mix_lazily(mixture: Mixture) -> Source:
+    """A mixture that stays in a Dask graph."""
+    first, second = (as_dask_array(s).astype(float) for s in (mixture.first, mixture.second))
+    second = second.swapaxes(1, -1) if mixture.transpose else second
+    return mixture.weight * first + (1 - mixture.weight) * second
+
+
+def _call(rows: R, job: Callable[[R], T], *arrays: np.ndarray) -> T:
     with shown_by(None):
-        return job(replace(rows, sources=arrays))
+        return job(rows.part(0, len(arrays[0]), arrays))
 
 
-def block_tasks(stacks: Stacks, job: Callable[[Stacks], Any]) -> tuple[list[Any], tuple[int, ...]]:
+def block_tasks(
+    stacks: R, job: Callable[[R], object], lengths: Sequence[int] | None = None
+) -> tuple[list[Any], tuple[int, ...]]:
     """A delayed `job` for each block of rows, and the sizes of the blocks."""
     leader = next(source for source in stacks.sources if isinstance(source, da.Array))
-    if leader.numblocks[1:] != (1, 1):
-        leader = leader.rechunk(("auto", -1, -1), block_size_limit=_TASK_BYTES)
-    sizes = tuple(size for size in leader.chunks[0] if size)
+    if max(leader.numblocks[1:]) > 1:
+        leader = leader.rechunk(("auto", -1, -1)[: leader.ndim], block_size_limit=_TASK_BYTES)
+    sizes = tuple(int(size) for size in (leader.chunks[0] if lengths is None else lengths) if size)
     arrays = [as_dask_array(source, sizes).to_delayed().ravel() for source in stacks.sources]
     shared = _shared(job)
     tasks = []
@@ -84,16 +100,14 @@ def block_tasks(stacks: Stacks, job: Callable[[Stacks], Any]) -> tuple[list[Any]
 
 
 def reduce_on_workers(
-    stacks: Stacks,
-    function: Callable[[Stacks], Any],
-    merge: Callable[[Any, Any], Any],
+    stacks: R,
+    job: Callable[[R], T],
+    merge: Callable[[T, T], T],
     description: str,
-    size: int | None,
-) -> Any:
+    lengths: Sequence[int] | None,
+) -> T:
     """`Stacks.reduce` as a tree of tasks, from which only the last result comes back."""
-    level, _ = block_tasks(
-        stacks, partial(type(stacks).reduce, function=function, merge=merge, size=size)
-    )
+    level, _ = block_tasks(stacks, job, lengths)
     join = dask.delayed(merge, name=f"merge-{uuid4().hex}")
     while len(level) > 1:
         paired = [join(*level[index : index + 2]) for index in range(0, len(level) - 1, 2)]

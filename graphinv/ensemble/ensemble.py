@@ -1,36 +1,48 @@
-"""A stack of square matrices with optional labels, in memory or in a file."""
+"""A stack of matrices or vectors with optional labels and node names, in memory or in a file."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from graphinv._support.messages import listing
-from graphinv.ensemble.sources import as_source, is_dask, mix, precision, take
+from graphinv.ensemble.devices import DeviceStack, is_device_array, numpy_dtype, stacked
+from graphinv.ensemble.labels import unique_labels
+from graphinv.ensemble.nodes import Nodes, checked_nodes, common_order, is_numbering, unwrapped
+from graphinv.ensemble.sources import (
+    Mixture,
+    Source,
+    as_source,
+    check_matrices,
+    is_dask,
+    precision,
+    reordered,
+    take,
+)
 from graphinv.errors import InputError
-
-
-def unique_labels(given: Iterable[object], count: int, things: str) -> list[str]:
-    """One distinct text for each of `count` things."""
-    labels = [given] if isinstance(given, str) else [str(label) for label in given]
-    if len(labels) != count:
-        raise InputError(f"got {len(labels):,} labels for {count:,} {things}")
-    if len(set(labels)) < count:
-        twice = [label for label, times in Counter(labels).items() if times > 1]
-        raise InputError(f"{things} need distinct labels, but {listing(twice)} came twice")
-    return labels
+from graphinv.graphs.spaces import RECTANGLE
 
 
 class Ensemble:
-    """n real D x D matrices, each with a label if `labels` are given.
+    """n real matrices of one shape, each with a label if `labels` are given.
 
-    ``np.asarray(e)`` is (n, D, D). ``e["eat"]`` and ``e[3]`` are one matrix. A list of labels,
-    a list of positions, a mask or a slice gives a smaller ensemble and reads nothing.
+    ``np.asarray(e)`` is (n, rows, columns). ``e["eat"]`` and ``e[3]`` are one matrix. A list of
+    labels, a list of positions, a mask or a slice gives a smaller ensemble and reads nothing.
+    Axes before a matrix's own, such as runs x epochs, are flattened in row order and remembered
+    in `leading_shape`.
 
-    Axes before the last two, such as runs x epochs, are flattened in row order and remembered
-    in `leading_shape`. `epsilon` is the relative precision at which the entries were stored.
+    Args:
+        matrices: Arrays of NumPy, Dask, PyTorch, JAX or CuPy, DataFrames or xarray's arrays.
+        labels: A name for each matrix.
+        nodes: For each axis, its names or None. DataFrames and xarray bring their own. Columns
+            that have the rows' names in another order are put in the rows' order.
+        spaces: The space of each axis where no call declares them, such as ("row", "column") for
+            a square matrix whose rows are not the same things as its columns.
+        rank: 1 for a stack of vectors.
+        epsilon: The relative precision at which the entries were stored.
+        resolution: The absolute one, such as 1e-6 for text with six decimals.
 
     Examples:
         >>> verbs = Ensemble([[[1, 2], [3, 4]], [[0, 1], [1, 0]]], labels=["eat", "swap"])
@@ -38,25 +50,75 @@ class Ensemble:
         (1, 2, 2)
     """
 
-    source: Any
-    labels: list[str] | None
+    source: Source
+    labels: list[str] | None = None
+    nodes: Nodes = (None, None)
+    spaces: tuple[str, ...] | None = None
+    epsilon: float = 0.0
+    resolution: float = 0.0
+    came_alone = False
+    """Whether this was given as one matrix, with no stack axis."""
 
     def __init__(
-        self, matrices: Any, labels: Iterable[object] | None = None, *, epsilon: float = 0.0
+        self,
+        matrices: Any,
+        labels: Iterable[object] | None = None,
+        *,
+        nodes: Iterable[Iterable[object] | None] | None = None,
+        spaces: Sequence[str] | None = None,
+        rank: int | None = None,
+        epsilon: float = 0.0,
+        resolution: float = 0.0,
     ) -> None:
         if isinstance(matrices, Ensemble):
-            labels = matrices.labels if labels is None else labels
-            epsilon = max(epsilon, matrices.epsilon)
-            self.source, leading_shape = matrices.source, matrices.leading_shape
+            vars(self).update(vars(matrices._holding(matrices.source, matrices.labels)))
         else:
-            self.source, leading_shape = as_source(matrices)
-        self.shape: tuple[int, int, int] = tuple(self.source.shape)
-        self.leading_shape: tuple[int, ...] = leading_shape or (1,)
-        self.epsilon: float = max(epsilon, precision(self.source.dtype))
-        self.labels = None if labels is None else unique_labels(labels, len(self), "matrices")
+            self._open(matrices, rank or len(spaces or RECTANGLE))
+        if labels is not None:
+            self.labels = unique_labels(labels, len(self), "matrices")
+        if spaces is not None:
+            self.spaces = tuple(spaces)
+        if nodes is not None:
+            self.nodes = checked_nodes(nodes, self.shape[1:])
+        self.epsilon, self.resolution = max(self.epsilon, epsilon), max(self.resolution, resolution)
+        if any(self.nodes) and self.spaces is None and self.shape[1:] == (self.shape[1],) * 2:
+            self._match_rows_and_columns()
+
+    def _open(self, matrices: Any, rank: int) -> None:
+        named = None
+        if type(matrices) is not np.ndarray:
+            named = unwrapped(matrices)
+            matrices = stacked(matrices) if named is None else named.array
+        if type(matrices) is not np.ndarray and is_device_array(matrices):
+            check_matrices(tuple(matrices.shape), numpy_dtype(matrices), rank=rank)
+            leading = tuple(matrices.shape[:-rank])
+            self.source = DeviceStack(matrices.reshape(-1, *matrices.shape[-rank:]))
+        else:
+            self.source, leading = as_source(matrices, rank)
+        self.shape: tuple[int, ...] = tuple(self.source.shape)
+        self.leading_shape: tuple[int, ...] = leading or (1,)
+        self.came_alone = not leading
+        self.epsilon = max(getattr(self.source, "epsilon", 0.0), precision(self.source.dtype))
+        self.nodes = (None,) * rank if named is None else named.names[-rank:]
+        if named and len(leading) == 1 and (first := named.names[0]) and not is_numbering(first):
+            self.labels = first if len(set(first)) == len(first) else None
+        # A shape (D, D, n) is usually a stack with its axis last, so its spaces must be declared.
+        if rank == 2 and self.shape[1] != self.shape[2] and leading != self.shape[1:2]:
+            self.spaces = RECTANGLE
+
+    def _match_rows_and_columns(self) -> None:
+        rows, columns = self.nodes
+        both_named = rows and columns and not is_numbering(rows) and not is_numbering(columns)
+        if both_named and set(rows or ()).isdisjoint(columns or ()):
+            self.spaces = RECTANGLE
+        elif not both_named or set(rows or ()) == set(columns or ()):
+            names, orders = common_order({"the rows": rows, "the columns": columns})
+            self.source = reordered(self.source, [None, orders.get("the columns")])
+            self.nodes = (names, names)
 
     @property
     def D(self) -> int:
+        """The number of columns, which for square matrices is their size."""
         return self.shape[-1]
 
     @property
@@ -74,7 +136,9 @@ class Ensemble:
 
     def __repr__(self) -> str:
         labels = f", labelled {listing(self.labels, 3)}" if self.labels else ""
-        return f"<Ensemble of {len(self):,} matrices, {self.D} x {self.D}, {self.dtype}{labels}>"
+        kind = "matrices" if len(self.shape) == 3 else "vectors"
+        size = " x ".join(map(str, self.shape[1:]))
+        return f"<Ensemble of {len(self):,} {kind}, {size}, {self.dtype}{labels}>"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.source[:], dtype=dtype, copy=copy)
@@ -91,7 +155,10 @@ class Ensemble:
         if not len(indices):
             raise InputError("the selection is empty; expected at least one matrix")
         labels = self.labels and [self.labels[index] for index in indices.tolist()]
-        return Ensemble(take(self.source, indices), labels, epsilon=self.epsilon)
+        chosen = self._holding(take(self.source, indices), labels)
+        chosen.labels = labels and unique_labels(labels, len(indices), "matrices")
+        chosen.leading_shape = (len(indices),)
+        return chosen
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -128,19 +195,32 @@ class Ensemble:
     def mix(self, other: "Ensemble", weight: float, *, transpose: bool = False) -> "Ensemble":
         """``weight * M + (1 - weight) * N`` for each label, with N from `other`.
 
-        `transpose` uses the transpose of N. Matrices are matched by label, never by position.
+        `transpose` uses the transpose of N. Matrices are matched by label, and named nodes by
+        name, never by position.
         """
         other = Ensemble(other)
         if self.labels is None or other.labels is None:
             side = "first" if self.labels is None else "second"
             raise InputError(f"mixing matches matrices by label, and the {side} ensemble has none")
-        if self.D != other.D:
-            raise InputError(f"cannot mix matrices of D = {self.D} with ones of D = {other.D}")
+        turn = slice(None, None, -1 if transpose else 1)
+        if self.shape[1:] != (shape := other.shape[1:][turn]):
+            raise InputError(f"cannot mix matrices of shape {self.shape[1:]} with ones of {shape}")
         if not np.isfinite(weight):
             raise InputError(f"got the weight {weight}; expected a finite number")
         other = other.aligned(self.labels, ("the first ensemble", "the second"))
-        mixture = mix(self.source, other.source, weight, transpose)
-        return self._holding(mixture, other.epsilon)
+        sides = "the nodes of the first ensemble", "those of the second"
+        pairs = zip(self.nodes, other.nodes[turn], strict=True)
+        matched = [common_order(dict(zip(sides, pair, strict=True))) for pair in pairs]
+        second = reordered(other.source, [orders.get(sides[1]) for _, orders in matched][turn])
+        mixture = Mixture(self.source, second, weight, transpose)
+        if is_dask(self.source) or is_dask(second):
+            from graphinv.ensemble.dask_stacks import mix_lazily
+
+            mixed = self._holding(mix_lazily(mixture), self.labels)
+        else:
+            mixed = self._holding(mixture, self.labels)
+        nodes = [names for names, _ in matched]
+        return Ensemble(mixed, nodes=nodes, epsilon=other.epsilon, resolution=other.resolution)
 
     def to_dask(self) -> "Ensemble":
         """The same ensemble as a Dask graph, so that workers read and process the matrices."""
@@ -148,10 +228,15 @@ class Ensemble:
             return self
         from graphinv.ensemble.dask_stacks import as_dask_array
 
-        return self._holding(as_dask_array(self.source))
+        return self._holding(as_dask_array(self.source), self.labels)
 
-    def _holding(self, source: Any, epsilon: float = 0.0) -> "Ensemble":
-        """Other matrices under the same labels and leading axes."""
-        ensemble = Ensemble(source, self.labels, epsilon=max(self.epsilon, epsilon))
-        ensemble.leading_shape = self.leading_shape
+    def to_device(self, device: str) -> "Ensemble":
+        """The same ensemble, streamed in chunks to a device of PyTorch's such as "cuda"."""
+        return self._holding(DeviceStack(self.source, device), self.labels)
+
+    def _holding(self, source: Source, labels: list[str] | None) -> "Ensemble":
+        """Other matrices on the same nodes."""
+        ensemble = copy(self)
+        vars(ensemble).pop("_positions", None)
+        ensemble.source, ensemble.labels, ensemble.shape = source, labels, tuple(source.shape)
         return ensemble

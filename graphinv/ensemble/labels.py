@@ -1,8 +1,22 @@
-"""Finding the labels that people type among those of matrices or vectors."""
+"""The labels of matrices and vectors, and finding among them those that people type."""
 
 import unicodedata
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from graphinv._support.messages import listing
+from graphinv.errors import InputError
+
+
+def unique_labels(given: Iterable[object], count: int, things: str) -> list[str]:
+    """One distinct text for each of `count` things."""
+    labels = [given] if isinstance(given, str) else [str(label) for label in given]
+    if len(labels) != count:
+        raise InputError(f"got {len(labels):,} labels for {count:,} {things}")
+    if len(set(labels)) < count:
+        twice = [label for label, times in Counter(labels).items() if times > 1]
+        raise InputError(f"{things} need distinct labels, but {listing(twice)} came twice")
+    return labels
 
 
 def folded(label: str) -> str:

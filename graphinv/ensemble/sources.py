@@ -1,20 +1,33 @@
 """Where a stack of matrices lives: in memory, in a Dask graph, or behind a reader.
 
-A source has ``shape == (n, D, D)`` and a ``dtype``, and gives matrices for ``source[start:stop]``.
+A source has a ``dtype`` and the ``shape`` (n, rows, columns), or (n, length) for vectors. It gives
+its matrices for ``source[start:stop]``.
 """
 
 import sys
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from graphinv.errors import InputError
 
-Source = Any
+Array: TypeAlias = Any
+"""An array of NumPy or of another library with the array API. They share no type."""
 
-EXPECTED = "expected a (D, D) matrix or an (n, D, D) stack of real numbers"
+
+class Source(Protocol):
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype: ...
+    def __getitem__(self, rows: Any, /) -> Array: ...
+
+
+EXPECTED = "expected a matrix or an (n, rows, columns) stack of real numbers"
 _KINDS = {"c": "complex numbers", "U": "text", "S": "text", "T": "text", "O": "Python objects"}
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class LazyStack(ABC):
@@ -30,6 +43,9 @@ class LazyStack(ABC):
     def __getitem__(self, rows: slice) -> np.ndarray:
         return self.read(*rows.indices(self.shape[0])[:2])
 
+    def take(self, indices: np.ndarray) -> "LazyStack":
+        return Subset(self, indices)
+
 
 class Subset(LazyStack):
     """Chosen matrices of another source, in a chosen order."""
@@ -38,12 +54,32 @@ class Subset(LazyStack):
         self.source, self.indices = source, indices
         self.shape, self.dtype = (len(indices), *source.shape[1:]), source.dtype
 
+    def take(self, indices: np.ndarray) -> "Subset":
+        return Subset(self.source, self.indices[indices])
+
     def read(self, start: int, stop: int) -> np.ndarray:
         if isinstance(self.source, np.ndarray):
             return self.source[self.indices[start:stop]]
         wanted, places = np.unique(self.indices[start:stop], return_inverse=True)
         runs = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1)
         return np.concatenate([self.source[int(run[0]) : int(run[-1]) + 1] for run in runs])[places]
+
+
+class Reordered(LazyStack):
+    """Another source with its nodes in a new order, on each axis that has one."""
+
+    def __init__(self, source: Source, orders: Sequence[np.ndarray | None]) -> None:
+        self.source, self.orders = source, orders
+        self.shape, self.dtype = source.shape, source.dtype
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        return _permuted(self.source[start:stop], self.orders)
+
+
+def _permuted(array: Array, orders: Sequence[np.ndarray | None]) -> Array:
+    for axis, order in enumerate(orders, 1):
+        array = array if order is None else array[(slice(None),) * axis + (order,)]
+    return array
 
 
 class Mixture(LazyStack):
@@ -59,7 +95,7 @@ class Mixture(LazyStack):
             mixed += np.multiply(self.first[start:stop], self.weight, dtype=float)
         if self.weight != 1:
             second = np.multiply(self.second[start:stop], 1 - self.weight, dtype=float)
-            mixed += second.swapaxes(1, 2) if self.transpose else second
+            mixed += second.swapaxes(1, -1) if self.transpose else second
         return mixed
 
 
@@ -73,21 +109,33 @@ def take(source: Source, indices: np.ndarray) -> Source:
     """The source of the matrices at `indices`. Nothing is read or copied."""
     if is_dask(source):
         return source[indices]
-    if isinstance(source, Subset):
-        source, indices = source.source, source.indices[indices]
+    if isinstance(source, LazyStack):
+        return source.take(indices)
     if isinstance(source, np.ndarray) and (np.diff(indices) == 1).all():
         return source[indices[0] : indices[-1] + 1]
     return Subset(source, indices)
 
 
-def mix(first: Source, second: Source, weight: float, transpose: bool) -> Source:
-    """The source of a `Mixture`, which stays in a Dask graph if either part is in one."""
-    if not is_dask(first) and not is_dask(second):
-        return Mixture(first, second, weight, transpose)
-    from graphinv.ensemble.dask_stacks import as_dask_array
+def reordered(source: Source, orders: Sequence[np.ndarray | None]) -> Source:
+    """The source with its nodes in these orders. Nothing is read or copied."""
+    if all(order is None for order in orders):
+        return source
+    return _permuted(source, orders) if is_dask(source) else Reordered(source, orders)
 
-    first, second = (as_dask_array(source).astype(float) for source in (first, second))
-    return weight * first + (1 - weight) * (second.swapaxes(1, 2) if transpose else second)
+
+def is_ready(source: Source) -> bool:
+    """Whether this is an array that `ready` would leave as it is."""
+    if type(source) is not np.ndarray:
+        return False
+    flags = source.flags
+    return source.dtype in (_FLOAT64, _FLOAT32) and flags.c_contiguous and flags.aligned
+
+
+def ready(block: Array) -> np.ndarray:
+    """A block as a C-contiguous, native array: float32 if it was, and otherwise float64."""
+    block = np.asarray(block)
+    is_float32 = block.dtype.kind == "f" and block.dtype.itemsize == 4
+    return np.require(block, _FLOAT32 if is_float32 else _FLOAT64, ["C", "A"])
 
 
 def precision(dtype: np.dtype) -> float:
@@ -101,49 +149,49 @@ def precision(dtype: np.dtype) -> float:
     return float(steps[(1 + steps).astype(dtype).astype(np.float64) == 1 + steps].min())
 
 
-def check_matrices(shape: tuple[int, ...], dtype: np.dtype, subject: str = "got") -> None:
-    """Refuse all but real square matrices on the last two axes. `subject` opens the message."""
+def check_matrices(
+    shape: tuple[int, ...], dtype: np.dtype, subject: str = "got", rank: int = 2
+) -> None:
+    """Refuse all but real numbers on at least `rank` axes. `subject` opens the message."""
     if dtype.kind not in "fiub" and not np.can_cast(dtype, np.float64, "same_kind"):
         fault = f"an array of {_KINDS.get(dtype.kind, 'values')} (dtype {dtype})"
     elif 0 in shape:
         fault = f"an empty array of shape {shape}"
-    elif len(shape) < 2:
+    elif len(shape) < rank:
         fault = f"an array of shape {shape}"
-    elif shape[-1] != shape[-2]:
-        fault = f"an array of shape {shape}, whose last two axes are not square"
-        if len(shape) == 3 and shape[0] == shape[1]:
-            fault += " (np.moveaxis(array, -1, 0) puts the stack axis first)"
     else:
         return
-    raise InputError(f"{subject} {fault}; {EXPECTED}")
+    hint = ". A vector is used as v_i, or declared with spaces=" if len(shape) == 1 < rank else ""
+    raise InputError(f"{subject} {fault}; {EXPECTED}{hint}")
 
 
-def as_source(matrices: Any) -> tuple[Source, tuple[int, ...]]:
-    """The (n, D, D) source of checked `matrices`, and the shape of their leading axes."""
-    if type(matrices) is not np.ndarray and not _stays_lazy(matrices):
+def as_source(matrices: Any, rank: int = 2) -> tuple[Source, tuple[int, ...]]:
+    """The source of checked matrices or vectors, and the shape of their leading axes."""
+    if type(matrices) is not np.ndarray and not _stays_lazy(matrices, rank):
         matrices = _as_array(matrices)
     shape = tuple(matrices.shape)
-    check_matrices(shape, matrices.dtype)
-    return (matrices if len(shape) == 3 else matrices.reshape(-1, *shape[-2:])), shape[:-2]
+    check_matrices(shape, matrices.dtype, rank=rank)
+    source = matrices if len(shape) == rank + 1 else matrices.reshape(-1, *shape[-rank:])
+    return source, shape[:-rank]
 
 
-def _stays_lazy(matrices: Any) -> bool:
+def _stays_lazy(matrices: Any, rank: int) -> bool:
+    parts = matrices if isinstance(matrices, list | tuple) else [matrices]
+    if any(isinstance(getattr(part, "_meta", part), np.ma.MaskedArray) for part in parts):
+        raise InputError(f"got a masked array; {EXPECTED}. Fill it first, with ma.filled")
     if is_dask(matrices):
         if np.isnan(matrices.shape).any():
             raise InputError("got a Dask array of unknown shape; call its compute_chunk_sizes()")
         return True
     # HDF5 datasets and Zarr arrays have chunks.
-    on_disk = hasattr(matrices, "chunks") and len(matrices.shape) == 3
+    on_disk = hasattr(matrices, "chunks") and len(matrices.shape) == rank + 1
     return on_disk or isinstance(matrices, LazyStack)
 
 
 def _as_array(matrices: Any) -> np.ndarray:
     kind = type(matrices).__name__
-    parts = matrices if isinstance(matrices, list | tuple) else [matrices]
-    if any(isinstance(part, np.ma.MaskedArray) for part in parts):
-        raise InputError(f"got a masked array; {EXPECTED}. Fill it first, with .filled(value)")
     if hasattr(matrices, "toarray"):
-        raise InputError(f"got a sparse {kind}; {EXPECTED}. Convert it with .toarray()")
+        raise InputError(f"got a sparse {kind}; {EXPECTED}. graphinv.SparseEnsemble holds those")
     try:
         array = np.asarray(matrices)
     except ValueError:

@@ -1,175 +1,74 @@
-"""The one entrance for matrices: checked, aligned by label, and handed out in chunks."""
+"""The one entrance for matrices: their ranks, shapes, labels and node names are settled here."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
-from typing import Any, TypeVar
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from graphinv._support.messages import listing
-from graphinv._support.progress import shown_by, track
+from graphinv.ensemble.chunks import Stacks
+from graphinv.ensemble.devices import DeviceArray
 from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.sources import EXPECTED, Source, as_source, is_dask, precision, take
+from graphinv.ensemble.nodes import common_order, is_numbering
+from graphinv.ensemble.sources import EXPECTED, ready, reordered  # noqa: F401
+from graphinv.ensemble.sparse import SparseEnsemble, as_sparse, is_graph, is_sparse
+from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
+from graphinv.graphs.notation import DEFAULT_NAME
+from graphinv.graphs.observable import Quantity
+from graphinv.graphs.spaces import Axis, SpacesLike, Usage, as_spaces, how_to_declare
 
-T = TypeVar("T")
-
-CHUNK_BYTES = 16 << 20
-CHUNK_MATRICES = 16384
-_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
-
-
-@dataclass(slots=True)
-class Stacks:
-    """One (n, D, D) source for each matrix name, with rows that correspond.
-
-    `single` says that one matrix came, with no stack axis. `epsilon` is the relative precision
-    of the input. `leading_shape` is (n,), or the axes that an ensemble flattened. A part of
-    larger stacks keeps in `positions` the places that its matrices have there.
-    """
-
-    sources: tuple[Source, ...]
-    names: tuple[str, ...]
-    n: int
-    D: int
-    labels: list[str] | None
-    single: bool
-    epsilon: float
-    leading_shape: tuple[int, ...]
-    positions: Any = None
-
-    @property
-    def distributed(self) -> bool:
-        """Whether the matrices are in a Dask graph, so that work belongs on its workers."""
-        return any(map(is_dask, self.sources))
-
-    @property
-    def chunk_size(self) -> int:
-        """The number of matrices in a chunk of bounded memory."""
-        row_bytes = 8 * self.D**2 * max(len(self.sources), 1)
-        return min(max(CHUNK_BYTES // row_bytes, 1), CHUNK_MATRICES)
-
-    def chunks(self, size: int | None = None) -> Iterator[tuple[int, tuple[np.ndarray, ...]]]:
-        """Yield ``(start, arrays)``: a C-contiguous float32 or float64 (c, D, D) array per name.
-
-        Arrays that have this form already come whole and uncopied, unless `size` bounds c.
-        Do not write to them. They are not checked for NaN: see `require_finite`.
-        """
-        if size is None and all(map(_is_ready, self.sources)):
-            yield 0, self.sources
-            return
-        step = min(size or self.n, self.chunk_size)
-        for start in range(0, self.n, step):
-            yield start, tuple(ready(source[start : start + step]) for source in self.sources)
-
-    def part(self, start: int, stop: int, sources: tuple[Source, ...]) -> "Stacks":
-        """The stacks of rows `start` to `stop`, whose matrices are `sources`."""
-        positions = (range(self.n) if self.positions is None else self.positions)[start:stop]
-        return self._with(sources, self.labels and self.labels[start:stop], positions)
-
-    def take(self, indices: Sequence[int] | np.ndarray) -> "Stacks":
-        """The stacks of the rows at `indices`. Nothing is read or copied."""
-        rows = np.asarray(indices)
-        return self._with(
-            tuple(take(source, rows) for source in self.sources),
-            self.labels and [self.labels[row] for row in rows.tolist()],
-            rows if self.positions is None else np.asarray(self.positions)[rows],
-        )
-
-    def _with(self, sources: tuple[Source, ...], labels: Any, positions: Any) -> "Stacks":
-        n = len(positions)
-        return Stacks(sources, self.names, n, self.D, labels, False, self.epsilon, (n,), positions)
-
-    def reduce(
-        self,
-        function: Callable[["Stacks"], T],
-        merge: Callable[[T, T], T],
-        description: str = "Reading matrices",
-        size: int | None = None,
-    ) -> T:
-        """Apply `function` to each chunk and merge the results, here or on Dask's workers.
-
-        A chunk is itself a `Stacks`, of at most `size` matrices, whose `sources` are arrays as
-        `chunks` gives them. `merge` must be associative; it gets neighbours in order. For Dask,
-        both functions must pickle and leave their arguments unchanged.
-        """
-        if self.distributed:
-            from graphinv.ensemble.dask_stacks import reduce_on_workers
-
-            return reduce_on_workers(self, function, merge, description, size)
-
-        def results(advance: Callable[[int], None]) -> Iterator[T]:
-            step = min(size or self.n, self.chunk_size)
-            for start, arrays in self.chunks(step):
-                chunk = self.part(start, start + step, arrays)
-                yield function(chunk)
-                advance(chunk.n)
-
-        with track(description, self.n) as advance, shown_by(None):
-            return reduce(merge, results(advance))
-
-    def describe(self, index: int) -> str:
-        """How a message names the matrix in row `index`."""
-        if self.labels is not None:
-            return f"matrix {self.labels[index]!r}"
-        if self.single:
-            return "the matrix"
-        return f"matrix {index if self.positions is None else self.positions[index]}"
-
-    def require_finite(self, start: int, arrays: Sequence[np.ndarray]) -> None:
-        """Raise the error that names the first matrix of a chunk with NaN or infinity."""
-        for name, array in zip(self.names, arrays, strict=True):
-            # NaN and infinity survive min and max, which need no array of flags.
-            finite = np.isfinite(array.min(axis=(1, 2))) & np.isfinite(array.max(axis=(1, 2)))
-            if finite.all():
-                continue
-            index = int(finite.argmin())
-            row, column = np.argwhere(~np.isfinite(array[index]))[0]
-            value = "NaN" if np.isnan(array[index, row, column]) else "infinity"
-            owner = f" of {name}" if len(self.names) > 1 else ""
-            raise InputError(
-                f"{self.describe(start + index)}{owner} has {value} at [{row}, {column}]; "
-                "expected finite numbers"
-            )
+Stack: TypeAlias = ArrayLike | Ensemble | SparseEnsemble | Vectors | DeviceArray
+Matrices: TypeAlias = Stack | Mapping[str, Stack] | Stacks
+"""One matrix or a stack of them, in any library, or a mapping from names to those."""
 
 
-def _is_ready(source: Source) -> bool:
-    if type(source) is not np.ndarray:
-        return False
-    flags = source.flags
-    return source.dtype in (_FLOAT64, _FLOAT32) and flags.c_contiguous and flags.aligned
-
-
-def ready(block: Any) -> np.ndarray:
-    """A block as a C-contiguous, native array: float32 if it was, and otherwise float64."""
-    block = np.asarray(block)
-    is_float32 = block.dtype.kind == "f" and block.dtype.itemsize == 4
-    return np.require(block, _FLOAT32 if is_float32 else _FLOAT64, ["C", "A"])
-
-
-def as_stacks(matrices: Any, names: Sequence[str] | None = None) -> Stacks:
+def as_stacks(
+    matrices: Matrices,
+    names: Sequence[str] | None = None,
+    *,
+    observables: Iterable[Quantity] | Usage | None = None,
+    spaces: SpacesLike | None = None,
+) -> Stacks:
     """Check matrices without reading them, and keep those called `names` (by default, all).
 
-    `matrices` is (D, D), (n, D, D), an ensemble, or a mapping from names to those. Matrices that
-    come without a name are M. Labelled ensembles in a mapping are put in the order of the first.
+    The observables or the spaces say which arrays are vectors; any further leading axes are the
+    stack. Matrices that come without a name are M. Labelled ensembles are put in the order of the
+    first, and so are the names on axes that meet.
     """
-    if type(matrices) is not np.ndarray and isinstance(matrices, Mapping):
-        if not matrices:
-            raise InputError(f"got an empty mapping; {EXPECTED} for each matrix name")
-        _require_names(names or (), tuple(matrices))
-        used = [name for name in matrices if not names or name in names]
-        stacks = _joined({name: _named(matrices[name], name) for name in used})
+    usage = observables
+    if not (usage is None or isinstance(usage, Usage)):
+        usage = Usage.of(usage)
+    ranks = usage.ranks if usage else {}
+    declared = None if spaces is None else as_spaces(spaces, ranks)
+    if declared:
+        declared.check(usage or ())
+        ranks = {name: len(sides) for name, sides in declared.items()}
+    if isinstance(matrices, Stacks):
+        stacks = _only(matrices, names or matrices.names)
     else:
-        stacks = _unnamed(matrices)
-    if names is None or tuple(names) == stacks.names:
-        return stacks
-    _require_names(names, stacks.names)
-    sources = tuple(stacks.sources[stacks.names.index(name)] for name in names)
-    return replace(stacks, sources=sources, names=tuple(names))
+        if type(matrices) is np.ndarray or not isinstance(matrices, Mapping):
+            is_named = len(ranks) == 1 and (declared or 1 in ranks.values())
+            matrices = {next(iter(ranks)) if is_named else DEFAULT_NAME: matrices}
+        stacks = _joined(matrices, names or tuple(matrices), ranks, bool(declared))
+    if declared:
+        stacks = replace(stacks, declared=declared.only(stacks.names))
+        declared.sizes(stacks.named_shapes)
+    if usage:
+        shapes = stacks.named_shapes
+        _require_names(usage.ranks, shapes)
+        for name, rank in usage.ranks.items():
+            if len(shapes[name]) != rank:
+                held, used = ("vectors", "matrix") if rank == 2 else ("matrices", "vector")
+                raise InputError(f"the observables use {name} as a {used}, but it holds {held}")
+        usage.check_lengths(shapes)
+    return _nodes_matched(stacks, usage) if any(map(any, stacks.nodes)) else stacks
 
 
-def _require_names(wanted: Sequence[str], present: tuple[str, ...]) -> None:
+def _require_names(wanted: Iterable[str], present: Iterable[str]) -> None:
     if missing := [name for name in wanted if name not in present]:
         raise InputError(
             f"got matrices named {listing(present)}, but the observables also use "
@@ -177,42 +76,118 @@ def _require_names(wanted: Sequence[str], present: tuple[str, ...]) -> None:
         )
 
 
-def _unnamed(matrices: Any) -> Stacks:
-    if isinstance(matrices, Stacks):
-        return matrices
-    if isinstance(matrices, Ensemble):
-        e = matrices
-        return Stacks((e.source,), ("M",), len(e), e.D, e.labels, False, e.epsilon, e.leading_shape)
-    source, leading_shape = as_source(matrices)
-    n, D, _ = source.shape
-    if len(leading_shape) > 1:
-        raise InputError(
-            f"got an array of shape {(*leading_shape, D, D)}; {EXPECTED}. "
-            "graphinv.Ensemble(array) flattens the leading axes"
-        )
-    return Stacks((source,), ("M",), n, D, None, not leading_shape, precision(source.dtype), (n,))
+def _only(stacks: Stacks, names: Sequence[str]) -> Stacks:
+    if tuple(names) == stacks.names:
+        return stacks
+    _require_names(names, stacks.names)
+    places = [stacks.names.index(name) for name in names]
+    fields = ("sources", "names", "shapes", "resolutions", "nodes", "hints")
+    kept: dict[str, Any] = {f: tuple(getattr(stacks, f)[p] for p in places) for f in fields}
+    return replace(stacks, **kept, declared=stacks.declared and stacks.declared.only(names))
 
 
-def _named(matrices: Any, name: str) -> Stacks:
-    try:
-        return _unnamed(matrices)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
-
-
-def _joined(parts: dict[str, Stacks]) -> Stacks:
+def _joined(
+    given: Mapping[str, Stack], names: Sequence[str], ranks: dict[str, int], declared: bool
+) -> Stacks:
+    if not given:
+        raise InputError(f"got an empty mapping; {EXPECTED} for each matrix name")
+    _require_names(names, given)
+    parts, results = {}, {}
+    for name in given:
+        if name in names:
+            try:
+                parts[name], results[name] = _opened(given[name], ranks.get(name), declared)
+            except InputError as error:
+                raise type(error)(f"{name}: " * (tuple(given) != ("M",)) + str(error)) from None
     leader = next((name for name in parts if parts[name].labels), next(iter(parts)))
     first = parts[leader]
-    sources = []
     for name, part in parts.items():
-        source = part.sources[0]
-        if first.labels and part.labels and part.labels != first.labels:
-            source = Ensemble(source, part.labels).aligned(first.labels, (leader, name)).source
-        if (part.n, part.D, part.single) != (first.n, first.D, first.single):
-            shapes = [(each.n, each.D, each.D)[each.single :] for each in (first, part)]
-            raise InputError(
-                f"{leader} has shape {shapes[0]} and {name} has {shapes[1]}; expected one shape"
-            )
-        sources.append(source)
-    epsilon = max(part.epsilon for part in parts.values())
-    return replace(first, sources=tuple(sources), names=tuple(parts), epsilon=epsilon)
+        if first.labels and part.labels:
+            parts[name] = part = part.aligned(first.labels, (leader, name))
+        # An ensemble's results have one axis, whatever it flattened.
+        same = results[name] == results[leader] or part.leading_shape == first.leading_shape
+        if not same:
+            raise _mismatch({n: (*results[n], *parts[n].shape[1:]) for n in (leader, name)}, ranks)
+    listed = [parts[name] for name in names]
+    return Stacks(
+        tuple([part.source for part in listed]),
+        tuple(names),
+        len(first),
+        tuple([part.shape[1:] for part in listed]),
+        first.labels,
+        first.leading_shape,
+        max(results.values(), key=lambda shape: (len(shape) == 1, len(shape))),
+        max([part.epsilon for part in listed]),
+        tuple([part.resolution for part in listed]),
+        tuple([part.nodes for part in listed]),
+        tuple([part.spaces for part in listed]),
+    )
+
+
+def _opened(value: Stack, rank: int | None, declared: bool) -> tuple[Ensemble, tuple[int, ...]]:
+    """One name's input as an ensemble, and the leading axes of a result on it."""
+    if type(value) is not np.ndarray and is_sparse(value):
+        ensemble = as_sparse(value).densified()
+        return ensemble, () if is_graph(value) else (len(ensemble),)
+    if isinstance(value, Vectors):
+        naming: dict[str, Any] = {"labels": value.labels, "rank": 1}
+        naming = {"nodes": (value.labels, None)} if rank == 2 else naming
+        ensemble = Ensemble(
+            value.array, epsilon=value.epsilon, resolution=value.resolution, **naming
+        )
+    elif isinstance(value, Ensemble):
+        ensemble = _as_vectors(value) if rank == 1 and len(value.shape) == 3 else value
+    else:
+        ensemble = Ensemble(value, rank=rank)
+    *_, rows, columns = shape = ensemble.shape
+    if len(shape) == 3 and rows != columns and not ensemble.spaces and not declared:
+        raise InputError(
+            f"got an array of shape {shape}, which may be square matrices with the stack axis "
+            "last: np.moveaxis(array, -1, 0) puts it first. If they are rectangles, declare that "
+            "with spaces= or --spaces, as in 'M(row,column)'"
+        )
+    if isinstance(value, Ensemble):
+        return ensemble, shape[:1]
+    return ensemble, () if ensemble.came_alone else ensemble.leading_shape
+
+
+def _as_vectors(matrices: Ensemble) -> Ensemble:
+    """A file's vectors, which it holds as single rows, single columns or the rows of one matrix."""
+    n, rows, columns = matrices.shape
+    if 1 not in matrices.shape:
+        return matrices
+    side, labels = int(columns > 1), matrices.labels
+    if rows > 1 and columns > 1:
+        n, labels = rows, None if is_numbering(matrices.nodes[0] or ()) else matrices.nodes[0]
+    precision = {"epsilon": matrices.epsilon, "resolution": matrices.resolution}
+    array = np.asarray(matrices).reshape(n, -1)
+    return Ensemble(array, labels, nodes=[matrices.nodes[side]], rank=1, **precision)
+
+
+def _mismatch(shapes: dict[str, tuple[int, ...]], ranks: dict[str, int]) -> InputError:
+    (first, a), (second, b) = shapes.items()
+    message = f"{first} has shape {a} and {second} has {b}; expected the same leading axes"
+    if not ranks and len(a) != len(b) and a[0] == b[0]:
+        stack_axes = max(len(a), len(b)) - 2
+        inner = {name: shape[stack_axes:] for name, shape in shapes.items()}
+        message += f". For vectors, {how_to_declare(inner)}" if all(inner.values()) else ""
+    return InputError(message)
+
+
+def _nodes_matched(stacks: Stacks, usage: Usage | None) -> Stacks:
+    """Put the named axes of one space, or else those that indices join, in one order."""
+    classes: Mapping[Axis, object] = usage.classes() if usage else {}
+    if (spaces := stacks.known_spaces) and (stacks.declared or spaces.is_default or not usage):
+        classes = {(name, side): s for name in spaces for side, s in enumerate(spaces[name])}
+    usage = Usage({name: len(shape) for name, shape in stacks.named_shapes.items()}, {}, ())
+    axes = [[(name, side) for side in range(usage.ranks[name])] for name in stacks.names]
+    meeting: dict[object, dict[str, list[str] | None]] = defaultdict(dict)
+    for axis in (axis for own in axes for axis in own):
+        meeting[classes.get(axis, axis)][usage.describe(axis)] = stacks.nodes_on(axis)
+    matched = {key: common_order(group) for key, group in meeting.items()}
+    sources, nodes = [], []
+    for source, own in zip(stacks.sources, axes, strict=True):
+        found = [(usage.describe(axis), *matched[classes.get(axis, axis)]) for axis in own]
+        sources.append(reordered(source, [orders.get(key) for key, _, orders in found]))
+        nodes.append(tuple(names for _, names, _ in found))
+    return replace(stacks, sources=tuple(sources), nodes=tuple(nodes))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from graphinv._support.messages import listing
-from graphinv.ensemble.ensemble import unique_labels
+from graphinv.ensemble.labels import unique_labels
 from graphinv.errors import InputError
 
 
@@ -14,14 +14,20 @@ class Vectors:
     """n vectors of one length d, each with its own label.
 
     ``np.asarray(v)``, or ``v.array``, is (n, d). ``v["king"]`` is one vector, and a list of labels
-    gives the `Vectors` of those. `index` maps each label to its row.
+    gives the `Vectors` of those. `index` maps each label to its row. `epsilon` and `resolution`
+    are the precision of the entries, as for an `Ensemble`.
 
     Examples:
         >>> Vectors([[1, 2], [3, 4]], ["the", "cat"])["cat"]
         array([3., 4.])
     """
 
-    def __init__(self, array: Any, labels: Iterable[object]) -> None:
+    epsilon = resolution = 0.0
+
+    def __init__(
+        self, array: Any, labels: Iterable[object], *, epsilon: float = 0.0, resolution: float = 0.0
+    ) -> None:
+        self.epsilon, self.resolution = epsilon, resolution
         try:
             array = np.asarray(array)
         except ValueError:
@@ -58,7 +64,8 @@ class Vectors:
         if isinstance(key, str):
             return self.array[self.positions([key])[0]]
         labels = list(key)
-        return Vectors(self.array[self.positions(labels)], labels)
+        rows = self.array[self.positions(labels)]
+        return Vectors(rows, labels, epsilon=self.epsilon, resolution=self.resolution)
 
     def positions(self, labels: Iterable[str]) -> np.ndarray:
         """The row of each label, which may repeat."""

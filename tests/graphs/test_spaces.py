@@ -23,6 +23,11 @@ def test_counts_are_those_of_the_reference(reference):
         assert gi.count(max_degree=2, spaces=spaces) == case["parameters"]
 
 
+def test_free_counts_are_those_of_the_reference(reference):
+    counts = reference("typed")["square, one free index"]["counts_by_degree"]
+    assert [gi.count(k, free=1) for k in range(1, len(counts) + 1)] == counts
+
+
 def every_graph(spaces, degree, free):
     """All multisets of factors on enough vertices of each space, with a free index if asked."""
     factors = [

@@ -3,7 +3,6 @@ import pickle
 
 import numpy as np
 import pytest
-import scipy.sparse
 
 import graphinv as gi
 from graphinv.ensemble.stacks import as_stacks
@@ -20,10 +19,8 @@ def whole(stacks):
 @pytest.mark.parametrize(
     ("matrices", "cause"),
     [
-        (np.ones((2, 3)), r"shape \(2, 3\), whose last two axes are not square"),
         (np.ones((2, 2, 5)), "moveaxis"),
         (np.ones(4), r"shape \(4,\)"),
-        (np.ones((2, 2, 2, 2)), "flattens"),
         (np.ones((0, 2, 2)), "empty"),
         ([], "empty"),
         ({}, "empty mapping"),
@@ -34,8 +31,6 @@ def whole(stacks):
         ([["a", "b"], ["c", "d"]], "text"),
         ("verbs.npz", "graphinv.load"),
         (None, "NoneType"),
-        (scipy.sparse.eye_array(2), "toarray"),
-        ({"M": A, "N": np.eye(3)}, r"M has shape \(2, 2\) and N has \(3, 3\)"),
         ({"M": A, "N": A + 1j}, "N: got an array of complex"),
     ],
 )
