@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.stacks import Stacks, as_stacks
+from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
 from graphinv.errors import InputError
+from graphinv.graphs import Quantity, SpacesLike
 from wick.model.families import Names, sorted_names
 from wick.stats.labelling import Labelling, label_columns, label_numbers, members_of
 
@@ -58,11 +58,21 @@ class Groups(NamedTuple):
     members: list[Group]
 
 
-def groups_of(matrices: Any, split: Split, names: Names | None = None) -> Groups:
+def groups_of(
+    matrices: Matrices,
+    split: Split,
+    names: Sequence[str] | None = None,
+    *,
+    observables: Sequence[Quantity] | None = None,
+    spaces: SpacesLike | None = None,
+) -> Groups:
     """The matrices called `names`, checked and divided. Nothing is read yet."""
     by, clusters, length = split
-    stacks = as_stacks(_flattened(matrices), names)
+    stacks = as_stacks(
+        matrices, names and sorted_names(names), observables=observables, spaces=spaces
+    )
     stacks = replace(as_stacks(stacks, sorted_names(stacks.names)), positions=None)
+    stacks.spaces.check(observables or ())
     if by is None and sum(size > 1 for size in stacks.leading_shape) > 1:
         raise InputError(
             f"got matrices on the leading axes {stacks.leading_shape}, and pooling unlike ones is "
@@ -99,9 +109,3 @@ def group_title(columns: Sequence[object], key: Sequence[object]) -> str:
     pairs = zip(columns, key, strict=False)
     title = ", ".join(f"{c} {v}" if c != "ensemble" else str(v) for c, v in pairs)
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in title)
-
-
-def _flattened(matrices: Any) -> Any:
-    if isinstance(matrices, Mapping):
-        return {name: _flattened(stack) for name, stack in matrices.items()}
-    return Ensemble(matrices) if len(getattr(matrices, "shape", ())) > 3 else matrices
