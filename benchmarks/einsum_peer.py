@@ -9,6 +9,7 @@ import numpy as np
 import opt_einsum
 
 from graphinv import Observable
+from graphinv.graphs import FREE, array_name, is_vector
 
 Contractions = dict[Observable, Callable[[], np.ndarray]]
 
@@ -20,7 +21,15 @@ np.empty(31 << 20, np.uint8)
 
 
 def _subscripts(graph: Observable) -> str:
-    return ",".join(f"Z{ascii_letters[i]}{ascii_letters[j]}" for i, j, _ in graph.edges) + "->Z"
+    factors, result = [], "Z"
+    for row, column, colour in graph.edges:
+        if colour == FREE:
+            result += ascii_letters[row]
+        else:
+            factors.append(
+                "Z" + ascii_letters[row] + ascii_letters[column] * (not is_vector(colour))
+            )
+    return f"{','.join(factors)}->{result}"
 
 
 def _opt_einsum_path(text: str, operands: list[np.ndarray]) -> list[tuple[int, ...]]:
@@ -40,10 +49,10 @@ class Peer:
 
     def __init__(self, observables: Sequence[Observable], stacks: Mapping[str, np.ndarray]) -> None:
         self._factors = [observable.components() for observable in observables]
-        self._n = len(next(iter(stacks.values())))
         self._ways: tuple[Contractions, Contractions, Contractions] = {}, {}, {}
         for graph in sorted({graph for factors in self._factors for graph in factors}):
-            text, operands = _subscripts(graph), [stacks[name] for _, _, name in graph.edges]
+            text = _subscripts(graph)
+            operands = [stacks[array_name(c)] for _, _, c in graph.edges if c != FREE]
             path = _opt_einsum_path(text, operands)
             own_path = borrowed_path = ["einsum_path", *path]
             if graph.degree <= _NUMPY_SEARCHES_UP_TO:
@@ -73,9 +82,9 @@ class Peer:
             values[graph] = contract()
             if time.perf_counter() > deadline:  # This run has lost already.
                 return None
-        columns = np.empty((len(self._factors), self._n))
+        columns = np.empty((len(self._factors), *values[self._factors[0][0]].shape))
         for column, (first, *others) in zip(columns, self._factors, strict=True):
             column[:] = values[first]
             for other in others:
                 column *= values[other]
-        return columns.T
+        return columns.swapaxes(0, 1)

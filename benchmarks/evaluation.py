@@ -3,7 +3,7 @@
 import random
 import tempfile
 import tracemalloc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +22,16 @@ def stack(n: int, D: int, seed: int = 0) -> np.ndarray:
 def times(
     observables: Sequence[gi.Observable], n: int, D: int, budget: float = 0.5
 ) -> tuple[float, float]:
+    """`times_on` square matrices."""
+    names = sorted({name for observable in observables for name in observable.names})
+    return times_on(observables, {name: stack(n, D, s) for s, name in enumerate(names)}, budget)
+
+
+def times_on(
+    observables: Sequence[gi.Observable], stacks: Mapping[str, np.ndarray], budget: float
+) -> tuple[float, float]:
     """Our time and the peer's on one thread."""
     plan = gi.Plan(observables)
-    stacks = {name: stack(n, D, seed) for seed, name in enumerate(plan.names)}
     with threadpool_limits(1):
         values = plan(stacks, workers=1)
         ours = best_time(lambda: plan(stacks, workers=1), budget)

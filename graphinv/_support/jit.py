@@ -60,7 +60,9 @@ class _CheckedCode(caching.CompileResultCacheImpl):
 
     def rebuild(self, context: Any, stored: tuple[int, bytes]) -> Any:
         checksum, code = stored
-        return super().rebuild(context, pickle.loads(code)) if zlib.crc32(code) == checksum else None
+        return (
+            super().rebuild(context, pickle.loads(code)) if zlib.crc32(code) == checksum else None
+        )
 
 
 class _Cache(caching.FunctionCache):

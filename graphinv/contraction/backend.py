@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from graphinv.contraction.planning.contraction import Contraction
-from typing import Any as Array
-from graphinv.ensemble.stacks import Stacks, as_stacks
-from typing import Any as Matrices
+from graphinv.ensemble.sources import Array
+from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
 from graphinv.graphs import SpacesLike
 
 
@@ -16,11 +15,11 @@ class Values(NamedTuple):
     array: Array | list[Array]
     """(n, k), or with a free index (n, k, length), or n arrays (k, length) if lengths differ."""
     leading_shape: tuple[int, ...]
-    """The caller's axes that n stands for: none for one matrix."""
+    """The caller's axes that n stands for: none for one matrix, and (n,) for an ensemble."""
 
     @classmethod
     def of(cls, array: Array, stacks: Stacks) -> "Values":
-        return cls(array, () if stacks.single else stacks.leading_shape)
+        return cls(array, stacks.result_shape)
 
 
 class Backend(Protocol):
@@ -50,4 +49,4 @@ def arrays_in(matrices: Matrices, names: Sequence[str]) -> list[Matrices]:
 def enter(contraction: Contraction, matrices: Matrices, spaces: SpacesLike | None) -> Stacks:
     """The arrays that a contraction uses, checked against its graphs."""
     names = contraction.names or None
-    return as_stacks(matrices, names)
+    return as_stacks(matrices, names, observables=contraction.usage, spaces=spaces)

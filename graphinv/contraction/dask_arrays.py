@@ -11,10 +11,8 @@ from graphinv.contraction import cpu
 from graphinv.contraction.backend import Values, arrays_in, enter
 from graphinv.contraction.planning.contraction import Contraction
 from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.sources import is_dask
-from typing import Any as Array
-from graphinv.ensemble.stacks import Stacks
-from typing import Any as Matrices
+from graphinv.ensemble.sources import Array, is_dask
+from graphinv.ensemble.stacks import Matrices, Stacks
 from graphinv.graphs import SpacesLike
 
 
@@ -39,7 +37,7 @@ def evaluate(
     from graphinv.ensemble.dask_stacks import block_tasks, joined_blocks
 
     stacks = enter(contraction, matrices, spaces)
-    sizes = contraction.sizes(tuple([s.shape[1:] for s in stacks.sources]))
+    sizes = contraction.sizes(stacks.shapes)
     length = () if contraction.free_axis is None else (sizes[contraction.free_axis],)
     job = partial(_evaluate_block, contraction, 1 if workers is None else workers)
     tasks, counts = block_tasks(stacks, job)

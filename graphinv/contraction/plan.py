@@ -7,15 +7,13 @@ from numbers import Integral
 from typing import Any
 
 from graphinv.contraction import array_api, cpu, dask_arrays
-from graphinv.contraction.backend import Backend, Values, arrays_in
+from graphinv.contraction.backend import Backend, Values
 from graphinv.contraction.planning import steps
 from graphinv.contraction.planning.contraction import Contraction, Shapes
 from graphinv.contraction.planning.costs import count_flops
 from graphinv.contraction.polynomials import Polynomials
-from graphinv.ensemble.ensemble import Ensemble
-from typing import Any as Array
-from graphinv.ensemble.stacks import Stacks
-from typing import Any as Matrices
+from graphinv.ensemble.sources import Array
+from graphinv.ensemble.stacks import Matrices, Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import Observable, ObservablesLike, SpacesLike, as_observables
 
@@ -94,7 +92,7 @@ class Plan:
             values = [one[0] for one in values] if self._single else values
         elif self._single:
             values = values[:, 0]
-        if len(leading_shape) == 1 or _keeps_rows(matrices, self.names):
+        if len(leading_shape) == 1 or isinstance(matrices, Stacks):
             return values
         return values.reshape((*leading_shape, *values.shape[1:])) if leading_shape else values[0]
 
@@ -153,11 +151,6 @@ class Plan:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _recent_plan, _key(self.observables[0] if self._single else self.observables)
-
-
-def _keeps_rows(matrices: Matrices, names: tuple[str, ...]) -> bool:
-    """An ensemble has a row for each of its matrices, whatever axes they came in."""
-    return any(isinstance(given, Ensemble | Stacks) for given in arrays_in(matrices, names))
 
 
 def _key(observables: ObservablesLike) -> tuple[Any, ...]:

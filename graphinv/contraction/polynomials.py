@@ -8,8 +8,7 @@ from numbers import Rational
 import numpy as np
 
 from graphinv.contraction.limits import overflow
-from graphinv.ensemble.sources import is_dask
-from typing import Any as Array
+from graphinv.ensemble.sources import Array, is_dask
 from graphinv.errors import InputError
 from graphinv.graphs import ONE, Quantity, graphs_of
 from graphinv.graphs.notation import Coefficient

@@ -25,6 +25,7 @@ def test_shapes():
     assert gi.evaluate(["ij,ik"], [A]).shape == (1, 1)
     assert gi.evaluate(iter(["ij,kj", "ii", "ij,kj"]), [A]).tolist() == [[52, 5, 52]]
     assert gi.evaluate([], [A]).shape == (1, 0)
+    assert gi.evaluate("pimo28", [A]).shape == (1, 28)
 
 
 def test_narrow_types_do_not_wrap():

@@ -1,6 +1,6 @@
 """The arithmetic of each instruction, on pointers into the workspace.
 
-Matrices and vectors are padded with zeros to whole SIMD vectors, and every kernel keeps those zeros.
+Matrices and vectors are padded with zeros to whole SIMD vectors, and every kernel keeps the zeros.
 A strip is LANES consecutive rows of a matrix. One that lies in the caller's array has other
 entries for padding, which meet a vector's zeros or are cleared.
 """

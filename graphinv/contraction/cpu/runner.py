@@ -32,7 +32,7 @@ def program_for(contraction: Contraction, shapes: Shapes) -> Program:
 
 def run(contraction: Contraction, stacks: Stacks, workers: int | None) -> NDArray[np.float64]:
     """The (n, k) or (n, k, length) values. Each sum has an order that the program fixes."""
-    program, n = program_for(contraction, tuple([s.shape[1:] for s in stacks.sources])), stacks.n
+    program, n = program_for(contraction, stacks.shapes), stacks.n
     cost = program.flops + _COST_PER_INSTRUCTION * len(program.code)
     cost += _COST_PER_ENTRY * program.side**2
     # Counting a container's cores takes longer than a small call.
@@ -74,12 +74,12 @@ def _jobs(stacks: Stacks, size: int) -> Iterator[Job]:
 
 def _affordable_threads(program: Program, stacks: Stacks) -> int:
     """How many workspaces fit in memory. Work that cannot be done at all is refused."""
-    require_affordable(program.flops, tuple([s.shape[1:] for s in stacks.sources]))
+    require_affordable(program.flops, stacks.shapes)
     result_bytes = 8 * stacks.n * len(program.results)
     spare = memory_limit() - result_bytes
     if program.workspace_bytes > spare:
         raise LimitError(
-            f"{describe_shapes(tuple([s.shape[1:] for s in stacks.sources]))} these observables need "
+            f"{describe_shapes(stacks.shapes)} these observables need "
             f"{program.workspace_bytes / 1e9:,.1f} GB of workspace and {result_bytes / 1e9:,.1f} "
             f"GB for the values, but this process may use {memory_limit() / 1e9:,.1f} GB; "
             "evaluate fewer observables or matrices at a time"
