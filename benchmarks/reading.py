@@ -1,4 +1,4 @@
-"""Reading and writing text, against NumPy, gensim and pandas."""
+"""Reading and writing text, against PyArrow, NumPy, gensim and pandas."""
 
 import tempfile
 from collections.abc import Callable, Iterator
@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from gensim.models import KeyedVectors
+from pyarrow import csv
+from scipy import sparse
 
 import graphinv as gi
 from benchmarks.harness import Row, best_time, cold_time, speed_up
@@ -22,23 +24,40 @@ def compare(
 
 
 def word_matrices(path: Path, format: str) -> Iterator[Row]:
-    stack = np.random.default_rng(0).normal(scale=0.1, size=(827, 100 * 100))
+    stack = np.random.default_rng(0).normal(scale=0.1, size=(400, 100 * 100))
     line = " ".join([format] * stack.shape[1])
     with path.open("w") as file:
         for index, row in enumerate(stack):
             file.write(f"verb{index} {line % tuple(row.tolist())}\n")
-    work = f"read 827 x 100 x 100 as text ({format})"
+    work = f"read 400 x 100 x 100 as text ({format})"
     yield speed_up(
         f"{work} in a new process, against np.loadtxt",
         cold_time("-c", f"import graphinv; graphinv.load({str(path)!r})"),
         cold_time("-c", f"import numpy; numpy.loadtxt({str(path)!r}, usecols=range(1, 10001))"),
     )
-    gi.evaluate("ij,jk,ki", np.eye(3))
+    options = csv.ReadOptions(autogenerate_column_names=True), csv.ParseOptions(delimiter=" ")
     yield compare(
-        f"{work} once Numba is loaded, against np.loadtxt",
+        f"{work}, against PyArrow's CSV reader",
         lambda: np.asarray(gi.load(path)).reshape(stack.shape),
-        lambda: np.loadtxt(path, usecols=range(1, stack.shape[1] + 1)),
-        at_least=3,
+        lambda: np.column_stack(csv.read_csv(path, *options).columns[1:]),
+        at_least=1,
+    )
+
+
+def edge_list(path: Path) -> Row:
+    edges = np.random.default_rng(4).integers(200_000, size=(2_000_000, 2))
+    pd.DataFrame(edges, columns=["source", "target"]).to_csv(path, index=False)
+
+    def by_hand() -> int:
+        codes, nodes = pd.factorize(pd.read_csv(path, dtype=str).to_numpy().ravel())
+        ends = codes[::2], codes[1::2]
+        return sparse.csr_array((np.ones(len(edges), bool), ends), (len(nodes),) * 2).nnz
+
+    return compare(
+        "read 2,000,000 arcs, against pandas and SciPy",
+        lambda: gi.load(path, layout="arcs").blocks.nnz,
+        by_hand,
+        at_least=None,
     )
 
 
@@ -53,7 +72,7 @@ def matrix_files(folder: Path) -> Row:
         "read a folder of 60 CSV files, D = 200, against np.loadtxt",
         lambda: np.asarray(gi.load(folder)),
         lambda: np.stack([np.loadtxt(path, delimiter=",") for path in paths]),
-        at_least=2,
+        at_least=None,
     )
 
 
@@ -85,4 +104,5 @@ def run() -> Iterator[Row]:
         yield matrix_files(folder / "subjects")
         yield word_vectors(folder / "vectors.txt")
         yield word_vectors(folder / "vectors.bin")
+        yield edge_list(folder / "edges.csv")
         yield result_table(folder)

@@ -1,31 +1,26 @@
 """The arguments and options that read ensembles."""
 
-import os
-import re
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-import typer
+from typer import Argument, Option
 
-from graphinv import io
 from graphinv._support.messages import listing
 from graphinv._support.progress import log
-from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
+from graphinv.io.datasets import Matrices as Matrices
+from graphinv.io.datasets import Reader, by_name
 from graphinv.io.files import require
-
-Matrices = Ensemble | dict[str, Ensemble]
 
 Workers = Annotated[
     int | None,
-    typer.Option("--workers", metavar="N", min=1, help="Threads to use. By default, every core."),
+    Option("--workers", metavar="N", min=1, help="Threads to use. By default, every core."),
 ]
-Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, help="Seed of random choices.")]
+Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="Seed of random choices.")]
 
-_NAMED_FILE = re.compile(r"([A-Za-z][A-Za-z0-9]*)=(.+)")
 _CONNECT_SECONDS = 10
 
 
@@ -56,40 +51,56 @@ class Reading:
 
     select: Annotated[
         list[str] | None,
-        typer.Option(
-            "--select", metavar="GLOB", help="The arrays or tensors to read, by name. Repeatable."
+        Option(
+            metavar="[NAME=]GLOB",
+            help="The arrays or tensors to read. Repeatable. Q='*.q' K='*.k' pair up by the *.",
         ),
+    ] = None
+    layout: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[NAME=]LAYOUT",
+            help="What a table holds: matrix, lines, blocks, upper, lower, vectors, edges or arcs.",
+        ),
+    ] = None
+    diagonal: Annotated[
+        list[str] | None, Option(metavar="[NAME=]VALUE", help="Replace the diagonal by this value.")
     ] = None
     labels: Annotated[
         Path | None,
-        typer.Option("--labels", metavar="FILE", help="Keep only these labels, one to a line."),
+        Option("--labels", metavar="FILE", help="Keep only these labels, one to a line."),
     ] = None
     mix: Annotated[
         str | None,
-        typer.Option(
+        Option(
             "--mix", metavar="FILE", help="Use a M + (1 - a) N, with N from this file by label."
         ),
     ] = None
     weight: Annotated[
         str | None,
-        typer.Option("--weight", metavar="A,...", help="Values of a for --mix, such as 1,0.8,0.5."),
+        Option("--weight", metavar="A,...", help="Values of a for --mix, such as 1,0.8,0.5."),
     ] = None
     transpose_mix: Annotated[
-        bool, typer.Option("--transpose-mix", help="Mix with the transpose of N.")
+        bool, Option("--transpose-mix", help="Mix with the transpose of N.")
     ] = False
     scheduler: Annotated[
         str | None,
-        typer.Option(
+        Option(
             "--scheduler",
             metavar="ADDRESS",
             help="Work on this Dask cluster, whose workers see the files at the same paths.",
         ),
+    ] = None
+    device: Annotated[
+        str | None, Option(metavar="NAME", help="Work on this device of PyTorch's, such as cuda.")
     ] = None
 
     workers = None  # set from the command's own --workers
 
     def __enter__(self) -> Self:
         self._resources = ExitStack()
+        if self.scheduler and self.device:
+            raise InputError("--scheduler and --device are two places to work; give one")
         if self.scheduler:
             self._resources = _connected(self.scheduler)
         return self
@@ -115,48 +126,37 @@ class Reading:
             raise InputError(f"got the weight {outside[0]:g}; expected one from 0 to 1")
         return list(dict.fromkeys(weights))
 
-    def read(self, path: str | Path) -> Ensemble:
-        """One file, after ``--select`` and ``--labels``."""
-        return self._kept(self._load(path), path)
+    @cached_property
+    def reader(self) -> Reader:
+        try:
+            diagonal = {name: float(words[-1]) for name, words in by_name(self.diagonal).items()}
+        except ValueError:
+            raise InputError(
+                f"--diagonal takes a number, not {listing(self.diagonal or ())}"
+            ) from None
+        layout = {name: words[-1] for name, words in by_name(self.layout).items()}
+        options = by_name(self.select), layout, diagonal, self.labels, self.mix, self.transpose_mix
+        return Reader(*options, self.workers, self._place)
 
-    def _load(self, path: Any) -> Ensemble:
-        return io.load(path, self.select, self.workers)
+    def _place(self, ensemble: Matrices) -> Matrices:
+        if not (self.scheduler or self.device):
+            return ensemble
+        if not hasattr(ensemble, "to_dask"):
+            raise InputError("graphs are evaluated on this CPU; leave out --scheduler and --device")
+        return ensemble.to_dask() if self.scheduler else ensemble.to_device(self.device)
 
-    def _kept(self, ensemble: Ensemble, source: object) -> Ensemble:
-        whole = ""
-        if self.labels is not None:
-            wanted, whole = io.load_labels(self.labels, ensemble), f" of {len(ensemble):,}"
-            try:
-                ensemble = ensemble[wanted]
-            except InputError as error:
-                raise InputError(f"{source} with --labels {self.labels}: {error}") from None
-        axes = ensemble.leading_shape
-        axes_note = f" ({' x '.join(map(str, axes))})" if len(axes) > 1 else ""
-        log.info(f"Read {source}: n = {len(ensemble):,}{whole}{axes_note}, D = {ensemble.D}")
-        return ensemble
+    def read(self, path: str | Path) -> Matrices:
+        """One file, after the options that select and arrange its matrices."""
+        return self.reader.read(path)
 
-    def placed(self, ensemble: Ensemble) -> Ensemble:
-        """The ensemble on the cluster, if ``--scheduler`` names one."""
-        return ensemble.to_dask() if self.scheduler else ensemble
+    def placed(self, matrices: Matrices) -> Matrices:
+        """The matrices on the cluster or the device, if an option names one."""
+        return self.reader.placed(matrices)
 
-    def mixtures(self, path: str | Path, default: tuple[float, ...] = ()) -> dict[float, Ensemble]:
+    def mixtures(self, path: str | Path, default: tuple[float, ...] = ()) -> dict[float, Matrices]:
         """One file mixed with ``--mix`` at each weight. Without it, the file at weight 1."""
         weights = self.weights(default)
-        return self._mixed(self.read(path), path, weights)
-
-    @cached_property
-    def _second(self) -> Ensemble:
-        return self.read(str(self.mix))
-
-    def _mixed(self, first: Ensemble, source: object, weights: list[float]) -> dict[float, Any]:
-        if self.mix is None:
-            return {1.0: self.placed(first)}
-        second = self._second
-        try:
-            mixed = {a: first.mix(second, a, transpose=self.transpose_mix) for a in weights}
-        except InputError as error:
-            raise InputError(f"{source} with --mix {self.mix}: {error}") from None
-        return {weight: self.placed(ensemble) for weight, ensemble in mixed.items()}
+        return self.reader.mixed(self.read(path), path, weights)
 
 
 @dataclass
@@ -165,39 +165,17 @@ class Data(Reading):
 
     files: Annotated[
         list[str] | None,
-        typer.Argument(
+        Argument(
             metavar="DATA",
             help="A file, folder or glob of matrices. Name several as M=a.npz N=b.npz.",
         ),
     ] = None
 
     def by_file(self, default_weights: tuple[float, ...] = ()) -> dict[str, dict[float, Matrices]]:
-        """What was asked for, by the title of its file and then by weight.
-
-        Named files together are one entry, a mapping from their names to ensembles. So are files
-        of one matrix each, as a shell makes of ``*.csv``: they are one ensemble.
-        """
+        """What was asked for, by the title of its file and then by weight."""
         if not self.files:
             raise InputError("expected a file of matrices as the first argument")
-        weights = self.weights(default_weights)
-        named = [None if os.path.exists(f) else _NAMED_FILE.fullmatch(f) for f in self.files]
-        if any(named):
-            paths = {match[1]: match[2] for match in named if match}
-            if len(paths) < len(self.files):
-                raise InputError("give each file its own name, as in M=a.npz N=b.npz, or name none")
-            if weights:
-                raise InputError("--mix makes one matrix of two, so it takes files without names")
-            title = " ".join(f"{name}={Path(path).stem}" for name, path in paths.items())
-            return {title: {1.0: {name: self.placed(self.read(p)) for name, p in paths.items()}}}
-        files: dict[str, dict[float, Matrices]] = {}
-        for title, path in _titled(self.files).items():
-            ensemble = self._load(path)
-            if not files and len(self.files) > 1 and len(ensemble) == 1:
-                title = f"{len(self.files):,} files"
-                together = self._load(self.files)
-                return {title: self._mixed(self._kept(together, title), title, weights)}
-            files[title] = self._mixed(self._kept(ensemble, path), path, weights)
-        return files
+        return self.reader.by_file(self.files, self.weights(default_weights))
 
     def datasets(self, default_weights: tuple[float, ...] = ()) -> dict[str, Matrices]:
         """`by_file` under one title for each file and weight, such as "verbs a=0.8"."""
@@ -210,20 +188,15 @@ class Data(Reading):
             for weight, matrices in mixtures.items()
         }
 
-    def matrices(self) -> Matrices:
-        """The one dataset of a command that cannot compare several."""
+    def titled(self) -> tuple[str, Matrices]:
+        """The one dataset of a command that cannot compare several, with its title."""
         datasets = self.datasets()
         if len(datasets) > 1:
             raise InputError(
                 f"this command takes one ensemble, but got {listing(datasets)}; "
                 "give one file and one weight"
             )
-        return next(iter(datasets.values()))
+        return next(iter(datasets.items()))
 
-
-def _titled(paths: list[str]) -> dict[str, str]:
-    """Paths by the shortest of stem, name and path that tells them apart."""
-    for titles in ([Path(p).stem for p in paths], [Path(p).name for p in paths], paths):
-        if len(set(titles)) == len(paths) and all(titles):
-            return dict(zip(titles, paths, strict=True))
-    raise InputError(f"got the same file twice among {listing(paths)}")
+    def matrices(self) -> Matrices:
+        return self.titled()[1]

@@ -1,9 +1,11 @@
 from .ensembles import load as load
 from .files import atomic_write as atomic_write
+from .pairs import load_classes as load_classes
+from .pairs import load_pairs as load_pairs
 from .results import save_table as save_table
 from .saving import save as save
+from .tables import load_groups as load_groups
 from .tables import load_labels as load_labels
-from .tables import load_pairs as load_pairs
 from .tables import load_table as load_table
 from .tables import read_table as read_table
 from .vectors import load_vectors as load_vectors

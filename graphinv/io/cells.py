@@ -1,255 +1,215 @@
-"""Delimited text as columns of cells, however it was separated, quoted and titled."""
+"""The one tokenizer: from delimited text to rows of cells. An empty cell stays a cell."""
 
 import csv
+import io
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from graphinv.errors import InputError
-from graphinv.io.dialect import has_decimal_commas, is_number
-from graphinv.io.files import PathLike, open_bytes, report_title
-from graphinv.io.numbers import first_non_number
-from graphinv.io.results import FORMULA
+from graphinv.io import arrow
+from graphinv.io.numbers import NUMBER, is_number
 
-_SEPARATORS = "\t;,| "
-_SAMPLE_LINES = 30
-_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|$)")
-_BLANK = " \t,;|"
-_SPACED_CELL = re.compile(r'"[^"]*"(?![^ \t])|[^ \t]+')
+BLOCK_CHARACTERS = 1 << 20
+SAMPLE_LINES = 60
 
-# Whether a line's cells are a header, given those of the lines around it.
-IsHeader = Callable[[list[str], list[list[str]]], bool]
-
-
-def header_key(name: str) -> str:
-    """A column name without its letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+_CUT = 2000  # of a line in the sample, which may have megabytes
+_QUOTED = re.compile(r'(?<![^\t;,| ])"[^"]*"(?![^\t;,| ])')
+_RUN = re.compile(rf"(?:^|\s)(?:{NUMBER})\s+(?:{NUMBER})(?:\s|$)", re.I)
+_UNSPLIT = re.compile(r"[\t;|] *[-+.]*[0-9]")
+_WORD_AND_NUMBER = re.compile(r"(\S+) +-?\d*\.\d+(?:[eE][-+]?\d+)?")
+_COMMA_RUN = re.compile(r"(?![-+]?\d{1,3}(,\d{3})+(\.\d*)?$)[-+.\deE]+(, ?[-+.\deE]*)+")
 
 
-def has_numbers(cells: list[str]) -> bool:
-    return any(is_number(cell.encode()) for cell in cells)
+class Dialect(NamedTuple):
+    """How cells are separated, with " " for any run of spaces and tabs.
 
+    `inner` separates the numbers of lines such as ``eat<tab>1 2 3``. `quoting` says that cells
+    are quoted as in CSV. Without it quotation marks are text, but for those that a spreadsheet
+    puts around a cell between tabs. `strays` allows for marks that open no quoted cell.
+    """
 
-@dataclass
-class Cells:
-    """The trimmed cells of a table by column, its header if any, and each row's line number."""
-
-    header: list[str] | None
-    columns: list[pa.Array]
-    line_numbers: np.ndarray
     separator: str
+    quoting: bool = False
+    inner: str = ""
+    strays: bool = True
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Trimmed cells. Row k has `widths[k]` of `flat` from `starts[k]`, and was on `lines[k]`.
+
+    `filled` is its width without the empty cells at its end. Rows of nothing else are left out.
+    """
+
+    flat: pa.Array
+    starts: np.ndarray
+    widths: np.ndarray
+    filled: np.ndarray
+    lines: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Cells":
+        parts = self.starts, self.widths, self.filled, self.lines
+        return Cells(self.flat, *(part[rows] for part in parts))
+
+    def row(self, index: int, most: int | None = None) -> list[str]:
+        """The cells of a row, up to the last that is filled."""
+        return self.flat[self.starts[index] :][: self.filled[index]][:most].to_pylist()
+
+    def take(self, places: np.ndarray) -> pa.Array:
+        return self.flat.take(arrow.from_numbers(places))
+
+    def column(self, index: int) -> pa.Array:
+        """The cells of a column, with empty ones for rows that end before it."""
+        if (self.widths > index).all():
+            return self.take(self.starts + index)
+        return self.flat.take(pa.array(self.starts + index, mask=self.widths <= index)).fill_null(
+            ""
+        )
+
+    @property
+    def usual_width(self) -> int:
+        """The commonest width of the later rows of the sample, which are no headings."""
+        widths = self.widths[:SAMPLE_LINES]
+        return commonest(np.sort(widths[len(widths) // 2 :])[::-1])
 
     def fault(self, row: int, message: str) -> InputError:
-        return InputError(f"line {self.line_numbers[row]}: {message}")
-
-    def text(self, index: int, name: str, blank: bool = False) -> pa.Array:
-        """A column of text, which may have empty cells only if `blank`."""
-        column = self.columns[index]
-        if not blank and (row := pc.index(column, "").as_py()) >= 0:
-            raise self.fault(row, f"the column {name!r} is empty")
-        if pc.any(pc.starts_with(column, "'")).as_py():
-            return pc.replace_substring_regex(column, f"^'({FORMULA.pattern})", r"\1")
-        return column
-
-    def numbers(self, index: int, name: str, blank: bool = False) -> np.ndarray:
-        """A column of finite numbers. If `blank`, NaN stands for an empty cell."""
-        original = column = self.columns[index]
-        if pc.any(pc.match_substring(column, ",")).as_py() or self.separator == ";":
-            distinct = pc.unique(column).cast(pa.binary()).to_pylist()
-            if has_decimal_commas(distinct, self.separator.encode()):
-                column = pc.replace_substring(column, ",", ".")
-        if blank:
-            missing = pc.is_in(column, pa.array(["", "NA", "N/A", "n/a"]))
-            column = pc.if_else(missing, "nan", column)
-        try:
-            values = column.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
-            faults = np.flatnonzero(np.isinf(values) if blank else ~np.isfinite(values))
-        except pa.ArrowInvalid:
-            faults = np.array([first_non_number(column)])
-        if faults.size:
-            cell = original[faults[0]].as_py()
-            raise self.fault(faults[0], f"got {cell!r} for {name!r}; expected a finite number")
-        return values
+        return InputError(f"line {self.lines[row]}: {message}")
 
 
-def _split(line: str, separator: str, quoted: bool) -> list[str]:
-    if separator == " ":
-        if quoted:
-            return [cell.strip('"') for cell in _SPACED_CELL.findall(line)]
-        return re.split(r"[ \t]+", line.strip(" \t"))
-    if quoted and '"' in line:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return line.split(separator)
+def commonest(values: np.ndarray | list[int]) -> int:
+    """The value that comes most often, or the earliest of those."""
+    return int(Counter(values).most_common(1)[0][0])
 
 
-def _is_quoted(lines: list[str], separator: str) -> bool:
-    """Between tabs or spaces, quotes are text, unless whole lines are quoted."""
-    return separator in ",;" or any(re.match(r'"[^"\t]*"[\t ]"[^"\t]*"', line) for line in lines)
+def blocks(file: IO[str]) -> Iterator[str]:
+    """The rest of a file, in runs of whole lines."""
+    while text := file.read(BLOCK_CHARACTERS):
+        text += "".join(file.readline() for _ in range(3))  # data, below a long header
+        is_in_quotes, most = text.count('"') % 2, len(text) + BLOCK_CHARACTERS // 8
+        while is_in_quotes and len(text) < most and (line := file.readline()):
+            is_in_quotes ^= line.count('"') % 2
+            text += line
+        yield text
 
 
-def _usual_width(lines: list[str], separator: str) -> tuple[int, int]:
-    """How many lines have the commonest number of cells above one, and that number."""
-    quoted = _is_quoted(lines, separator)
-    widths = Counter(len(_split(line, separator, quoted)) for line in lines)
-    return max(((times, width) for width, times in widths.items() if width > 1), default=(0, 1))
+def count_lines(text: str) -> int:
+    returns = text.count("\r") - text.count("\r\n") if "\r" in text else 0
+    return text.count("\n") + returns
 
 
-def _find_start(lines: list[str], is_header: IsHeader) -> tuple[str, list[list[str]], int, bool]:
-    """The separator, each line's cells, the place of the table's start, and if that is a header."""
-    scores = {separator: _usual_width(lines, separator)[0] for separator in _SEPARATORS}
-    best = max(scores.values())
-    fitting = [each for each in _SEPARATORS[:-1] if 2 * scores[each] >= best] or [" "]
-    tables = {}
-    for separator in fitting:
-        quoted = _is_quoted(lines, separator)
-        rows = [[cell.strip() for cell in _split(line, separator, quoted)] for line in lines]
-        tables[separator] = rows
-        for index, cells in enumerate(rows):
-            if len(cells) > 1 and is_header(cells, rows):
-                return separator, rows, index, True
-    rows = tables[fitting[0]]
-    return fitting[0], rows, next((i for i, row in enumerate(rows) if _filled(row) > 1), 0), False
+def find_dialect(text: str) -> Dialect:
+    """The first of tab, semicolon, comma, bar and space that splits the later lines cleanly.
 
-
-def _filled(cells: list[str]) -> int:
-    return sum(map(bool, cells))
-
-
-def whole_text(path: PathLike) -> str:
-    with open_bytes(path) as file:
-        text = file.read().decode("utf-8-sig")
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"line {line}: got a NUL character; save the file as UTF-8 text")
-    if not text.strip():
-        raise InputError("the file is empty")
-    return unicodedata.normalize("NFC", text)
-
-
-def read_cells(path: PathLike, is_header: IsHeader, short_rows: bool = False) -> Cells:
-    """Read a table whose header, if it has one, is the first line that `is_header` accepts.
-
-    With `short_rows`, a row may leave out empty cells at its end.
+    Of the middle three, the one that gives the most lines the same width is tried first. A split
+    is not clean if it leaves several numbers in a cell, as commas do in ``1,5 2,5``.
     """
-    text = whole_text(path)
-    numbered = enumerate(_LINE.finditer(text), 1)
-    sample = list(islice((pair for pair in numbered if pair[1][1].strip(_BLANK)), _SAMPLE_LINES))
-    if not sample:
-        raise InputError("the file has no rows")
-    lines = [match[1] for _, match in sample]
-    separator, split, start, has_header = _find_start(lines, is_header)
-    header, rows = split[start] if has_header else None, split[start + has_header :]
-    if not rows:
-        raise InputError("the file has a header and no rows")
-    for (number, match), cells in zip(sample[:start], split, strict=False):
-        if _filled(cells) == _filled(rows[0]) > 1 and has_numbers(cells) == has_numbers(rows[0]):
-            raise InputError(
-                f"line {number}: this looks like a row, but line {sample[start][0]} like the "
-                "header; put a header on the first line"
-            )
-        report_title(path, number, match[1])
-    number, match = sample[start]
-    body = text[match.end() if header else match.start() :]
-    quoted = _is_quoted(lines, separator)
-    width = _usual_width(lines[start + has_header :], separator)[1]
-    if header:
-        if lines[start].startswith('"') and all(_filled(row) == len(header) + 1 for row in rows):
-            header = ["", *header]  # R gives its row names no heading
-        header = _fitted(header, width, set(map(len, rows)))
-        width = len(header)
-    if separator == " " and quoted:
-        spaced = (_SPACED_CELL.findall(line) for line in re.split(r"\r\n?|\n", body))
-        body, separator = "\n".join(map("\t".join, spaced)), "\t"
-    elif separator == " ":
-        body, separator = re.sub(r"(?m)^\t|\t(?=\r?$)", "", re.sub(r"[ \t]+", "\t", body)), "\t"
-    elif quoted:
-        body = (
-            body.replace(f'{separator} "', f'{separator}"') if f'"{separator} "' in body else body
+    stream = io.StringIO(text, newline=None)
+    filled = (line[:_CUT].rstrip("\n") for line in stream if line.strip(" \t\n,;"))
+    lines = list(islice(filled, SAMPLE_LINES))
+    if not lines:
+        raise InputError("the file is empty")
+    plain = [_QUOTED.sub("q", line) if '"' in line else line for line in lines]
+
+    def evenness(separator: str) -> int:
+        counts = Counter(line.count(separator) for line in plain if separator in line)
+        return max(counts.values(), default=0)
+
+    for separator in ["\t", *sorted(";|,", key=evenness, reverse=True)]:
+        later = [line.rstrip(" \t").split(separator) for line in plain[len(plain) // 2 :][-6:]]
+        rows = [[cell.strip() for cell in row] for row in later if len(row) > 1]
+        if 2 * len(rows) < len(later):
+            continue
+        if separator == "\t":
+            rests = [row[1] for row in rows if len(row) == 2 and not is_number(row[1])]
+            for inner, run in ((",", _COMMA_RUN.fullmatch), (" ", _RUN.match)):
+                if sum(bool(run(rest)) for rest in rests) == len(rows):
+                    return Dialect("\t", inner=inner)
+            return Dialect("\t")
+        lumps = sum(
+            any([*map(_UNSPLIT.search, row[:4]), *map(_RUN.search, row[1:4])]) for row in rows
         )
-    columns, line_numbers = _parse(
-        body, separator, quoted, width, number + bool(header), short_rows
+        if 2 * lumps <= len(rows):
+            # "eat 0.5,0.25" has a label, then numbers. "dose 0.5,0.25" shows by repeating "dose".
+            words = {match[1] for row in rows if (match := _WORD_AND_NUMBER.fullmatch(row[0]))}
+            if (
+                separator == ","
+                and len(words) == len(rows)
+                and sum(line.startswith(f"{min(words)} ") for line in lines) == 1
+            ):
+                return Dialect("\t", inner=",")
+            return Dialect(separator, quoting=separator != "|")
+    # R quotes every label, but among word vectors a quotation mark is part of a word.
+    later_lines = lines[len(lines) // 2 :]
+    return Dialect(" ", quoting=all(re.match(r'"[^"]+"( |$)', line) for line in later_lines))
+
+
+def split(text: str, dialect: Dialect, first_line: int = 1) -> Cells:
+    """The cells of whole lines. The csv module reads those with quotes, and PyArrow the others."""
+    if "\0" in text:
+        line = first_line + count_lines(text[: text.index("\0")])
+        raise InputError(f"line {line}: got a NUL character; expected text, saved as UTF-8")
+    if dialect.inner:
+        lines = io.StringIO(text, newline=None)
+        parts = (
+            line.rstrip().rpartition("\t") if "\t" in line else line.partition(" ")
+            for line in lines
+        )
+        inner = dialect.inner.strip() or None
+        text = "\n".join(
+            "\t".join([label.strip(), *rest.strip().split(inner)]) for label, _, rest in parts
+        )
+    has_quotes = '"' in text and (dialect.quoting or dialect.separator == "\t")
+    flat, offsets, numbers = (_split_quoted if has_quotes else _split_plain)(text, dialect)
+    if dialect.separator != " " and (" " in text or (dialect.separator != "\t" and "\t" in text)):
+        flat = pc.ascii_trim(flat, " " if has_quotes else " \t")
+    starts, widths = offsets[:-1], np.diff(offsets)
+    filled, is_filled = widths, arrow.view(pc.binary_length(flat)) > 0
+    if not is_filled.all():
+        ends = np.concatenate([[0], np.flatnonzero(is_filled) + 1])
+        filled = ends[np.searchsorted(ends, offsets[1:], "right") - 1] - starts
+    return Cells(flat, starts, widths, filled, numbers + first_line)[filled > 0]
+
+
+def _split_plain(text: str, dialect: Dialect) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+    data = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).encode()
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1
+    lines = arrow.strings(data, np.concatenate([[0], ends, [len(data)]]))
+    if dialect.separator == " ":
+        rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
+    else:
+        rows = pc.split_pattern(pc.ascii_rtrim(lines, "\n"), dialect.separator)
+    return rows.values, arrow.view(rows.offsets), np.arange(len(lines))
+
+
+def _split_quoted(text: str, dialect: Dialect) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+    # A quotation mark that stands as a word, or opens free text, must not swallow other rows.
+    end = re.escape(dialect.separator) + r"\r\n"
+    content = r'(?:[^"]|"")*+' if dialect.quoting else r'(?:[^"\t]|"")*+|(?:[^"\n]|"")*+'
+    cell = rf'"(?!(?:[{end}][^"\n]*)?\n)(?:{content})"'
+    opening = rf'(?<![^{end}]) *(?:({cell}) *?(?![^{end}])|("[^{end}]*))'
+    if dialect.strays:
+        text = re.sub(opening, lambda match: match[1] or quoted(match[2]), text)
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=dialect.separator, skipinitialspace=True
     )
-    return Cells(header, columns, line_numbers, separator)
+    rows, lines = [], [0]
+    for row in reader:
+        rows.append(row)
+        lines.append(reader.line_num)
+    offsets = np.cumsum([0, *map(len, rows)])
+    return arrow.from_texts(list(chain.from_iterable(rows))), offsets, np.array(lines[:-1], int)
 
 
-def _fitted(header: list[str], width: int, widths: set[int]) -> list[str]:
-    """A header as wide as its rows, where only it has a separator at its end."""
-    return header[:width] if len(header) not in widths and not any(header[width:]) else header
-
-
-def _parse(
-    body: str, separator: str, quoted: bool, width: int, first_line: int, short_rows: bool
-) -> tuple[list[pa.Array], np.ndarray]:
-    uneven: list[Any] = []
-
-    def set_aside(row: Any) -> str:
-        uneven.append(row)
-        is_short = short_rows and row.actual_columns < width
-        return "skip" if is_short or not row.text.strip(_BLANK) else "error"
-
-    names = [str(index) for index in range(width)]
-    data = body.encode() + b"\n"
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(data),
-            pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=min(len(data) + 1, 1 << 30)
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                quote_char='"' if quoted else False,
-                newlines_in_values=quoted,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-    except pa.ArrowInvalid:
-        if not uneven:
-            raise
-        row = uneven[-1]
-        raise InputError(
-            f"line {first_line + row.number - 1}: got {row.actual_columns} cells in "
-            f"{row.text[:60]!r}; expected {width}"
-        ) from None
-    if short := [row for row in uneven if row.text.strip(_BLANK)]:
-        lines = re.split(r"\r\n?|\n", body)
-        for row in short:
-            lines[row.number - 1] += separator * (width - row.actual_columns)
-        return _parse("\n".join(lines), separator, quoted, width, first_line, False)
-    line_numbers = np.arange(first_line, first_line + len(table) + len(uneven))
-    line_numbers = np.delete(line_numbers, [row.number - 1 for row in uneven])
-    columns = [pc.ascii_trim_whitespace(column.combine_chunks()) for column in table.columns]
-    filled = sum(pc.binary_length(column).to_numpy() for column in columns) > 0
-    if quoted and '"' in body:
-        _refuse_run_on_quotes(table.columns, separator, line_numbers)
-    elif '""' in body:
-        columns = list(map(_without_escapes, columns))
-    return [column.filter(filled) for column in columns], line_numbers[filled]
-
-
-def _without_escapes(column: pa.Array) -> pa.Array:
-    """Undo the quoting that a spreadsheet gives to a cell with quotation marks, even with tabs."""
-    escaped = pc.match_substring_regex(column, '^"[^"]*(""[^"]*)+"$')
-    inner = pc.replace_substring(pc.utf8_slice_codeunits(column, 1, -1), '""', '"')
-    return pc.if_else(escaped, inner, column)
-
-
-def _refuse_run_on_quotes(columns: list[Any], separator: str, line_numbers: np.ndarray) -> None:
-    """A quotation mark that stands as a word would swallow the rows up to the next one."""
-    for column in columns:
-        run_on = pc.match_substring_regex(column, rf"^(?:{separator}[^\n]*)?\r?\n")
-        if (row := pc.index(run_on, True).as_py()) >= 0:
-            raise InputError(
-                f"line {line_numbers[row]}: a quotation mark is not closed; "
-                'write it as """" or separate the cells with tabs'
-            )
+def quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'

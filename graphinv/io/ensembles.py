@@ -1,61 +1,104 @@
 """`load`: from a file, a folder or a glob to an ensemble, through the reader of its format."""
 
 import glob
+import math
 import os
+import re
 from collections import Counter
-from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from graphinv._support.messages import listing
-from graphinv._support.progress import log
+from graphinv._support.progress import log, track
 from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.nodes import Nodes, order
+from graphinv.ensemble.sources import reordered
+from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.errors import InputError
-from graphinv.io import archives, matlab, numpy_files
-from graphinv.io.files import PathLike, composed, is_gzipped, natural_order, reading, suffix_of
-from graphinv.io.stored import Pieces, settled
+from graphinv.io import archives, files, matlab, numpy_files
+from graphinv.io.files import PathLike, composed, natural_order, reading, suffix_of
+from graphinv.io.layouts import GRAPH_LAYOUTS, LAYOUTS, Mapped, with_diagonal
+from graphinv.io.names import respelt
+from graphinv.io.stored import (
+    Entry,
+    Loaded,
+    Pieces,
+    Request,
+    described,
+    description,
+    from_entries,
+    size_text,
+    wildcards,
+)
 
-_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
-_BINARY_SUFFIXES = (".npy", ".npz", ".mat", ".h5", ".hdf5", ".safetensors")
-_FOLDER_SUFFIXES = _TEXT_SUFFIXES + _BINARY_SUFFIXES
-_SIGNATURES = {
-    b"\x93NUMPY": ".npy",
-    b"PK\x03\x04": ".npz",
-    b"PK\x05\x06": ".npz",
-    b"\x89HDF": ".h5",
-    b"MATLAB 7.": ".mat73",
-    b"MATLAB 5.0": ".mat",
-    b"\x80": ".pkl",
-}
+_PLAIN_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".npy", ".mtx", ".edges", ".edgelist")
+_ARCHIVE_SUFFIXES = (".npz", ".mat", ".h5", ".hdf5", ".nc", ".safetensors")
+_INDEX = ".safetensors.index.json"
+SHARD = re.compile(r"-\d+-of-(\d+)\.safetensors$")
+
+Patterns = str | Sequence[str]
 
 
 def load(
     path: PathLike | Sequence[PathLike],
-    select: str | Sequence[str] | None = None,
+    select: Patterns | Mapping[str, Patterns] | None = None,
     workers: int | None = None,
-) -> Ensemble:
+    *,
+    layout: str | None = None,
+    diagonal: float | None = None,
+) -> Any:
     """Read matrices from a file, or one from each file of a folder, a glob or a list.
 
-    The formats are text, .npy, .npz, HDF5, Zarr, MATLAB and safetensors. `select` has names or
-    glob patterns that pick arrays in an archive; in a folder of text files it picks files. Large
-    data stays on disk and is read in chunks. `workers` limits the threads that parse text.
+    The result is an `Ensemble`, or for graphs and sparse formats a `SparseEnsemble`. Large data
+    stays on disk and is read in chunks.
+
+    Args:
+        path: Text, .npy, .npz, HDF5, netCDF-4, Zarr, MATLAB, safetensors, Matrix Market, or a
+            folder in the format of the TU datasets.
+        select: Names or glob patterns that pick the arrays of an archive, or the files of a folder.
+            A mapping such as ``{"Q": "*.query.weight", "K": "*.key.weight"}`` gives an ensemble
+            for each name, labelled by what the wildcards matched, so that they pair up.
+        workers: The most threads that parse text.
+        layout: What a table of numbers holds: "matrix", "lines", "blocks", "upper", "lower",
+            "vectors", "edges" or "arcs".
+        diagonal: A value that replaces the diagonal, whatever it held.
     """
-    patterns = [select] if isinstance(select, str) else select
-    if not isinstance(path, str | os.PathLike):
-        return _from_files([os.fspath(each) for each in path], patterns)
-    place = os.path.expanduser(path)
-    with reading(place):
-        if any(Path(place, name).exists() for name in ("zarr.json", ".zarray", ".zgroup")):
-            return archives.read_zarr(place, patterns)
-        if os.path.isdir(place) or _is_glob(place):
-            paths = files_of(place)
-            if os.path.isdir(place):
-                _report_others(place, paths)
-            return _from_files(paths, patterns)
-        return _from_file(place, patterns, workers)
+    if layout and (layout := layout.lower()) not in LAYOUTS:
+        raise InputError(f"got the layout {layout!r}; expected one of {', '.join(LAYOUTS)}")
+    if diagonal is not None and not math.isfinite(diagonal):
+        raise InputError(f"got {diagonal} for the diagonal; expected a finite number")
+
+    def read(patterns: Patterns | None, paired: bool) -> Loaded:
+        patterns = [patterns] if isinstance(patterns, str) else patterns or ()
+        request = Request(patterns, layout, diagonal, workers, paired)
+        if not isinstance(path, str | os.PathLike):
+            return _replaced_diagonal(_from_files(list(map(os.fspath, path)), request), diagonal)
+        with reading(place := os.path.expanduser(path)):
+            return _replaced_diagonal(_from_place(place, request), diagonal)
+
+    if isinstance(select, Mapping):
+        return {name: read(patterns, paired=True) for name, patterns in select.items()}
+    return read(select, paired=False)
+
+
+def _replaced_diagonal(ensemble: Loaded, value: float | None) -> Loaded:
+    if value is None:
+        return ensemble
+    shapes = ensemble.shapes if isinstance(ensemble, SparseEnsemble) else [ensemble.shape[1:]]
+    if other := next((tuple(s) for s in shapes if len(s) != 2 or s[0] != s[1]), None):
+        raise InputError(f"--diagonal needs square matrices, but got the size {size_text(other)}")
+    if isinstance(ensemble, SparseEnsemble):
+        ensemble.blocks.setdiag(value)
+        ensemble.blocks.eliminate_zeros()
+        return ensemble
+    source = Mapped(ensemble.source, partial(with_diagonal, value), ensemble.shape[1:])
+    result = described(source, ensemble.labels, description(ensemble))
+    result.leading_shape = ensemble.leading_shape
+    return result
 
 
 def _is_glob(place: str) -> bool:
@@ -64,75 +107,90 @@ def _is_glob(place: str) -> bool:
 
 def files_of(place: str) -> list[str]:
     """The files that `load` reads for a folder, a glob or a file, in natural order."""
-    if os.path.isdir(place):
-        paths = glob.glob(os.path.join(glob.escape(place), "*"))
-        data = [path for path in paths if Path(path).stem.lower() not in ("readme", "license")]
-        # A model's folder has its vocabulary and the like beside the weights.
-        shards = [path for path in paths if suffix_of(path) == ".safetensors"]
-        paths = shards or [path for path in data if suffix_of(path) in _FOLDER_SUFFIXES]
-    else:
+    if not os.path.isdir(place):
         matches = glob.glob(place, recursive=True) if _is_glob(place) else [place]
         paths = list(filter(os.path.isfile, matches))
+    else:
+        paths = glob.glob(os.path.join(glob.escape(place), "*"))
+        data = [path for path in paths if Path(path).stem.lower() not in ("readme", "license")]
+        # A model's folder has its vocabulary beside the weights, and perhaps those twice.
+        paths = (
+            [path for path in paths if path.endswith(_INDEX)]
+            or list(filter(SHARD.search, paths))
+            or [path for path in paths if suffix_of(path) == ".safetensors"]
+            or [path for path in data if suffix_of(path) in _PLAIN_SUFFIXES + _ARCHIVE_SUFFIXES]
+        )
+    if len(paths) == 1 and paths[0].endswith(_INDEX):
+        paths = archives.shards_of(paths[0])
     return sorted(paths, key=natural_order)
 
 
-def _report_others(folder: str, paths: list[str]) -> None:
-    names = {name for name in os.listdir(folder) if name[0] != "."}
-    others = sorted(names.difference(map(os.path.basename, paths)))
-    if others and not any(suffix_of(path) == ".safetensors" for path in paths):
-        log.warning(f"{folder}: passed over {listing(others)}")
+def _from_place(place: str, request: Request) -> Loaded:
+    if any(Path(place, name).exists() for name in ("zarr.json", ".zarray", ".zgroup")):
+        return from_entries(place, _sorted(archives.zarr_entries(place)), request)
+    if indicator := next(Path(place).glob("*_graph_indicator.txt"), None):
+        from graphinv.io.graphs import read_tu
+
+        return read_tu(indicator)
+    if not (os.path.isdir(place) or _is_glob(place) or place.endswith(_INDEX)):
+        return _from_file(place, request)
+    paths = files_of(place)
+    if os.path.isdir(place) and not any(".safetensors" in path for path in paths):
+        names = {name for name in os.listdir(place) if name[0] != "."}
+        if others := sorted(names.difference(map(os.path.basename, paths))):
+            log.warning(f"{place}: passed over {listing(others)}")
+    return _from_files(paths, request)
 
 
-def _format_of(path: str) -> str:
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise InputError("matrices are read more than once, so they need a file and not a pipe")
-    with open(path, "rb") as file:
-        head = file.read(16)
-    if not head:
-        raise InputError("the file is empty")
+def _sorted(entries: Mapping[str, Entry]) -> dict[str, Entry]:
+    return {name: entries[name] for name in sorted(entries, key=natural_order)}
+
+
+def _format_of(path: str) -> str | None:
+    """The suffix of a file's format, which its first bytes tell, or None for text."""
+    files.require_file(path)
     suffix = suffix_of(path)
-    if is_gzipped(path) and suffix in _BINARY_SUFFIXES:
+    if files.is_gzipped(path) and suffix in (".npy", *_ARCHIVE_SUFFIXES):
         raise InputError("only text is read through gzip; unpack this file first")
-    if suffix == ".safetensors":
+    with files.open_bytes(path) as file:
+        head = file.read(files.HEAD_BYTES)
+    if suffix == ".safetensors" or (suffix == ".json" and not files.format_of(head)):
         return suffix
-    signed = (format for signature, format in _SIGNATURES.items() if head.startswith(signature))
-    return next(signed, suffix)
+    is_binary = b"\0" in head and suffix in _ARCHIVE_SUFFIXES  # MATLAB v4, or HDF5 with a preface
+    return files.format_of(head) or (suffix if is_binary else None)
 
 
-def _from_file(path: str, select: Sequence[str] | None, workers: int | None = None) -> Ensemble:
+def _from_file(path: str, request: Request) -> Loaded:
     match format := _format_of(path):
         case ".npz":
-            return numpy_files.read_npz(path, select)
-        case ".h5" | ".hdf5":
-            return archives.read_hdf5(path, select)
+            entries = numpy_files.npz_entries(path, request.select)
+            if not {"format", "shape", "data"} <= entries.keys():
+                return from_entries(path, entries, request)
+        case ".h5" | ".hdf5" | ".nc":
+            return from_entries(path, _sorted(archives.hdf5_entries(path)), request)
         case ".mat":
-            return matlab.read_mat(path, select)
+            return from_entries(path, _sorted(matlab.mat_entries(path)), request)
         case ".mat73":
-            return matlab.read_mat73(path, select)
+            return from_entries(path, _sorted(matlab.mat73_entries(path)), request)
         case ".safetensors":
-            return archives.read_safetensors([path], select)
-        case ".pkl":
-            raise InputError("this is a pickle, which is never loaded; save it as .npz")
-        case ".xlsx" | ".xls" | ".parquet" | ".json":
-            raise InputError(f"matrices are not read from {format} files; save them as CSV or .npz")
-    if select:
+            return from_entries(path, _sorted(archives.safetensors_entries([path])), request)
+        case ".json":
+            raise InputError("matrices are not read from JSON; save them as CSV or .npz")
+    if format in files.UNREAD:
+        raise InputError(files.UNREAD[format])
+    if request.select:
         raise InputError("--select picks arrays by name, and this file has none; try --labels")
     if format == ".npy":
-        return numpy_files.read_npy(path)
-    from graphinv.io.text import read_text
+        return from_entries(path, numpy_files.npy_entries(path), request)
+    if format is None and request.layout not in GRAPH_LAYOUTS:
+        from graphinv.io.text import read_text
 
-    return read_text(path, workers)
+        return read_text(path, request)
+    from graphinv.io import graphs
 
-
-def _one_matrix(path: str, select: Sequence[str] | None, file_count: int) -> np.ndarray:
-    if _format_of(path) not in (*_SIGNATURES.values(), *_BINARY_SUFFIXES):
-        from graphinv.io.grid import read_grid
-
-        return read_grid(path, file_count)
-    ensemble = _from_file(path, select)
-    if len(ensemble) > 1:
-        raise InputError(f"got {len(ensemble):,} matrices; expected one in each of several files")
-    return ensemble[0]
+    if format is None:
+        return graphs.read_edges(path, directed=request.layout == "arcs")
+    return graphs.read_sparse_npz(path) if format == ".npz" else graphs.read_matrix_market(path)
 
 
 def _file_labels(paths: list[str]) -> list[str]:
@@ -148,20 +206,70 @@ def _file_labels(paths: list[str]) -> list[str]:
     return composed(labels)
 
 
-def _from_files(paths: list[str], select: Sequence[str] | None) -> Ensemble:
+def _from_files(paths: list[str], request: Request) -> Loaded:
     if paths and all(suffix_of(path) == ".safetensors" for path in paths):
-        return archives.read_safetensors(paths, select)
-    if select and all(suffix_of(path) in (*_TEXT_SUFFIXES, ".npy") for path in paths):
-        names = {path: (Path(path).name, Path(path).stem) for path in paths}
-        paths = [p for p in paths if any(fnmatchcase(n, s) for n in names[p] for s in select)]
-        select = None
+        if (shard := SHARD.search(paths[0])) and len(paths) < int(shard[1]):
+            raise InputError(f"got {len(paths)} of the checkpoint's {int(shard[1])} shards")
+        return from_entries(paths[0], _sorted(archives.safetensors_entries(paths)), request)
+    parts: dict[str, str | None] = {}
+    if request.select and all(suffix_of(path) in _PLAIN_SUFFIXES for path in paths):
+        for path in paths:
+            names = Path(path).stem, Path(path).name
+            found = (wildcards(pattern, name) for pattern in request.select for name in names)
+            parts[path] = next((part for part in found if part is not None), None)
+        paths, request = [p for p in paths if parts[p] is not None], request._replace(select=())
     if not paths:
-        raise InputError(f"found no file of matrices ({', '.join(_FOLDER_SUFFIXES)})")
-    labels = _file_labels(paths)
-    readers = {
-        path: partial(_one_matrix, os.path.abspath(path), select, len(paths)) for path in paths
-    }
-    with reading(paths[0]):
-        first = Ensemble(readers[paths[0]]())
-    readers[paths[0]] = partial(np.asarray, first[0])
-    return Ensemble(settled(Pieces(readers, first.D, np.float64)), labels, epsilon=first.epsilon)
+        suffixes = ", ".join(_PLAIN_SUFFIXES + _ARCHIVE_SUFFIXES)
+        raise InputError(f"found no file of matrices ({suffixes})")
+    labels = (
+        [parts[path] or "" for path in paths] if parts and request.paired else _file_labels(paths)
+    )
+    return _one_from_each(paths, labels, request._replace(one_of_many=True))
+
+
+def _one_from_each(paths: list[str], labels: list[str], request: Request) -> Loaded:
+    """The matrices of several files, with their nodes in the order of the first that names them."""
+    read: dict[str, Any] = {}
+    with track("Reading matrices", len(paths)) as advance:
+        for path in paths:
+            read[path] = part = _one_matrix(path, request)
+            advance(1)
+            is_dense = isinstance(part, Ensemble)
+            if is_dense and 8 * math.prod(part.shape) * len(paths) > files.IN_MEMORY_BYTES:
+                break
+    if any(isinstance(part, SparseEnsemble) for part in read.values()):
+        parts = [read.get(path) or _one_matrix(path, request) for path in paths]
+        nodes = [part.nodes and part.nodes[0] for part in parts]
+        return SparseEnsemble([part[0] for part in parts], labels, nodes=nodes)
+    leader = next((path for path, part in read.items() if any(part.nodes)), paths[0])
+    shape, stated = read[leader].shape[1:], description(read[leader])
+    for name in ("epsilon", "resolution"):
+        stated[name] = max(getattr(part, name) for part in read.values())
+    like = partial(_like, leader, shape, read[leader].nodes, request)
+    readers = {path: partial(like, os.path.abspath(path), read.get(path)) for path in paths}
+    return described(Pieces(readers, shape, float), labels, stated)
+
+
+def _one_matrix(path: str, request: Request) -> Loaded:
+    with reading(path):
+        if len(part := _from_file(path, request)) > 1:
+            raise InputError(f"got {len(part):,} matrices; expected one in each of several files")
+    return part
+
+
+def _like(
+    leader: str, shape: tuple[int, ...], nodes: Nodes, request: Request, path: str, part: Any
+) -> np.ndarray:
+    """The matrix of a file, which is read unless it is `part`, with the leader's order of nodes."""
+    part = part or _one_matrix(path, request)
+    if part.shape[1:] != shape:
+        sizes = f"this one is {size_text(part.shape[1:])}, and {leader} is {size_text(shape)}"
+        raise InputError(f"the matrices have mixed sizes: {sizes}")
+    if any(names and not wanted for names, wanted in zip(part.nodes, nodes, strict=True)):
+        raise InputError(f"this file names nodes that {leader} does not; name them there too")
+    sides = "this file's nodes", f"those of {leader}"
+    pairs = zip(part.nodes, nodes, strict=True)
+    orders = [
+        order(respelt(names, wanted), wanted, sides) if names else None for names, wanted in pairs
+    ]
+    return reordered(part.source, orders)[:][0]

@@ -1,6 +1,7 @@
 """Opening files: errors that name them, optional libraries, and writes that are all or nothing."""
 
 import gzip
+import io
 import os
 import re
 import shutil
@@ -13,12 +14,41 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from graphinv._support.progress import log
-from graphinv.errors import InputError
+from graphinv.errors import InputError, LimitError
 
 PathLike = str | os.PathLike[str]
 
 # Matrices that take more than this stay in their file and are read in chunks.
 IN_MEMORY_BYTES = 128 << 20
+
+HEAD_BYTES = 4096
+_SIGNATURES = {
+    rb"\x93NUMPY": ".npy",
+    rb"(?s)PK\x03\x04.{26}(\[Content_Types|_rels/|docProps/|xl/|mimetype)|\xd0\xcf\x11": ".xlsx",
+    rb"(?s)PK\x03\x04.{26}[ -~]*\.pkl|\x80[\x02-\x05](?!.{6}\{)": ".pkl",
+    rb"PK\x03\x04|PK\x05\x06": ".npz",
+    rb"\x89HDF": ".h5",
+    rb"MATLAB 7\.\d MAT": ".mat73",
+    rb"MATLAB 5\.0 MAT": ".mat",
+    rb"(?i)%%MatrixMarket": ".mtx",
+    rb"# Created by Octave": ".octave",
+    rb"CDF[\x01\x02\x05]": ".nc3",
+    rb"PAR1\x15": ".parquet",
+    rb"\x1f\x8b": ".gz",
+    rb"RD[AX][23]\n|X\n\0\0\0": ".rds",
+    rb"\xba\x16\x4f\x2f": ".fasttext",
+}
+UNREAD = {
+    ".xlsx": "this is a spreadsheet's workbook, which is not read; save the sheet as CSV",
+    ".pkl": "this is a pickle, which is never loaded; save arrays as .npz or safetensors, "
+    "and gensim's vectors with save_word2vec_format",
+    ".octave": "this is Octave's text format, which is not read; in Octave, use save -v7",
+    ".nc3": "this is classic netCDF, which is not read; save it as netCDF-4",
+    ".parquet": "this is Parquet, from which only result tables are read; save it as CSV",
+    ".gz": "this is packed with gzip; unpack it, or end its name in .gz if it holds text",
+    ".rds": "this is R's own format, which is not read; in R, use write.csv",
+    ".fasttext": "this is a fastText model; expected its vectors, as in the .vec file",
+}
 
 
 class FileError(InputError):
@@ -26,11 +56,14 @@ class FileError(InputError):
 
 
 @contextmanager
-def reading(path: PathLike) -> Iterator[None]:
-    """Turn whatever goes wrong in this block into an error that names the file."""
+def reading(path: object) -> Iterator[None]:
+    """Turn whatever goes wrong in this block into an error that names the file, if it is one."""
+    if not isinstance(path, str | os.PathLike):
+        yield
+        return
     try:
         yield
-    except (FileError, MemoryError):
+    except (FileError, MemoryError, LimitError):
         raise
     except InputError as error:
         joint = ", " if re.match(r"lines? \d", str(error)) else ": "
@@ -50,9 +83,26 @@ def is_gzipped(path: PathLike) -> bool:
 
 def open_bytes(path: PathLike) -> IO[bytes]:
     """Open a file for reading, through gzip if its name ends in .gz."""
-    if is_gzipped(path):
-        return cast(IO[bytes], gzip.open(path))
-    return open(path, "rb", buffering=1 << 18)
+    return cast(IO[bytes], gzip.open(path) if is_gzipped(path) else open(path, "rb"))
+
+
+def require_file(path: PathLike) -> None:
+    if os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path):
+        raise InputError("this is read more than once, so it must be a file and not a pipe")
+
+
+def format_of(head: bytes) -> str | None:
+    """The usual suffix of the format that a file's first bytes announce."""
+    return next((suffix for mark, suffix in _SIGNATURES.items() if re.match(mark, head)), None)
+
+
+def open_text(path: PathLike, errors: str = "strict") -> IO[str]:
+    """Open UTF-8 text, with its line ends as they are. A file in another format is refused."""
+    file = cast(io.BufferedReader, open_bytes(path))
+    if format := format_of(file.peek(HEAD_BYTES)):
+        file.close()
+        raise InputError(UNREAD.get(format, f"this is a {format} file; expected text"))
+    return io.TextIOWrapper(file, "utf-8-sig", errors, newline="")
 
 
 def suffix_of(path: PathLike) -> str:

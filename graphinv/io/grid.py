@@ -1,129 +1,222 @@
-"""A text file that holds one matrix, with or without row and column headers."""
+"""One pass over a text file of numbers, and the way back to those that do not fit in memory."""
 
-import csv
 import math
-from collections import Counter
-from typing import NamedTuple
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from graphinv._support.progress import track
+from graphinv._support.threads import ordered_map, resolve_workers
+from graphinv.ensemble.sources import LazyStack
 from graphinv.errors import InputError
-from graphinv.io.dialect import BOM, Dialect, is_blank, is_count, is_number, is_value
-from graphinv.io.files import PathLike, open_bytes, report_title
-from graphinv.io.rows import Layout, label_end, numbers_columns
+from graphinv.io import arrow, numbers
+from graphinv.io.cells import (
+    SAMPLE_LINES,
+    Cells,
+    Dialect,
+    blocks,
+    count_lines,
+    find_dialect,
+    quoted,
+    split,
+)
+from graphinv.io.files import Handle, PathLike, composed, open_text, reading
+from graphinv.io.heading import Frame, Heading, label_length
 
-_SAMPLE_LINES = 8
+if TYPE_CHECKING:
+    import pyarrow as pa
 
+Place = tuple[int, int]  # of a block: what `tell` gave, and the number of its first line
 
-class Grid(NamedTuple):
-    """A matrix, the names of its rows and columns where it has them, and the titles above it."""
-
-    matrix: np.ndarray
-    rows: list[bytes] | None
-    columns: list[bytes] | None
-    titles: list[tuple[int, bytes]]
-
-
-def is_square(count: int) -> bool:
-    return math.isqrt(count) ** 2 == count
-
-
-def read_grid(path: PathLike, file_count: int = 1) -> np.ndarray:
-    """The square matrix in a file. Columns named like the rows are put in the rows' order."""
-    grid = parse_grid(path, file_count)
-    for number, line in grid.titles:
-        report_title(path, number, line.decode(errors="replace"))
-    return grid.matrix
+_MOST_THREADS = 8
 
 
-def parse_grid(path: PathLike, file_count: int = 1) -> Grid:
-    """Parse one of `file_count` files of about the same size."""
-    with open_bytes(path) as file:
-        data = file.read().removeprefix(BOM)
-    if b"\0" in data:
-        raise InputError("not UTF-8 text; save it as UTF-8")
-    lines = [pair for pair in enumerate(data.splitlines(), 1) if not is_blank(pair[1])]
-    if not lines:
-        raise InputError("the file is empty")
-    last = [line for _, line in lines[-_SAMPLE_LINES:]]
-    dialect = Dialect.of(last)
-    named = Layout(dialect, label_end(last, dialect))
-    start = next((i for i, (_, line) in enumerate(lines) if _holds_data(line, dialect)), None)
-    if start is None:
-        raise InputError("the file has no rows of numbers")
-    above, body = lines[:start], lines[start:]
-    rows = [named.split(line)[0] for _, line in body]
-    if _is_numeric_header(body, rows[1:], named):
-        above, body, rows = lines[: start + 1], body[1:], rows[1:]
-    words = sum(bool(row) and not is_value(row) for row in rows)
-    columns = header_cells(above[-1][1], named) if above else []
-    wide = len(dialect.cells(body[-1][1])) == len(body) + 1
-    numbered = wide and (is_count(rows) or columns[-len(rows) :] == rows)
-    if 2 * words > len(rows) or numbered or (above and numbers_columns(above[-1][1], named)):
-        texts, names = [named.split(line)[1] for _, line in body], rows
-    else:
-        texts, names = [dialect.trimmed(line) for _, line in body], None
-    widths = Counter(len(text.split(dialect.separator)) for text in texts[:3] + texts[-2:])
-    width = len(body) if len(body) in widths else widths.most_common(1)[0][0]
-    matrix = dialect.parse(texts, [number for number, _ in body], width, len(data) * file_count)
-    if width != len(body):
-        hint = ", or a word before each line's matrix" if is_square(width) and not names else ""
-        raise InputError(
-            f"got {len(body):,} rows of {width:,} numbers; expected a square matrix{hint}"
+class Fault(NamedTuple):
+    """A cell that is no number. On a diagonal that is replaced, it does no harm."""
+
+    line: int
+    column: int
+    text: str
+
+    def error(self, advice: str = "") -> InputError:
+        cell = repr(self.text[:40]) if self.text else "an empty cell"
+        place = f"line {self.line}: got {cell} as value {self.column + 1:,}"
+        return InputError(f"{place}; expected a number{advice}")
+
+
+class Rows(NamedTuple):
+    """Rows of numbers with their line numbers, and labels if the grid has them."""
+
+    values: "np.ndarray | StoredRows"
+    lines: np.ndarray
+    labels: list[str]
+    faults: list[Fault]
+    precision: tuple[float, float] = 0.0, 0.0
+
+
+@dataclass(frozen=True)
+class Parser:
+    """Turns any block of one file into its rows of numbers."""
+
+    dialect: Dialect
+    frame: Frame
+    decimal_comma: bool = False
+
+    def number_cells(self, cells: Cells) -> tuple["pa.Array", list[str]]:
+        """The cells that should be numbers, and the labels. A row of another length is refused."""
+        width, labelled = self.frame.width, self.frame.labelled
+        skipped = np.full(len(cells), int(labelled))
+        labels = cells.column(0).to_pylist() if labelled else []
+        uneven = (cells.filled > skipped + width) | (cells.widths < skipped + width)
+        for index in np.flatnonzero(uneven).tolist():
+            row = cells.row(index)
+            if labelled and self.dialect == Dialect(" "):
+                skipped[index] = label_length(row)
+                labels[index] = " ".join(row[: skipped[index]])
+            if len(values := row[skipped[index] :]) != width:
+                found = f"{len(values):,} value{'s' * (len(values) > 1)}"
+                if not any(map(numbers.is_number, values)):
+                    found = f"{' '.join(row)[:40]!r} and no numbers"
+                source = "" if self.frame.claimed is None else ", as the count line says"
+                raise cells.fault(index, f"got {found}; expected {width:,}{source}")
+        return cells.take((cells.starts + skipped)[:, None] + np.arange(width)), labels
+
+    def parse(self, block: tuple[Cells | str, int]) -> Rows:
+        """The rows of a block of text or cells, which comes with the number of its first line."""
+        cells, line = block
+        cells = split(cells, self.dialect, line) if isinstance(cells, str) else cells
+        cells, width = cells[cells.lines >= self.frame.first_line], self.frame.width
+        texts, labels = self.number_cells(cells)
+        values, wrong = numbers.parse(texts, self.decimal_comma)
+        faults = (
+            Fault(int(cells.lines[place // width]), place % width, texts[place].as_py())
+            for place in wrong.tolist()
         )
-    if len(columns) not in (width, width + 1):
-        return Grid(matrix, names, None, above)
-    columns = columns[-width:]
-    if names and len(set(names)) == width and set(names) == set(columns):
-        places = {name: index for index, name in enumerate(columns)}
-        matrix = matrix[:, [places[name] for name in names]]
-    return Grid(matrix, names, columns, above[:-1])
+        if len(wrong) > max(len(cells) * math.isqrt(width), 1000):  # no diagonal is so long
+            raise next(faults).error()
+        precision = numbers.precision(texts, values) if line == 1 else (0.0, 0.0)
+        return Rows(values.reshape(-1, width), cells.lines, labels, list(faults), precision)
 
 
-def counts_columns(lines: list[tuple[int, bytes]], dialect: Dialect) -> bool:
-    """Whether the first line is pandas' header 0, 1, 2, ... above numbers that are not whole."""
-    if len(lines) < 2 or not lines[0][1].lstrip(b'" ').startswith(b"0"):
-        return False
-    first, second = (dialect.cells(line) for _, line in lines[:2])
-    return len(first) > 3 and is_count(first) and are_fractions(second)
+class StoredRows(LazyStack):
+    """The rows of a large file, parsed again from the blocks of lines that hold them."""
+
+    def __init__(
+        self, path: str, parser: Parser, places: list[Place], counts: list[int], threads: int
+    ) -> None:
+        self.path, self.parser, self.places, self.threads = path, parser, places, threads
+        self.starts = np.cumsum([0, *counts])
+        self.shape, self.dtype = (sum(counts), parser.frame.width), np.dtype(np.float64)
+        self.file, self.kept = Handle(open_text, path), Handle(dict)
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        first, last = np.searchsorted(self.starts, [start, stop - 1], side="right") - 1
+        # The last block is kept, so that reading in order never seeks back, which is slow in gzip.
+        kept = self.kept.get()
+        parts = [kept[first]] if first in kept else []
+        kept.clear()
+        with reading(self.path):
+            if not parts:
+                self.file.get().seek(self.places[first][0])
+            lines = [line for _, line in self.places[first + len(parts) : last + 1]]
+            texts = ((next(blocks(self.file.get())), line) for line in lines)
+            parts += [rows.values for rows in ordered_map(self.parser.parse, texts, self.threads)]
+        kept[last] = parts[-1]
+        return np.concatenate(parts)[start - self.starts[first] : stop - self.starts[first]]
 
 
-def are_fractions(cells: list[bytes]) -> bool:
-    """Whether all are written with a decimal mark, so that whole numbers beside them are names."""
-    return not any(cell.lstrip(b"-").isdigit() for cell in cells)
+def read_grid(
+    path: PathLike,
+    *,
+    labelled: bool = False,
+    fits: Callable[[int], bool] | None = None,
+    most_bytes: float = math.inf,
+    workers: int | None = None,
+    errors: str = "strict",
+) -> tuple[Frame, Rows]:
+    """Read a file, and leave its numbers there if they take more than `most_bytes`.
+
+    `labelled` says that the first cells are labels whatever they look like. `fits` tells the
+    widths that the caller's layout allows. `errors` is as for `open`.
+    """
+    with open_text(path, errors) as file:
+        text = next(blocks(file), "")
+        head = split(text, dialect := find_dialect(text))
+
+        @cache
+        def row_count() -> int:
+            with open_text(path, errors) as again:
+                return sum(len(split(block, dialect)) for block in blocks(again))
+
+        parser = Parser(
+            dialect, frame := Heading(path, head, dialect, row_count).frame(labelled, fits, text)
+        )
+        sample = parser.number_cells(head[head.lines >= frame.first_line][:SAMPLE_LINES])[0]
+        if dialect.separator == ";" or ("," in text and dialect.separator != ",") or '"' in text:
+            parser = Parser(dialect, frame, numbers.has_decimal_commas(sample, dialect.separator))
+        threads = min(resolve_workers(workers), _MOST_THREADS) if len(text) >> 20 else 1
+        places, parts = [(0, 1)], []
+        values, n = np.empty((0, frame.width)), 0
+
+        def later(file: IO[str], line: int) -> Iterator[tuple[str, int]]:
+            position = file.tell()
+            for text in blocks(file):
+                places.append((position, line))
+                yield text, line
+                position, line = file.tell(), line + count_lines(text)
+
+        jobs = chain([(head, 1)], later(file, 1 + count_lines(text)))
+        with track(f"Reading {path}", frame.claimed) as advance:
+            for rows in ordered_map(parser.parse, jobs, threads):
+                n += len(rows.lines)
+                if 8 * n * frame.width <= most_bytes:
+                    values.resize((n, frame.width), refcheck=False)  # in place, so never held twice
+                    values[n - len(rows.lines) :] = rows.values
+                parts.append(rows._replace(values=values))
+                advance(len(rows.lines))
+    if frame.claimed not in (None, n):
+        raise InputError(f"the count line says {frame.claimed:,} rows, but the file has {n:,}")
+    if not n:
+        raise InputError("the file has no rows of numbers")
+    lines = np.concatenate([part.lines for part in parts])
+    labels = composed([label for part in parts for label in part.labels])
+    if "" in labels:
+        raise InputError(f"line {lines[labels.index('')]}: the label is missing")
+    faults = [fault for part in parts for fault in part.faults]
+    if len(values) < n:
+        counts = [len(part.lines) for part in parts]
+        stored = StoredRows(os.path.abspath(path), parser, places, counts, threads)
+        return frame, Rows(stored, lines, labels, faults, parts[0].precision)
+    if _ends_in_totals(labels, values):
+        raise InputError(f"line {lines[-1]}: this row is the sum of the others; remove it")
+    if _ends_in_totals(frame.columns or [], values.T):
+        raise InputError("the last column is the sum of the others; remove it")
+    return frame, Rows(values, lines, labels, faults, parts[0].precision)
 
 
-def _holds_data(line: bytes, dialect: Dialect) -> bool:
-    """Whether a line ends in numbers. A header such as "ROI 1  ROI 2" has as many words."""
-    cells = dialect.cells(line[-1000:])
-    ending = sum(map(is_value, cells[-2:])) == min(len(cells), 2)
-    return (
-        ending
-        or 2 * sum(map(is_value, cells)) > len(cells)
-        or (is_number(cells[0]) and len(cells) == 2)
-    )
+def _ends_in_totals(labels: list[str], values: np.ndarray) -> bool:
+    named = len(labels) > 2 and labels[-1].lower().rstrip("s:") in ("total", "sum", "grand total")
+    return named and np.allclose(np.nansum(values[:-1], axis=0), values[-1], 1e-3)
 
 
-def header_cells(line: bytes, named: Layout) -> list[bytes]:
-    separator = named.label_end or b" "
-    text = named.dialect.trimmed(line).decode(errors="replace")
-    cells = next(csv.reader([text], delimiter=separator.decode(), skipinitialspace=True))
-    return [cell.strip().encode() for cell in cells]
+def write_rows(file: IO[bytes], openings: list[str], values: np.ndarray) -> None:
+    """Write a line for each row of numbers, after its opening."""
+    lines = zip(openings, arrow.format_rows(values, " "), strict=True)
+    file.writelines(f"{opening}{line}\n".encode() for opening, line in lines)
 
 
-def _is_numeric_header(body: list[tuple[int, bytes]], rows: list[bytes], named: Layout) -> bool:
-    """Whether a line of numbers names the columns: by counting them, or as the rows are named."""
-    if len(rows) < 2:
-        return False
-    line = body[0][1]
-    if numbers_columns(line, named) or counts_columns(body, named.dialect):
-        return True
-    cells = header_cells(line, named)
-    corner, names = cells[: -len(rows)], cells[-len(rows) :]
-    if len(names) != len(rows) or len(corner) > 1:
-        return False
-    if corner and is_value(corner[0]):
-        return False
-    if corner:
-        return is_count(names) or sorted(names) == sorted(rows)
-    return is_count(names) or names == rows
+def line_openings(labels: list[str]) -> list[str]:
+    """Labels with their separator: a space, or a tab if a label would not read back otherwise."""
+    if unfit := [label for label in labels if not re.fullmatch(r"(?! )[^\t\r\n\0]+(?<! )", label)]:
+        raise InputError(f"the label {unfit[0]!r} cannot stand on a line of text; use .npz")
+    if not any(re.search("[ \v\f]", label) for label in labels) and not all(
+        label[0] == '"' for label in labels[-3:]
+    ):
+        return [label + " " for label in labels]
+    return [(quoted(label) if label[0] == '"' else label) + "\t" for label in labels]

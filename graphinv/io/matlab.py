@@ -1,27 +1,24 @@
-"""MATLAB's .mat files, whose stacks are D x D x n.
+"""MATLAB's .mat files, whose stacks have their pages last.
 
 Up to v7 SciPy gives MATLAB's own axes. v7.3 is HDF5, which has them reversed. A field of a
 struct is named "struct/field", and a cell array of equal matrices is a stack.
 """
 
-from collections.abc import Iterator, Sequence
+import math
+import posixpath
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.io.archives import hdf5_entry, hdf5_file
 from graphinv.io.files import Handle, PathLike
-from graphinv.io.stored import Entry, from_entries
+from graphinv.io.stored import Entry, size_text
 
 Named = Iterator[tuple[str, Entry]]
-
-
-def _in_memory(array: np.ndarray) -> Entry:
-    return Entry(array.shape, array.dtype, partial(np.asarray, array))
 
 
 def _matrix_axes_last(entry: Entry, reverse: bool) -> Entry:
@@ -37,29 +34,55 @@ def _matrix_axes_last(entry: Entry, reverse: bool) -> Entry:
 class _Cell:
     """Equal matrices, each an entry of its own, as one stack."""
 
-    def __init__(self, members: list[Entry]) -> None:
+    def __init__(self, members: np.ndarray) -> None:
         self.members = members
 
     def __call__(self) -> "_Cell":
         return self
 
     def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
-        return np.stack([member.read() for member in self.members[index[0]]])
+        members = self.members[index[:-2]]
+        stack = np.stack([member.read() for member in members.flat])
+        return stack.reshape(*members.shape, *stack.shape[1:])
 
 
-def _cell_array(name: str, members: list[list[tuple[str, Entry]]]) -> Named:
-    flat = [pair for member in members for pair in member]
-    entries = [entry for _, entry in flat]
-    if entries and all(len(member) == 1 for member in members):
+def _cell_array(name: str, cells: np.ndarray, entries_of: Callable[[str, Any], Named]) -> Named:
+    """Texts or equal matrices as one array with the cell's axes, and all else as "name/1" on."""
+    numbered = enumerate(cells.ravel(order="F"), 1)
+    flat = [pair for number, cell in numbered for pair in entries_of(f"{name}/{number}", cell)]
+    if flat and len(flat) == cells.size:
+        in_row_order = np.arange(cells.size).reshape(cells.shape, order="F").ravel()
+        entries, axes = [flat[k][1] for k in in_row_order], np.squeeze(cells).shape or (1,)
         if all(entry.dtype.kind == "U" and entry.shape == (1,) for entry in entries):
-            yield name, _in_memory(np.concatenate([entry.read() for entry in entries]))
+            yield name, Entry.of(np.concatenate([each.read() for each in entries]).reshape(axes))
             return
         shape = entries[0].shape
-        if len(shape) == 2 and all(each.is_matrices and each.shape == shape for each in entries):
+        if (
+            len(shape) == 2
+            and all(e.shape == shape and not (e.is_text or e.sparse) for e in entries)
+            and min(shape) > 1
+        ):
             dtype = np.result_type(*{entry.dtype for entry in entries})
-            yield name, Entry((len(entries), *shape), dtype, _Cell(entries))
+            yield name, Entry((*axes, *shape), dtype, _Cell(np.reshape(entries, axes)))
             return
     yield from flat
+
+
+def _with_labels_in_place(entries: dict[str, Entry]) -> dict[str, Entry]:
+    """MATLAB counts down columns, so ``labels{k}`` names ``A(:, :, k)`` and not our k-th page."""
+    for name, entry in entries.items():
+        labels = entries.get(
+            posixpath.join(posixpath.dirname(name), "labels"), entries.get("labels")
+        )
+        leading = entry.shape[:-2]
+        if labels and len(leading) > 1 and math.prod(labels.shape) == math.prod(leading):
+            names = np.squeeze(labels.read())
+            if names.ndim > 1 and names.shape != tuple(size for size in leading if size > 1):
+                raise InputError(
+                    f"'labels' is {size_text(names.shape)}, but the pages of {name!r} are {size_text(leading)}"
+                )
+            entries[name] = replace(entry, labels=Entry.of(names.reshape(leading, order="F")))
+    return entries
 
 
 def _unreadable(name: str) -> Named:
@@ -74,7 +97,7 @@ def _v7_entries(name: str, value: Any) -> Named:
     if value is None:  # a struct without fields
         return
     if hasattr(value, "toarray"):
-        yield name, Entry(value.shape, value.dtype, value.toarray)
+        yield name, Entry(value.shape, value.dtype, value.copy, sparse=True)
     elif type(value) is not np.ndarray:
         opaque = value.dtype.names and "s0" in value.dtype.names
         yield from _unreadable(value["s0"][0].decode() if opaque else name)
@@ -83,21 +106,20 @@ def _v7_entries(name: str, value: Any) -> Named:
             inner = value[field].flat[0] if value.size == 1 else value[field]
             yield from _v7_entries(f"{name}/{field}", inner)
     elif value.dtype == object:
-        cells = enumerate(value.ravel(order="F"), 1)
-        yield from _cell_array(name, [list(_v7_entries(f"{name}/{k}", cell)) for k, cell in cells])
+        yield from _cell_array(name, value, _v7_entries)
     elif value.dtype.kind == "U":
-        yield name, _in_memory(np.char.rstrip(value, " "))
+        yield name, Entry.of(np.char.rstrip(value, " "))
     else:
-        yield name, _matrix_axes_last(_in_memory(value), reverse=False)
+        yield name, _matrix_axes_last(Entry.of(value), reverse=False)
 
 
-def read_mat(path: PathLike, select: Sequence[str] | None) -> Ensemble:
+def mat_entries(path: PathLike) -> dict[str, Entry]:
     from scipy.io import loadmat
 
     with open(path, "rb") as file:
         variables = loadmat(file)
     named = (_v7_entries(key, value) for key, value in variables.items() if key[:2] != "__")
-    return from_entries(path, dict(pair for pairs in named for pair in pairs), select)
+    return _with_labels_in_place(dict(pair for pairs in named for pair in pairs))
 
 
 def _v73_entries(file: Handle, name: str, item: Any) -> Named:
@@ -106,38 +128,41 @@ def _v73_entries(file: Handle, name: str, item: Any) -> Named:
         yield from _unreadable(name)
     elif "MATLAB_sparse" in attributes:
         shape = (int(attributes["MATLAB_sparse"]), len(item["jc"]) - 1)
-        yield name, Entry(shape, np.dtype(float), partial(_dense, file, item.name, shape))
+        yield (
+            name,
+            Entry(shape, np.dtype(float), partial(_sparse, file, item.name, shape), sparse=True),
+        )
     elif not hasattr(item, "dtype"):
         for key in item:
             if not key.startswith("#"):
                 yield from _v73_entries(file, f"{name}/{key}".lstrip("/"), item[key])
     elif "MATLAB_empty" in attributes:
-        yield name, _in_memory(np.empty((0, 0)))
+        yield name, Entry.of(np.empty((0, 0)))
     elif attributes.get("MATLAB_class") in (b"char", "char"):
         rows = np.atleast_2d(item[()]).T.astype("<u2")
         yield (
             name,
-            _in_memory(np.array([row.tobytes().decode("utf-16-le").rstrip(" ") for row in rows])),
+            Entry.of(np.array([row.tobytes().decode("utf-16-le").rstrip(" ") for row in rows])),
         )
     elif item.dtype == object:
-        cells = enumerate((item.file[reference] for reference in item[()].ravel()), 1)
-        members = [list(_v73_entries(file, f"{name}/{k}", cell)) for k, cell in cells]
-        yield from _cell_array(name, members)
+        yield from _cell_array(
+            name, item[()].T, lambda title, cell: _v73_entries(file, title, item.file[cell])
+        )
     else:
         yield name, _matrix_axes_last(hdf5_entry(file, item.name), reverse=True)
 
 
-def _dense(file: Handle, name: str, shape: tuple[int, int]) -> np.ndarray:
+def _sparse(file: Handle, name: str, shape: tuple[int, int]) -> Any:
     from scipy.sparse import csc_array
 
     group = file.get()[name]
     if "data" not in group:
-        return np.zeros(shape)
-    sparse = csc_array(tuple(group[part][()] for part in ("data", "ir", "jc")), shape=shape)
-    sparse.check_format()
-    return sparse.toarray()
+        return csc_array(shape)
+    matrix = csc_array(tuple(group[part][()] for part in ("data", "ir", "jc")), shape=shape)
+    matrix.check_format()
+    return matrix
 
 
-def read_mat73(path: PathLike, select: Sequence[str] | None) -> Ensemble:
+def mat73_entries(path: PathLike) -> dict[str, Entry]:
     file = hdf5_file(path)
-    return from_entries(path, dict(_v73_entries(file, "", file.get())), select)
+    return _with_labels_in_place(dict(_v73_entries(file, "", file.get())))

@@ -1,89 +1,94 @@
-"""Numbers from text and back, through PyArrow."""
+"""From cells to numbers: their decimal mark, their values, and the precision of their digits."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphinv.errors import InputError
-from graphinv.io.dialect import PADDING, Dialect
+from graphinv.io import arrow
 
-_SWAP_MARKS = bytes.maketrans(b".,", b",.")
+NUMBER = r"[-+]?(?:(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[-+]?[0-9]+)?|nan|inf|infinity)"
+MISSING = r"|n/?a|null|none|#[a-z/0]+[!?]?|--?|\?"
 
+is_number = re.compile(NUMBER, re.I).fullmatch
+is_missing = re.compile(MISSING, re.I).fullmatch
+is_whole = re.compile(r"-?[0-9]+").fullmatch
+is_flag = re.compile("true|false", re.I).fullmatch
+# This takes Fortran's 1.0D+00, 12.5%, (1.5) and a typeset minus too, which are meant as numbers.
+is_fraction = re.compile(r"[-+(\[\u2212]*[0-9]*[.,][0-9][^\s.,]*|\u2212[0-9]+").fullmatch
 
-def _strings(lines: Sequence[bytes]) -> pa.Array:
-    # pa.array would import pandas, which takes longer than reading most files.
-    offsets = np.zeros(len(lines) + 1, np.int64)
-    np.cumsum([len(line) for line in lines], out=offsets[1:])
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(lines))]
-    return pa.Array.from_buffers(pa.large_string(), len(lines), buffers)
-
-
-def _view(array: pa.Array, dtype: type) -> np.ndarray:
-    return np.frombuffer(array.buffers()[1], dtype, len(array))
-
-
-def format_rows(values: np.ndarray, separator: str) -> list[bytes]:
-    """Each row as text, in the fewest digits that give the same numbers back."""
-    flat = np.ascontiguousarray(values).ravel()
-    numbers = pa.Array.from_buffers(
-        pa.from_numpy_dtype(flat.dtype), flat.size, [None, pa.py_buffer(flat)]
-    )
-    offsets = pa.py_buffer(np.arange(0, flat.size + 1, values.shape[1], dtype=np.int64))
-    cells = [numbers.cast(pa.large_string())]
-    rows = pa.Array.from_buffers(
-        pa.large_list(pa.large_string()), len(values), [None, offsets], children=cells
-    )
-    return (
-        pc.binary_join(rows, _strings([separator.encode()])[0]).cast(pa.large_binary()).to_pylist()
-    )
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_DIGITS = re.compile(r"[-+]?(\d*)[.,]?(\d*)(?:e([-+]?\d+))?", re.I)
+_SAMPLE = 200
+_FLOAT32 = 2.0**-23
 
 
-def first_non_number(cells: pa.Array) -> int:
-    """The place of the first cell that does not parse, where one does not."""
-    low, high = 0, len(cells)
-    while high - low > 1:
-        middle = (low + high) // 2
-        try:
-            cells[low:middle].cast(pa.float64())
-            low = middle
-        except pa.ArrowInvalid:
-            high = middle
-    return low
+def has_decimal_commas(cells: pa.Array, separator: str) -> bool:
+    """Whether the commas in these numbers are decimal marks."""
+    commas = cells.filter(pc.match_substring(cells, ","))
+    if not len(commas) and separator != ";":
+        return False
+    points = cells.filter(pc.match_substring(cells, "."))
+    mark = commas if len(commas) > len(points) else points
+    # Semicolons come with decimal commas, so there it is a point that is in doubt.
+    if (mark is points) == (separator == ";") and (mark is commas or len(points) < len(cells)):
+        sample = mark[:_SAMPLE].to_pylist()
+        if sample and all(map(_THOUSANDS.fullmatch, sample)):
+            raise InputError(
+                f"the mark in {sample[0]} could be for decimals or for thousands; "
+                "save the file with commas between cells, decimal points and no thousands marks"
+            )
+    return mark is commas
 
 
-def parse_rows(
-    rows: Sequence[bytes], line_numbers: Sequence[int], width: int, dialect: Dialect
-) -> np.ndarray:
-    """The (len(rows), width) numbers of trimmed rows. Errors name the line."""
-    text = _strings([row.translate(_SWAP_MARKS) for row in rows] if dialect.decimal_comma else rows)
-    if dialect.separator is None:
-        lists = pc.ascii_split_whitespace(text)
-    else:
-        lists = pc.split_pattern(text, dialect.separator)
-    ends = _view(lists.offsets, np.int32)
-    cells = (
-        pc.ascii_trim(lists.values, PADDING.decode()) if _is_padded(rows, dialect) else lists.values
-    )
+def parse(cells: pa.Array, decimal_comma: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """The values of cells, and the places of those that are no number and so got NaN."""
+    if decimal_comma:
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
     try:
-        values = cells.cast(pa.float64())
+        return arrow.view(cells.cast(pa.float64())), np.empty(0, int)
     except pa.ArrowInvalid:
-        place = first_non_number(cells)
-        row = int(np.searchsorted(ends, place, side="right")) - 1
-        column = place - ends[row]
-        cell = [*dialect.cells(rows[row]), b""][column][:40].decode(errors="replace")
-        raise InputError(
-            f"line {line_numbers[row]}: got {repr(cell) if cell else 'nothing'} "
-            f"as value {column + 1:,}; expected a number"
-        ) from None
-    if (wrong := np.flatnonzero(np.diff(ends) != width)).size:
-        row = wrong[0]
-        found = ends[row + 1] - ends[row]
-        raise InputError(f"line {line_numbers[row]}: got {found:,} numbers; expected {width:,}")
-    return _view(values, np.float64).reshape(-1, width)
+        numeric = arrow.matching(cells, NUMBER.replace("[.,]", r"\."))
+    values = np.full(len(cells), np.nan)
+    places = arrow.from_numbers(np.flatnonzero(numeric))
+    values[numeric] = arrow.view(cells.take(places).cast(pa.float64()))
+    true, false = (arrow.matching(cells, flag) for flag in ("true", "false"))
+    values[true], values[false] = 1, 0
+    return values, np.flatnonzero(~(numeric | true | false))
 
 
-def _is_padded(rows: Sequence[bytes], dialect: Dialect) -> bool:
-    marks = PADDING if dialect.separator else b'"'
-    return any(mark in row for row in rows for mark in marks)
+def precision(cells: pa.Array, values: np.ndarray) -> tuple[float, float]:
+    """The relative and the absolute spacing of the digits, of which at most one is not 0.
+
+    A format keeps either the decimals or the significant digits the same. Whole numbers are exact.
+
+    Examples:
+        >>> cells = arrow.from_texts(["12.50", "0.25", "3"])
+        >>> precision(cells, np.array([12.5, 0.25, 3]))
+        (0.0, 0.01)
+    """
+    places = np.flatnonzero(np.isfinite(values) & (values != np.trunc(values)))
+    places = places[:: len(places) // _SAMPLE + 1]
+    decimals, significant = Counter[int](), Counter[int]()
+    for cell in filter(
+        None, map(_DIGITS.match, cells.take(arrow.from_numbers(places)).to_pylist())
+    ):
+        decimals[len(cell[2]) - int(cell[3] or 0)] += 1
+        significant[len((cell[1] + cell[2]).lstrip("0"))] += 1
+    if not decimals:
+        return 0.0, 0.0
+    digits = max(significant)
+    if digits > 9:  # perhaps float32, written out in full
+        with np.errstate(over="ignore"):
+            if (values[places].astype(np.float32) == values[places]).all():
+                return _FLOAT32, 0.0
+    if digits > 15:
+        return 0.0, 0.0
+    if decimals[max(decimals)] >= significant[digits] and 2 * decimals[max(decimals)] >= len(
+        places
+    ):
+        return 0.0, 10.0 ** -max(decimals)
+    return max(10.0 ** (1 - digits), _FLOAT32 * (digits <= 9)), 0.0

@@ -11,11 +11,10 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.io import files
 from graphinv.io.files import Handle, PathLike
-from graphinv.io.stored import Entry, from_entries
+from graphinv.io.stored import Entry
 
 
 class Header(NamedTuple):
@@ -55,7 +54,7 @@ def _mapped(path: str, header: Header, start: int = 0) -> np.ndarray:
     return np.memmap(path, header.dtype, "r", start + header.offset, header.shape, order)
 
 
-def read_npy(path: PathLike) -> Ensemble:
+def npy_entries(path: PathLike) -> dict[str, Entry]:
     with open(path, "rb") as file:
         header = _read_header(file, os.path.getsize(path), "the file")
     if header.dtype.hasobject:
@@ -65,8 +64,7 @@ def read_npy(path: PathLike) -> Ensemble:
             f"{surplus:,} bytes follow the array of shape {header.shape}; "
             "save several arrays as one stack, or as .npz"
         )
-    entry = Entry(header.shape, header.dtype, partial(_mapped, os.path.abspath(path), header))
-    return from_entries(path, {"": entry}, None)
+    return {"": Entry(header.shape, header.dtype, partial(_mapped, os.path.abspath(path), header))}
 
 
 def _whole_member(archive: Handle, name: str) -> np.ndarray:
@@ -117,14 +115,11 @@ def _entry(path: str, archive: Handle, info: zipfile.ZipInfo) -> Entry:
     return Entry(header.shape, header.dtype, opener)
 
 
-def read_npz(path: PathLike, select: Sequence[str] | None) -> Ensemble:
+def npz_entries(path: PathLike, select: Sequence[str]) -> dict[str, Entry]:
     location = os.path.abspath(path)
     archive = Handle(zipfile.ZipFile, location)
-    members = archive.get().infolist()
-    if any(info.filename.endswith(".pkl") for info in members):
-        raise InputError("this is a pickle, which is never loaded; save it as safetensors or .npz")
     entries = {}
-    for info in members:
+    for info in archive.get().infolist():
         name = info.filename.removesuffix(".npy")
         if name in entries:
             raise InputError(f"the array {name!r} came twice")
@@ -133,5 +128,4 @@ def read_npz(path: PathLike, select: Sequence[str] | None) -> Ensemble:
     for name, entry in entries.items():
         if entry.dtype.hasobject and (not select or name in (*select, "labels")):
             raise _pickled(f"the array {name!r}")
-    safe = {name: entry for name, entry in entries.items() if not entry.dtype.hasobject}
-    return from_entries(path, safe, select, sort=False)
+    return {name: entry for name, entry in entries.items() if not entry.dtype.hasobject}

@@ -15,8 +15,8 @@ import numpy as np
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike, atomic_write
 from graphinv.io.render import Columns, as_columns, cell_text, latex_table, row_count
-from graphinv.io.render import latex_escape as latex_escape
 from graphinv.io.render import _holds_figures as is_numeric  # noqa: F401
+from graphinv.io.render import latex_escape as latex_escape
 
 SUFFIXES = {
     ".csv": "csv",
@@ -27,7 +27,7 @@ SUFFIXES = {
     ".parquet": "parquet",
 }
 # Text that opens with apostrophes before a formula gets one more, so that reading undoes it.
-FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
+FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@])")
 _CELLS_PER_BLOCK = 1 << 20
 _CELLS_WORTH_PYARROW = 100_000
 
@@ -101,10 +101,10 @@ def _write_delimited(parts: Iterable[Columns], file: IO[bytes], separator: str) 
         cells = map(_csv_cells, columns[: len(columns) - len(numbers)])
         lines = _csv_lines(zip(*cells, strict=True), separator)
         if numbers:
-            from graphinv.io.numbers import format_rows
+            from graphinv.io.arrow import format_rows
 
             ends = format_rows(np.transpose(numbers), separator)
-            lines = [line + separator + end.decode() for line, end in zip(lines, ends, strict=True)]
+            lines = [line + separator + end for line, end in zip(lines, ends, strict=True)]
         file.write("\n".join([*lines, ""]).encode())
 
 

@@ -1,5 +1,7 @@
 """`save`: an ensemble to a file that `load` reads back, a chunk at a time."""
 
+import json
+import math
 import zipfile
 from collections.abc import Iterator
 from typing import IO, Any
@@ -7,10 +9,13 @@ from typing import IO, Any
 import numpy as np
 
 from graphinv._support.progress import log, track
+from graphinv.ensemble import chunks
 from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.stacks import as_stacks
+from graphinv.ensemble.sources import precision, ready
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike, is_gzipped, require, suffix_of, writing
+from graphinv.io.names import DESCRIPTION
+from graphinv.io.stored import description
 
 ENSEMBLE_SUFFIXES = (".npz", ".npy", ".txt", ".h5", ".hdf5")
 
@@ -18,8 +23,8 @@ ENSEMBLE_SUFFIXES = (".npz", ".npy", ".txt", ".h5", ".hdf5")
 def save(path: PathLike, matrices: Any) -> None:
     """Write an ensemble or an array, whole or not at all, in the format that the suffix names.
 
-    .npz and .h5 hold ``matrices`` and ``labels``, .txt has a line for each matrix, and .npy has
-    no labels.
+    .npz and .h5 hold ``matrices`` and ``labels``, and .txt has a line for each matrix. Those three
+    keep the names of nodes too. .npy has only the numbers.
     """
     ensemble = Ensemble(matrices)
     suffix = suffix_of(path)
@@ -27,22 +32,32 @@ def save(path: PathLike, matrices: Any) -> None:
         raise InputError(f"{path}: expected a name that ends in {', '.join(ENSEMBLE_SUFFIXES)}")
     if suffix != ".txt" and is_gzipped(path):
         raise InputError(f"{path}: only text is written through gzip")
-    if suffix == ".npy" and ensemble.labels:
-        log.warning(f"{path}: .npy cannot hold the labels; .npz can")
+    if suffix == ".npy" and (ensemble.labels or any(ensemble.nodes)):
+        log.warning(f"{path}: .npy cannot hold labels or the names of nodes; .npz can")
     write = {".npz": _write_npz, ".npy": _write_npy, ".txt": _write_text}.get(suffix, _write_hdf5)
     with writing(path) as file:
         write(file, ensemble)
 
 
 def _chunks(ensemble: Ensemble) -> Iterator[tuple[int, np.ndarray]]:
+    step = max(chunks.CHUNK_BYTES // (8 * math.prod(ensemble.shape[1:])), 1)
     with track("Writing matrices", len(ensemble)) as advance:
-        for start, (chunk,) in as_stacks(ensemble).chunks(len(ensemble)):
-            yield start, chunk
+        for start in range(0, len(ensemble), step):
+            yield start, (chunk := ready(ensemble.source[start : start + step]))
             advance(len(chunk))
 
 
+def _names(ensemble: Ensemble) -> dict[str, Any]:
+    """The text that an archive has beside the numbers."""
+    stated = description(ensemble)
+    if ensemble.dtype == np.float32 and stated.get("epsilon") == precision(ensemble.dtype):
+        del stated["epsilon"]
+    names = {"labels": ensemble.labels, DESCRIPTION: stated and [json.dumps(stated)]}
+    return {name: texts for name, texts in names.items() if texts}
+
+
 def _write_npy(file: IO[bytes], ensemble: Ensemble) -> None:
-    shape = (*ensemble.leading_shape, ensemble.D, ensemble.D)
+    shape = (*ensemble.leading_shape, *ensemble.shape[1:])
     for start, chunk in _chunks(ensemble):
         if start == 0:
             header = {"descr": chunk.dtype.str, "fortran_order": False, "shape": shape}
@@ -54,18 +69,21 @@ def _write_npz(file: IO[bytes], ensemble: Ensemble) -> None:
     with zipfile.ZipFile(file, "w") as archive:
         with archive.open("matrices.npy", "w", force_zip64=True) as member:
             _write_npy(member, ensemble)
-        if ensemble.labels:
-            with archive.open("labels.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.array(ensemble.labels))
+        for name, texts in _names(ensemble).items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.array(texts))
 
 
 def _write_text(file: IO[bytes], ensemble: Ensemble) -> None:
-    from graphinv.io.dialect import is_number
-    from graphinv.io.rows import line_openings, write_rows
+    from graphinv.io.grid import line_openings, write_rows
+    from graphinv.io.heading import is_numeric
 
     openings = line_openings(ensemble.labels or [f"matrix{row}" for row in range(len(ensemble))])
-    if ensemble.D == 1 or is_number(openings[:2][-1].strip().encode()):
-        file.write(b"%d %d\n" % (len(ensemble), ensemble.D**2))  # or else it could be a grid
+    stated, width = description(ensemble), math.prod(ensemble.shape[1:])
+    if needs_description := stated.keys() & {"shape", "nodes", "spaces"}:
+        file.write(f"# {DESCRIPTION} {json.dumps(stated)}\n".encode())
+    if needs_description or width == 1 or any(is_numeric(each[:-1]) for each in openings[:99]):
+        file.write(b"%d %d\n" % (len(ensemble), width))  # or else the labels could be numbers
     for start, chunk in _chunks(ensemble):
         rows = chunk.reshape(len(chunk), -1).astype(np.float64)
         write_rows(file, openings[start : start + len(chunk)], rows)
@@ -83,5 +101,5 @@ def _write_hdf5(file: IO[bytes], ensemble: Ensemble) -> None:
             else:
                 for row, matrix in enumerate(chunk, start):
                     stack[np.unravel_index(row, leading)] = matrix
-        if ensemble.labels:
-            archive.create_dataset("labels", data=ensemble.labels, dtype=h5py.string_dtype())
+        for name, texts in _names(ensemble).items():
+            archive.create_dataset(name, data=texts, dtype=h5py.string_dtype())

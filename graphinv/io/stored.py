@@ -1,32 +1,53 @@
 """Arrays that stay in their files, and the choice among the arrays of an archive."""
 
+import json
 import math
 import posixpath
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from typing import Any
+from fnmatch import translate
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphinv._support.progress import log, track
 from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.sources import LazyStack, check_matrices, precision
+from graphinv.ensemble.sources import LazyStack, Source, check_matrices, precision
+from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.errors import InputError
+from graphinv.graphs.spaces import RECTANGLE
 from graphinv.io import files
-from graphinv.io.files import Handle, PathLike, composed, natural_order, reading
+from graphinv.io.files import Handle, PathLike, composed, reading
+from graphinv.io.layouts import arranged
+from graphinv.io.names import DESCRIPTION
 
-_LABEL_ARRAYS = ("labels", "words", "names")
+Loaded = Ensemble | SparseEnsemble
+
+_NAME_ARRAYS = ("labels", "words", "names", "nodes")
 _BLOCK_BYTES = 128 << 20
+_WILDCARD = re.compile(r"(\*+|\?|\[!?\]?[^]]*\])")
+
+
+class Request(NamedTuple):
+    """What `load` was asked for. `paired` labels each array by what the wildcards matched."""
+
+    select: Sequence[str] = ()
+    layout: str | None = None
+    diagonal: float | None = None
+    workers: int | None = None
+    paired: bool = False
+    one_of_many: bool = False
 
 
 @dataclass(frozen=True)
 class Entry:
     """An array in a file, not yet read.
 
-    `open` pickles, and gives an object that takes NumPy's basic indices. `axes` lists its axes in
-    our order, matrix axes last, where the file has another, and `shape` is in our order too.
-    `step` is the number of matrices that the file stores together.
+    `open` pickles, and gives an object that takes NumPy's basic indices, or a `sparse` matrix.
+    `axes` lists its axes in our order, matrix axes last, where the file has another, and `shape`
+    is in our order too. `step` is the number of matrices that the file stores together. `labels`
+    are its own, and `stated` has what the file says of it, as keywords of `Ensemble`.
     """
 
     shape: tuple[int, ...]
@@ -34,11 +55,22 @@ class Entry:
     open: Callable[[], Any]
     axes: tuple[int, ...] | None = None
     step: int = 1
+    sparse: bool = False
+    labels: "Entry | None" = None
+    stated: Callable[[], dict[str, Any]] = dict
+
+    @classmethod
+    def of(cls, array: Any) -> "Entry":
+        array = np.asarray(array)
+        return cls(array.shape, array.dtype, array.view)
 
     @property
-    def is_matrices(self) -> bool:
-        square = len(self.shape) >= 2 and self.shape[-1] == self.shape[-2] > 1
-        return square and self.dtype.kind not in "OSUT"
+    def is_text(self) -> bool:
+        return self.dtype.kind in "OSUT"
+
+    @property
+    def is_square(self) -> bool:
+        return len(self.shape) >= 2 and self.shape[-1] == self.shape[-2] > 1 and not self.is_text
 
     def read(self, index: tuple[Any, ...] = ()) -> np.ndarray:
         """The block at `index`, whose items are slices of our first axes."""
@@ -48,14 +80,21 @@ class Entry:
             stored[axis] = part
         return np.asarray(self.open()[tuple(stored)]).transpose(axes)
 
+    def texts(self) -> list[str]:
+        items = self.read().ravel().tolist()
+        if not self.is_text:
+            items = [int(item) if float(item).is_integer() else item for item in items]
+        return composed([item.decode() if isinstance(item, bytes) else str(item) for item in items])
+
 
 class StoredStack(LazyStack):
-    """The matrices of one array, with its leading axes flattened."""
+    """The arrays of a given rank in one entry, with its leading axes flattened."""
 
-    def __init__(self, path: PathLike, entry: Entry) -> None:
+    def __init__(self, path: PathLike, entry: Entry, rank: int) -> None:
         self.path, self.entry, self.dtype = path, entry, entry.dtype
-        self.shape = (math.prod(entry.shape[:-2]), *entry.shape[-2:])
-        matrix_bytes = self.shape[1] ** 2 * self.dtype.itemsize
+        self.leading = entry.shape[:-rank]
+        self.shape = (math.prod(self.leading), *entry.shape[-rank:])
+        matrix_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
         parts = math.ceil(entry.step * matrix_bytes / _BLOCK_BYTES)
         self.step = math.ceil(entry.step / parts)
         self._kept = Handle(dict)
@@ -82,7 +121,7 @@ class StoredStack(LazyStack):
         return kept[first]
 
     def _read(self, start: int, stop: int) -> np.ndarray:
-        leading, parts = self.entry.shape[:-2], []
+        leading, parts = self.leading, []
         with reading(self.path):
             while start < stop:
                 place = [int(each) for each in np.unravel_index(start, leading)] if leading else []
@@ -97,27 +136,23 @@ class StoredStack(LazyStack):
 class Pieces(LazyStack):
     """Matrices that are read one at a time, each by a picklable function, from a named place."""
 
-    def __init__(self, readers: Mapping[str, Callable[[], np.ndarray]], D: int, dtype: Any) -> None:
+    def __init__(
+        self, readers: Mapping[str, Callable[[], np.ndarray]], shape: tuple[int, ...], dtype: Any
+    ) -> None:
         self.readers = list(readers.items())
-        self.shape, self.dtype = (len(readers), D, D), np.dtype(dtype)
+        self.shape, self.dtype = (len(readers), *shape), np.dtype(dtype)
 
     def read(self, start: int, stop: int) -> np.ndarray:
         stack = np.empty((stop - start, *self.shape[1:]), self.dtype)
         with track("Reading matrices", len(stack)) as advance:
             for index, (place, reader) in enumerate(self.readers[start:stop]):
                 with reading(place):
-                    matrix = reader()
-                    if matrix.shape != self.shape[1:]:
-                        raise InputError(
-                            f"the matrices have mixed sizes: this one is {_size(matrix.shape)}, "
-                            f"and {self.readers[0][0]} is {_size(self.shape[1:])}"
-                        )
-                stack[index] = matrix
+                    stack[index] = reader()
                 advance(1)
         return stack
 
 
-def settled(source: LazyStack) -> Any:
+def settled(source: Source) -> Source:
     """A small source as an array in memory, so that its faults show now and it is read once."""
     if math.prod(source.shape) * source.dtype.itemsize > files.IN_MEMORY_BYTES:
         return source
@@ -125,110 +160,158 @@ def settled(source: LazyStack) -> Any:
     return array if array.flags.writeable else array.copy()
 
 
-def _size(shape: Sequence[int]) -> str:
+def described(source: Source, labels: list[str] | None, stated: Mapping[str, Any]) -> Ensemble:
+    """The ensemble of a stack of matrices or vectors, with what its file says of them."""
+    keywords = {"spaces": RECTANGLE if len(set(source.shape[1:])) > 1 else None, **stated}
+    keywords.pop("shape", None)
+    return Ensemble(settled(source), labels, rank=len(source.shape) - 1, **keywords)
+
+
+def description(ensemble: Ensemble) -> dict[str, Any]:
+    """What an ensemble knows beside its numbers and labels, as `described` takes it."""
+    shape = ensemble.shape[1:]
+    stated = {
+        "shape": shape != (shape[0],) * 2 and shape,
+        "nodes": any(ensemble.nodes) and ensemble.nodes,
+        "spaces": ensemble.spaces,
+        "epsilon": ensemble.epsilon > 2.0**-52 and ensemble.epsilon,
+        "resolution": ensemble.resolution,
+    }
+    return {name: value for name, value in stated.items() if value}
+
+
+def size_text(shape: Sequence[int]) -> str:
     return " x ".join(map(str, shape)) or "one value"
 
 
+def wildcards(pattern: str, name: str) -> str | None:
+    """What the wildcards of a glob pattern match in a name, or None if it does not match.
+
+    Examples:
+        >>> wildcards("layer.*.query.*", "layer.3.query.weight")
+        '3/weight'
+    """
+    pieces = enumerate(_WILDCARD.split(pattern))
+    regex = "".join(f"({translate(each)[:-2]})" if k % 2 else re.escape(each) for k, each in pieces)
+    match = re.fullmatch(regex, name)
+    return match and "/".join(filter(None, (part.strip("./_-") for part in match.groups())))
+
+
 def _inventory(entries: Mapping[str, Entry], names: Sequence[str], most: int = 12) -> str:
-    shown = ", ".join(f"{name!r} ({_size(entries[name].shape)})" for name in names[:most])
+    shown = ", ".join(f"{name!r} ({size_text(entries[name].shape)})" for name in names[:most])
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def _selected(entries: Mapping[str, Entry], names: list[str], select: Sequence[str]) -> list[str]:
-    chosen: list[str] = []
-    for pattern in select:
+def _selected(entries: Mapping[str, Entry], names: list[str], request: Request) -> dict[str, str]:
+    chosen: dict[str, str] = {}
+    for pattern in request.select:
         pattern = pattern if pattern in entries else pattern.lstrip("/")
-        matches = [pattern] if pattern in entries else [n for n in names if fnmatchcase(n, pattern)]
-        if not matches:
-            square = [name for name in names if entries[name].is_matrices]
+        parts = {pattern: ""} if pattern in entries else {n: wildcards(pattern, n) for n in names}
+        if not (matches := {name: part for name, part in parts.items() if part is not None}):
+            square = [name for name in names if entries[name].is_square]
             raise InputError(
                 f"no array matches {pattern!r}; there are {_inventory(entries, square or names)}"
             )
-        chosen += matches
-    return list(dict.fromkeys(chosen))
+        chosen |= {name: part if request.paired else name for name, part in matches.items()}
+    return chosen
 
 
-def _is_labels(name: str, entry: Entry) -> bool:
-    return posixpath.basename(name).lower() in _LABEL_ARRAYS and not entry.is_matrices
+def _holds_names(name: str, entry: Entry) -> bool:
+    is_titled = posixpath.basename(name).lower() in (*_NAME_ARRAYS, DESCRIPTION)
+    return is_titled and not entry.is_square
 
 
-def choose(entries: Mapping[str, Entry], select: Sequence[str] | None) -> list[str]:
-    """The name of the one stack to read, or the names of single matrices."""
-    names = [name for name, entry in entries.items() if not _is_labels(name, entry)]
-    if not names:
+def choose(entries: Mapping[str, Entry], request: Request) -> dict[str, str]:
+    """The name of the one stack to read, or the names of single arrays, each with its label."""
+    if not (names := [name for name, entry in entries.items() if not _holds_names(name, entry)]):
         raise InputError("the file holds no array of matrices")
-    shapes = [entries[name].shape for name in names]
-    if select:
-        chosen = _selected(entries, names, select)
-    elif len(names) == 1 or all(len(shape) == 2 and 1 not in shape for shape in shapes):
-        chosen = names
-    elif "matrices" in entries and len(entries["matrices"].shape) != 2:
-        chosen = ["matrices"]
+    if request.select:
+        chosen = _selected(entries, names, request)
+    elif "matrices" in entries and len(entries["matrices"].shape) > 2:
+        chosen = {"matrices": ""}
     else:
-        chosen = [name for name in names if entries[name].is_matrices]
-        if not chosen:
-            raise InputError(f"no array holds square matrices: {_inventory(entries, names)}")
-        if len(chosen) > 1:
-            raise _ambiguous(entries, chosen)
+        if len({entries[name].sparse or entries[name].shape for name in names}) > 1:
+            wide = [name for name in names if sum(size > 1 for size in entries[name].shape) > 1]
+            if (
+                len(names := [name for name in wide if entries[name].is_square] or wide or names)
+                > 1
+            ):
+                raise _ambiguous(entries, names)
+        chosen = dict(zip(names, names, strict=True))
     if len(chosen) > 1 and any(len(entries[name].shape) > 2 for name in chosen):
-        raise _ambiguous(entries, chosen)
+        raise _ambiguous(entries, list(chosen))
     return chosen
 
 
 def _ambiguous(entries: Mapping[str, Entry], names: list[str]) -> InputError:
+    shapes = {entries[name].shape for name in names}
+    are_mixed = len(shapes) > 1 and max(map(len, shapes)) < 3
     return InputError(
-        f"several arrays could be meant: {_inventory(entries, names)}. Choose with --select "
-        "(select= in Python): one stack, or single matrices by a pattern"
+        f"{'the arrays have mixed sizes' if are_mixed else 'several arrays could be meant'}: "
+        f"{_inventory(entries, names)}. Choose with --select (select= in Python): "
+        "one stack, or single arrays of one size by a pattern"
     )
 
 
-def from_entries(
-    path: PathLike, entries: Mapping[str, Entry], select: Sequence[str] | None, sort: bool = True
-) -> Ensemble:
-    """The ensemble in an archive: one stack with its labels, or one matrix for each name."""
-    if sort:
-        entries = {name: entries[name] for name in sorted(entries, key=natural_order)}
-    chosen = choose(entries, select)
-    for name in chosen:
-        entry = entries[name]
-        check_matrices(entry.shape, entry.dtype, f"{name!r} is" if name else "got")
-    first = entries[chosen[0]]
-    if len(first.shape) > 2 or chosen in ([""], ["matrices"]):
-        first.open()  # A fault in a large array should show now too.
-        ensemble = Ensemble(settled(StoredStack(path, first)), _labels(entries, chosen[0]))
-        ensemble.leading_shape = first.shape[:-2] or (1,)
-        return ensemble
-    if other := next((name for name in chosen if entries[name].shape != first.shape), None):
-        raise InputError(
-            f"the matrices have mixed sizes: {_inventory(entries, [chosen[0], other])}. "
-            "Choose those of one size with --select (select= in Python)"
-        )
-    dtypes = {entries[name].dtype for name in chosen}
-    readers = {f"{path}, array {name!r}": entries[name].read for name in chosen}
-    pieces = Pieces(readers, first.shape[0], first.dtype if len(dtypes) == 1 else np.float64)
-    return Ensemble(settled(pieces), composed(chosen), epsilon=max(map(precision, dtypes)))
+def from_entries(path: PathLike, entries: Mapping[str, Entry], request: Request) -> Loaded:
+    """The ensemble in an archive: one stack with its labels, or one array for each name."""
+    chosen = choose(entries, request)
+    arrays = {name: entries[name] for name in chosen}
+    labels = composed(list(chosen.values())) if all(chosen.values()) else None
+    for name, entry in arrays.items():
+        check_matrices(entry.shape, entry.dtype, f"{name!r} is" if name else "got", rank=1)
+    if any(entry.sparse for entry in arrays.values()):
+        return SparseEnsemble([e.open() if e.sparse else e.read() for e in arrays.values()], labels)
+    name, first = next(iter(arrays.items()))
+    if other := next((each for each in arrays if arrays[each].shape != first.shape), None):
+        raise _ambiguous(entries, [name, other])
+    first.open()  # A fault in a large array should show now too.
+    stated = first.stated()
+    if len(arrays) > 1:
+        dtypes = {entry.dtype for entry in arrays.values()}
+        readers = {f"{path}, array {name!r}": entry.read for name, entry in arrays.items()}
+        pieces = Pieces(readers, first.shape, first.dtype if len(dtypes) == 1 else float)
+        return described(pieces, labels, stated | {"epsilon": max(map(precision, dtypes))})
+
+    if name == "matrices" and DESCRIPTION in entries and entries[DESCRIPTION].is_text:
+        stated |= json.loads(entries[DESCRIPTION].texts()[0])
+    source: Source
+    if request.layout not in (None, "matrix") and len(first.shape) == 2:
+        source, leading = arranged(StoredStack(path, first, 1), request.layout), ()
+        stated = {"epsilon": precision(first.dtype)}
+    else:
+        source = stack = StoredStack(path, first, len(stated.get("shape", first.shape[-2:])))
+        if (leading := stack.leading) and not first.axes:
+            stated.setdefault("spaces", None)  # D x D x n would look like D rectangles
+    is_stack = bool(leading) or source.shape[0] > 1 or name == "matrices"
+    own_labels, nodes = _names_beside(entries, name, source.shape, is_stack)
+    ensemble = described(source, own_labels if is_stack else labels, {"nodes": nodes} | stated)
+    ensemble.leading_shape = leading or ensemble.leading_shape
+    return ensemble
 
 
-def _labels(entries: Mapping[str, Entry], stack: str) -> list[str] | None:
-    """The labels that stand in the same group as a stack, or else at the top."""
-    found = [name for name, entry in entries.items() if _is_labels(name, entry)]
-    for group in (posixpath.dirname(stack), ""):
-        for title in _LABEL_ARRAYS:
-            for name in found:
-                if name.lower() == posixpath.join(group.lower(), title):
-                    return _read_labels(name, entries[name], math.prod(entries[stack].shape[:-2]))
-    return None
-
-
-def _read_labels(name: str, entry: Entry, n: int) -> list[str] | None:
-    if math.prod(entry.shape) != n:
-        if posixpath.basename(name).lower() != "labels":
-            return None
-        raise InputError(f"{name!r} has {math.prod(entry.shape):,} labels for {n:,} matrices")
-    items = entry.read().ravel().tolist()
-    if entry.dtype.kind in "fiub":
-        if len(set(items)) < n:
-            log.warning(f"{name!r} holds numbers that repeat, so the matrices get no labels")
-            return None
-        items = [int(item) if float(item).is_integer() else item for item in items]
-    return composed([item.decode() if isinstance(item, bytes) else str(item) for item in items])
+def _names_beside(
+    entries: Mapping[str, Entry], stack: str, shape: tuple[int, ...], is_stack: bool
+) -> tuple[list[str] | None, list[list[str]] | None]:
+    """The labels and the node names of an array: its own, in its group, or else at the top."""
+    lowered = {name.lower(): entry for name, entry in entries.items() if _holds_names(name, entry)}
+    groups = dict.fromkeys([posixpath.dirname(stack).lower(), ""])
+    beside = [(t, lowered.get(posixpath.join(group, t))) for group in groups for t in _NAME_ARRAYS]
+    labels = nodes = None
+    for title, entry in [("labels", entries[stack].labels), *beside]:
+        if entry is None or (labels and title != "nodes"):
+            continue
+        names = entry.texts()
+        fits_stack = len(names) == shape[0] and title != "nodes"
+        fits_sides, repeats = {len(names)} == set(shape[1:]), len(set(names)) < len(names)
+        if fits_stack and fits_sides and title == "names":
+            log.warning("'names' is not read: it could be the 'labels' or the 'nodes'")
+        elif fits_stack and repeats and not entry.is_text:
+            log.warning(f"{title!r} holds numbers that repeat, so the matrices get no labels")
+        elif fits_stack:
+            labels = names
+        elif fits_sides and not repeats and (entry.is_text or title == "nodes"):
+            nodes = nodes or [names] * len(shape[1:])
+        elif title == "labels" and is_stack and not fits_sides:
+            raise InputError(f"'labels' has {len(names):,} labels for {shape[0]:,} matrices")
+    return labels, nodes

@@ -1,145 +1,133 @@
-"""Matrices in one text file: a line for each, as in the literature, or one matrix as a grid."""
+"""Matrices in a text file, in the layout that is asked for or that the default rule gives."""
 
 import math
-import os
-from dataclasses import replace
-from itertools import islice
+from itertools import cycle
 
 import numpy as np
 
+from graphinv._support.messages import listing
 from graphinv._support.progress import log
 from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.sources import LazyStack
+from graphinv.ensemble.nodes import Nodes
 from graphinv.errors import InputError
 from graphinv.io import files
-from graphinv.io.dialect import is_blank, is_count, is_number
-from graphinv.io.files import Handle, PathLike, open_bytes, reading, suffix_of
-from graphinv.io.grid import (
-    are_fractions,
-    counts_columns,
-    header_cells,
-    is_square,
-    parse_grid,
-    read_grid,
-)
-from graphinv.io.rows import (
-    LABEL_TITLES,
-    Layout,
-    blocks,
-    find_layout,
-    numbers_columns,
-    sample_lines,
-)
-from graphinv.io.scan import Scan, parsed
+from graphinv.io.files import PathLike
+from graphinv.io.grid import Rows, read_grid
+from graphinv.io.heading import Frame
+from graphinv.io.layouts import alternatives, arranged, matrix_shape, misfit
+from graphinv.io.names import are_made_up, is_label_title, respelt
+from graphinv.io.numbers import is_missing
+from graphinv.io.stored import Request, described
 
-_MOST_TITLES = 20
+_GRAPH = "--layout edges or arcs gives a graph"
 
 
-class TextStack(LazyStack):
-    """The matrices of a large file, parsed from the blocks of lines that hold them."""
+def read_text(path: PathLike, request: Request) -> Ensemble:
+    def fits(width: int) -> bool:
+        return width > 0 and matrix_shape(request.layout or "", 1, width) is not None
 
-    def __init__(self, path: PathLike, layout: Layout, scan: Scan, workers: int | None) -> None:
-        D = math.isqrt(layout.width)
-        self.shape, self.dtype = (scan.n, D, D), np.dtype(np.float64)
-        self.path, self.layout, self.starts = path, layout, np.array(scan.starts)
-        self.total_bytes, self.workers = scan.total_bytes, workers
-        self.file = Handle(open_bytes, os.path.abspath(path))
-
-    def read(self, start: int, stop: int) -> np.ndarray:
-        first, last = np.searchsorted(self.starts[:, 2], [start, stop - 1], side="right") - 1
-        offset, first_line, first_row = self.starts[first].tolist()
-        with reading(self.path):
-            wanted = islice(blocks(self.file.get(), offset, first_line), last - first + 1)
-            parts = map(self.layout.rows, wanted)
-            values = np.concatenate(
-                list(parsed(self.layout, parts, self.total_bytes, self.workers))
-            )
-            return values[start - first_row : stop - first_row].reshape(
-                stop - start, *self.shape[1:]
-            )
-
-
-def _count_lines(path: PathLike, most: int) -> int:
-    with open_bytes(path) as file:
-        lines = (line for block in blocks(file) for line in block.lines if not is_blank(line))
-        return sum(1 for _ in islice(lines, most))
-
-
-def read_text(path: PathLike, workers: int | None) -> Ensemble:
-    """Read a matrix from each line, unless the file is one square grid."""
-    sample = sample_lines(path)
-    layout = find_layout(sample)
-    if layout.claimed is None:
-        data = sample[len(layout.headings) :]
-        rows = [layout.split(line) for _, line in data]
-        has_corner = any(numbers_columns(line, layout) for _, line in layout.headings)
-        if not has_corner and not _are_labelled(rows, layout.width):
-            layout = replace(layout, label_end=b"", width=layout.width + 1)
-            if counts_columns(data, layout.dialect):
-                headings = (*layout.headings, data[0])
-                layout = replace(layout, first_line=data[1][0], headings=headings)
-        if _is_grid(path, layout, rows):
-            return Ensemble(read_grid(path))
-    if not is_square(layout.width):
-        raise InputError(
-            f"line {layout.first_line}: got {layout.width:,} numbers; expected the D^2 numbers of "
-            "a matrix, or a file that is one square matrix"
-        )
-    scan = Scan(path, layout, files.IN_MEMORY_BYTES, workers)
-    if scan.values is None:
-        return Ensemble(TextStack(path, layout, scan, workers), scan.labels)
-    D = math.isqrt(layout.width)
-    if scan.n == layout.width > 1 and layout.claimed is None:
-        log.warning(
-            f"{path}: read each line as a {D} x {D} matrix. If the file is one matrix with row "
-            "names, name its columns too."
-        )
-    return Ensemble(scan.values.reshape(-1, D, D), scan.labels)
+    frame, rows = read_grid(
+        path,
+        fits=fits if request.layout in ("lines", "upper", "lower") else None,
+        most_bytes=files.IN_MEMORY_BYTES,
+        workers=request.workers,
+    )
+    layout = request.layout or _default_layout(frame, rows, request.one_of_many)
+    labels, nodes = rows.labels or None, (_names(frame, rows)[1],) if layout == "vectors" else None
+    if layout in ("matrix", "blocks"):
+        labels, nodes = None, _names(frame, _first_block(rows) if layout == "blocks" else rows)
+    _require_numbers(rows, layout, nodes, request.diagonal is not None)
+    _refuse_repeats(rows.labels[: frame.width if layout == "blocks" else None], rows.lines)
+    if (
+        layout == "lines"
+        and len(rows.lines) == frame.width
+        and not (request.layout or frame.claimed)
+    ):
+        log.warning(f"{path}: read a matrix from each line; --layout matrix would give one matrix")
+    source = arranged(
+        rows.values, layout, frame.description.get("shape") if layout == "lines" else None
+    )
+    stated = {"nodes": nodes, "epsilon": rows.precision[0], "resolution": rows.precision[1]}
+    return described(source, labels, stated | frame.description)
 
 
-def _are_labelled(rows: list[tuple[bytes, bytes]], width: int) -> bool:
-    """Whether the first cells are labels: words, or distinct whole numbers before D^2 more."""
-    labels = [label for label, _ in rows[1:] or rows]
-    if not all(map(is_number, labels)):
-        return True
-    return is_square(width) and all(map(bytes.isdigit, labels)) and len(set(labels)) == len(labels)
+def _default_layout(frame: Frame, rows: Rows, one_of_many: bool) -> str:
+    """The rule in the manual. A count can raise a doubt here, and never settles one."""
+    count, width, (names, columns) = len(rows.lines), frame.width, _names(frame, rows)
+    is_square = count == width
+    # Among files of one matrix each, a square can only be that matrix.
+    if (
+        is_square
+        and not frame.claimed
+        and (one_of_many or (names and set(names) == set(columns or ())))
+    ):
+        return "matrix"
+    says_labels = frame.corner and is_label_title(frame.corner)
+    if frame.labelled and (frame.claimed or says_labels or not frame.columns):
+        if frame.claimed or (width > 1 and matrix_shape("lines", count, width)):
+            return "lines"
+        fault = "each after a label, but no square matrix on a line"
+        raise _misfit(rows, fault, "--layout vectors gives vectors", *[_GRAPH] * (width < 3))
+    if (
+        names
+        and columns
+        and (lost := set(names) ^ set(columns))
+        and len(lost) == abs(count - width)
+    ):
+        raise _misfit(rows, f"and only one side has {listing(sorted(lost))}")
+    if (frame.labelled and columns) or (is_square and not names):
+        return "matrix"
+    could_be_graph = width in (2, 3) and not is_square and (rows.values[:100][:, :2] % 1 == 0).all()
+    if could_be_graph or alternatives(count, width):
+        raise _misfit(rows, "which could be read in several ways", *[_GRAPH] * int(could_be_graph))
+    return "matrix"
 
 
-def _is_grid(path: PathLike, layout: Layout, rows: list[tuple[bytes, bytes]]) -> bool:
-    """Whether the lines are the rows of one matrix, or else can only have been meant as that."""
-    width, is_table = layout.width, suffix_of(path) in (".csv", ".tsv")
-    header = header_cells(layout.headings[-1][1], layout) if layout.headings else []
-    labels = [label for label, _ in rows]
-    if len(labels) > 1 and not is_count(labels) and header[-width:][: len(labels)] == labels:
-        return True
-    if width == 1:  # two columns are far more often a mistake than matrices of 1 x 1
-        return True
-    n = _count_lines(path, width + _MOST_TITLES) - len(layout.headings)
-    if n > width + 2 or (n == 1 and is_square(width)):
-        return False
-    if is_table and (layout.label_end == b"" or not is_square(width)):
-        return True
-    if n < width - 1:
-        return False
-    if not is_square(width):
-        return True
-    try:
-        grid = parse_grid(path)
-    except InputError:
-        return False
-    if grid.rows is None:
-        return layout.label_end == b"" or not are_fractions(layout.dialect.cells(rows[-1][1]))
-    if grid.columns is not None and sorted(grid.rows) == sorted(grid.columns):
-        return True
-    if header and header[0].lower() in LABEL_TITLES:
-        return False
-    if grid.columns is not None and (is_count(grid.rows) or not is_count(grid.columns)):
-        return True
-    if is_table or is_count(grid.rows):
-        D = math.isqrt(width)
-        raise InputError(
-            f"this could be one {width} x {width} matrix or {width} matrices of {D} x {D}; name "
-            f"the columns like the rows for the first, or begin with the line '{width} {width}' "
-            "and no header for the second"
-        )
-    return False
+def _misfit(rows: Rows, fault: str, *more: str) -> InputError:
+    """A word among the numbers is the truer cause."""
+    if word := next((each for each in rows.faults if not is_missing(each.text)), None):
+        return word.error(f". If these are edges, {_GRAPH}" * (_GRAPH in more))
+    return misfit(*rows.values.shape, fault, *more)
+
+
+def _names(frame: Frame, rows: Rows) -> Nodes:
+    """The names of the rows and of the columns, without those that only number them."""
+    names, columns = rows.labels, respelt(frame.columns or [], rows.labels)
+    if names != columns and set(names) == set(columns):
+        return names, columns
+    return tuple(None if are_made_up(side) else side or None for side in (names, columns))
+
+
+def _first_block(rows: Rows) -> Rows:
+    names = rows.labels[: rows.values.shape[1]]
+    for label, name, line in zip(rows.labels, cycle(names), rows.lines, strict=False):
+        if label != name:
+            raise InputError(f"line {line}: got {label!r}; expected {name!r} as in the first block")
+    return rows._replace(labels=names)
+
+
+def _require_numbers(rows: Rows, layout: str, nodes: Nodes | None, replaced: bool) -> None:
+    """Refuse a cell that is no number, unless it is on a diagonal that will be `replaced`."""
+    count, width = rows.values.shape
+    names, columns = nodes if nodes and len(nodes) == 2 else (None, None)
+
+    def is_on_diagonal(line: int, column: int) -> bool:
+        if layout == "lines":
+            return column % (math.isqrt(width) + 1) == 0
+        row = int(np.searchsorted(rows.lines, line)) % width
+        is_square = layout == "blocks" or (layout == "matrix" and count == width)
+        return is_square and (names[row] == columns[column] if names and columns else row == column)
+
+    stray = next((each for each in rows.faults if not is_on_diagonal(*each[:2])), None)
+    if stray:
+        raise (stray if replaced else rows.faults[0]).error()
+    if rows.faults and not replaced:
+        raise rows.faults[0].error(", or --diagonal VALUE to fill the diagonal")
+
+
+def _refuse_repeats(labels: list[str], lines: np.ndarray) -> None:
+    if len(set(labels)) < len(labels):
+        seen: dict[str, int] = {}
+        for label, line in zip(labels, lines.tolist(), strict=False):
+            if seen.setdefault(label, line) != line:
+                raise InputError(f"lines {seen[label]} and {line}: the label {label!r} came twice")

@@ -5,12 +5,22 @@ from typing import IO
 
 import numpy as np
 
+from graphinv._support.messages import listing
+from graphinv._support.progress import log
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
-from graphinv.io.files import PathLike, composed, open_bytes, reading, suffix_of, writing
-from graphinv.io.rows import count_line, find_layout, line_openings, sample_lines, write_rows
-from graphinv.io.scan import Scan
+from graphinv.io.files import (
+    PathLike,
+    composed,
+    open_bytes,
+    reading,
+    require_file,
+    suffix_of,
+    writing,
+)
+from graphinv.io.grid import line_openings, read_grid, write_rows
 
+_CUT_WORDS = "backslashreplace"  # word2vec cuts long words at a byte, even inside a character
 _READ_BYTES = 1 << 24
 _ROWS_PER_WRITE = 4096
 _OTHER_FORMATS = (".npy", ".npz", ".h5", ".hdf5", ".mat", ".csv", ".tsv", ".json", ".parquet")
@@ -23,14 +33,17 @@ def load_vectors(path: PathLike) -> Vectors:
     Text has a line for each word, then its numbers, with or without the first line "n d".
     """
     with reading(path):
+        require_file(path)
         with open_bytes(path) as file:
-            counts = count_line(file.readline(100))
+            counts = re.fullmatch(rb"(\d{1,18}) (\d{1,18})\s*", file.readline(100))
             start = file.tell()
             if counts and _is_binary(file.read(4096), suffix_of(path)):
                 file.seek(start)
-                return _finite(_read_binary(file, *counts), None)
-        scan = Scan(path, find_layout(sample_lines(path)))
-        return _finite(Vectors(scan.values, scan.labels or ()), scan.line_numbers)
+                return _checked(path, *_read_binary(file, int(counts[1]), int(counts[2])))
+        _, rows = read_grid(path, labelled=True, errors=_CUT_WORDS)
+        if rows.faults:
+            raise rows.faults[0].error()
+        return _checked(path, np.asarray(rows.values), rows.labels, rows.lines, rows.precision)
 
 
 def _is_binary(head: bytes, suffix: str) -> bool:
@@ -40,7 +53,7 @@ def _is_binary(head: bytes, suffix: str) -> bool:
     return suffix == ".bin" or _NEVER_IN_TEXT.search(head) is not None
 
 
-def _read_binary(file: IO[bytes], n: int, d: int) -> Vectors:
+def _read_binary(file: IO[bytes], n: int, d: int) -> tuple[np.ndarray, list[str]]:
     """Records of a word, a space and d little-endian floats. Memory follows what is there."""
     words: list[bytes] = []
     numbers = bytearray()
@@ -61,18 +74,30 @@ def _read_binary(file: IO[bytes], n: int, d: int) -> Vectors:
             )
     if (data[place:] + file.read(_READ_BYTES)).strip():
         raise InputError(f"the header says {n:,} vectors of length {d:,}, but the file has more")
-    # word2vec cuts long words at a byte, which may be inside a character.
-    labels = composed([word.decode(errors="backslashreplace") for word in words])
-    return Vectors(np.frombuffer(numbers, "<f4").reshape(n, d), labels)
+    labels = composed([word.decode(errors=_CUT_WORDS) for word in words])
+    return np.frombuffer(numbers, "<f4").reshape(n, d), labels
 
 
-def _finite(vectors: Vectors, line_numbers: list[int] | None) -> Vectors:
-    finite = np.isfinite(vectors.array.min(axis=1)) & np.isfinite(vectors.array.max(axis=1))
+def _checked(
+    path: PathLike,
+    array: np.ndarray,
+    words: list[str],
+    lines: np.ndarray | None = None,
+    precision: tuple[float, float] = (0.0, 0.0),
+) -> Vectors:
+    """Finite vectors. Of a word that comes twice the first is kept, as in gensim."""
+    finite = np.isfinite(array.min(axis=1)) & np.isfinite(array.max(axis=1))
     if not finite.all():
-        row = int(finite.argmin())
-        line = f"line {line_numbers[row]}: " if line_numbers else ""
-        raise InputError(f"{line}the vector of {vectors.labels[row]!r} has NaN or infinity")
-    return vectors
+        line = "" if lines is None else f"line {lines[finite.argmin()]}: "
+        raise InputError(f"{line}the vector of {words[finite.argmin()]!r} has NaN or infinity")
+    if cut := [word for word in words if "\\x" in word]:
+        log.warning(f"{path}: bytes that are not UTF-8 are spelt out in {listing(cut, 3)}")
+    if len(set(words)) < len(words):
+        firsts = dict(zip(reversed(words), reversed(range(len(words))), strict=True))
+        repeats = dict.fromkeys(word for row, word in enumerate(words) if firsts[word] != row)
+        log.warning(f"{path}: kept the first vector of {listing(repeats, 3)}, which came again")
+        array, words = array[sorted(firsts.values())], list(dict.fromkeys(words))
+    return Vectors(array, words, epsilon=precision[0], resolution=precision[1])
 
 
 def require_vectors_name(path: PathLike) -> None:

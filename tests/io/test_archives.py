@@ -11,6 +11,7 @@ import scipy.io
 import scipy.sparse
 
 import graphinv as gi
+from graphinv.cli.commands import app
 from graphinv.io import files, save
 
 h5py = pytest.importorskip("h5py")
@@ -75,7 +76,9 @@ def save_v7(path, variables):
 
 
 def pages(arrays):
-    return arrays | {"matrices": np.moveaxis(arrays["matrices"], (-2, -1), (0, 1))}
+    stack = arrays["matrices"]
+    labels = np.reshape(arrays["labels"], stack.shape[:-2]).ravel(order="F").tolist()
+    return {"matrices": np.moveaxis(stack, (-2, -1), (0, 1)), "labels": labels}
 
 
 def fortran(arrays):
@@ -125,10 +128,10 @@ def test_matlab_pages_are_never_transposed(write):
 
 
 def test_matlab_structs_and_sparse_matrices():
-    save_v7("study.mat", {"study": {"fc": np.dstack([A, 2 * A]), "names": np.array(["a", "bc"])}})
+    save_v7("study.mat", {"study": {"fc": np.dstack([A, 2 * A]), "words": np.array(["a", "bc"])}})
     save_v7("sparse.mat", {"S": scipy.sparse.csc_array(A)})
     assert gi.load("study.mat")["bc"].tolist() == (2 * A).tolist()
-    assert gi.load("sparse.mat")["S"].tolist() == A.tolist()
+    assert gi.load("sparse.mat")["S"].toarray().tolist() == A.tolist()
 
 
 def test_files_that_matlab_itself_wrote():
@@ -137,8 +140,7 @@ def test_files_that_matlab_itself_wrote():
         pytest.skip("needs SciPy's test data")
     # Both hold a 1 x 9 row, which reversed axes would show as 9 x 1.
     for name in ("testhdf5_7.4_GLNX86.mat", "testdouble_7.4_GLNX86.mat"):
-        with pytest.raises(gi.InputError, match=r"'testdouble' is an array of shape \(1, 9\)"):
-            gi.load(folder / name)
+        assert gi.load(folder / name).shape == (1, 1, 9)
     with pytest.raises(gi.InputError, match="no array"):
         gi.load(folder / "test_empty_struct.mat")
 
@@ -186,7 +188,7 @@ def test_tensors_are_selected_by_pattern_in_natural_order(tmp_path):
         [A.tolist(), (2 * A).tolist()],
     )
     assert np.array_equal(gi.load("model", select="all"), STACK)
-    for pattern, cause in [("l.*", "'l.10.bias' is an array of shape"), ("x*", "no array matches")]:
+    for pattern, cause in [("l.*", "mixed sizes.*'l.10.bias'"), ("x*", "no array matches")]:
         with pytest.raises(gi.InputError, match=cause):
             gi.load("model", select=pattern)
 
@@ -201,7 +203,7 @@ class Trap:
     [
         ({"x": STACK, "y": STACK[:2]}, r"several arrays.*'x' \(12 x 3 x 3\), 'y' \(2 x 3 x 3\)"),
         ({"a": A, "b": np.eye(3)}, r"mixed sizes: 'a' \(2 x 2\), 'b' \(3 x 3\)"),
-        ({"a": A, "b": A, "c": np.ones((2, 3))}, "'c' is an array of shape"),
+        ({"a": A, "b": A, "c": np.ones((2, 3))}, "several arrays could be meant"),
         ({"matrices": STACK[:2], "labels": ["a", "a"]}, "'a' came twice"),
         ({"matrices": STACK, "labels": ["a"]}, "1 labels for 12"),
         ({"matrices": STACK + 1j}, "complex"),
@@ -233,9 +235,9 @@ def test_other_pickles_are_refused(tmp_path):
 def test_a_truncated_file_is_named(name, tmp_path):
     writers = {
         "a.npy": lambda p, a: np.save(p, STACK),
-        "a.safetensors": lambda p, a: safetensors.save_file(a, p),
+        "a.safetensors": lambda p, a: safetensors.save_file({"a": STACK}, p),
     }
-    (WRITERS | writers)[name](name, {"matrices": STACK})
+    (WRITERS | writers)[name](name, {"matrices": STACK, "labels": LABELS})
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-100])
     with pytest.raises(gi.InputError, match=f"^{name}: .*truncated"):
         gi.load(name)
@@ -305,3 +307,107 @@ def test_one_matrix_among_other_variables():
 def test_an_index_of_entries_is_not_taken_for_positions():
     with pytest.raises(gi.InputError, match="one axis"):
         gi.Ensemble(STACK)[0, 1]
+
+
+def test_names_that_could_be_of_nodes_label_no_matrix():
+    assert gi.load(Path(__file__).parent / "inputs/region-names.mat").labels is None
+    save_v7("m.mat", {"Z": np.dstack([A, A, A]), "names": ["left", "right"]})
+    assert list(gi.load("m.mat").nodes) == [["left", "right"]] * 2
+
+
+def test_a_cell_of_labels_has_the_axes_of_the_pages():
+    pages = np.multiply.outer(A, [[11, 12, 13], [21, 22, 23]])
+    labels = np.array([["11", "12", "13"], ["21", "22", "23"]], object)
+    for cell in (labels, labels.ravel(order="F")):
+        scipy.io.savemat("m.mat", {"A": pages, "labels": cell})
+        e = gi.load("m.mat")
+        assert [int(label) for label in e.labels] == np.asarray(e)[:, 0, 0].tolist()
+
+
+def test_each_hdf5_dataset_has_its_own_labels_whatever_else_is_there():
+    with h5py.File("a.h5", "w") as file:
+        for name in "xy":
+            file.create_dataset(name, data=STACK[:2]).attrs["labels"] = [name + "1", name + "2"]
+        file["gone"] = h5py.SoftLink("/nowhere")
+        file["away"] = h5py.ExternalLink("absent.h5", "x")
+    assert gi.load("a.h5", select="y").labels == ["y1", "y2"]
+
+
+def test_netcdf_packing_and_coordinates_are_applied():
+    with h5py.File("a.nc", "w") as file:
+        packed = file.create_dataset("c", data=np.array([[2, -99], [4, 3]], "i2"))
+        packed.attrs.update(scale_factor=0.5, add_offset=1.0, _FillValue=np.int16(-99))
+        for axis, names in enumerate(([7, 5], [5, 7])):
+            file[f"axis{axis}"] = names
+            file[f"axis{axis}"].make_scale()
+            packed.dims[axis].attach_scale(file[f"axis{axis}"])
+    e = gi.load("a.nc", diagonal=0)
+    assert (e[0].tolist(), e.resolution) == ([[0, 2], [2.5, 0]], 0.5)
+    assert np.isnan(gi.load("a.nc")[0][0, 0])
+
+
+def test_hdf5_that_cannot_be_read_whole_is_refused():
+    save_hdf5("part.h5", {"x": STACK})
+    layout = h5py.VirtualLayout(STACK.shape, float)
+    layout[:] = h5py.VirtualSource("part.h5", "x", STACK.shape)
+    with h5py.File("a.h5", "w") as file:
+        file.create_virtual_dataset("x", layout)
+        packed = file.create_dataset("y", (2, 2), float, compression=399, allow_unknown_filter=True)
+        packed.id.write_direct_chunk((0, 0), bytes(8))
+    assert np.array_equal(gi.load("a.h5", "x"), STACK)
+    Path("part.h5").unlink()
+    for name, cause in [("x", r"part\.h5 is gone"), ("y", "hdf5plugin")]:
+        with pytest.raises(gi.InputError, match=cause):
+            gi.load("a.h5", name)
+
+
+def test_unwritten_chunks_in_a_zarr_shard_are_counted(caplog):
+    zarr.create_array("a.zarr", shape=(12, 3, 3), dtype=float, chunks=(1, 3, 3), shards=(8, 3, 3))[
+        :3
+    ] = STACK[:3]
+    gi.load("a.zarr")
+    assert "9 of 12 chunks are not stored" in caplog.text
+
+
+@pytest.fixture
+def checkpoint(tmp_path):
+    shards = {f"model-0000{k}-of-00002.safetensors": k for k in (1, 2)}
+    index = {}
+    for shard, k in shards.items():
+        tensors = {f"l.{k}.query.weight": k * A, f"l.{k}.key.weight": A, f"l.{k}.query.bias": A[0]}
+        safetensors.save_file(tensors, shard)
+        index |= dict.fromkeys(tensors, shard)
+    safetensors.save_file({"other.query.weight": A}, "consolidated.safetensors")
+    Path("model.safetensors.index.json").write_text(json.dumps({"weight_map": index}))
+    return tmp_path
+
+
+def test_a_checkpoints_index_is_followed(checkpoint):
+    for place in (checkpoint, "model.safetensors.index.json"):
+        assert gi.load(place, "*query.weight").labels == ["l.1.query.weight", "l.2.query.weight"]
+    Path("model-00002-of-00002.safetensors").unlink()
+    with pytest.raises(gi.InputError, match=r"00002-of-00002\.safetensors: .*not there"):
+        gi.load(checkpoint, "*query.weight")
+
+
+def test_each_name_has_a_selection_and_the_wildcard_pairs_them(checkpoint, capsys):
+    arrays = gi.load(checkpoint, {"Q": "l.*.query.weight", "b": "l.*.query.bias"})
+    assert (arrays["Q"].labels, arrays["b"].labels) == (["1", "2"], ["1", "2"])
+    assert tuple(arrays["Q"].spaces) == ("row", "column")
+    assert gi.evaluate("b_i Q_ij", arrays).tolist() == [17, 34]
+    line = ["evaluate", "--observable", "Q_ij K_ij", "--format", "csv"]
+    for data in (["."], ["Q=.", "K=."]):
+        assert app.run([*line, *data, "--select", "Q=*query.weight", "--select=K=*key.weight"]) == 0
+        assert capsys.readouterr().out.split()[-2:] == ["l.1,30.0", "l.2,60.0"]
+    assert app.run([*line, "Q=.", "K=.", "--select", "*query.w*", "--select", "*key*"]) == 2
+    assert "--select Q=GLOB --select K=GLOB" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("read", [gi.load, gi.load_vectors, gi.load_pairs])
+def test_other_formats_are_called_by_their_names(read):
+    with zipfile.ZipFile("a.xlsx", "w") as archive:
+        archive.writestr("[Content_Types].xml", "")
+    Path("a.kv").write_bytes(pickle.dumps(Trap()))
+    for name, cause in [("a.xlsx", "workbook.*CSV"), ("a.kv", "pickle.*save_word2vec_format")]:
+        with pytest.raises(gi.InputError, match=cause):
+            read(name)

@@ -11,7 +11,7 @@ import graphinv as gi
 import wick
 from graphinv.cli.commands import app
 from graphinv.ensemble import stacks
-from graphinv.io import files, rows, save
+from graphinv.io import cells, files, save
 
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
@@ -62,7 +62,7 @@ def test_a_file_streams_in_a_fraction_of_its_size(tmp_path, monkeypatch, suffix)
     expected = [job(stack) for job in jobs]
     monkeypatch.setattr(files, "IN_MEMORY_BYTES", 200_000)
     monkeypatch.setattr(stacks, "CHUNK_BYTES", 200_000)
-    monkeypatch.setattr(rows, "BLOCK_BYTES", 20_000)
+    monkeypatch.setattr(cells, "BLOCK_CHARACTERS", 20_000)
     gi.load(path)  # imports the reader
     tracemalloc.start()
     results = [job(gi.load(path)) for job in jobs]

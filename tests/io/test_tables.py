@@ -9,9 +9,18 @@ import pandas as pd
 import pytest
 
 import graphinv as gi
-from graphinv.io import atomic_write, load_labels, load_table, read_table, save_table
-from graphinv.io.render import latex_table
+from graphinv.io import (
+    atomic_write,
+    load_classes,
+    load_groups,
+    load_labels,
+    load_table,
+    read_table,
+    save_table,
+)
+from graphinv.io.render import latex_table, text_table
 
+INPUTS = Path(__file__).parent / "inputs"
 PAIRS = "take,nan,V,6.81,SYNONYMS\nnull,café,V,4.5,none\ntrue,1990,V,1.49,Antonyms\n"
 TRIPLE = {"subject": str, "verb": str, "object": str, "count": float}
 
@@ -50,7 +59,6 @@ def test_layouts_of_pairs(write, text, row):
         ("a,b,1\n \nc,d,2\ne,f,high\n", "line 4: got 'high' for 'rating'"),
         ("x,y,rating\na,b,1\nTotal,,1\n", "line 3: the column 'second' is empty"),
         ("a,b,1,2\n", "both be the rating"),
-        ('x,y\na,"\nb,c\nd,"\n', "line 2: a quotation mark is not closed"),
         ("x,y\n", "no rows"),
         ("one\ntwo\n", "expected two words"),
     ],
@@ -170,3 +178,76 @@ def test_pairs_as_r_writes_them(write, separator, row_name):
 @pytest.mark.parametrize("text", ["eat,run\n", ",0\n0,eat\n1,run\n", "eat,7\nrun,9\n"])
 def test_known_labels_are_found_without_a_header(write, text):
     assert load_labels(write("l.csv", text), {"eat", "run"}) == ["eat", "run"]
+
+
+@pytest.mark.parametrize(
+    ("name", "ratings"),
+    [("raters.csv", [8, 1, 2]), ("ragged-raters.txt", [5, 1]), ("index-only-row.csv", [8, 1, 2])],
+)
+def test_ratings_beside_raters_and_empty_rows(name, ratings):
+    pairs = gi.load_pairs(INPUTS / name)
+    assert pairs["rating"].tolist() == ratings
+    assert pairs.iloc[0, :2].tolist() == ["cup", "mug"]
+
+
+@pytest.mark.parametrize(
+    ("source", "sizes"),
+    [
+        (INPUTS / "type-column.csv", {"grow": 8, "shrink": 8}),
+        (INPUTS / "questions.txt", {"grow": 4, "shrink": 4}),
+        (INPUTS / "flag-last.tsv", {"1": 4, "0": 2}),
+        ([("up", "growa", "b"), ("up", "c", "d")], {"up": 2}),
+        ([("growa", "b", "up"), ("c", "d", "up")], {"up": 2}),
+    ],
+)
+def test_classes_of_pairs(source, sizes):
+    table = load_classes(source)
+    assert table["class"].value_counts().to_dict() == sizes
+    assert table["x"][0] == "growa"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        [("dog", "eat", "bone", 0.1)],
+        {"Count": [0.1], "verb": ["eat"], "OBJECT": ["bone"], "subject": ["dog"]},
+        pd.DataFrame([["dog", "eat", "bone", 0.1]], index=[7]),
+    ],
+)
+def test_tables_from_python_are_matched_like_files(source):
+    assert read_table(source, TRIPLE).to_numpy().tolist() == [["dog", "eat", "bone", 0.1]]
+
+
+def test_groups(write):
+    table = load_groups(write("g.csv", "My study\n\nClass,Id,\n1,007,\n0,8,\n"))
+    assert table.to_dict("list") == {"Class": ["1", "0"], "label": ["007", "8"]}
+    table = load_groups(write("g.csv", "subject,day\nann,1\nann,2\n"))
+    assert list(table) == ["subject", "day"]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv"])
+def test_line_breaks_and_tabs_in_labels_survive(write, suffix):
+    labels = ["two\nlines", "a\tb\nc", '"q', 'x"', "\nfirst", "a\r\nb", ",\nx", "last\n"]
+    save_table(write("t" + suffix, ""), {"label": labels, "ij": np.arange(8.0)})
+    assert load_table("t" + suffix).to_dict("list") == {"label": labels, "ij": list(range(8))}
+
+
+def test_a_stray_quotation_mark_swallows_no_row(write):
+    for separator in ",\t":
+        text = 'x,y\na,"\nb,c\nd,"\ne,"f\ng,h\n'.replace(",", separator)
+        assert gi.load_pairs(write("p.txt", text))["second"].tolist() == ['"', "c", '"', '"f', "h"]
+
+
+def test_control_characters_are_spelt_out_and_figures_aligned():
+    table = {"label": ["\x1b[2J", "a\nb"], "mean": ["0.5 ± 0.1", "10.5 ± 0.1"]}
+    assert text_table(table).splitlines()[2:] == [r"\x1b[2J   0.5 ± 0.1", r"a\nb     10.5 ± 0.1"]
+    assert r"$0.5 \pm 0.1$" in latex_table(table)
+
+
+def test_a_descriptor_is_appended_to(write):
+    with (
+        open(write("log.txt", "old\n"), "ab") as log,
+        atomic_write(f"/dev/fd/{log.fileno()}") as file,
+    ):
+        file.write(b"new\n")
+    assert Path("log.txt").read_text() == "old\nnew\n"

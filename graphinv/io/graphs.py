@@ -1,0 +1,138 @@
+"""Graphs and sparse matrices: lists of edges, TU folders, Matrix Market and SciPy's .npz."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.io
+from scipy import sparse
+
+from graphinv._support.messages import listing
+from graphinv._support.progress import log
+from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.sparse import SparseEnsemble
+from graphinv.errors import InputError
+from graphinv.io import arrow, pairs
+from graphinv.io.files import PathLike, open_bytes, reading
+from graphinv.io.names import key
+from graphinv.io.numbers import is_number, is_whole
+from graphinv.io.sheets import Aliases, Sheet, has_numbers, read_sheet
+
+_EDGES: Aliases = {
+    "first": ["source", "src", "from", "fromnodeid", "start", "tail", "u", "i", "row"],
+    "second": ["target", "dst", "to", "tonodeid", "end", "head", "v", "j", "col", "column"],
+    "rating": ["weight", "weights", "w", "value", "strength", "count", "score", "rating"],
+}
+
+
+def _is_header(cells: list[str], around: list[list[str]]) -> bool:
+    """A header has known names, or else words above a column of numbers."""
+    below = around[around.index(cells) + 1 :]
+    if not below or len(cells) != len(below[0]) or cells[0][:1] in ("#", "%") or has_numbers(cells):
+        return False
+    is_numeric = any(all(map(is_number, column)) for column in zip(*below, strict=False))
+    return is_numeric or pairs.is_header(_EDGES, cells, around)
+
+
+def _edge_columns(sheet: Sheet) -> dict[str, int]:
+    """Two nodes and a weight: by their names, or else in that order."""
+    header, first = sheet.header or [], sheet.first_row()
+    places = pairs.named_places(header, _EDGES) or {"first": 0, "second": 1}
+    if not header and len(first) not in (2, 3):
+        found = f"{len(first)} cells; expected two nodes and perhaps a weight"
+        raise sheet.fault(0, f"got {found}, or a header such as: source, target, weight")
+    if len(first) == 3 and 2 not in places.values() and first[2] != "{}":  # as NetworkX writes
+        if not header or (is_number(first[2]) and not re.search("time|date|year", key(header[2]))):
+            places["rating"] = 2
+    if unread := [name for at, name in enumerate(header) if name and at not in places.values()]:
+        log.warning(f"Passed over {listing(unread)}; weights are read from a column 'weight'")
+    return places
+
+
+def read_edges(path: PathLike, directed: bool) -> SparseEnsemble:
+    """One graph. Numbered nodes come in their order, and named ones as they first appear.
+
+    Weights that repeat add up. An unweighted edge counts once, and so does an undirected one that
+    is listed both ways.
+    """
+    sheet = read_sheet(path, _is_header)
+    places = _edge_columns(sheet)
+    sheet.keep(places.values())
+    ends = pc.dictionary_encode(
+        pa.concat_arrays([sheet.text(places[end], "node") for end in ("first", "second")])
+    )
+    names, indices = ends.dictionary.to_pylist(), arrow.view(ends.indices).reshape(2, -1)
+    if all(map(is_whole, names)):
+        order = np.argsort(list(map(int, names)), kind="stable")
+    else:
+        order = np.argsort(np.unique(indices.T, return_index=True)[1])
+    rows, columns = np.argsort(order).astype(np.int32)[indices]
+    names = [names[index] for index in order.tolist()]
+    weights = sheet.numbers(places["rating"], "weight") if "rating" in places else None
+    del sheet, ends, indices
+    entries = np.ones(len(rows), bool) if weights is None else weights
+    matrix = sparse.csr_array((entries, (rows, columns)), (len(names),) * 2)
+    if weights is not None and (repeats := len(rows) - matrix.nnz):
+        log.warning(f"{path}: added the weights of {repeats:,} lines to those of the same edge")
+    if not directed:
+        one_way = matrix if weights is None else matrix - matrix.multiply(matrix.T != 0)
+        matrix = matrix + one_way.T
+        if weights is not None and (unequal := (matrix != matrix.T).nonzero())[0].size:
+            first, second = (names[end[0]] for end in unequal)
+            raise InputError(
+                f"{first!r} and {second!r} are joined both ways with different weights; "
+                "a directed graph needs --layout arcs"
+            )
+    return SparseEnsemble(matrix, nodes=[names])
+
+
+def read_matrix_market(path: PathLike) -> Ensemble | SparseEnsemble:
+    with open_bytes(path) as file:
+        matrix = scipy.io.mmread(file)
+    return SparseEnsemble(matrix) if sparse.issparse(matrix) else Ensemble(matrix)
+
+
+def read_sparse_npz(path: PathLike) -> SparseEnsemble:
+    matrix = sparse.load_npz(path)
+    if hasattr(matrix, "check_format"):
+        matrix.check_format()
+    return SparseEnsemble(matrix)
+
+
+def read_tu(indicator: Path) -> SparseEnsemble:
+    """The graphs of a folder in the format of the TU datasets, labelled by their numbers."""
+
+    def file(part: str) -> Path:
+        return indicator.with_name(indicator.name.replace("graph_indicator", part))
+
+    def read(part: str, dtype: type = int) -> np.ndarray:
+        with reading(path := file(part)):
+            sheet = read_sheet(path, lambda *_: False)
+            sheet.keep(columns := range(len(sheet.columns)))
+            return np.column_stack([sheet.numbers(index, part) for index in columns]).astype(dtype)
+
+    def optional(part: str, dtype: type = int) -> np.ndarray | None:
+        if not file(part).exists():
+            return None
+        values = read(part, dtype)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    owners, edges = read("graph_indicator")[:, 0], read("A") - 1
+    if (np.diff(owners) < 0).any():
+        raise InputError(f"{indicator.name} is not in the order of the graphs")
+    if edges.shape[1] != 2 or edges.min() < 0 or edges.max() >= len(owners):
+        raise InputError(f"expected edges between two of the nodes 1 to {len(owners):,}")
+    matrix = sparse.csr_array((np.ones(len(edges), bool), tuple(edges.T)), (len(owners),) * 2)
+    numbers, sizes = np.unique(owners, return_counts=True)
+    classes, attributes = optional("graph_labels"), optional("node_attributes", float)
+    columns = () if attributes is None else attributes.reshape(len(attributes), -1).T
+    return SparseEnsemble(
+        matrix,
+        numbers.tolist(),
+        sizes=sizes,
+        classes=optional("graph_attributes", float) if classes is None else classes,
+        node_labels=optional("node_labels"),
+        vectors={f"x{number}": column for number, column in enumerate(columns, 1)},
+    )

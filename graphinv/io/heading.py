@@ -1,0 +1,217 @@
+"""The first lines of a text file of numbers: titles, a count line, a header, and row labels."""
+
+import json
+import re
+from collections.abc import Callable
+from itertools import chain, takewhile
+from typing import Any, NamedTuple
+
+from graphinv._support.progress import log
+from graphinv.errors import InputError
+from graphinv.io.cells import SAMPLE_LINES, Cells, Dialect, commonest
+from graphinv.io.files import PathLike, composed, report_title
+from graphinv.io.names import DESCRIPTION, is_count, is_label_title
+from graphinv.io.numbers import is_flag, is_fraction, is_missing, is_number, is_whole
+
+_GLANCE = 40  # cells of a row, which may have millions
+
+
+class Frame(NamedTuple):
+    """From `first_line` on, each line has a label if `labelled`, and then `width` numbers.
+
+    `corner` and `columns` are the header, and `claimed` is the number of rows in a count line.
+    `description` is what `save` wrote above that.
+    """
+
+    first_line: int
+    width: int
+    labelled: bool
+    corner: str
+    columns: list[str] | None
+    claimed: int | None
+    description: dict[str, Any]
+
+
+class Heading:
+    """Reads the first rows of a file from the top. `next` is the first that is not yet read."""
+
+    def __init__(
+        self, path: PathLike, cells: Cells, dialect: Dialect, row_count: Callable[[], int]
+    ) -> None:
+        self.path, self.dialect, self.row_count = path, dialect, row_count
+        self.cells, self.next = cells[:SAMPLE_LINES], 0
+        self.all_rows = [self.cells.row(index, _GLANCE) for index in range(len(self.cells))]
+
+    @property
+    def rows(self) -> list[list[str]]:
+        return self.all_rows[self.next :]
+
+    def rows_left(self) -> int:
+        return self.row_count() - self.next
+
+    def frame(self, labelled: bool, fits: Callable[[int], bool] | None, text: str) -> Frame:
+        """`labelled` forces labels, and `fits` tells the widths that a chosen layout allows."""
+        described = re.match(rf"# {DESCRIPTION} (\{{.*\}})", text)
+        self.next = top = int(bool(described))
+        while self.rows and not (self._counts() or self._holds_data()):
+            self.next += 1
+        above, counts = range(top, self.next), self.rows and self._counts()
+        self.next += bool(counts)
+        if not self.rows:
+            is_narrow = self.cells.usual_width < 4 and not labelled
+            advice = "; a list of edges needs --layout edges or arcs" * is_narrow
+            raise InputError(f"the file has no rows of numbers{advice}")
+
+        # A row of units or of groups may stand beside the header.
+        width, lines = self._width(), [self.cells.row(index) for index in reversed(above)]
+        header = next((line for line in lines if _is_header(line, width) and not counts), [])
+        if counts:
+            labelled = labelled or counts[1] != width or _start_with_words(self.rows)
+        elif self._names_columns(needs_corner=labelled or bool(header)):
+            header = self.cells.row(self.next)
+            self.next += 1
+            width = self._width()
+        labelled = labelled or (not counts and self._has_labels(header, width, fits))
+        width = counts[1] if counts else width - labelled
+        if not width:
+            raise self.cells.fault(self.next, "expected a label, then numbers")
+        if len(header) < width:
+            header = []
+        for index in above:
+            if (title := self.cells.row(index)) != header:
+                report_title(self.path, self.cells.lines[index], " ".join(title))
+        return Frame(
+            int(self.cells.lines[self.next]),
+            width,
+            labelled,
+            header[0] if len(header) > width else "",
+            composed(header[-width:]) or None,
+            counts[0] if counts else None,
+            json.loads(described[1]) if described else {},
+        )
+
+    def _counts(self) -> tuple[int, int] | None:
+        """The numbers of rows and of columns, if the next line is word2vec's count line."""
+        if not (match := re.fullmatch(r"(\d{1,18}) +([1-9]\d{0,17})", " ".join(self.rows[0]))):
+            return None
+        counts = int(match[1]), int(match[2])
+        is_like_the_rest = self.cells.usual_width <= 3 and all(
+            len(row) <= 2 and (is_number(row[0]) or not row[0]) for row in self.rows
+        )
+        return None if is_like_the_rest and counts != (self.rows_left() - 1, 1) else counts
+
+    def _holds_data(self) -> bool:
+        """Whether the next line is a row, sound or not, and so no title and no header of words."""
+        cells, width, usual = self.rows[0], self.cells.widths[self.next], self.cells.usual_width
+        numeric = list(map(is_numeric, cells))
+        words = sum(not (is_numeric(cell) or is_missing(cell)) for cell in cells[1:])
+        if width == usual:
+            return sum(numeric) >= max(words, 1) or bool(cells[0] and cells[1:] and not words)
+        ends_well = width > usual and all(numeric[-max(usual - 1, 1) :])
+        return not cells[0].startswith(("#", "%")) and (sum(numeric) > words + 1 or ends_well)
+
+    def _width(self) -> int:
+        """The usual number of cells, with a label as one and without those that are never filled."""
+        widths = self.cells.widths[self.next :]
+        if self.dialect == Dialect(" ") and _start_with_words(self.rows):
+            widths = widths - [label_length(row) - 1 for row in self.rows]
+        return min(commonest(widths), int(self.cells.filled.max()))
+
+    def _names_columns(self, needs_corner: bool) -> bool:
+        """Whether the next line is a header although it holds numbers."""
+        if len(self.rows) < 2:
+            return False
+        top, below = self.cells.row(self.next), self.rows[1:]
+        firsts = [row[0] for row in below]
+        if not is_numeric(top[0]) and top[0] == "".join(below[0][1:2]):  # an empty diagonal
+            stands_out = _are_ids(top[1:]) and any(map(is_fraction, chain(*below)))
+            return stands_out or is_count(top[1:]) or (not top[0] and _start_with_words(below))
+        if not is_numeric(top[0]):
+            is_numbered = is_label_title(top[0]) and is_count(top[1:]) and len(top) > 3
+            is_numbered &= " " not in (self.dialect.separator, self.dialect.inner)
+            is_square = _repeats(top[1:], firsts) and len(top) == self.rows_left()
+            return not top[0] or is_numbered or is_square
+        if len(top) == self.cells.filled[self.next + 1] - 1:  # the corner is left out
+            return _repeats(top, firsts) or (top[0] == "0" and is_count(top))
+        place = f"line {self.cells.lines[self.next]}"
+        return not needs_corner and _are_names(
+            self.rows, lambda: self.rows_left() - len(top), place
+        )
+
+    def _has_labels(
+        self, header: list[str], width: int, fits: Callable[[int], bool] | None
+    ) -> bool:
+        """Whether the first cells of the rows are labels and not numbers."""
+        firsts = [row[0] for row in self.rows]
+        if _start_with_words(self.rows) or _repeats(header, firsts):
+            return True
+        if header and len(header) < width:  # as R and pandas leave the corner out
+            return _are_ids(firsts) and (self.dialect.quoting or is_count(firsts))
+        if header and is_label_title(header[0]):
+            return True
+        if fits:
+            return not fits(width) and fits(width - 1) and _are_ids(firsts)
+        columns = [list(column) for column in zip(*self.rows, strict=False)]
+        return _are_names(columns, lambda: width - self.rows_left(), "the first column")
+
+
+def is_numeric(cell: str) -> bool:
+    return bool(is_number(cell) or is_fraction(cell) or is_flag(cell))
+
+
+def label_length(row: list[str]) -> int:
+    """Between spaces, a label runs on until a value comes."""
+    words = list(takewhile(lambda cell: not is_numeric(cell), row[1:_GLANCE]))
+    return 1 if words and is_missing(words[-1]) else 1 + len(words)
+
+
+def _is_header(cells: list[str], width: int) -> bool:
+    is_remark = cells[0].startswith(("#", "%"))
+    is_distinct = all(cells[1:]) and len(set(cells[1:])) == len(cells) - 1
+    return len(cells) in (width, width - 1) and is_distinct and not is_remark
+
+
+def _start_with_words(rows: list[list[str]]) -> bool:
+    """Whether the first cells are words. Some may be "1990" or "nan", but one is no stray."""
+    firsts = [row[0] for row in rows]
+    if all(is_flag(cell) or not cell for row in rows for cell in row[:2]):
+        return False
+    words = [bool(cell) and not (is_number(cell) or is_fraction(cell)) for cell in firsts]
+    words[0] &= len(rows) == 1 or not is_missing(firsts[0])  # a diagonal that was left out
+    return 2 * sum(words) >= len(words) or (any(words[1:2]) and not any(map(is_fraction, firsts)))
+
+
+def _are_ids(cells: list[str]) -> bool:
+    return all(map(is_whole, cells)) and len(set(cells)) == len(cells)
+
+
+def _repeats(header: list[str], firsts: list[str]) -> bool:
+    """Whether the rows begin with the names of the columns."""
+    return len(set(firsts)) == len(firsts) > 1 and set(firsts) <= set(header)
+
+
+def _are_names(lines: list[list[str]], surplus: Callable[[], int], place: str) -> bool:
+    """Whether the first of these rows, or columns, names the others, where no corner says so.
+
+    Only distinct whole numbers can, and only if they differ in kind from the rest: those are
+    fractions, or these count. `surplus` gives how many more lines there are than a square has.
+    """
+    if len(lines) < 3 or len(names := lines[0]) < 2 or not _are_ids(names):
+        return False
+    others = list(chain(*lines[1:6]))
+    stand_out = 3 * sum(not is_whole(cell) for cell in others) >= 2 * len(others)
+    count = is_count(names) and (stand_out or not is_count([*names, lines[1][0]]))
+    by_pandas = count and names[0] == "0" and (stand_out or len(names) > 2)
+    if not (by_pandas or (stand_out and len(names) > 2) or (count and len(names) > 3)):
+        return False
+    if surplus() == 1 or (surplus() and by_pandas and stand_out):
+        if not by_pandas:
+            log.warning(f"Took the whole numbers in {place} for names")
+        return True
+    if (stand_out and len(names) > 3) or (surplus() and by_pandas):
+        raise InputError(
+            f"the whole numbers in {place} could be names or data; write the first as "
+            f"{names[0]}.0 if they are data, or else remove them or make them words"
+            + ("; a matrix on each line needs --layout lines" if "column" in place else "")
+        )
+    return False
