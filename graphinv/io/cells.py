@@ -73,9 +73,8 @@ class Cells:
         """The cells of a column, with empty ones for rows that end before it."""
         if (self.widths > index).all():
             return self.take(self.starts + index)
-        return self.flat.take(pa.array(self.starts + index, mask=self.widths <= index)).fill_null(
-            ""
-        )
+        places = pa.array(self.starts + index, mask=self.widths <= index)
+        return self.flat.take(places).fill_null("")
 
     @property
     def usual_width(self) -> int:
@@ -109,49 +108,40 @@ def count_lines(text: str) -> int:
 
 
 def find_dialect(text: str) -> Dialect:
-    """The first of tab, semicolon, comma, bar and space that splits the later lines cleanly.
+    """The first of tab, semicolon, bar, comma and space that splits the later lines cleanly.
 
     Of the middle three, the one that gives the most lines the same width is tried first. A split
     is not clean if it leaves several numbers in a cell, as commas do in ``1,5 2,5``.
     """
     stream = io.StringIO(text, newline=None)
-    filled = (line[:_CUT].rstrip("\n") for line in stream if line.strip(" \t\n,;"))
-    lines = list(islice(filled, SAMPLE_LINES))
-    if not lines:
+    filled = (line[:_CUT].rstrip("\n \t") for line in stream if line.strip(" \t\n,;"))
+    if not (sample := list(islice(filled, SAMPLE_LINES))):
         raise InputError("the file is empty")
-    plain = [_QUOTED.sub("q", line) if '"' in line else line for line in lines]
+    lines = [_QUOTED.sub("q", line) if '"' in line else line for line in sample]
+    later = lines[len(lines) // 2 :][-6:]
 
     def evenness(separator: str) -> int:
-        counts = Counter(line.count(separator) for line in plain if separator in line)
+        counts = Counter(line.count(separator) for line in lines if separator in line)
         return max(counts.values(), default=0)
 
     for separator in ["\t", *sorted(";|,", key=evenness, reverse=True)]:
-        later = [line.rstrip(" \t").split(separator) for line in plain[len(plain) // 2 :][-6:]]
-        rows = [[cell.strip() for cell in row] for row in later if len(row) > 1]
-        if 2 * len(rows) < len(later):
-            continue
-        if separator == "\t":
-            rests = [row[1] for row in rows if len(row) == 2 and not is_number(row[1])]
-            for inner, run in ((",", _COMMA_RUN.fullmatch), (" ", _RUN.match)):
-                if sum(bool(run(rest)) for rest in rests) == len(rows):
-                    return Dialect("\t", inner=inner)
-            return Dialect("\t")
-        lumps = sum(
-            any([*map(_UNSPLIT.search, row[:4]), *map(_RUN.search, row[1:4])]) for row in rows
-        )
-        if 2 * lumps <= len(rows):
-            # "eat 0.5,0.25" has a label, then numbers. "dose 0.5,0.25" shows by repeating "dose".
-            words = {match[1] for row in rows if (match := _WORD_AND_NUMBER.fullmatch(row[0]))}
-            if (
-                separator == ","
-                and len(words) == len(rows)
-                and sum(line.startswith(f"{min(words)} ") for line in lines) == 1
-            ):
-                return Dialect("\t", inner=",")
-            return Dialect(separator, quoting=separator != "|")
+        rows = [line.split(separator, 4)[:4] for line in later if separator in line]
+        lumps = sum(any([*map(_UNSPLIT.search, r), *map(_RUN.search, r[1:])]) for r in rows)
+        if 2 * len(rows) >= len(later) and (separator == "\t" or 2 * lumps <= len(rows)):
+            inner = _inner_separator(separator, rows, lines)
+            return Dialect("\t", inner=inner) if inner else Dialect(separator, separator in ",;")
     # R quotes every label, but among word vectors a quotation mark is part of a word.
-    later_lines = lines[len(lines) // 2 :]
-    return Dialect(" ", quoting=all(re.match(r'"[^"]+"( |$)', line) for line in later_lines))
+    return Dialect(" ", all(re.match(r'"[^"]+"( |$)', line) for line in sample[len(sample) // 2 :]))
+
+
+def _inner_separator(separator: str, rows: list[list[str]], lines: list[str]) -> str:
+    """What separates the numbers, if something else ends the label before them."""
+    if separator == "\t" and all(len(row) == 2 and not is_number(row[1].strip()) for row in rows):
+        runs = {",": _COMMA_RUN.fullmatch, " ": _RUN.match}
+        return next((each for each, run in runs.items() if all(run(r[1]) for r in rows)), "")
+    # "eat 0.5,0.25" has a label, then numbers. In "dose 0.5,0.25" the first word repeats.
+    is_spaced = separator == "," and all(_WORD_AND_NUMBER.fullmatch(row[0]) for row in rows)
+    return "," * (is_spaced and len({line.split()[0] for line in lines}) == len(lines))
 
 
 def split(text: str, dialect: Dialect, first_line: int = 1) -> Cells:
@@ -161,17 +151,10 @@ def split(text: str, dialect: Dialect, first_line: int = 1) -> Cells:
         raise InputError(f"line {line}: got a NUL character; expected text, saved as UTF-8")
     if dialect.inner:
         lines = io.StringIO(text, newline=None)
-        parts = (
-            line.rstrip().rpartition("\t") if "\t" in line else line.partition(" ")
-            for line in lines
-        )
-        inner = dialect.inner.strip() or None
-        text = "\n".join(
-            "\t".join([label.strip(), *rest.strip().split(inner)]) for label, _, rest in parts
-        )
+        text = "\n".join(_with_tabs(line.rstrip(), dialect.inner) for line in lines)
     has_quotes = '"' in text and (dialect.quoting or dialect.separator == "\t")
     flat, offsets, numbers = (_split_quoted if has_quotes else _split_plain)(text, dialect)
-    if dialect.separator != " " and (" " in text or (dialect.separator != "\t" and "\t" in text)):
+    if dialect.separator != " " and (" " in text or "\t" in text):
         flat = pc.ascii_trim(flat, " " if has_quotes else " \t")
     starts, widths = offsets[:-1], np.diff(offsets)
     filled, is_filled = widths, arrow.view(pc.binary_length(flat)) > 0
@@ -179,6 +162,11 @@ def split(text: str, dialect: Dialect, first_line: int = 1) -> Cells:
         ends = np.concatenate([[0], np.flatnonzero(is_filled) + 1])
         filled = ends[np.searchsorted(ends, offsets[1:], "right") - 1] - starts
     return Cells(flat, starts, widths, filled, numbers + first_line)[filled > 0]
+
+
+def _with_tabs(line: str, inner: str) -> str:
+    label, _, rest = line.rpartition("\t") if "\t" in line else line.partition(" ")
+    return "\t".join([label, *rest.split(inner.strip() or None)])
 
 
 def _split_plain(text: str, dialect: Dialect) -> tuple[pa.Array, np.ndarray, np.ndarray]:

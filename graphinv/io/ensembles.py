@@ -15,7 +15,7 @@ import numpy as np
 from graphinv._support.messages import listing
 from graphinv._support.progress import log, track
 from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.nodes import Nodes, order
+from graphinv.ensemble.nodes import Nodes, common_order, is_numbering
 from graphinv.ensemble.sources import reordered
 from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.errors import InputError
@@ -241,7 +241,9 @@ def _one_from_each(paths: list[str], labels: list[str], request: Request) -> Loa
         parts = [read.get(path) or _one_matrix(path, request) for path in paths]
         nodes = [part.nodes and part.nodes[0] for part in parts]
         return SparseEnsemble([part[0] for part in parts], labels, nodes=nodes)
-    leader = next((path for path, part in read.items() if any(part.nodes)), paths[0])
+    leader = max(
+        read, key=lambda path: [(n and 2 - is_numbering(n)) or 0 for n in read[path].nodes]
+    )
     shape, stated = read[leader].shape[1:], description(read[leader])
     for name in ("epsilon", "resolution"):
         stated[name] = max(getattr(part, name) for part in read.values())
@@ -265,11 +267,11 @@ def _like(
     if part.shape[1:] != shape:
         sizes = f"this one is {size_text(part.shape[1:])}, and {leader} is {size_text(shape)}"
         raise InputError(f"the matrices have mixed sizes: {sizes}")
-    if any(names and not wanted for names, wanted in zip(part.nodes, nodes, strict=True)):
-        raise InputError(f"this file names nodes that {leader} does not; name them there too")
-    sides = "this file's nodes", f"those of {leader}"
-    pairs = zip(part.nodes, nodes, strict=True)
-    orders = [
-        order(respelt(names, wanted), wanted, sides) if names else None for names, wanted in pairs
-    ]
+    orders, sides = [], (f"the nodes of {leader}", "this file's nodes")
+    for wanted, names in zip(nodes, part.nodes, strict=True):
+        names = names and respelt(names, wanted or [])
+        leading, moves = common_order(dict(zip(sides, (wanted, names), strict=True)))
+        if leading != wanted and not is_numbering(leading or []):
+            raise InputError(f"this file names nodes that {leader} does not; name them there too")
+        orders.append(moves.get(sides[1]))
     return reordered(part.source, orders)[:][0]

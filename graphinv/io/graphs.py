@@ -32,6 +32,8 @@ def _is_header(cells: list[str], around: list[list[str]]) -> bool:
     below = around[around.index(cells) + 1 :]
     if not below or len(cells) != len(below[0]) or cells[0][:1] in ("#", "%") or has_numbers(cells):
         return False
+    if any(set(cells[:2]) & set(row[:2]) - {""} for row in around if row is not cells):
+        return False
     is_numeric = any(all(map(is_number, column)) for column in zip(*below, strict=False))
     return is_numeric or pairs.is_header(_EDGES, cells, around)
 

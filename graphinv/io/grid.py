@@ -133,7 +133,6 @@ class StoredRows(LazyStack):
 
 def read_grid(
     path: PathLike,
-    *,
     labelled: bool = False,
     fits: Callable[[int], bool] | None = None,
     most_bytes: float = math.inf,

@@ -10,7 +10,7 @@ from graphinv._support.progress import log
 from graphinv.errors import InputError
 from graphinv.io.cells import SAMPLE_LINES, Cells, Dialect, commonest
 from graphinv.io.files import PathLike, composed, report_title
-from graphinv.io.names import DESCRIPTION, is_count, is_label_title
+from graphinv.io.names import DESCRIPTION, is_count, is_label_title, key
 from graphinv.io.numbers import is_flag, is_fraction, is_missing, is_number, is_whole
 
 _GLANCE = 40  # cells of a row, which may have millions
@@ -62,9 +62,10 @@ class Heading:
             advice = "; a list of edges needs --layout edges or arcs" * is_narrow
             raise InputError(f"the file has no rows of numbers{advice}")
 
-        # A row of units or of groups may stand beside the header.
         width, lines = self._width(), [self.cells.row(index) for index in reversed(above)]
-        header = next((line for line in lines if _is_header(line, width) and not counts), [])
+        # A row of units or of groups may stand beside the header, which has more distinct names.
+        headers = [line for line in lines if _could_be_header(line, width) and not counts]
+        header = max(headers, key=lambda line: len(set(line)), default=[])
         if counts:
             labelled = labelled or counts[1] != width or _start_with_words(self.rows)
         elif self._names_columns(needs_corner=labelled or bool(header)):
@@ -75,7 +76,7 @@ class Heading:
         width = counts[1] if counts else width - labelled
         if not width:
             raise self.cells.fault(self.next, "expected a label, then numbers")
-        if len(header) < width:
+        if len(header) < width or not all(header[-width:]):
             header = []
         for index in above:
             if (title := self.cells.row(index)) != header:
@@ -105,7 +106,7 @@ class Heading:
         cells, width, usual = self.rows[0], self.cells.widths[self.next], self.cells.usual_width
         numeric = list(map(is_numeric, cells))
         words = sum(not (is_numeric(cell) or is_missing(cell)) for cell in cells[1:])
-        if width == usual:
+        if width == usual or all(numeric):
             return sum(numeric) >= max(words, 1) or bool(cells[0] and cells[1:] and not words)
         ends_well = width > usual and all(numeric[-max(usual - 1, 1) :])
         return not cells[0].startswith(("#", "%")) and (sum(numeric) > words + 1 or ends_well)
@@ -147,8 +148,8 @@ class Heading:
             return True
         if header and len(header) < width:  # as R and pandas leave the corner out
             return _are_ids(firsts) and (self.dialect.quoting or is_count(firsts))
-        if header and is_label_title(header[0]):
-            return True
+        if header and is_label_title(header[0]):  # though "word" may be a node like any other
+            return key(header[0]) in ("", "label") or _are_ids(firsts)
         if fits:
             return not fits(width) and fits(width - 1) and _are_ids(firsts)
         columns = [list(column) for column in zip(*self.rows, strict=False)]
@@ -165,10 +166,8 @@ def label_length(row: list[str]) -> int:
     return 1 if words and is_missing(words[-1]) else 1 + len(words)
 
 
-def _is_header(cells: list[str], width: int) -> bool:
-    is_remark = cells[0].startswith(("#", "%"))
-    is_distinct = all(cells[1:]) and len(set(cells[1:])) == len(cells) - 1
-    return len(cells) in (width, width - 1) and is_distinct and not is_remark
+def _could_be_header(cells: list[str], width: int) -> bool:
+    return len(cells) in (width, width - 1) and all(cells[1:]) and cells[0][:1] not in ("#", "%")
 
 
 def _start_with_words(rows: list[list[str]]) -> bool:

@@ -16,7 +16,8 @@ def key(name: str) -> str:
 
 def is_label_title(cell: str) -> bool:
     """Whether a header's cell says that its column holds labels, as an empty corner does."""
-    return re.sub("(?<=.)(s|id)$", "", key(cell)) in ("", "unnamed0", "matrix", *LABEL_TITLES)
+    is_id = re.search(r"(?i:[\W_]id)$|I[Dd]$", cell)
+    return bool(is_id) or key(cell).removesuffix("s") in ("", "unnamed0", "matrix", *LABEL_TITLES)
 
 
 def is_count(names: Sequence[str], prefix: str = "") -> bool:

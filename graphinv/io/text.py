@@ -8,7 +8,7 @@ import numpy as np
 from graphinv._support.messages import listing
 from graphinv._support.progress import log
 from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.nodes import Nodes
+from graphinv.ensemble.nodes import Nodes, is_numbering
 from graphinv.errors import InputError
 from graphinv.io import files
 from graphinv.io.files import PathLike
@@ -26,60 +26,47 @@ def read_text(path: PathLike, request: Request) -> Ensemble:
     def fits(width: int) -> bool:
         return width > 0 and matrix_shape(request.layout or "", 1, width) is not None
 
-    frame, rows = read_grid(
-        path,
-        fits=fits if request.layout in ("lines", "upper", "lower") else None,
-        most_bytes=files.IN_MEMORY_BYTES,
-        workers=request.workers,
-    )
-    layout = request.layout or _default_layout(frame, rows, request.one_of_many)
-    labels, nodes = rows.labels or None, (_names(frame, rows)[1],) if layout == "vectors" else None
-    if layout in ("matrix", "blocks"):
-        labels, nodes = None, _names(frame, _first_block(rows) if layout == "blocks" else rows)
+    by_width = fits if request.layout in ("lines", "upper", "lower") else None
+    frame, rows = read_grid(path, False, by_width, files.IN_MEMORY_BYTES, request.workers)
+    if frame.description:  # graphinv wrote this file, and said what it holds
+        request = request._replace(layout="lines")
+    layout = request.layout or _default_layout(path, frame, rows, request.one_of_many)
+    names = _first_block(rows) if layout == "blocks" else rows.labels
+    nodes = _nodes(names, frame.columns)
     _require_numbers(rows, layout, nodes, request.diagonal is not None)
-    _refuse_repeats(rows.labels[: frame.width if layout == "blocks" else None], rows.lines)
-    if (
-        layout == "lines"
-        and len(rows.lines) == frame.width
-        and not (request.layout or frame.claimed)
-    ):
-        log.warning(f"{path}: read a matrix from each line; --layout matrix would give one matrix")
-    source = arranged(
-        rows.values, layout, frame.description.get("shape") if layout == "lines" else None
-    )
-    stated = {"nodes": nodes, "epsilon": rows.precision[0], "resolution": rows.precision[1]}
+    if layout not in ("matrix", "blocks"):
+        _refuse_repeats(names, rows.lines)
+        nodes = nodes[1:] if layout == "vectors" else ()
+    source = arranged(rows.values, layout, frame.description.get("shape"))
+    stated = {"nodes": nodes or None, "epsilon": rows.precision[0], "resolution": rows.precision[1]}
+    labels = None if layout in ("matrix", "blocks") else names or None
     return described(source, labels, stated | frame.description)
 
 
-def _default_layout(frame: Frame, rows: Rows, one_of_many: bool) -> str:
+def _default_layout(path: PathLike, frame: Frame, rows: Rows, one_of_many: bool) -> str:
     """The rule in the manual. A count can raise a doubt here, and never settles one."""
-    count, width, (names, columns) = len(rows.lines), frame.width, _names(frame, rows)
-    is_square = count == width
+    count, width = rows.values.shape
+    names, columns = (set(side or ()) for side in _nodes(rows.labels, frame.columns))
     # Among files of one matrix each, a square can only be that matrix.
-    if (
-        is_square
-        and not frame.claimed
-        and (one_of_many or (names and set(names) == set(columns or ())))
-    ):
+    if count == width and not frame.claimed and (one_of_many or (names and names == columns)):
         return "matrix"
-    says_labels = frame.corner and is_label_title(frame.corner)
-    if frame.labelled and (frame.claimed or says_labels or not frame.columns):
-        if frame.claimed or (width > 1 and matrix_shape("lines", count, width)):
-            return "lines"
-        fault = "each after a label, but no square matrix on a line"
-        raise _misfit(rows, fault, "--layout vectors gives vectors", *[_GRAPH] * (width < 3))
-    if (
-        names
-        and columns
-        and (lost := set(names) ^ set(columns))
-        and len(lost) == abs(count - width)
-    ):
-        raise _misfit(rows, f"and only one side has {listing(sorted(lost))}")
-    if (frame.labelled and columns) or (is_square and not names):
+    says_labels = frame.claimed or (frame.corner and is_label_title(frame.corner))
+    if frame.labelled and (says_labels or not frame.columns):
+        if not frame.claimed and (width == 1 or not matrix_shape("lines", count, width)):
+            fault = "each after a label, but no square matrix on a line"
+            raise _misfit(rows, fault, "--layout vectors gives vectors", *[_GRAPH] * (width < 3))
+        if count == width and not says_labels:
+            log.warning(f"{path}: read a matrix from each line; --layout matrix would give one")
+        return "lines"
+    if frame.labelled and frame.columns and not are_made_up(frame.columns):
+        if names and columns and (names < columns or columns < names):
+            raise _misfit(rows, f"and only one side has {listing(sorted(names ^ columns))}")
         return "matrix"
-    could_be_graph = width in (2, 3) and not is_square and (rows.values[:100][:, :2] % 1 == 0).all()
+    if count == width and (not frame.labelled or are_made_up(rows.labels)):
+        return "matrix"
+    could_be_graph = width in (2, 3) and count != width and not (rows.values[:99][:, :2] % 1).any()
     if could_be_graph or alternatives(count, width):
-        raise _misfit(rows, "which could be read in several ways", *[_GRAPH] * int(could_be_graph))
+        raise _misfit(rows, "which could be read in several ways", *[_GRAPH] * could_be_graph)
     return "matrix"
 
 
@@ -90,33 +77,36 @@ def _misfit(rows: Rows, fault: str, *more: str) -> InputError:
     return misfit(*rows.values.shape, fault, *more)
 
 
-def _names(frame: Frame, rows: Rows) -> Nodes:
-    """The names of the rows and of the columns, without those that only number them."""
-    names, columns = rows.labels, respelt(frame.columns or [], rows.labels)
-    if names != columns and set(names) == set(columns):
-        return names, columns
-    return tuple(None if are_made_up(side) else side or None for side in (names, columns))
+def _nodes(rows: list[str], columns: list[str] | None) -> Nodes:
+    """The names on both axes. Those that a program made up for one side would match nothing."""
+    sides = rows, respelt(columns or [], rows)
+    are_alike = set(sides[0]) == set(sides[1])
+    are_names = [are_alike or is_numbering(side) or not are_made_up(side) for side in sides]
+    return tuple(
+        side if side and keep else None for side, keep in zip(sides, are_names, strict=True)
+    )
 
 
-def _first_block(rows: Rows) -> Rows:
+def _first_block(rows: Rows) -> list[str]:
     names = rows.labels[: rows.values.shape[1]]
     for label, name, line in zip(rows.labels, cycle(names), rows.lines, strict=False):
         if label != name:
             raise InputError(f"line {line}: got {label!r}; expected {name!r} as in the first block")
-    return rows._replace(labels=names)
+    return names
 
 
-def _require_numbers(rows: Rows, layout: str, nodes: Nodes | None, replaced: bool) -> None:
+def _require_numbers(rows: Rows, layout: str, nodes: Nodes, replaced: bool) -> None:
     """Refuse a cell that is no number, unless it is on a diagonal that will be `replaced`."""
     count, width = rows.values.shape
-    names, columns = nodes if nodes and len(nodes) == 2 else (None, None)
+    names, columns = (side or [] for side in nodes)
+    by_name = names != columns and set(names) == set(columns)
 
     def is_on_diagonal(line: int, column: int) -> bool:
         if layout == "lines":
             return column % (math.isqrt(width) + 1) == 0
         row = int(np.searchsorted(rows.lines, line)) % width
         is_square = layout == "blocks" or (layout == "matrix" and count == width)
-        return is_square and (names[row] == columns[column] if names and columns else row == column)
+        return is_square and (names[row] == columns[column] if by_name else row == column)
 
     stray = next((each for each in rows.faults if not is_on_diagonal(*each[:2])), None)
     if stray:

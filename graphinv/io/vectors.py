@@ -19,6 +19,7 @@ from graphinv.io.files import (
     writing,
 )
 from graphinv.io.grid import line_openings, read_grid, write_rows
+from graphinv.io.numbers import is_fraction
 
 _CUT_WORDS = "backslashreplace"  # word2vec cuts long words at a byte, even inside a character
 _READ_BYTES = 1 << 24
@@ -40,7 +41,9 @@ def load_vectors(path: PathLike) -> Vectors:
             if counts and _is_binary(file.read(4096), suffix_of(path)):
                 file.seek(start)
                 return _checked(path, *_read_binary(file, int(counts[1]), int(counts[2])))
-        _, rows = read_grid(path, labelled=True, errors=_CUT_WORDS)
+        frame, rows = read_grid(path, labelled=True, errors=_CUT_WORDS)
+        if not (frame.claimed or frame.columns) and all(map(is_fraction, rows.labels)):
+            raise InputError("the lines hold only numbers; expected a word before each vector")
         if rows.faults:
             raise rows.faults[0].error()
         return _checked(path, np.asarray(rows.values), rows.labels, rows.lines, rows.precision)

@@ -74,6 +74,19 @@ def test_nodes_are_matched_between_files(write):
     assert list(both.nodes) == [list("abcde")] * 2
 
 
+@pytest.mark.parametrize("names", [[0, 1, 2], [1, 2, 3], ["V1", "V2", "V3"]])
+def test_numbered_nodes_are_matched_too(write, names):
+    table = pd.DataFrame(np.arange(9.0).reshape(3, 3) ** 2, names, names)
+    (
+        write("all/a.csv", table.to_csv()),
+        write("all/b.csv", table.iloc[[2, 0, 1], [2, 0, 1]].to_csv()),
+    )
+    both = gi.load("all")
+    assert np.array_equal(both[0], both[1])
+    files = {"M": gi.load("all/a.csv"), "N": gi.load("all/b.csv")}
+    assert gi.evaluate("M_ij N_ij", files) == np.square(table.to_numpy()).sum()
+
+
 @pytest.mark.parametrize("in_memory_bytes", [100, 10**6])
 def test_a_folder_of_rectangles_is_matched_on_both_axes(write, monkeypatch, in_memory_bytes):
     monkeypatch.setattr(files, "IN_MEMORY_BYTES", in_memory_bytes)
@@ -93,6 +106,8 @@ def test_a_folder_of_rectangles_is_matched_on_both_axes(write, monkeypatch, in_m
         (",a,b,c,d\np,1,2,3,4\nq,1,2,3,4\n", (1, 2, 4)),
         ("1 2 3 4\n5 6 7 8\n9 10 11 12\n13 14 15 16\n", (1, 4, 4)),
         ("1 2 3 4 5\n6 7 8 9 0\n", (1, 2, 5)),
+        (",a,a,b,b\na,1,2,3,4\na,1,2,3,4\nb,1,2,3,4\nb,1,2,3,4\n", (1, 4, 4)),
+        ("word,a,b,c,d\n" + "0.5,1,2,3,4\n" * 5, (1, 5, 5)),
         ("0.5\n0.25\n", (1, 2, 1)),
     ],
 )
