@@ -1,103 +1,194 @@
-"""The model in its irreducible blocks, and matrices in the coordinates of those blocks.
+"""A general model as a mean and a small covariance matrix for each irreducible block."""
 
-Arrays of matrices are (..., m, D, D), with an axis for the m matrix names.
-"""
+from __future__ import annotations
 
-from math import sqrt
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from wick.model.families import GENERAL, Names, parameters
+from graphinv.errors import InputError
+from graphinv.graphs import Spaces
+from wick.model.families import GENERAL, Family, blocks_of
+from wick.model.layout import Layout
+from wick.model.parameters import projection
 
 EPSILON = float(np.finfo(float).eps)
 ROUNDING = 2.0**-40
 """The relative error allowed to a second moment that was summed in float64."""
 
-ROWS = {"X0": 2, "XH": 3, "X2": 1, "X3": 1}
-"""The rows of each block for one matrix."""
-
-
-def dimensions(D: int) -> dict[str, int]:
-    """The dimension of each block's representation."""
-    return {"X0": 1, "XH": D - 1, "X2": max(D * (D - 3) // 2, 0), "X3": (D - 1) * (D - 2) // 2}
-
 
 class Blocks(NamedTuple):
-    """The mean (..., 2m) and the covariance blocks (..., rows * m, rows * m) of general models."""
+    """The mean (..., rows of X0) and the covariance (..., rows, rows) of each block."""
 
     mean: np.ndarray
     covariances: dict[str, np.ndarray]
 
     @classmethod
-    def from_vector(cls, vector: np.ndarray, names: Names) -> "Blocks":
-        """From one model's parameters, in the order of the general family."""
-        m = len(names)
-        covariances = {block: np.zeros((rows * m, rows * m)) for block, rows in ROWS.items()}
-        for parameter, value in zip(parameters(GENERAL, names), vector, strict=True):
-            if parameter.degree == 2:
-                block = covariances[parameter.block]
-                block[parameter.position] = block[parameter.position[::-1]] = value
-        return cls(vector[: 2 * m], covariances)
+    def from_vector(cls, vector: np.ndarray, spaces: Spaces, family: Family = GENERAL) -> Blocks:
+        """From one model's parameters, in their order."""
+        blocks, covariances = blocks_of(family, spaces), {}
+        start = means = len(vector) - sum(
+            len(b.rows) * (len(b.rows) + 1) // 2 for b in blocks.values()
+        )
+        for name, block in blocks.items():
+            above, below = np.triu_indices(len(block.rows))
+            covariances[name] = matrix = np.zeros((len(block.rows),) * 2)
+            matrix[above, below] = matrix[below, above] = vector[start : start + len(above)]
+            start += len(above)
+        return cls(vector[:means], covariances)
 
     def vector(self) -> np.ndarray:
-        """The general parameters, on the last axis."""
+        """The parameters, on the last axis."""
         triangles = [b[..., *np.triu_indices(b.shape[-1])] for b in self.covariances.values()]
         return np.concatenate([self.mean, *triangles], axis=-1)
 
+    def variances(self) -> dict[str, np.ndarray]:
+        """The diagonal of each block of one model."""
+        return {name: abs(block.diagonal()) for name, block in self.covariances.items()}
 
-def squared_norms(blocks: Blocks, D: int) -> np.ndarray:
-    """<sum_ij M_ij^2> for each of the m matrices."""
-    m = len(blocks.mean) // 2
-    parts = [size * abs(blocks.covariances[b].diagonal()) for b, size in dimensions(D).items()]
-    return np.hstack([part.reshape(m, -1) for part in [blocks.mean**2, *parts]]).sum(axis=1)
+
+def total_variances(blocks: Blocks, layout: Layout) -> np.ndarray:
+    """sum_ij Var M_ij for each array."""
+    return layout.by_array({b: v * layout.dimensions[b] for b, v in blocks.variances().items()})
+
+
+def squared_norms(blocks: Blocks, layout: Layout) -> np.ndarray:
+    """<sum_ij M_ij^2> for each array."""
+    return total_variances(blocks, layout) + layout.by_array({"X0": blocks.mean**2})
+
+
+def family_values(blocks: Blocks, family: Family, layout: Layout) -> np.ndarray:
+    """The family's parameters for data with these moments, on the last axis."""
+    onto, back = projection(family, GENERAL, layout), projection(GENERAL, family, layout)
+    if not family.saturated:
+        # Variances are about the family's mean, which need not be the data's.
+        means = blocks.mean.shape[-1]
+        offset = blocks.mean - blocks.mean @ (back[:means] @ onto[:, :means]).T
+        about_mean = blocks.covariances["X0"] + offset[..., None] * offset[..., None, :]
+        blocks = Blocks(blocks.mean, blocks.covariances | {"X0": about_mean})
+    return blocks.vector() @ onto.T
+
+
+class Spectrum(NamedTuple):
+    """covariance = S U diag(values) U^T S, for the diagonal matrix S of `deviations`.
+
+    Rows may differ in scale by any factor. An eigenvalue that is only rounding is 0. A row
+    without variance has the eigenvalue 1, which keeps it apart from those.
+    """
+
+    deviations: np.ndarray
+    values: np.ndarray
+    vectors: np.ndarray
+
+    @classmethod
+    def of(cls, covariance: np.ndarray) -> Spectrum:
+        deviations = np.sqrt(np.einsum("...ii->...i", covariance).clip(0))
+        units = _or_infinity(deviations)
+        correlation = covariance / units[..., None, :] / units[..., None]
+        values, vectors = np.linalg.eigh(np.where(np.eye(units.shape[-1]), 1.0, correlation))
+        return cls(deviations, values * (values > ROUNDING), vectors)
+
+    def with_values(self, values: np.ndarray) -> np.ndarray:
+        """U diag(values) U^T."""
+        return self.vectors * values[..., None, :] @ self.vectors.swapaxes(-1, -2)
+
+    @property
+    def rank(self) -> int:
+        return int(np.count_nonzero(self.values) - np.sum(self.deviations == 0))
+
+    @property
+    def null_space(self) -> np.ndarray:
+        """Columns that span it, among the rows that have a variance."""
+        return self.vectors[:, self.values == 0] / _or_infinity(self.deviations)[:, None]
+
+    @property
+    def log_determinant(self) -> float:
+        """The sum of the logarithms of the covariance's eigenvalues that are not 0."""
+        factors = [self.values, self.deviations**2, np.linalg.svdvals(self.null_space) ** 2]
+        return sum(np.log(factor[factor > 0]).sum() for factor in factors)
+
+
+def _or_infinity(divisors: np.ndarray) -> np.ndarray:
+    return np.where(divisors > 0, divisors, np.inf)
 
 
 def root(covariance: np.ndarray) -> np.ndarray:
-    """L with L L^T = covariance, with an eigenvalue that is only rounding taken as 0."""
-    deviations = np.sqrt(covariance.diagonal().clip(0))
-    units = np.where(deviations > 0, deviations, np.inf)
-    values, vectors = np.linalg.eigh(covariance / units / units[:, None])
-    return deviations[:, None] * (vectors * np.sqrt(values * (values > ROUNDING))) @ vectors.T
+    """L with L L^T = covariance."""
+    spectrum = Spectrum.of(covariance)
+    return spectrum.deviations[..., None] * spectrum.with_values(np.sqrt(spectrum.values))
 
 
-def diagonal(matrices: np.ndarray) -> np.ndarray:
-    """A view of the diagonals that can be written to."""
-    return np.einsum("...ii->...i", matrices)
+def whitening(covariance: np.ndarray) -> np.ndarray:
+    """W such that W covariance W^T is an orthogonal projector. It undoes `root` on the range."""
+    spectrum = Spectrum.of(covariance)
+    inverse_root = spectrum.with_values(_or_infinity(spectrum.values) ** -0.5)
+    return inverse_root / _or_infinity(spectrum.deviations)[..., None, :]
 
 
-def V0_coordinates(matrices: np.ndarray) -> np.ndarray:
-    """sum_ij Ea_ij M_ij, as (..., m, 2)."""
-    D = matrices.shape[-1]
-    first = matrices.sum(axis=(-2, -1)) / D
-    return np.stack([first, (diagonal(matrices).sum(axis=-1) - first) / sqrt(D - 1)], axis=-1)
+def support(covariance: np.ndarray) -> np.ndarray:
+    """The orthogonal projector on the range."""
+    spectrum = Spectrum.of(covariance)
+    null = np.linalg.qr(spectrum.null_space)[0]
+    return np.diag(spectrum.deviations > 0) - null @ null.T
 
 
-def VH_coordinates(matrices: np.ndarray) -> np.ndarray:
-    """sum_ijq F_pq Ta_ij,q M_ij, as (..., m, 3, D)."""
-    D = matrices.shape[-1]
-    columns, rows = np.einsum("...ij->...j", matrices), np.einsum("...ij->...i", matrices)
-    third = (diagonal(matrices) - (rows + columns) / D) * _T3_norm(D)
-    vectors = np.stack([columns / sqrt(D), rows / sqrt(D), third], axis=-2)
-    return vectors - vectors.mean(axis=-1, keepdims=True)
+def rounding_floors(
+    blocks: Blocks, layout: Layout, epsilon: float, resolution: float = 0.0
+) -> dict[str, np.ndarray]:
+    """For each row of each block, the variance that rounding alone could give it.
+
+    The entries have the relative precision `epsilon`, and digits that are `resolution` apart.
+    """
+    variances, norms = blocks.variances(), squared_norms(blocks, layout)
+    entries, largest = np.array([prod(shape) for shape in layout.shapes]), np.zeros(len(norms))
+    widths = {n: prod(layout.sizes[s] for s in block.spaces) for n, block in layout.blocks.items()}
+    for name, owners in layout.owners.items():
+        np.maximum.at(largest, owners, variances[name])
+    standard = [name for name, block in layout.blocks.items() if block.kind == "XH"]
+    margins = layout.by_array({name: variances[name] * widths[name] for name in standard}) / entries
+    # Digits add resolution^2 / 12, or twice that to symmetric matrices, and a few matrices may show
+    # ten times more. Digits as coarse as the data's spread, as in 0 and 0.5, are part of the data.
+    digits = np.minimum(2 * resolution**2, 1e-3 * total_variances(blocks, layout) / entries)
+    floors = {}
+    for name, owners in layout.owners.items():
+        # A large block is what remains when the row and column sums are taken away.
+        summed = variances[name] + margins[owners] * (len(layout.blocks[name].spaces) == 2)
+        # Entries are rounded one by one, or a row at a time when rows were normalised. The second
+        # bound is loose for a large mean, so it only counts far below the data's own variance.
+        aligned = 16 * norms / widths[name]
+        by_rows = np.minimum(epsilon**2 * aligned, min(epsilon, 1e-4) * largest)
+        stored = epsilon**2 * norms / entries + by_rows + digits
+        floors[name] = ROUNDING * summed + (EPSILON**2 * aligned + stored)[owners]
+    return floors
 
 
-def add_V0(matrices: np.ndarray, coordinates: np.ndarray) -> None:
-    """Add a I + b J, given by its coordinates, in place."""
-    D = matrices.shape[-1]
-    a = coordinates[..., 1] / sqrt(D - 1)
-    matrices += ((coordinates[..., 0] - a) / D)[..., None, None]
-    diagonal(matrices)[...] += a[..., None]
+def floor_vector(floors: dict[str, np.ndarray]) -> np.ndarray:
+    """The floors as a change of the general parameters."""
+    return Blocks(0 * floors["X0"], {name: np.diag(f) for name, f in floors.items()}).vector()
 
 
-def add_VH(matrices: np.ndarray, coordinates: np.ndarray) -> None:
-    """Add the matrices of VH that have these coordinates, in place."""
-    D = matrices.shape[-1]
-    third = coordinates[..., 2, :] * _T3_norm(D)
-    matrices += (coordinates[..., 0, :] / sqrt(D) - third / D)[..., None, :]
-    matrices += (coordinates[..., 1, :] / sqrt(D) - third / D)[..., :, None]
-    diagonal(matrices)[...] += third
+def without_rounding(blocks: Blocks, floors: dict[str, np.ndarray]) -> Blocks:
+    """The model with its eigenvalues at the level of the floors set to 0."""
+    covariances = {}
+    for name, block in blocks.covariances.items():
+        real = np.ix_(*[block.diagonal() > floors[name]] * 2)
+        covariances[name] = cleaned = np.zeros_like(block)
+        units = np.sqrt(floors[name][real[1]])
+        values, vectors = np.linalg.eigh(block[real] / units / units.T)
+        noise = vectors[:, values < 1] * units.T
+        cleaned[real] = block[real] - (noise * values[values < 1]) @ noise.T
+    return Blocks(blocks.mean, covariances)
 
 
-def _T3_norm(D: int) -> float:
-    return sqrt(D / (D - 2)) if D > 2 else 0.0
+def require_distribution(blocks: Blocks, floors: dict[str, np.ndarray] | None = None) -> None:
+    """Refuse a block that is further from positive semidefinite than rounding explains."""
+    largest = max(abs(block).max() for block in blocks.covariances.values())
+    for name, block in blocks.covariances.items():
+        slack = ROUNDING * abs(block.diagonal()) + 16 * EPSILON * largest
+        if np.linalg.eigvalsh(block + np.diag(slack + (floors[name] if floors else 0)))[0] < 0:
+            fault = "is negative" if len(block) == 1 else "is not positive semidefinite"
+            raise InputError(
+                f"these parameters are no distribution: the block {name} {fault} "
+                f"(its least eigenvalue is {np.linalg.eigvalsh(block)[0]:.3g})"
+            )

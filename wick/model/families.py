@@ -1,127 +1,162 @@
-"""The general model and the special ones, each a list of parameters with the tensor of each.
+"""The general model and the special ones, as the rows that each kind of array has in each block.
 
-The mean and the covariance are the sums of parameter times tensor. Within a family the tensors are
-orthogonal, so substituting into the general model and fitting by moments are both projections.
+Rows that transform in the same way share a block, and only those can be correlated. So a table of
+channels and the declared spaces give every model: 13 parameters for a square matrix, 5 for a
+rectangle, 21 for a matrix with a vector.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from itertools import combinations_with_replacement, product
-from typing import Any
-
-import numpy as np
-from flint import fmpz_poly
+from enum import Flag, auto
+from functools import cache
+from typing import NamedTuple
 
 from graphinv.errors import InputError
-from graphinv.graphs.notation import DEFAULT_NAME, check_name
-from graphinv.graphs.partitions import block_count, join
-from wick.engine.recursion import Coupling
+from graphinv.graphs import Spaces
+from graphinv.graphs.notation import check_name
 from wick.model import tensors
-from wick.model.tensors import E1, E2, P2, P3, T1, T2, T3, Scale, Tensor, delta
+from wick.model.tensors import E1, E2, P2, P3, T1, T2, T3, Tensor, delta
 
 Names = tuple[str, ...]
-Channels = Mapping[str, Tensor]
 
 
-@dataclass(frozen=True, eq=False)
-class Parameter:
-    """One unit of it adds scale(D) * couplings[key](D) to each coupling.
+class Kind(Flag):
+    """Kinds of array. A rectangle is turned if its two spaces are not in alphabetical order."""
 
-    It is the entry `position` of the vector or matrix called `block`.
+    VECTOR, SQUARE, UPRIGHT, TURNED = auto(), auto(), auto(), auto()
+    MATRIX = SQUARE | UPRIGHT | TURNED
+
+    @classmethod
+    def of(cls, axes: tuple[str, ...]) -> Kind:
+        if len(axes) == 1:
+            return cls.VECTOR
+        return (
+            cls.SQUARE if axes[0] == axes[1] else cls.UPRIGHT if axes[0] < axes[1] else cls.TURNED
+        )
+
+
+class Channel(NamedTuple):
+    """A row that each array of `kinds` has, in the `block` of the spaces of its `axes`.
+
+    The covariance of two rows is `tensors.paired`, or the tensor itself if that is `whole`.
     """
 
-    name: str
-    couplings: dict[Coupling, fmpz_poly]
-    scale: Scale
     block: str
-    position: tuple[int, ...]
+    label: str
+    tensor: Tensor
+    axes: tuple[int, ...] = ()
+    kinds: Kind = Kind.SQUARE
+    whole: bool = False
 
-    @property
-    def degree(self) -> int:
-        """1 for a parameter of the mean, 2 for one of the covariance."""
-        return len(self.position)
 
-    @property
-    def matrices(self) -> Names:
-        """The matrix whose mean it describes, or the two whose covariance."""
-        return next(iter(self.couplings))[0]
+class Row(NamedTuple):
+    array: str
+    channel: Channel
+
+
+class Block(NamedTuple):
+    """Such as XH on the space "hidden", with its rows in order."""
+
+    kind: str
+    spaces: tuple[str, ...]
+    rows: tuple[Row, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    """The tensors of the mean, and for each block of the covariance its rows and their product."""
+    """The channels of the mean and of the covariance, in the order of the parameters."""
 
     name: str
-    means: Channels
-    blocks: Mapping[str, tuple[Channels, Callable[[Tensor, Tensor], Tensor]]]
+    means: tuple[Channel, ...]
+    channels: tuple[Channel, ...]
     symmetric: bool = False
     zero_diagonal: bool = False
 
     @property
     def saturated(self) -> bool:
         """Whether it fits every linear and quadratic moment of the matrices that it admits."""
-        return "X0" in self.blocks
+        return self.channels[0].block == "X0"
 
     @property
-    def filters(self) -> dict[str, Any]:
+    def filters(self) -> dict[str, bool]:
         """The keywords of `graphinv.observables` that list those that differ in this family."""
         return {"symmetric": self.symmetric, "zero_diagonal": self.zero_diagonal}
 
 
-def _alone(tensor: Tensor) -> tuple[Channels, Callable[[Tensor, Tensor], Tensor]]:
-    return {"": tensor}, lambda first, _: first
+def _whole(block: str, tensor: Tensor, kinds: Kind = Kind.SQUARE) -> Channel:
+    return Channel(block, "", tensor, (0,) if kinds is Kind.VECTOR else (0, 1), kinds, whole=True)
 
 
-_MEANS = {"mu1": E1, "mu2": E2}
-_V0 = ({"1": E1, "2": E2}, tensors.in_V0)
+def _means(trivial: Iterable[Channel]) -> tuple[Channel, ...]:
+    return tuple(channel._replace(label=f"mu{channel.label}") for channel in trivial)
+
+
+_V0 = (Channel("X0", "1", E1), Channel("X0", "2", E2))
+_ANY_V0 = (
+    Channel("X0", "1", tensors.E_VECTOR, kinds=Kind.VECTOR),
+    Channel("X0", "1", E1, kinds=Kind.MATRIX),
+    _V0[1],
+)
+_HOLLOW_V0 = Channel("X0", "1", tensors.E_HOLLOW)
+_T3, _V2 = Channel("XH", "3", T3, (0,)), _whole("X2", P2)
 _SAME, _CROSSED, _DIAGONAL = delta("ik jl"), delta("il jk"), delta("ij jk kl")
 
+GENERAL = Family(
+    "general",
+    _means(_ANY_V0),
+    (
+        *_ANY_V0,
+        Channel("XH", "1", tensors.T_VECTOR, (0,), Kind.VECTOR),
+        Channel("XH", "1", T1, (1,), Kind.MATRIX),
+        Channel("XH", "2", T2, (0,), Kind.MATRIX),
+        _T3,
+        _V2,
+        _whole("X3", P3),
+        Channel("XHH", "", delta("ip jr"), (0, 1), Kind.UPRIGHT),
+        Channel("XHH", "", delta("jp ir"), (1, 0), Kind.TURNED),
+    ),
+)
 FAMILIES = {
     family.name: family
     for family in [
-        Family(
-            "general",
-            _MEANS,
-            {
-                "X0": _V0,
-                "XH": ({"1": T1, "2": T2, "3": T3}, tensors.in_VH),
-                "X2": _alone(P2),
-                "X3": _alone(P3),
-            },
-        ),
+        GENERAL,
         Family(
             "symmetric",
-            _MEANS,
-            {"X0": _V0, "XH": ({"1": T1 + T2, "3": T3}, tensors.in_VH), "X2": _alone(P2)},
+            _means(_V0),
+            (*_V0, Channel("XH", "1", tensors.T_SYMMETRIC, (0,)), _T3, _V2),
             symmetric=True,
         ),
         Family(
             "correlation",
-            {"mu1": tensors.E_HOLLOW},
-            {
-                "X0": ({"1": tensors.E_HOLLOW}, tensors.in_V0),
-                "XH": ({"1": tensors.T_HOLLOW}, tensors.in_VH),
-                "X2": _alone(P2),
-            },
+            _means([_HOLLOW_V0]),
+            (_HOLLOW_V0, Channel("XH", "1", tensors.T_HOLLOW, (0,)), _V2),
             symmetric=True,
             zero_diagonal=True,
         ),
         Family(
             "five",
-            {"mean_diagonal": delta("ij"), "mean_offdiagonal": delta() - delta("ij")},
-            {
-                "variance_diagonal": _alone(_DIAGONAL),
-                "variance_symmetric": _alone(_SAME + _CROSSED - _DIAGONAL * 2),
-                "variance_antisymmetric": _alone(_SAME - _CROSSED),
-            },
+            (
+                Channel("X0", "mean_diagonal", delta("ij")),
+                Channel("X0", "mean_offdiagonal", delta() - delta("ij")),
+            ),
+            (
+                _whole("variance_diagonal", _DIAGONAL),
+                _whole("variance_symmetric", _SAME + _CROSSED - _DIAGONAL * 2),
+                _whole("variance_antisymmetric", _SAME - _CROSSED),
+            ),
         ),
-        Family("iid", {"mean": delta()}, {"variance": _alone(_SAME)}),
+        Family(
+            "iid",
+            (
+                Channel("X0", "mean", delta("ij"), kinds=Kind.VECTOR),
+                Channel("X0", "mean", delta(), kinds=Kind.MATRIX),
+            ),
+            (_whole("variance", _DIAGONAL, Kind.VECTOR), _whole("variance", _SAME, Kind.MATRIX)),
+        ),
     ]
 }
-GENERAL = FAMILIES["general"]
 _ALIASES = {"5": "five", "5-parameter": "five", "five-parameter": "five", "independent": "iid"}
 
 
@@ -133,73 +168,31 @@ def family_named(name: str | None) -> Family:
 
 
 def sorted_names(names: Iterable[str]) -> Names:
-    """Matrix names in the order that the parameters follow."""
+    """The names of arrays in the order that the parameters follow."""
     return tuple(sorted({check_name(n) for n in ([names] if isinstance(names, str) else names)}))
 
 
-def suffix(matrices: Names, names: Names) -> str:
-    """What a parameter's name says of its matrices, which is nothing for M alone."""
-    return "" if names == (DEFAULT_NAME,) else "".join(f"_{name}" for name in matrices)
+def rows_of(channels: Iterable[Channel], spaces: Spaces) -> list[Row]:
+    """Array by array, the channels that each has."""
+    return [Row(x, c) for x, axes in spaces.items() for c in channels if Kind.of(axes) in c.kinds]
 
 
 @cache
-def parameters(family: Family, names: Names) -> tuple[Parameter, ...]:
-    """A family's parameters for some matrices: the means, then each block's upper triangle."""
-    found = []
-    for row, (matrix, (label, tensor)) in enumerate(product(names, family.means.items())):
-        terms, scale = tensor.collect("ij")
-        couplings: dict[Coupling, fmpz_poly] = {((matrix,), p): c for p, c in terms.items()}
-        found.append(Parameter(label + suffix((matrix,), names), couplings, scale, "mean", (row,)))
-    for block in family.blocks:
-        found += _block_parameters(family, block, names)
-    return tuple(found)
-
-
-def _block_parameters(family: Family, block: str, names: Names) -> Iterator[Parameter]:
-    channels, multiply = family.blocks[block]
-    products = {
-        (a, b): multiply(channels[a], channels[b]).collect("ijkl")
-        for a, b in product(channels, repeat=2)
-    }
-    rows = list(enumerate(product(names, channels)))
-    for (row, (x, a)), (column, (y, b)) in combinations_with_replacement(rows, 2):
-        terms, scale = products[a, b]
-        couplings: dict[Coupling, fmpz_poly] = {((x, y), p): c for p, c in terms.items()}
-        if row != column:
-            for p, c in products[b, a][0].items():
-                couplings[(y, x), p] = couplings.get(((y, x), p), 0) + c
-        name = (f"{block}_{a}{b}" if a else block) + suffix((x, y), names)
-        yield Parameter(name, couplings, scale, block, (row, column))
-
-
-def inner(first: Mapping[Coupling, Any], second: Mapping[Coupling, Any], D: Any) -> Any:
-    """The sum over all indices of the product of two sums of deltas."""
-    return sum(
-        a * b * D ** block_count(join(p, q))
-        for (x, p), a in first.items()
-        for (y, q), b in second.items()
-        if x == y
-    )
-
-
-@lru_cache(maxsize=64)
-def evaluated(family: Family, names: Names, D: int) -> tuple[list[dict[Coupling, int]], np.ndarray]:
-    """Each parameter's integer couplings and its scale, which is 0 if it is absent at this D."""
-    listed = parameters(family, names)
-    couplings = [{key: int(c(D)) for key, c in p.couplings.items()} for p in listed]
-    scales = [p.scale(D) if inner(c, c, D) else 0.0 for p, c in zip(listed, couplings, strict=True)]
-    return couplings, np.array(scales)
-
-
-@lru_cache(maxsize=64)
-def projection(onto: Family, source: Family, names: Names, D: int) -> np.ndarray:
-    """The matrix that takes parameters of `source` to those of the nearest model in `onto`."""
-    (rows, row_scales), (columns, scales) = evaluated(onto, names, D), evaluated(source, names, D)
-    if onto is source:
-        return np.diag((scales != 0).astype(float))
-    matrix = np.zeros((len(rows), len(columns)))
-    for r in np.flatnonzero(row_scales):
-        norm = inner(rows[r], rows[r], D)
-        matrix[r] = [inner(rows[r], column, D) / norm for column in columns]
-        matrix[r] *= scales / row_scales[r]
-    return matrix
+def blocks_of(family: Family, spaces: Spaces) -> dict[str, Block]:
+    """The blocks of the covariance, by names such as XH, or XH(hidden) for declared spaces."""
+    found: dict[tuple[str, tuple[str, ...]], list[Row]] = {}
+    for row in rows_of(family.channels, spaces):
+        axes = tuple(spaces[row.array][axis] for axis in row.channel.axes)
+        found.setdefault((row.channel.block, axes), []).append(row)
+    if others := spaces.keys() - {row.array for rows in found.values() for row in rows}:
+        raise InputError(
+            f"the {family.name} family is of matrices with both axes in one space, but got "
+            f"{spaces.only(others)}; the families general and iid take any spaces"
+        )
+    order, blocks = [channel.block for channel in family.channels], {}
+    for kind, axes in sorted(found, key=lambda key: (order.index(key[0]), key)):
+        name = (
+            kind if spaces.is_default or not axes else f"{kind}({','.join(s or 'D' for s in axes)})"
+        )
+        blocks[name] = Block(kind, axes, tuple(found[kind, axes]))
+    return blocks

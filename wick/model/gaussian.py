@@ -1,50 +1,51 @@
-"""A permutation invariant Gaussian distribution on matrices, with numbers for its parameters."""
+"""A permutation invariant Gaussian distribution on arrays, with numbers for its parameters."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
-from functools import cached_property, lru_cache
-from numbers import Integral, Real
+from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from graphinv._support.messages import listing
-from graphinv._support.progress import track
+from graphinv.ensemble.stacks import Matrices, as_stacks
 from graphinv.errors import InputError, LimitError
-from graphinv.graphs import Observable, ObservablesLike, as_observables
-from wick.distinct import combinations
-from wick.engine.recursion import Recursion, expectations
-from wick.model.blocks import EPSILON, ROUNDING, Blocks, diagonal, dimensions, root
-from wick.model.couplings import ExactCouplings, float_couplings
-from wick.model.families import (
-    GENERAL,
-    Family,
-    Names,
-    evaluated,
-    family_named,
-    projection,
-    sorted_names,
+from graphinv.graphs import (
+    ObservablesLike,
+    Polynomial,
+    Spaces,
+    SpacesLike,
+    as_observables,
+    as_spaces,
+    size_symbol,
 )
-from wick.model.families import parameters as parameters_of
-from wick.model.normal_ordering import chaos_of
-from wick.model.sampling import Sampler
-from wick.symbolic.bases import basis_named
+from graphinv.graphs.spaces import RECTANGLE
+from wick.model import action, density
+from wick.model.bases import basis_named
+from wick.model.blocks import Blocks, require_distribution
+from wick.model.couplings import ExactCouplings, float_couplings
+from wick.model.cumulants import Correlators
+from wick.model.families import GENERAL, Family, Names, family_named, sorted_names
+from wick.model.layout import Layout, Sizes
+from wick.model.parameters import evaluated, in_order, projection
+from wick.model.parameters import parameters as parameters_of
 
 FORMAT = "wick-gaussian-model"
-FORMAT_VERSION = 1
 MAX_SAMPLE_BYTES = 32 << 30
-_SAMPLE_CHUNK = 1 << 17
 
 
 class GaussianModel:
-    """The distribution on D x D matrices with these parameters.
+    """The distribution on D x D matrices, or on arrays with `spaces`, that has these parameters.
 
     `parameters` has a number for each of the family's parameters: 13 in the general one. With
-    several matrices the names end in theirs, as in mu1_M and XH_12_M_N. Parameters of a
-    representation that is absent at this D are set to 0, and may be left out.
+    several arrays the names end in theirs, as in mu1_M and XH_12_M_N. Parameters of a
+    representation that is absent at this D are set to 0, and may be left out. For several spaces
+    `D` maps each to its size. `n` is the number of matrices that the model was fitted to, if it
+    was; a test against the model allows for it.
 
     Examples:
         >>> model = GaussianModel(D=3, parameters={"mean": 1, "variance": 4}, family="iid")
@@ -52,148 +53,225 @@ class GaussianModel:
         array([ 3., 45.])
     """
 
-    def __init__(self, D: int, parameters: Mapping[Any, float], family: str = "general") -> None:
-        if not isinstance(D, Integral) or D < 2:
-            raise InputError(f"a model needs a whole number D of at least 2, not {D!r}")
-        self.D: int = int(D)
+    def __init__(
+        self,
+        D: Sizes,
+        parameters: Mapping[Any, float],
+        family: str = "general",
+        spaces: SpacesLike | None = None,
+        n: int | None = None,
+    ) -> None:
+        if n is not None and (not isinstance(n, Integral) or n < 1):
+            raise InputError(f"n is the number of matrices behind the model, or None, not {n!r}")
+        self.n: int | None = n and int(n)
         self._family: Family = family_named(family)
-        if not hasattr(parameters, "items"):
-            raise InputError("expected the parameters by name, as in {'mu1': 0.5, ...}")
-        given = {str(name): value for name, value in parameters.items()}
-        mean = next(iter(self._family.means)) + "_"
-        named = [name.removeprefix(mean) for name in given if name.startswith(mean)]
-        self.names: Names = sorted_names([name for name in named if "_" not in name] or "M")
-        _, scales = evaluated(self._family, self.names, self.D)
-        listed = zip(parameters_of(self._family, self.names), scales, strict=True)
-        absent = {parameter.name: 0.0 for parameter, scale in listed if not scale}
-        self._values: np.ndarray = np.where(scales, self._ordered(absent | given), 0.0)
-        self._require_distribution()
+        given = _by_name(parameters)
+        self.layout: Layout = _layout(D, spaces, _arrays_in(given, self._family.means[0].label))
+        names = [parameter.name for parameter in parameters_of(self._family, self.spaces)]
+        self._values: np.ndarray = _present(given, names, self._family, self.layout)
+        require_distribution(Blocks.from_vector(self._values, self.spaces, self._family))
+
+    @classmethod
+    def from_values(
+        cls, values: np.ndarray, family: Family, layout: Layout, n: int | None = None
+    ) -> GaussianModel:
+        """From the family's parameters in their order."""
+        names = (parameter.name for parameter in parameters_of(family, layout.spaces))
+        named = dict(zip(names, values.tolist(), strict=True))
+        return cls(layout.sizes, named, family.name, layout.spaces, n)
+
+    @classmethod
+    def from_action(
+        cls, S: ObservablesLike, D: Sizes, family: str = "general", spaces: SpacesLike | None = None
+    ) -> GaussianModel:
+        """The model whose density is proportional to exp(-S), for a polynomial of degree 2.
+
+        The families of symmetric matrices take the action on those alone.
+
+        Examples:
+            >>> model = GaussianModel.from_action("2 ij,ij - ij", D=5, family="iid")
+            >>> round(model.parameters["mean"], 9), round(model.parameters["variance"], 9)
+            (0.25, 0.25)
+        """
+        listed, single = as_observables(S)
+        if not single:
+            raise InputError("an action is one polynomial, as in '0.5 ij,ij - ii'; add its terms")
+        kind, layout = family_named(family), _layout(D, spaces, listed[0].names)
+        return cls.from_values(action.values_of_action(listed[0], kind, layout), kind, layout)
+
+    @classmethod
+    def from_couplings(
+        cls,
+        couplings: Mapping[Any, float],
+        D: Sizes,
+        family: str = "general",
+        spaces: SpacesLike | None = None,
+    ) -> GaussianModel:
+        """The inverse of `couplings`."""
+        given, kind = _by_name(couplings), family_named(family)
+        layout = _layout(D, spaces, _arrays_in(given, "J1"))
+        vector = _present(given, action.coupling_names(layout), GENERAL, layout)
+        values = action.values_of_couplings(vector, 0 * vector, kind, layout)
+        return cls.from_values(values, kind, layout)
+
+    @classmethod
+    def from_variables(
+        cls,
+        variables: Mapping[Any, float],
+        basis: str,
+        D: Sizes,
+        family: str = "general",
+        spaces: SpacesLike | None = None,
+    ) -> GaussianModel:
+        """The inverse of `substitutions`. Sizes among the variables are left aside, for `D`."""
+        given = {k: v for k, v in _by_name(variables).items() if k.partition("_")[0] != "D"}
+        if (first := {"delta": "a_ij", "moments": "m_ij"}.get(basis := str(basis).lower())) is None:
+            basis_named(basis, GENERAL, Spaces.square())
+            return cls(D, given, family, spaces)
+        kind, layout = family_named(family), _layout(D, spaces, _arrays_in(given, first))
+        return cls.from_values(action.values_of_variables(given, basis, kind, layout), kind, layout)
 
     @property
     def family(self) -> str:
         return self._family.name
 
     @property
+    def spaces(self) -> Spaces:
+        return self.layout.spaces
+
+    @property
+    def names(self) -> Names:
+        return self.layout.names
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return dict(self.layout.sizes)
+
+    @property
+    def D(self) -> Sizes:
+        """The size of the one space, or else `sizes`."""
+        sizes = {space or "D": size for space, size in self.sizes.items()}
+        return sizes if len(sizes) > 1 else sizes.popitem()[1]
+
+    @property
     def parameters(self) -> dict[str, float]:
         """The value of each parameter, by name."""
-        names = (parameter.name for parameter in parameters_of(self._family, self.names))
+        names = (parameter.name for parameter in parameters_of(self._family, self.spaces))
         return dict(zip(names, self._values.tolist(), strict=True))
 
     @cached_property
     def vector(self) -> np.ndarray:
         """The values of the general model's parameters."""
-        return projection(GENERAL, self._family, self.names, self.D) @ self._values
+        return projection(GENERAL, self._family, self.layout) @ self._values
 
     @property
     def blocks(self) -> Blocks:
-        """The mean and the covariance blocks X0, XH, X2 and X3."""
-        return Blocks.from_vector(self.vector, self.names)
+        """The mean and the covariance blocks, such as X0, XH, X2 and X3."""
+        return Blocks.from_vector(self.vector, self.spaces)
 
     def general(self) -> GaussianModel:
         """The same distribution as a member of the general family."""
-        names = (parameter.name for parameter in parameters_of(GENERAL, self.names))
-        return GaussianModel(self.D, dict(zip(names, self.vector.tolist(), strict=True)))
+        return self.from_values(self.vector, GENERAL, self.layout, self.n)
+
+    def action(self) -> Polynomial:
+        """The polynomial S, without a constant, for which the density is proportional to exp(-S).
+
+        For a singular model that holds on its support.
+        """
+        return action.action_of(self.blocks, self._family, self.layout)
+
+    def couplings(self) -> dict[str, float]:
+        """The action's couplings: Lambda, the inverse of each block, and J = Lambda0 mu."""
+        values = action.couplings_of(self.blocks).vector().tolist()
+        return dict(zip(action.coupling_names(self.layout), values, strict=True))
 
     def substitutions(self, basis: str = "representation") -> dict[str, float]:
-        """D and the variables of a basis, for ``wick.expectation(..., basis=basis).subs``."""
-        variables = basis_named(basis, self._family, self.names).variables
-        graphs = [variable.graph for variable in variables if variable.graph]
+        """The sizes and a basis's variables, for ``wick.expectation(..., basis=basis).subs``."""
+        variables = basis_named(basis, self._family, self.spaces).variables
+        keys, values = [variable.graph for variable in variables if variable.graph], self._values
         if basis.lower() == "delta":
             # Below D = 4 the deltas are dependent, so the general model's couplings will not do.
-            couplings = float_couplings(self._values[None], self.names, self.D, self._family)
-            values = np.hstack([couplings[graph] for graph in graphs])
+            tensors, scales = evaluated(self._family, self.layout)
+            couplings = float_couplings((values * scales)[None], tensors)
+            values = np.hstack([couplings[key] for key in keys])
         elif basis.lower() == "moments":
-            edges = (zip(ends[::2], ends[1::2], names, strict=True) for names, ends in graphs)
-            values = self.expect(map(Observable.from_edges, edges))
-        else:
-            values = self._values
-        return {"D": self.D} | {v.name: float(x) for v, x in zip(variables, values, strict=True)}
+            values = self.expect([action.graph_of(key) for key in keys])
+        sizes: dict[str, float] = {size_symbol(space): size for space, size in self.sizes.items()}
+        return sizes | {v.name: float(x) for v, x in zip(variables, values, strict=True)}
 
     def expect(self, observables: ObservablesLike, *, distinct: bool = False) -> Any:
         """<O> for each observable, shaped like one row of `graphinv.evaluate`.
 
         With `distinct`, the sums run over indices that all differ.
         """
-        listed, single = self._known(observables)
-        sums = combinations(listed, distinct)
-        graphs = tuple({graph: None for terms in sums for graph in terms})
-        value = dict(zip(graphs, _recursion(graphs).run(self._exact.values, self.D), strict=True))
-        totals = (sum(weight * value[graph] for graph, weight in terms.items()) for terms in sums)
-        values = self._exact.floats(totals, (observable.degree for observable in listed))
-        return values[0] if single else values
+        return self._correlators.expect(observables, distinct=distinct)
 
     def covariance(self, observables: ObservablesLike) -> Any:
         """<A B> - <A><B> for each pair, as (k, k). One observable gives its variance."""
-        listed, single = self._known(observables)
-        if not listed:
-            return np.zeros((0, 0))
-        covariance = chaos_of(listed, self.names).covariance(self._exact, self.D)
-        return covariance[0, 0] if single else covariance
+        return self._correlators.covariance(observables)
 
-    def sample(self, n: int, seed: int | np.random.Generator | None = 0) -> Any:
-        """n matrices as (n, D, D), or a mapping of such stacks if the model names its matrices."""
+    def sample(
+        self, n: int, seed: int | np.random.Generator | None = 0, *, workers: int | None = None
+    ) -> Any:
+        """n matrices as (n, D, D), or a mapping of stacks if the model names its arrays.
+
+        A seed gives the same matrices for any number of threads.
+        """
         if not isinstance(n, Integral) or n < 0:
             raise InputError(f"expected a whole number of matrices to draw, not {n!r}")
-        entries = len(self.names) * self.D**2
-        if 8 * int(n) * entries > MAX_SAMPLE_BYTES:
+        if (size := 8 * int(n) * self.layout.entries) > MAX_SAMPLE_BYTES:
             raise LimitError(
-                f"{n:,} matrices of D = {self.D} take {8 * n * entries / 2**30:,.0f} GiB, and the "
+                f"{n:,} samples of {self.layout} take {size / 2**30:,.0f} GiB, and the "
                 f"limit is {MAX_SAMPLE_BYTES >> 30}; draw them in parts, with different seeds"
             )
-        stacks = np.empty((len(self.names), n, self.D, self.D))
-        sampler, generator = Sampler(self.blocks, self.D), np.random.default_rng(seed)
-        step = max(_SAMPLE_CHUNK // entries, 1)
-        with track("Drawing matrices", n) as advance:
-            for start in range(0, n, step):
-                drawn = sampler.draw(min(step, n - start), generator)
-                if self._family.symmetric:
-                    drawn = (drawn + drawn.swapaxes(-1, -2)) / 2
-                if self._family.zero_diagonal:
-                    diagonal(drawn)[...] = 0
-                stacks[:, start : start + step] = drawn.swapaxes(0, 1)
-                advance(len(drawn))
+        stacks = density.sample(self.blocks, self.layout, self._family, int(n), seed, workers)
         return stacks[0] if self.names == ("M",) else dict(zip(self.names, stacks, strict=True))
 
-    def wasserstein(self, other: GaussianModel) -> float:
-        """The 2-Wasserstein distance, for the Frobenius norm on matrices.
+    def logpdf(self, matrices: Matrices, *, workers: int | None = None) -> Any:
+        """The logarithm of the density at each matrix, in O(D^2) each.
 
-        W^2 = |mu - mu'|^2 + the sum over blocks of dimension * min_U |L - L' U|^2, where U is
-        orthogonal and L L^T is the block.
+        A singular model has its density on its support, as in SciPy, and gives -inf off it.
         """
-        if (self.D, self.names) != (other.D, other.names):
-            raise InputError(f"{self._title} and {other._title} are not on the same matrices")
-        ours, theirs = self.blocks, other.blocks
-        squared = np.sum((ours.mean - theirs.mean) ** 2)
-        for block, dimension in dimensions(self.D).items():
-            first, second = root(ours.covariances[block]), root(theirs.covariances[block])
-            left, _, right = np.linalg.svd(second.T @ first)
-            if not np.array_equal(first, second):
-                squared += dimension * np.sum((first - second @ left @ right) ** 2)
-        return float(np.sqrt(squared))
+        stacks = as_stacks(matrices, self.names, spaces=self.spaces)
+        if Layout(self.spaces, stacks.sizes) != self.layout:
+            raise InputError(f"the model is of {self.layout}, but got {Layout.of(stacks)}")
+        values = density.log_densities(self.blocks, self.layout, self._family, stacks, workers)
+        return values.reshape(stacks.leading_shape if not stacks.single else ())[()]
+
+    def entropy(self) -> float:
+        """-<logpdf>, in nats."""
+        return density.entropy(self.blocks, self.layout)
+
+    def kl(self, other: GaussianModel) -> float:
+        """KL(self || other) = <log p - log q> under this model p. Unequal supports give inf."""
+        return density.divergence(self.blocks, self._comparable(other).blocks, self.layout)
+
+    def wasserstein(self, other: GaussianModel) -> float:
+        """The 2-Wasserstein distance, for the Frobenius norm on the arrays."""
+        return density.wasserstein(self.blocks, self._comparable(other).blocks, self.layout)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `save` writes."""
-        described = {"D": self.D, "family": self.family, "names": list(self.names)}
-        return {
-            "format": FORMAT,
-            "version": FORMAT_VERSION,
-            **described,
-            "parameters": self.parameters,
-        }
+        """What `save` writes. It has version 2 only if it needs that, for its spaces."""
+        data = {"format": FORMAT, "version": 1, "D": self.D, "family": self.family}
+        data |= {"names": list(self.names), "parameters": self.parameters}
+        if self._declared:
+            data |= {"version": 2, "spaces": self._declared}
+        return data | ({"n": self.n} if self.n else {})
 
     @classmethod
-    def from_dict(cls, data: Any) -> GaussianModel:
+    def from_dict(cls, data: object) -> GaussianModel:
         """The inverse of `to_dict`. Keys that it does not know are left alone."""
         if isinstance(data, Mapping) and "groups" in data:
             raise InputError("expected one model, but these are of several groups; fit one alone")
         if not isinstance(data, Mapping) or not isinstance(data.get("parameters"), Mapping):
             raise InputError("expected a model, with D and parameters, as `wick fit -o` writes it")
-        if data.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+        if data.get("version", 1) not in (1, 2):
             raise InputError(
                 f"this model has format version {data['version']!r}, and this release reads "
-                f"version {FORMAT_VERSION}; upgrade graphinv"
+                "versions 1 and 2; upgrade graphinv"
             )
-        return cls(data.get("D", ""), data["parameters"], data.get("family", "general"))
+        family, spaces = data.get("family", "general"), data.get("spaces")
+        return cls(data.get("D", ""), data["parameters"], family, spaces, data.get("n"))
 
     def save(self, path: str | Path) -> None:
         """Write the model as JSON, with every digit."""
@@ -212,70 +290,76 @@ class GaussianModel:
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path} is not a model in JSON: {error}") from None
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, GaussianModel) and self.to_dict() == other.to_dict()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return GaussianModel, (self.D, self.parameters, self.family)
-
-    def __repr__(self) -> str:
-        return f"GaussianModel(D={self.D}, parameters={self.parameters}, family={self.family!r})"
-
-    def _repr_html_(self) -> str:
-        rows = (f"<tr><th>{k}</th><td>{v:.6g}</td></tr>" for k, v in self.parameters.items())
-        return f"<table><caption>Gaussian model: {self._title}</caption>{''.join(rows)}</table>"
-
-    @property
-    def _title(self) -> str:
-        return f"the {self.family} family on {', '.join(self.names)} at D = {self.D}"
-
-    @cached_property
-    def _exact(self) -> ExactCouplings:
-        return ExactCouplings.of(self.vector, self.names, self.D)
-
     def require_names(self, names: Iterable[str]) -> None:
-        """Refuse observables of matrices that the model does not describe."""
+        """Refuse observables of arrays that the model does not describe."""
         if unknown := sorted(set(names) - set(self.names)):
             raise InputError(
                 f"the model is of {listing(self.names)}, but the observables use {listing(unknown)}"
             )
 
-    def _known(self, observables: ObservablesLike) -> tuple[tuple[Observable, ...], bool]:
-        listed, single = as_observables(observables)
-        self.require_names(name for observable in listed for name in observable.names)
-        return listed, single
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, GaussianModel):
+            return NotImplemented
+        return all(
+            getattr(self, a) == getattr(other, a) for a in ("layout", "family", "parameters")
+        )
 
-    def _ordered(self, given: Mapping[str, Any]) -> np.ndarray:
-        expected = [parameter.name for parameter in parameters_of(self._family, self.names)]
-        if unknown := [name for name in given if name not in expected]:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GaussianModel, (self.D, self.parameters, self.family, self._declared, self.n)
+
+    def __repr__(self) -> str:
+        given = {"D": self.D, "parameters": self.parameters, "family": self.family}
+        given |= {"spaces": self._declared, "n": self.n}
+        return f"GaussianModel({', '.join(f'{k}={v!r}' for k, v in given.items() if v)})"
+
+    def _repr_html_(self) -> str:
+        rows = (f"<tr><th>{k}</th><td>{v:.6g}</td></tr>" for k, v in self.parameters.items())
+        title = f"Gaussian model: the {self.family} family on {self.layout}"
+        return f"<table><caption>{title}</caption>{''.join(rows)}</table>"
+
+    @property
+    def _declared(self) -> str | None:
+        return None if self.spaces.is_default else str(self.spaces)
+
+    @cached_property
+    def _correlators(self) -> Correlators:
+        tensors, scales = evaluated(self._family, self.layout)
+        exact = ExactCouplings.of(self._values * scales, tensors)
+        return Correlators(exact, self.spaces, self.sizes)
+
+    def _comparable(self, other: GaussianModel) -> GaussianModel:
+        if not isinstance(other, GaussianModel):
+            raise InputError(f"expected another GaussianModel, not {type(other).__name__}")
+        if self.layout != other.layout:
             raise InputError(
-                f"the {self.family} family has no parameter {listing(unknown)}; "
-                f"it has {listing(expected, 13)}"
+                f"models of {self.layout} and of {other.layout} are not on the same matrices"
             )
-        if missing := [name for name in expected if name not in given]:
-            raise InputError(f"the {self.family} family also needs {listing(missing, 13)}")
-        for name, value in given.items():
-            if not isinstance(value, Real) or not np.isfinite(float(value)):
-                raise InputError(f"the parameter {name} must be a finite number, not {value!r}")
-        return np.array([given[name] for name in expected], float)
-
-    def _require_distribution(self) -> None:
-        listed = list(zip(parameters_of(self._family, self.names), self._values, strict=True))
-        largest = max(abs(value) for parameter, value in listed if parameter.degree == 2)
-        for name, (channels, _) in self._family.blocks.items():
-            block = np.zeros((len(channels) * len(self.names),) * 2)
-            for parameter, value in listed:
-                if parameter.block == name:
-                    block[parameter.position] = block[parameter.position[::-1]] = value
-            slack = ROUNDING * abs(block.diagonal()) + 16 * EPSILON * largest
-            if np.linalg.eigvalsh(block + np.diag(slack))[0] < 0:
-                fault = "is negative" if len(block) == 1 else "is not positive semidefinite"
-                raise InputError(
-                    f"these parameters are no distribution: the block {name} {fault} "
-                    f"(its least eigenvalue is {np.linalg.eigvalsh(block)[0]:.3g})"
-                )
+        return other
 
 
-@lru_cache(maxsize=8)
-def _recursion(graphs: Iterable[Observable]) -> Recursion:
-    return expectations([graph.edges for graph in graphs])
+def _by_name(numbers: Mapping[Any, float]) -> dict[str, float]:
+    if not hasattr(numbers, "items"):
+        raise InputError("expected the parameters by name, as in {'mu1': 0.5, ...}")
+    return {str(name): value for name, value in numbers.items()}
+
+
+def _arrays_in(names: Iterable[str], first: str) -> list[str]:
+    """The arrays that end the names, such as M and N in mu1_M and mu1_N when `first` is mu1."""
+    ends = [name.removeprefix(first + "_") for name in names if name.startswith(first + "_")]
+    return [] if first in names else [end for end in ends if "_" not in end]
+
+
+def _layout(D: Sizes, spaces: SpacesLike | None, names: Iterable[str]) -> Layout:
+    listed = sorted_names(names) or ("M",)
+    if spaces is None and isinstance(D, Mapping) and set(D) == set(RECTANGLE) and not listed[1:]:
+        spaces = {listed[0]: RECTANGLE}
+    return Layout.checked(as_spaces(spaces, listed if spaces is None else ()), D)
+
+
+def _present(
+    given: Mapping[str, float], names: list[str], family: Family, layout: Layout
+) -> np.ndarray:
+    """The numbers in order, with 0 for the parameters that these sizes lack."""
+    _, scales = evaluated(family, layout)
+    absent = {name: 0.0 for name, scale in zip(names, scales, strict=True) if not scale}
+    return np.where(scales, in_order({**absent, **given}, names, f"the {family.name} family"), 0.0)

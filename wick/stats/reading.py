@@ -1,70 +1,97 @@
-"""Matrices as a family admits them: finite, and where it says so symmetric with no diagonal."""
+"""Arrays as a family admits them: finite, and where it says so symmetric with no diagonal."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from array_api_compat import array_namespace
 
+from graphinv.ensemble.devices import DeviceArray as Array
+from graphinv.ensemble.devices import to_host
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
-from wick.model.blocks import diagonal
-from wick.model.families import family_named
+from wick.model.families import blocks_of, family_named
+from wick.model.passes import hollow
 
+LARGEST_SQUARE = 1e300
 # Numbers that went through text or float32 agree to about this share of their range.
 _TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
 class Reader:
-    """Gives a chunk as a new float64 array (c, m, D, D), less the constant `diagonals`."""
+    """Gives a chunk as a float64 array for each name, less the constant `diagonals`.
+
+    The arrays are where the chunk's are, and may be the caller's own: do not write to them.
+    """
 
     symmetric: bool
-    diagonals: np.ndarray | None
+    diagonals: tuple[float, ...] | None
 
     @classmethod
     def of(cls, stacks: Stacks, family: str) -> "Reader":
         kind = family_named(family)
+        blocks_of(kind, stacks.spaces)  # Refuses rectangles and vectors, in a family without them.
         if not kind.zero_diagonal:
             return cls(kind.symmetric, None)
         _, firsts = next(stacks.chunks(1))
-        return cls(True, _unbounded_as_one(np.array([first[0, :1, 0] for first in firsts], float)))
+        return cls(True, tuple(_unbounded_as_one(np.array([f[0, 0, 0] for f in firsts], float))))
 
-    def __call__(self, chunk: Stacks) -> np.ndarray:
-        matrices = np.stack(chunk.sources, axis=1, dtype=float)
-        diagonals = diagonal(matrices).copy()
-        if self.diagonals is not None:
-            diagonal(matrices)[...] = 0
+    def __call__(self, chunk: Stacks) -> tuple[Array, ...]:
+        xp = array_namespace(*chunk.sources)
         with np.errstate(over="ignore", invalid="ignore"):
-            fits = np.einsum("nxij,nxij->n", matrices, matrices) < 1e300
+            arrays = tuple(xp.astype(a, xp.float64, copy=False) for a in self.admitted(chunk))
+            flat = (array.reshape(chunk.n, -1) for array in arrays)
+            fits = to_host(sum(xp.vecdot(rows, rows) for rows in flat)) < LARGEST_SQUARE
         if not fits.all():
-            chunk.require_finite(0, list(matrices.swapaxes(0, 1)))
+            chunk.require_finite(0, [self._hollow(source) for source in chunk.sources])
             culprit = chunk.describe(int(fits.argmin()))
             raise InputError(f"the squares of {culprit} overflow float64; rescale the matrices")
+        return arrays
+
+    def admitted(self, chunk: Stacks) -> tuple[Array, ...]:
+        """The same, but perhaps in float32, and not checked for NaN or overflow."""
         if not self.symmetric:
-            return matrices
-        low, high = matrices.min(axis=(2, 3)), matrices.max(axis=(2, 3))
+            return chunk.sources
+        return tuple(self._symmetrised(chunk, place) for place in range(len(chunk.sources)))
+
+    def _hollow(self, matrices: Array) -> Array:
+        return hollow(matrices) if self.diagonals else matrices
+
+    def _symmetrised(self, chunk: Stacks, place: int) -> Array:
+        xp = array_namespace(source := chunk.sources[place])
+        matrices = self._hollow(xp.astype(source, xp.float64, copy=False))
+        gaps = matrices - matrices.mT
+        extremes = [
+            xp.min(matrices, axis=(1, 2)),
+            *(xp.max(a, axis=(1, 2)) for a in (matrices, gaps)),
+        ]
+        low, high, gap = to_host(xp.stack(extremes))
         tolerance = _TOLERANCE * (high - low) + 16 * chunk.epsilon * np.maximum(high, -low)
-        if self.diagonals is not None:
-            self._require_constant(chunk, _unbounded_as_one(diagonals), tolerance)
-        transposed = matrices.swapaxes(2, 3)
-        if (gaps := abs(matrices - transposed) > tolerance[..., None, None]).any():
-            index, name, i, j = np.argwhere(gaps)[0]
-            matrix = matrices[index, name]
+        if self.diagonals:
+            found = _unbounded_as_one(to_host(xp.linalg.diagonal(source)).astype(float))
+            _require_constant(chunk, found, self.diagonals[place], np.nan_to_num(tolerance))
+        if (gap > tolerance).any():
+            index = int((gap > tolerance).argmax())
+            matrix = to_host(matrices[index])
+            i, j = np.argwhere(abs(matrix - matrix.T) > tolerance[index])[0]
             raise InputError(
                 f"{chunk.describe(index)} is not symmetric: it has {matrix[i, j]:.6g} at "
                 f"[{i}, {j}] and {matrix[j, i]:.6g} at [{j}, {i}]; the general family takes it"
             )
-        return (matrices + transposed) / 2
+        return (matrices + matrices.mT) / 2 if gap.any() else matrices
 
-    def _require_constant(self, chunk: Stacks, found: np.ndarray, tolerance: np.ndarray) -> None:
-        assert self.diagonals is not None
-        same = np.isclose(found, self.diagonals, rtol=16 * chunk.epsilon, atol=tolerance[..., None])
-        if not same.all():
-            index, name, i = np.argwhere(~same)[0]
-            raise InputError(
-                f"the correlation family needs a constant diagonal, but {chunk.describe(index)} "
-                f"has {found[index, name, i]:.6g} at [{i}, {i}] and the first matrix starts with "
-                f"{self.diagonals[name, 0]:.6g}; the symmetric family takes a varying one"
-            )
+
+def _require_constant(
+    chunk: Stacks, found: np.ndarray, first: float, tolerance: np.ndarray
+) -> None:
+    same = np.isclose(found, first, rtol=16 * chunk.epsilon, atol=tolerance[:, None])
+    if not same.all():
+        index, i = np.argwhere(~same)[0]
+        raise InputError(
+            f"the correlation family needs a constant diagonal, but {chunk.describe(index)} "
+            f"has {found[index, i]:.6g} at [{i}, {i}] and the first matrix starts with "
+            f"{first:.6g}; the symmetric family takes a varying one"
+        )
 
 
 def _unbounded_as_one(values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,268 @@
+"""Arrays in the irreducible blocks: their coordinates, their moments, and linear maps on them.
+
+The small blocks X0 and XH come from sums of rows and columns. The large ones are never formed.
+They are the arrays themselves, symmetrised or not, less what of that lies in the small blocks.
+So all here takes O(D^2) a matrix.
+
+`arrays` has one array (..., n, *shape) for each name of the layout, in NumPy or on a device.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations_with_replacement
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from graphinv.ensemble.devices import DeviceArray as Array
+from graphinv.ensemble.devices import to_host
+from graphinv.graphs import Spaces
+from wick.model.blocks import Blocks
+from wick.model.families import GENERAL, Kind, Row, blocks_of
+from wick.model.layout import Layout
+from wick.model.passes import Margins, beside, overlaps, with_diagonal
+
+_SMALL = ("X0", "XH")
+_ON_SQUARES = {"X2": (0.5, 0.5), "X3": (0.5, -0.5)}
+
+
+def coordinates(layout: Layout, arrays: Sequence[Array]) -> dict[str, Array]:
+    """sum_ij Ea_ij M_ij as (..., n, rows, 1), and sum_ijq F_pq Ta_ij,q M_ij as (..., n, rows, D)."""
+    found = _coordinates(layout, _margins(layout, arrays))
+    return {name: array_namespace(rows).moveaxis(rows, -3, -2) for name, rows in found.items()}
+
+
+def transform(
+    layout: Layout,
+    arrays: Sequence[Array],
+    maps: Mapping[str, np.ndarray],
+    mean: np.ndarray | None = None,
+) -> list[Array]:
+    """Multiply the rows of each block by its map (..., rows, rows), or by 0, and add `mean`.
+
+    These are all the linear maps that commute with the permutations. The roots of a model's blocks
+    turn white noise into samples, and their inverses turn samples into white noise.
+    """
+    margins, small = _margins(layout, arrays), {}
+    large = {name: part for name, part in _large_blocks(layout.spaces).items() if name in maps}
+    for name, rows in _coordinates(layout, margins).items():
+        # What the large blocks' maps will do to this block, by acting on whole arrays, is undone.
+        matrix = maps.get(name, np.zeros((rows.shape[-3],) * 2))
+        for other, part in large.items():
+            share, places = part.shares[name]
+            matrix = matrix - share * (places @ maps[other] @ places.T)
+        mixed = beside(rows, matrix) @ rows.reshape(*rows.shape[:-2], -1)
+        small[name] = mixed.reshape(*mixed.shape[:-1], *rows.shape[-2:])
+    if mean is not None:
+        small["X0"] = small["X0"] + beside(small["X0"], mean[..., None, None])
+    results = _from_coordinates(layout, small)
+    terms: dict[tuple[int, int, int], np.ndarray] = {}
+    for name, part in large.items():
+        owners = layout.owners[name]
+        for turn, r, c in np.argwhere(part.weights):
+            key, weight = (owners[r], owners[c], turn), part.weights[turn, r, c]
+            terms[key] = terms.get(key, 0) + weight * maps[name][..., r, c, None, None, None]
+    for (target, source, turn), weight in terms.items():
+        if weight.any():
+            matrices = margins[source].matrices
+            results[target] += beside(matrices, weight) * (matrices.mT if turn else matrices)
+    return _as_arrays(layout, results)
+
+
+def shifted(layout: Layout, arrays: Sequence[Array], mean: np.ndarray) -> list[Array]:
+    """New arrays, with the invariant ones added whose coordinates are `mean` (..., rows of X0)."""
+    results, scalars = [], _by_channel(layout, {"X0": mean[..., None, None]})
+    for name, matrices in zip(layout.names, _as_matrices(layout, arrays), strict=True):
+        level, extra = _levels(scalars[name], *matrices.shape[-2:])
+        result = matrices + beside(matrices, level[..., None])
+        results.append(result if extra is None else with_diagonal(result, beside(result, extra)))
+    return _as_arrays(layout, results)
+
+
+def draw(
+    layout: Layout,
+    maps: Mapping[str, np.ndarray],
+    n: int,
+    generator: np.random.Generator,
+    mean: np.ndarray | None = None,
+) -> list[np.ndarray]:
+    """`transform` of n arrays of white noise for each name. A larger n starts with the same."""
+    ends = np.cumsum([np.prod(shape) for shape in layout.shapes])
+    parts = np.split(generator.standard_normal((n, layout.entries)), ends[:-1], axis=1)
+    noise = [part.reshape(n, *shape) for part, shape in zip(parts, layout.shapes, strict=True)]
+    return transform(layout, noise, maps, mean)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Of n arrays for each name: the mean, and for each block the sums of products about it."""
+
+    n: int
+    layout: Layout
+    mean: np.ndarray
+    sums: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, layout: Layout, arrays: Sequence[Array]) -> Moments:
+        margins, xp = _margins(layout, arrays), array_namespace(*arrays)
+        small = _coordinates(layout, margins)
+        mean = xp.mean(small["X0"], axis=-2, keepdims=True)
+        small["X0"] = small["X0"] - mean
+        flat = {name: rows.reshape(*rows.shape[:-2], -1) for name, rows in small.items()}
+        sums = {name: to_host(rows @ rows.mT) for name, rows in flat.items()}
+
+        @cache
+        def overlap(x: int, y: int, turn: bool) -> np.ndarray:
+            second = margins[y].turned() if turn else margins[y]
+            return to_host(xp.sum(overlaps(margins[x], second), axis=-2))
+
+        for name, part in _large_blocks(layout.spaces).items():
+            owners, odd = layout.owners[name], int(layout.blocks[name].kind == "X3")
+            sums[name] = total = np.empty((*mean.shape[:-3], len(owners), len(owners)))
+            for r, c in combinations_with_replacement(range(len(owners)), 2):
+                both = overlap(owners[r], owners[c], part.weights[0, r, c] == 0)
+                total[..., r, c] = total[..., c, r] = both[..., odd]
+            # The overlaps are of centred arrays, which have nothing in X0.
+            for other in list(flat)[1:]:
+                share, places = part.shares[other]
+                total -= places.T @ (share * sums[other]) @ places
+        ordered = {name: sums[name] for name in layout.blocks}
+        return cls(small["X0"].shape[-2], layout, to_host(mean[..., 0, 0]), ordered)
+
+    def merge(self, other: Moments) -> Moments:
+        n, step = self.n + other.n, other.mean - self.mean
+        sums = {block: self.sums[block] + other.sums[block] for block in self.sums}
+        sums["X0"] += step[..., None] * step[..., None, :] * (self.n * other.n / n)
+        return Moments(n, self.layout, self.mean + step * (other.n / n), sums)
+
+    def blocks(self) -> Blocks:
+        counts = {name: self.n * size or np.inf for name, size in self.layout.dimensions.items()}
+        return Blocks(self.mean, {name: self.sums[name] / counts[name] for name in counts})
+
+
+class _Large(NamedTuple):
+    """A large block, with whole arrays standing in for its rows.
+
+    Row r meets the array of row c with `weights[0, r, c]`, and its transpose with `weights[1, r, c]`.
+    `shares` has, for each small block, the same weights between its rows, and a 0/1 matrix that
+    says whose those rows are.
+    """
+
+    weights: np.ndarray
+    shares: dict[str, tuple[np.ndarray, np.ndarray]]
+
+
+@cache
+def _large_blocks(spaces: Spaces) -> dict[str, _Large]:
+    def channel(row: Row, turn: bool) -> tuple[str, str]:
+        """Transposing exchanges the column sums with the row sums."""
+        block, label = row.channel[:2]
+        return block, {"1": "2", "2": "1"}.get(label, label) if turn and block == "XH" else label
+
+    blocks, found = blocks_of(GENERAL, spaces), {}
+    small = {name: block.rows for name, block in blocks.items() if block.kind in _SMALL}
+    for name, block in blocks.items():
+        if name in small:
+            continue
+        arrays, shares = [row.array for row in block.rows], {}
+        alike = np.array([[spaces[x] == spaces[y] for y in arrays] for x in arrays])
+        weights = (
+            np.multiply.outer(_ON_SQUARES[block.kind], alike)
+            if block.kind in _ON_SQUARES
+            else np.array([alike, ~alike], float)
+        )
+        for other, rows in small.items():
+            places = np.array([[row.array == x for x in arrays] for row in rows], float)
+            meets = [
+                [[channel(a, False) == channel(b, t) for b in rows] for a in rows]
+                for t in (False, True)
+            ]
+            shares[other] = ((places @ weights @ places.T) * meets).sum(axis=0), places
+        found[name] = _Large(weights, shares)
+    return found
+
+
+def _as_matrices(layout: Layout, arrays: Sequence[Array]) -> list[Array]:
+    """A vector is a matrix of one row."""
+    return [
+        a if len(s) == 2 else a[..., None, :] for a, s in zip(arrays, layout.shapes, strict=True)
+    ]
+
+
+def _as_arrays(layout: Layout, matrices: Sequence[Array]) -> list[Array]:
+    return [
+        m if len(s) == 2 else m[..., 0, :] for m, s in zip(matrices, layout.shapes, strict=True)
+    ]
+
+
+def _margins(layout: Layout, arrays: Sequence[Array]) -> list[Margins]:
+    pairs = zip(_as_matrices(layout, arrays), layout.spaces.values(), strict=True)
+    return [Margins.of(matrices, Kind.of(axes) is Kind.SQUARE) for matrices, axes in pairs]
+
+
+def _coordinates(layout: Layout, margins: Sequence[Margins]) -> dict[str, Array]:
+    """Each small block as (..., rows, n, width)."""
+    found, xp = {}, array_namespace(margins[0].centres)
+    for name, (matrices, centres, columns, rows, diagonal) in zip(
+        layout.names, margins, strict=True
+    ):
+        R, C = matrices.shape[-2:]
+        extra = centres[..., 1:] - centres[..., :1]
+        found[name] = {
+            ("X0", "1"): centres[..., :1] * sqrt(R * C) + extra,
+            ("X0", "2"): extra * sqrt(R - 1),
+            ("XH", "1"): columns / sqrt(R),
+            ("XH", "2"): rows / sqrt(C),
+            ("XH", "3"): (diagonal - (rows + columns) / R) * _T3_norm(R)
+            if diagonal.shape[-1]
+            else rows,
+        }
+    return {
+        name: xp.stack([found[row.array][row.channel[:2]] for row in block.rows], axis=-3)
+        for name, block in layout.blocks.items()
+        if block.kind in _SMALL
+    }
+
+
+def _from_coordinates(layout: Layout, small: Mapping[str, Array]) -> list[Array]:
+    """The matrices that have these coordinates, and nothing in the large blocks."""
+    results = []
+    for shape, found in zip(layout.shapes, _by_channel(layout, small).values(), strict=True):
+        R, C = (1, *shape)[-2:]
+        level, extra = _levels(found, R, C)
+        columns = found["XH", "1"] / sqrt(R) + level
+        rows = found.get(("XH", "2"), 0 * level) / sqrt(C)
+        if extra is None:
+            results.append(rows[..., None] + columns[..., None, :])
+        else:
+            third = found["XH", "3"] * _T3_norm(R)
+            matrices = (rows - third / R)[..., None] + (columns - third / R)[..., None, :]
+            results.append(with_diagonal(matrices, third + extra))
+    return results
+
+
+def _by_channel(
+    layout: Layout, small: Mapping[str, Array]
+) -> dict[str, dict[tuple[str, ...], Array]]:
+    found: dict[str, dict[tuple[str, ...], Array]] = {name: {} for name in layout.names}
+    for name, rows in small.items():
+        for place, row in enumerate(layout.blocks[name].rows):
+            found[row.array][row.channel[:2]] = rows[..., place, :, :]
+    return found
+
+
+def _levels(found: Mapping[tuple[str, ...], Array], R: int, C: int) -> tuple[Array, Array | None]:
+    """The a and b of a J + b I, from its coordinates in X0. Only squares have a b."""
+    if ("X0", "2") not in found:
+        return found["X0", "1"] / sqrt(R * C), None
+    extra = found["X0", "2"] / (sqrt(R - 1) or np.inf)
+    return (found["X0", "1"] - extra) / R, extra
+
+
+def _T3_norm(D: int) -> float:
+    return sqrt(D / (D - 2)) if D > 2 else 0.0

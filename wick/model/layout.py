@@ -1,0 +1,102 @@
+"""Named arrays with their spaces and sizes, and the irreducible blocks that these give."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from numbers import Integral
+
+import numpy as np
+
+from graphinv.ensemble.stacks import Stacks
+from graphinv.errors import InputError
+from graphinv.graphs import Spaces, size_symbol
+from graphinv.graphs.spaces import DEFAULT_SPACE
+from wick.model.families import GENERAL, Block, Names, Row, blocks_of
+
+Sizes = int | Mapping[str, int]
+"""The size of the one space, or of each by name."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a model is a model of. Its blocks are those of the general family."""
+
+    spaces: Spaces
+    sizes: Mapping[str, int]
+
+    def __hash__(self) -> int:
+        return hash((self.spaces, frozenset(self.sizes.items())))
+
+    @classmethod
+    def of(cls, stacks: Stacks) -> Layout:
+        return cls.checked(stacks.spaces, stacks.sizes)
+
+    @classmethod
+    def checked(cls, spaces: Spaces, D: Sizes) -> Layout:
+        """From sizes as users give them."""
+        given = D if isinstance(D, Mapping) else {spaces.spaces[0]: D}
+        sizes = {DEFAULT_SPACE if space == "D" else space: size for space, size in given.items()}
+        if sizes.keys() != set(spaces.spaces):
+            example = (
+                {space or "D": 10 for space in spaces.spaces} if len(spaces.spaces) > 1 else 10
+            )
+            raise InputError(f"got D={D!r}; give the size of each space, as in D={example}")
+        whole = all(isinstance(size, Integral) and size > 0 for size in sizes.values())
+        if not whole or max(sizes.values()) < 2:
+            raise InputError(
+                f"a model needs whole sizes and something to permute: D must be at least 2, not {D!r}"
+            )
+        return cls(spaces, {space: int(sizes[space]) for space in spaces.spaces})
+
+    def __str__(self) -> str:
+        arrays = ", ".join(self.names) if self.spaces.is_default else self.spaces
+        sizes = (f"{size_symbol(space)} = {size}" for space, size in self.sizes.items())
+        return f"{arrays} at {', '.join(sizes)}"
+
+    @cached_property
+    def names(self) -> Names:
+        return tuple(self.spaces)
+
+    @cached_property
+    def shapes(self) -> tuple[tuple[int, ...], ...]:
+        return tuple(self.spaces.shapes(self.sizes).values())
+
+    @property
+    def entries(self) -> int:
+        """Of all the arrays together."""
+        return sum(map(prod, self.shapes))
+
+    @cached_property
+    def blocks(self) -> dict[str, Block]:
+        return blocks_of(GENERAL, self.spaces)
+
+    @property
+    def rows(self) -> dict[str, tuple[Row, ...]]:
+        return {name: block.rows for name, block in self.blocks.items()}
+
+    @cached_property
+    def owners(self) -> dict[str, np.ndarray]:
+        """For each row of each block, the place of its array among the names."""
+        places = {name: place for place, name in enumerate(self.names)}
+        return {name: np.array([places[r.array] for r in rows]) for name, rows in self.rows.items()}
+
+    @cached_property
+    def dimensions(self) -> dict[str, int]:
+        """Of each block's representation, which is 0 in spaces too small to have it."""
+        return {name: self._dimension(block) for name, block in self.blocks.items()}
+
+    def by_array(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Sum numbers for the rows of some blocks over the rows of each array."""
+        sums = [np.bincount(self.owners[b], values[b], len(self.names)) for b in values]
+        return np.sum(sums, axis=0)
+
+    def _dimension(self, block: Block) -> int:
+        standard = [self.sizes[space] - 1 for space in block.spaces]
+        if block.kind == "X2":
+            return max((standard[0] + 1) * (standard[0] - 2) // 2, 0)
+        if block.kind == "X3":
+            return standard[0] * (standard[0] - 1) // 2
+        return prod(standard)
