@@ -8,8 +8,7 @@ import typer
 import wick
 from graphinv import io
 from graphinv.cli import Data, Output, Seed, Workers, note, require_writable
-from graphinv.ensemble.ensemble import Ensemble
-from wick.cli.options import FamilyOption, Grouping
+from wick.cli.options import FamilyOption, Grouping, SpacesOption
 
 ModelFile = Annotated[Path, typer.Argument(help="A model, as `wick fit -o FILE.json` writes it.")]
 
@@ -19,6 +18,7 @@ def fit(
     grouping: Grouping,
     output: Output,
     family: FamilyOption = None,
+    spaces: SpacesOption = None,
     workers: Workers = None,
 ) -> None:
     """Fit the Gaussian model. With -o FILE.json, save it for the other commands."""
@@ -27,7 +27,7 @@ def fit(
 
     datasets = data.datasets()
     split = Split(**grouping.keywords())
-    table = estimates(datasets, len(datasets) > 1, family, split, workers)
+    table = estimates(datasets, len(datasets) > 1, family, split, workers, spaces)
     output.write(table, json=lambda: _model_data(table))
 
 
@@ -46,27 +46,34 @@ def sample(
             "--output",
             "-o",
             metavar="FILE",
-            help="A .npz, .npy, .txt or .h5 file. Several matrices give FILE_M, FILE_N and so on.",
+            help="A .npz, .npy, .txt or .h5 file. Several arrays give FILE_M, FILE_N and so on.",
         ),
     ],
     count: Annotated[
         int, typer.Option("--count", "-n", metavar="N", min=1, help="The number of matrices.")
     ] = 100,
     seed: Seed = 0,
+    workers: Workers = None,
 ) -> None:
     """Draw matrices from a saved model."""
     require_writable(path)
-    drawn = wick.GaussianModel.load(model).sample(count, seed)
+    drawn = wick.GaussianModel.load(model).sample(count, seed, workers=workers)
     if isinstance(drawn, dict):
         files = {path.with_stem(f"{path.stem}_{name}"): stack for name, stack in drawn.items()}
     else:
         files = {path: drawn}
     for file, stack in files.items():
-        io.save(file, Ensemble(stack))
-        note(f"Wrote {file}: n = {count:,}, D = {stack.shape[-1]}")
+        io.save(file, stack)
+        note(f"Wrote {file}: n = {count:,}, of shape {' x '.join(map(str, stack.shape[1:]))}")
 
 
-def distance(first: ModelFile, second: ModelFile, output: Output) -> None:
+def distance(
+    first: ModelFile,
+    second: ModelFile,
+    output: Output,
+    kl: Annotated[bool, typer.Option("--kl", help="Give KL(FIRST || SECOND), in nats.")] = False,
+) -> None:
     """Give the 2-Wasserstein distance between two saved models."""
-    value = wick.GaussianModel.load(first).wasserstein(wick.GaussianModel.load(second))
-    output.write({"wasserstein": [value]}, text=lambda: f"{value:.10g}")
+    ours, theirs = wick.GaussianModel.load(first), wick.GaussianModel.load(second)
+    name, value = ("kl", ours.kl(theirs)) if kl else ("wasserstein", ours.wasserstein(theirs))
+    output.write({name: [value]}, text=lambda: f"{value:.10g}")

@@ -17,7 +17,15 @@ FamilyOption = Annotated[
         "--family",
         metavar="NAME",
         help="general (the default; 13 parameters), symmetric (9), five (5), correlation (4) "
-        "or iid (2).",
+        "or iid (2). The first and the last take any spaces.",
+    ),
+]
+SpacesOption = Annotated[
+    str | None,
+    typer.Option(
+        "--spaces",
+        metavar="TEXT",
+        help="Which axes are permuted together, as in 'A(hidden,in) b(hidden)'.",
     ),
 ]
 
@@ -37,6 +45,10 @@ class Grouping:
             "a header, a column `label` and a column for each grouping. `none` pools all axes.",
         ),
     ] = None
+    by_column: Annotated[
+        list[str] | None,
+        typer.Option("--by-column", metavar="NAME", help="A column of --by to use. Repeatable."),
+    ] = None
     clusters: Annotated[
         str | None,
         typer.Option(
@@ -44,6 +56,10 @@ class Grouping:
             metavar="AXES|FILE",
             help="Matrices that are not independent of each other, given as for --by.",
         ),
+    ] = None
+    cluster_column: Annotated[
+        list[str] | None,
+        typer.Option("--cluster-column", metavar="NAME", help="The same for --clusters."),
     ] = None
     block_length: Annotated[
         int | None,
@@ -57,15 +73,21 @@ class Grouping:
 
     def keywords(self) -> dict[str, Any]:
         """The arguments of `wick.gaussianity` and `wick.parameter_table`."""
-        by, clusters = _labelling("--by", self.by), _labelling("--clusters", self.clusters)
+        by = _labelling("--by", self.by, self.by_column)
+        clusters = _labelling("--clusters", self.clusters, self.cluster_column)
         return {"by": by, "clusters": clusters, "block_length": self.block_length}
 
 
-def _labelling(option: str, text: str | None) -> Any:
+def _labelling(option: str, text: str | None, columns: list[str] | None) -> Any:
+    if text is not None and os.path.exists(text):
+        table = _read_groups(text)
+        if unknown := [name for name in columns or () if name not in table]:
+            raise InputError(f"{text} has no column {listing(unknown)}, only {listing(table)}")
+        return {name: table[name].tolist() for name in ["label", *columns]} if columns else table
+    if columns:
+        raise InputError(f"a column is chosen from a table; give one with {option} FILE")
     if text is None:
         return None
-    if os.path.exists(text):
-        return _read_groups(text)
     if text.lower() == "none":
         return {} if option == "--by" else None
     axes = [_AXIS.fullmatch(word) for word in text.split(",")]

@@ -17,9 +17,10 @@ from graphinv.errors import InputError, LimitError
 from graphinv.graphs import (
     ObservablesLike,
     Polynomial,
+    PolynomialLike,
     Spaces,
     SpacesLike,
-    as_observables,
+    as_quantity,
     as_spaces,
     size_symbol,
 )
@@ -82,7 +83,7 @@ class GaussianModel:
 
     @classmethod
     def from_action(
-        cls, S: ObservablesLike, D: Sizes, family: str = "general", spaces: SpacesLike | None = None
+        cls, S: PolynomialLike, D: Sizes, family: str = "general", spaces: SpacesLike | None = None
     ) -> GaussianModel:
         """The model whose density is proportional to exp(-S), for a polynomial of degree 2.
 
@@ -93,11 +94,9 @@ class GaussianModel:
             >>> round(model.parameters["mean"], 9), round(model.parameters["variance"], 9)
             (0.25, 0.25)
         """
-        listed, single = as_observables(S)
-        if not single:
-            raise InputError("an action is one polynomial, as in '0.5 ij,ij - ii'; add its terms")
-        kind, layout = family_named(family), _layout(D, spaces, listed[0].names)
-        return cls.from_values(action.values_of_action(listed[0], kind, layout), kind, layout)
+        polynomial, kind = as_quantity(S), family_named(family)
+        layout = _layout(D, spaces, polynomial.names)
+        return cls.from_values(action.values_of_action(polynomial, kind, layout), kind, layout)
 
     @classmethod
     def from_couplings(
@@ -209,6 +208,24 @@ class GaussianModel:
     def covariance(self, observables: ObservablesLike) -> Any:
         """<A B> - <A><B> for each pair, as (k, k). One observable gives its variance."""
         return self._correlators.covariance(observables)
+
+    def cumulant(self, observables: ObservablesLike) -> float:
+        """The joint cumulant of a list of observables, exact until one rounding at the end."""
+        return self._correlators.cumulant(observables)
+
+    def series(self, O: ObservablesLike, V: ObservablesLike, order: int) -> np.ndarray:  # noqa: E741
+        """The coefficients of 1, g, ..., g^order in <O> under the action S + g V."""
+        return self._correlators.series(O, V, order)
+
+    def normal_ordered(self, observables: ObservablesLike) -> Polynomial | list[Polynomial]:
+        """:O:, which is O less all its contractions under this model."""
+        return self._correlators.normal_ordered(observables)
+
+    def schwinger_dyson(
+        self, observables: ObservablesLike, interaction: ObservablesLike | None = None
+    ) -> list[Polynomial]:
+        """Polynomials whose expectation vanishes, under the action S or S + `interaction`."""
+        return self._correlators.schwinger_dyson(observables, interaction)
 
     def sample(
         self, n: int, seed: int | np.random.Generator | None = 0, *, workers: int | None = None
