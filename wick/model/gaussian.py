@@ -213,18 +213,20 @@ class GaussianModel:
         """The joint cumulant of a list of observables, exact until one rounding at the end."""
         return self._correlators.cumulant(observables)
 
-    def series(self, O: ObservablesLike, V: ObservablesLike, order: int) -> np.ndarray:  # noqa: E741
+    def series(
+        self, observables: ObservablesLike, interaction: ObservablesLike, order: int = 1
+    ) -> np.ndarray:
         """The coefficients of 1, g, ..., g^order in <O> under the action S + g V."""
-        return self._correlators.series(O, V, order)
+        return self._correlators.series(observables, interaction, order)
 
     def normal_ordered(self, observables: ObservablesLike) -> Polynomial | list[Polynomial]:
-        """:O:, which is O less all its contractions under this model."""
+        """:O:, which is O less its means and its contractions with itself."""
         return self._correlators.normal_ordered(observables)
 
     def schwinger_dyson(
         self, observables: ObservablesLike, interaction: ObservablesLike | None = None
     ) -> list[Polynomial]:
-        """Polynomials whose expectation vanishes, under the action S or S + `interaction`."""
+        """Polynomials whose expectations vanish under S + V; see `wick.schwinger_dyson`."""
         return self._correlators.schwinger_dyson(observables, interaction)
 
     def sample(

@@ -9,6 +9,7 @@ So all here takes O(D^2) a matrix.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -25,7 +26,10 @@ from graphinv.graphs import Spaces
 from wick.model.blocks import Blocks
 from wick.model.families import GENERAL, Kind, Row, blocks_of
 from wick.model.layout import Layout
-from wick.model.passes import Margins, beside, overlaps, with_diagonal
+from wick.model.passes import Margins, Term, assembled, beside, overlaps, white_noise, with_diagonal
+
+_Channels = dict[tuple[str, str], Array]
+"""One array's coordinates, by the block and the label of each channel."""
 
 _SMALL = ("X0", "XH")
 _ON_SQUARES = {"X2": (0.5, 0.5), "X3": (0.5, -0.5)}
@@ -60,17 +64,16 @@ def transform(
         small[name] = mixed.reshape(*mixed.shape[:-1], *rows.shape[-2:])
     if mean is not None:
         small["X0"] = small["X0"] + beside(small["X0"], mean[..., None, None])
-    results = _from_coordinates(layout, small)
-    terms: dict[tuple[int, int, int], np.ndarray] = {}
+    weights: list[dict[tuple[int, bool], np.ndarray]] = [defaultdict(int) for _ in margins]
     for name, part in large.items():
         owners = layout.owners[name]
         for turn, r, c in np.argwhere(part.weights):
-            key, weight = (owners[r], owners[c], turn), part.weights[turn, r, c]
-            terms[key] = terms.get(key, 0) + weight * maps[name][..., r, c, None, None, None]
-    for (target, source, turn), weight in terms.items():
-        if weight.any():
-            matrices = margins[source].matrices
-            results[target] += beside(matrices, weight) * (matrices.mT if turn else matrices)
+            weight = part.weights[turn, r, c] * maps[name][..., r, c, None]
+            weights[owners[r]][owners[c], bool(turn)] += weight
+    results, by_array = [], _by_channel(layout, small).values()
+    for own, found, shape in zip(weights, by_array, layout.shapes, strict=True):
+        terms = [Term(margins[x].matrices, turn, w) for (x, turn), w in own.items() if w.any()]
+        results.append(_from_coordinates(found, terms, *(1, *shape)[-2:]))
     return _as_arrays(layout, results)
 
 
@@ -93,7 +96,7 @@ def draw(
 ) -> list[np.ndarray]:
     """`transform` of n arrays of white noise for each name. A larger n starts with the same."""
     ends = np.cumsum([np.prod(shape) for shape in layout.shapes])
-    parts = np.split(generator.standard_normal((n, layout.entries)), ends[:-1], axis=1)
+    parts = np.split(white_noise(generator, n, layout.entries), ends[:-1], axis=1)
     noise = [part.reshape(n, *shape) for part, shape in zip(parts, layout.shapes, strict=True)]
     return transform(layout, noise, maps, mean)
 
@@ -229,34 +232,26 @@ def _coordinates(layout: Layout, margins: Sequence[Margins]) -> dict[str, Array]
     }
 
 
-def _from_coordinates(layout: Layout, small: Mapping[str, Array]) -> list[Array]:
-    """The matrices that have these coordinates, and nothing in the large blocks."""
-    results = []
-    for shape, found in zip(layout.shapes, _by_channel(layout, small).values(), strict=True):
-        R, C = (1, *shape)[-2:]
-        level, extra = _levels(found, R, C)
-        columns = found["XH", "1"] / sqrt(R) + level
-        rows = found.get(("XH", "2"), 0 * level) / sqrt(C)
-        if extra is None:
-            results.append(rows[..., None] + columns[..., None, :])
-        else:
-            third = found["XH", "3"] * _T3_norm(R)
-            matrices = (rows - third / R)[..., None] + (columns - third / R)[..., None, :]
-            results.append(with_diagonal(matrices, third + extra))
-    return results
+def _from_coordinates(found: _Channels, terms: list[Term], R: int, C: int) -> Array:
+    """The sum of the terms and of the matrices that have these coordinates in the small blocks."""
+    level, extra = _levels(found, R, C)
+    columns = found["XH", "1"] / sqrt(R) + level
+    rows = found.get(("XH", "2"), 0 * level) / sqrt(C)
+    if extra is None:
+        return assembled(rows, columns, terms)
+    third = found["XH", "3"] * _T3_norm(R)
+    return with_diagonal(assembled(rows - third / R, columns - third / R, terms), third + extra)
 
 
-def _by_channel(
-    layout: Layout, small: Mapping[str, Array]
-) -> dict[str, dict[tuple[str, ...], Array]]:
-    found: dict[str, dict[tuple[str, ...], Array]] = {name: {} for name in layout.names}
+def _by_channel(layout: Layout, small: Mapping[str, Array]) -> dict[str, _Channels]:
+    found: dict[str, _Channels] = {name: {} for name in layout.names}
     for name, rows in small.items():
         for place, row in enumerate(layout.blocks[name].rows):
             found[row.array][row.channel[:2]] = rows[..., place, :, :]
     return found
 
 
-def _levels(found: Mapping[tuple[str, ...], Array], R: int, C: int) -> tuple[Array, Array | None]:
+def _levels(found: _Channels, R: int, C: int) -> tuple[Array, Array | None]:
     """The a and b of a J + b I, from its coordinates in X0. Only squares have a b."""
     if ("X0", "2") not in found:
         return found["X0", "1"] / sqrt(R * C), None

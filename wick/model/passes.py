@@ -1,8 +1,10 @@
-"""The sums over all entries that a model needs: compiled for NumPy, and on its device for others.
+"""The passes over all entries that a model needs: compiled for NumPy, and on its device for others.
 
 Matrices are (..., R, C). Each is centred first, so that a large mean costs no digits.
 """
 
+from collections.abc import Iterable
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +66,10 @@ def overlaps(first: Margins, second: Margins) -> Array:
         A, B = (_for_kernels(m.matrices, *shape) for m in (first, second))
         a, b = (m.centres.reshape(-1, 2) for m in (first, second))
         sums = np.zeros_like(a)
-        (kernels.overlaps_of_squares if D else kernels.overlaps_of_rectangles)(A, a, B, b, sums)
+        if D:
+            kernels.overlaps_of_squares(A, a, None if second is first else B, b, sums)
+        else:
+            kernels.overlaps_of_rectangles(A, a, B, b, sums)
         return sums.reshape(*batch, 2)
     xp = array_namespace(first.matrices)
     A = _centred(first.matrices, first.centres, D)
@@ -74,6 +79,40 @@ def overlaps(first: Margins, second: Margins) -> Array:
         return xp.stack([total, 0 * total], axis=-1)
     parts = [xp.sum(f(A, A.mT) * f(B, B.mT), axis=(-2, -1)) for f in (xp.add, xp.subtract)]
     return xp.stack(parts, axis=-1) / 4
+
+
+class Term(NamedTuple):
+    """Matrices (..., n, R, C), or with `turn` their transposes, times a weight (..., 1)."""
+
+    matrices: Array
+    turn: bool
+    weight: np.ndarray
+
+
+def assembled(rows: Array, columns: Array, terms: Iterable[Term]) -> Array:
+    """The matrices rows_i + columns_j + the sum of the terms."""
+    if not isinstance(rows, np.ndarray):
+        total = rows[..., None] + columns[..., None, :]
+        for matrices, turn, weight in terms:
+            total += beside(total, weight[..., None, None]) * (matrices.mT if turn else matrices)
+        return total
+    from wick.model import kernels
+
+    batch, R, C = rows.shape[:-1], rows.shape[-1], columns.shape[-1]
+    total = np.empty((prod(batch), R, C))
+    kernels.outer_sums(_for_kernels(rows, R), _for_kernels(columns, C), total)
+    for matrices, turn, weight in terms:
+        shape = matrices.shape[-2:]
+        source = _for_kernels(np.broadcast_to(matrices, (*batch, *shape)), *shape)
+        kernels.add_scaled(source, _for_kernels(np.broadcast_to(weight, batch)), turn, total)
+    return total.reshape(*batch, R, C)
+
+
+def white_noise(generator: np.random.Generator, *shape: int) -> np.ndarray:
+    from wick.model import kernels
+
+    kernels.fill_normal(generator, noise := np.empty(prod(shape)))
+    return noise.reshape(shape)
 
 
 def with_diagonal(matrices: Array, added: Array) -> Array:
