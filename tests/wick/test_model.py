@@ -1,5 +1,6 @@
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,9 @@ from hypothesis import strategies as st
 import graphinv as gi
 import wick
 from tests.wick.isserlis import FAMILY_PARAMETERS, dense, family_model, isserlis, random_model
+from tests.wick.orbits import random_arrays
 
+RELEASED = Path(__file__).parents[1] / "released"
 FAMILIES = ["general", *FAMILY_PARAMETERS]
 
 
@@ -154,7 +157,7 @@ def test_version_1_files_open_and_others_say_why_not(tmp_path):
     path.write_text(json.dumps(saved), "utf-8-sig")
     assert wick.GaussianModel.load(path).expect("ij,ij") == pytest.approx(45)
     for text, message in [
-        (json.dumps(saved | {"version": 2}), "format version 2"),
+        (json.dumps(saved | {"version": 3}), "format version 3"),
         (json.dumps(saved)[:-5], "not a model in JSON"),
         ("[]", "expected a model"),
     ]:
@@ -202,3 +205,97 @@ def test_bad_matrices_are_named():
 def test_absent_parameters_may_be_left_out():
     model = random_model(3)
     assert wick.GaussianModel(3, {k: v for k, v in model.parameters.items() if k != "X2"}) == model
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("model-*.json")), ids=lambda path: path.stem)
+def test_released_models_open_and_are_written_as_they_were(path):
+    expected = json.loads((RELEASED / "expected.json").read_text("utf-8"))["models"][path.name]
+    model = wick.GaussianModel.load(path)
+    assert model.expect(expected["observable"]) == pytest.approx(expected["expectation"], rel=1e-11)
+    assert json.dumps(model.to_dict()) == json.dumps(json.loads(path.read_text("utf-8")))
+
+
+def test_a_fit_remembers_how_many_matrices_it_had():
+    models = wick.fit(noise(7, 4, 4), family="five", by=list("aabbbbb"))
+    assert [model.general().n for model in models.values()] == [2, 5]
+    assert wick.GaussianModel.from_dict(models["b"].to_dict()).n == 5
+    assert random_model(4).n is None
+    with pytest.raises(gi.InputError, match="number of matrices"):
+        wick.GaussianModel.from_dict(models["b"].to_dict() | {"n": "many"})
+
+
+def test_threads_change_no_digit():
+    model = random_model(40, names=("M", "N"))
+    one, three = (model.sample(700, seed=5, workers=workers) for workers in (1, 3))
+    assert all(np.array_equal(one[name], three[name]) for name in "MN")
+    assert len(np.unique(one["M"][:, 0, 1])) == 700
+    assert wick.fit(one, workers=1) == wick.fit(one, workers=3)
+    assert np.array_equal(model.logpdf(one, workers=1), model.logpdf(one, workers=3))
+    generator = np.random.default_rng(0)
+    assert not np.array_equal(*(model.sample(1, generator)["M"] for _ in range(2)))
+
+
+@pytest.mark.parametrize("D", [5, 6, 7, 8, 13])
+def test_the_large_blocks_at_every_remainder_of_four(D):
+    stacks = {"M": noise(3, D, D).astype(np.float32), "N": noise(3, D, D, seed=1)}
+    listed = ["M_ij M_ij", "M_ij M_ji", "M_ij N_ij", "M_ij N_ji"]
+    model = wick.fit(stacks)
+    assert model.expect(listed) == pytest.approx(gi.evaluate(listed, stacks).mean(axis=0), rel=1e-6)
+
+
+def test_a_nearly_symmetric_ensemble_keeps_its_small_antisymmetric_part():
+    large, small = noise(30, 9, 9), noise(30, 9, 9, seed=1)
+    F = np.eye(9) - 1 / 9
+    even, odd = F @ (large + large.mT) @ F, F @ (small - small.mT) @ F
+    expected = wick.fit(odd).parameters["X3"] * 1e-10
+    assert wick.fit(even + 1e-5 * odd).parameters["X3"] == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("n", [2, 3, 200])
+@pytest.mark.parametrize("family", ["general", "symmetric"])
+def test_a_block_that_holds_only_the_rounding_of_text_is_empty(n, family):
+    for seed in range(8):
+        weights = noise(n, 7, 7, seed=seed)
+        weights = weights + weights.mT
+        laplacians = np.eye(7) * weights.sum(axis=2, keepdims=True) - weights
+        text = gi.Ensemble(laplacians.round(6), resolution=1e-6)
+        exact, rounded = wick.fit(laplacians, family=family), wick.fit(text, family=family)
+        assert rounded.parameters["XH_11"] == rounded.parameters["X0_11"] == 0
+        assert rounded.entropy() == pytest.approx(exact.entropy(), abs=1e-3)
+        assert np.isfinite(rounded.logpdf(text)).all()
+
+
+def test_coarse_digits_are_data():
+    halves = 0.5 * (noise(50, 10, 10) > 2)
+    assert wick.fit(gi.Ensemble(halves, resolution=0.1)) == wick.fit(halves)
+
+
+@pytest.mark.parametrize("library", ["torch", "jax.numpy"])
+def test_device_arrays_give_the_same_fit_and_densities(library):
+    module = pytest.importorskip(library)
+    declared = "R(s,s) U(s,t) V(t,s) b(s)"
+    layer = {x: (a + 100).astype(np.float32) for x, a in random_arrays(declared, (4, 3)).items()}
+    correlations = np.array([np.corrcoef(each) for each in noise(9, 4, 20)], np.float32)
+    for arrays, keywords in [
+        (layer, {"spaces": declared}),
+        ({"M": correlations}, {"family": "correlation"}),
+    ]:
+        moved = {name: module.asarray(array) for name, array in arrays.items()}
+        model = wick.fit(arrays, **keywords)
+        assert wick.fit(moved, **keywords).parameters == pytest.approx(model.parameters, rel=1e-9)
+        assert model.logpdf(moved) == pytest.approx(model.logpdf(arrays), rel=1e-9)
+
+
+def test_bfloat16_with_a_gradient():
+    torch = pytest.importorskip("torch")
+    tensor = torch.tensor(noise(20, 5, 5)).bfloat16().requires_grad_()
+    expected = wick.fit(tensor.detach().double().numpy()).parameters
+    assert wick.fit(tensor).parameters == pytest.approx(expected)
+    with pytest.raises(gi.InputError, match="matrix 0 has NaN"):
+        wick.fit(tensor.log())
+
+
+def test_dask_gives_the_same_densities():
+    da = pytest.importorskip("dask.array")
+    model, matrices = random_model(4), noise(30, 4, 4)
+    assert model.logpdf(da.from_array(matrices, (7, 4, 4))) == pytest.approx(model.logpdf(matrices))
