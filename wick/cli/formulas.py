@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,7 +14,8 @@ from graphinv.errors import InputError
 from wick.cli.options import FamilyOption
 
 if TYPE_CHECKING:
-    from graphinv.graphs import Observable
+    from graphinv.graphs import Quantity
+    from wick.symbolic.closed_forms import Choices
     from wick.symbolic.formula import Formula
     from wick.symbolic.steps import Contraction
 
@@ -21,8 +23,30 @@ _LINE = 100
 
 
 @dataclass
+class Question:
+    """What is asked of the observables, in place of their expectations."""
+
+    distinct: Annotated[
+        bool, typer.Option("--distinct", help="Sum over indices that all differ.")
+    ] = False
+    cumulant: Annotated[
+        bool, typer.Option("--cumulant", help="The connected correlator of all the observables.")
+    ] = False
+    interaction: Annotated[
+        str | None,
+        typer.Option(
+            "--interaction", metavar="V", help="Add g V to the action, and give the series in g."
+        ),
+    ] = None
+    order: Annotated[
+        int | None,
+        typer.Option("--order", metavar="K", help="The highest power of g. By default 1."),
+    ] = None
+
+
+@dataclass
 class Derivation:
-    """What to derive, and in which variables."""
+    """How to derive a closed form, and in which variables."""
 
     basis: Annotated[
         str | None,
@@ -31,13 +55,18 @@ class Derivation:
         ),
     ] = None
     family: FamilyOption = None
+    zero: Annotated[
+        list[str] | None,
+        typer.Option("--zero", metavar="NAME,...", help="Parameters that are 0, such as mean,XH."),
+    ] = None
+    keep: Annotated[
+        list[str] | None,
+        typer.Option("--keep", metavar="NAME,...", help="The only parameters that are not 0."),
+    ] = None
     steps: Annotated[
         bool, typer.Option("--steps", help="List the contractions and what each contributes.")
     ] = False
-    cumulant: Annotated[
-        bool, typer.Option("--cumulant", help="The connected correlator of all the observables.")
-    ] = False
-    order: Annotated[
+    large_d: Annotated[
         int | None,
         typer.Option(
             "--large-d", metavar="ORDER", help="Expand at large D, to this many powers of 1/D."
@@ -55,79 +84,101 @@ class Derivation:
 
     def powers(self) -> dict[str, str]:
         pairs = [word.partition("=") for text in self.scaling or () for word in text.split(",")]
-        if pairs and self.order is None:
+        if pairs and self.large_d is None:
             raise InputError("--scaling applies to an expansion; give --large-d ORDER too")
         return {name.strip(): power for name, _, power in pairs}
 
 
 def expect(
     chosen: Selection,
+    asked: Question,
     how: Derivation,
     output: Output,
     written: Annotated[
         list[str] | None,
-        typer.Argument(metavar="OBSERVABLE...", help="Such as ij,jk,ki or 'M_ij N_ji'."),
+        typer.Argument(
+            metavar="OBSERVABLE...", help="Such as ij,jk,ki or 'M_ij N_ji' or 'ij,ij - 2 ij,ji'."
+        ),
     ] = None,
-    distinct: Annotated[
-        bool, typer.Option("--distinct", help="Sum over indices that all differ.")
-    ] = False,
     model: Annotated[
         Path | None,
         typer.Option("--model", metavar="FILE", help="Give numbers, for this saved model."),
     ] = None,
 ) -> None:
     """Derive the expectations of observables by Wick's theorem."""
-    from graphinv.graphs import Observable
-    from wick.model.families import family_named
-
     chosen.texts = [*(written or ()), *(chosen.texts or ())]
-    if model is not None:
-        if how != Derivation():
-            raise InputError("--model gives numbers, so it takes none of the options for formulas")
-        _write_numbers(wick.GaussianModel.load(model), chosen, distinct, output)
-        return
-    listed = chosen.observables(**family_named(how.family).filters)
-    if how.cumulant:  # An observable that was typed twice counts twice.
-        typed = [Observable(text) for text in chosen.texts]
-        listed = typed + listed[len(set(typed)) :]
-    if how.steps + distinct + (how.cumulant or how.order is not None) > 1:
-        raise InputError("choose one of --steps, --distinct, and --cumulant or --large-d")
-    names = {name for observable in listed for name in observable.names}
-    settings: dict[str, Any] = {
+    if how.steps + asked.distinct + asked.cumulant + (asked.interaction is not None) > 1:
+        raise InputError("choose one of --steps, --distinct, --cumulant and --interaction")
+    if asked.order is not None and asked.interaction is None:
+        raise InputError("--order is that of a series; give --interaction V, or --large-d ORDER")
+    if model is None:
+        _write_formulas(chosen, asked, how, output)
+    elif how == Derivation():
+        _write_numbers(wick.GaussianModel.load(model), chosen, asked, output)
+    else:
+        raise InputError("--model gives numbers, so it takes none of the options for formulas")
+
+
+def _listed(chosen: Selection, asked: Question, **filters: Any) -> "list[Quantity]":
+    """In a connected correlator, an observable that was typed twice counts twice."""
+    from graphinv.graphs import as_quantity
+
+    listed = chosen.observables(**filters)
+    typed = list(map(as_quantity, chosen.texts or ())) if asked.cumulant else []
+    return typed + listed[len(set(typed)) :]
+
+
+def _write_numbers(
+    model: "wick.GaussianModel", chosen: Selection, asked: Question, output: Output
+) -> None:
+    listed = _listed(chosen, asked, spaces=model.spaces)
+    titles = list(map(str, listed))
+    if asked.cumulant:
+        output.write({"observable": ["; ".join(titles)], "cumulant": [model.cumulant(listed)]})
+    elif asked.interaction is not None:
+        series = model.series(listed, asked.interaction, 1 if asked.order is None else asked.order)
+        output.write({"observable": titles, **{f"g**{k}": c for k, c in enumerate(series.T)}})
+    else:
+        values = model.expect(listed, distinct=asked.distinct)
+        output.write({"observable": titles, "predicted": values})
+
+
+def _write_formulas(chosen: Selection, asked: Question, how: Derivation, output: Output) -> None:
+    from wick.model.families import family_named
+    from wick.symbolic.closed_forms import basis_for, connected_formula
+
+    listed, scaling = _listed(chosen, asked, **family_named(how.family).filters), how.powers()
+    used = {name for quantity in listed for name in quantity.names}
+    choices: Choices = {
         "basis": how.basis or "representation",
         "family": how.family,
-        "names": names | set(chosen.filters().get("names", ())),
+        "names": used | set(chosen.filters().get("names", ())),
+        "spaces": chosen.filters().get("spaces"),
+        "zero": ",".join(how.zero or ()),
+        "keep": ",".join(how.keep) if how.keep else None,
     }
-    formulas = _formulas(listed, how, distinct, settings)
-    steps = [wick.contractions(o, **settings) if how.steps else [] for o in listed]
-    titles = ["; ".join(map(str, listed))] if how.cumulant else list(map(str, listed))
-    results = list(zip(titles, formulas, steps, strict=False))
+    steps = [wick.contractions(quantity, **choices) for quantity in listed] if how.steps else []
+    if asked.cumulant:
+        titles = ["; ".join(map(str, listed))]
+        formulas = [connected_formula(listed, basis_for(listed, **choices))]
+    else:
+        formulas = wick.formulas(
+            listed,
+            distinct=asked.distinct,
+            interaction=asked.interaction,
+            order=asked.order,
+            **choices,
+        )
+        titles = [str(quantity) for quantity in listed for _ in range(len(formulas) // len(listed))]
+    if how.large_d is not None:
+        formulas = [formula.large_d(how.large_d, scaling) for formula in formulas]
+    results = list(zip_longest(titles, formulas, steps, fillvalue=[]))
     output.write(
-        None if output.format in ("text", "latex", "json") else _table(results),
+        None if output.format in ("text", "latex", "json") else _table(results, asked),
         text=lambda: "\n".join(line for result in results for line in _text(*result[1:])),
         latex=lambda: _latex(results),
         json=lambda: [_data(*result) for result in results],
     )
-
-
-def _formulas(
-    listed: "list[Observable]", how: Derivation, distinct: bool, settings: dict[str, Any]
-) -> "list[Formula]":
-    from wick.symbolic.closed_forms import connected_formula
-
-    scaling = how.powers()
-    if how.order is not None:
-        groups = [listed] if how.cumulant else [[observable] for observable in listed]
-        return [wick.large_d(g, order=how.order, scaling=scaling, **settings) for g in groups]
-    if how.cumulant:
-        return [connected_formula(listed, **settings)]
-    return wick.formulas(listed, distinct=distinct, **settings)
-
-
-def _write_numbers(model: Any, chosen: Selection, distinct: bool, output: Output) -> None:
-    listed = chosen.observables(names=model.names)
-    values = model.expect(listed, distinct=distinct)
-    output.write({"observable": list(map(str, listed)), "predicted": values})
 
 
 def _equation(formula: "Formula") -> str:
@@ -161,7 +212,7 @@ def _data(title: str, formula: "Formula", steps: "list[Contraction]") -> dict[st
     return {"observable": title, **formula.to_dict(), **({"steps": listed} if steps else {})}
 
 
-def _table(results: "list[tuple[str, Formula, list[Contraction]]]") -> dict[str, list[Any]]:
+def _table(results: "list[tuple[str, Formula, list[Contraction]]]", asked: Question) -> dict[str, list[Any]]:
     rows: list[dict[str, Any]] = []
     for title, formula, steps in results:
         rows += [
@@ -169,4 +220,6 @@ def _table(results: "list[tuple[str, Formula, list[Contraction]]]") -> dict[str,
             | {"multiplicity": step.multiplicity, "formula": step.contribution.right_side()}
             for step in steps
         ] or [{"observable": title, "formula": formula.right_side()}]
+        if asked.interaction is not None:
+            rows[-1]["quantity"] = formula.title
     return {column: [row[column] for row in rows] for column in rows[0]}

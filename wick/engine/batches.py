@@ -1,18 +1,18 @@
 """Many small graphs in one array, so that a step of the recursion is a few NumPy calls."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from graphinv.graphs.partitions import block_count, join, partitions
+from graphinv.graphs.partitions import join, partitions
 
 
 class Batch(NamedTuple):
     """Graphs with equally many edges, one a column.
 
-    Edge e runs from vertex ``ends[2e]`` to vertex ``ends[2e + 1]`` and is an entry of matrix number
+    Edge e runs from vertex ``ends[2e]`` to vertex ``ends[2e + 1]`` and is an entry of array number
     ``colours[e]``. Graphs with different `owners` are never taken for one.
     """
 
@@ -29,34 +29,35 @@ class Batch(NamedTuple):
 
     def with_edges(self, edges: Sequence[int]) -> "Batch":
         """Keep these edges, in this order."""
-        return Batch(self.ends[_rows(edges)], self.colours[list(edges)], self.owners)
+        rows = [2 * edge + end for edge in edges for end in (0, 1)]
+        return Batch(self.ends[rows], self.colours[list(edges)], self.owners)
 
 
 def concatenate(batches: Sequence[Batch]) -> Batch:
     return Batch(*(np.concatenate(arrays, axis=-1) for arrays in zip(*batches, strict=True)))
 
 
-def contract(batch: Batch, edges: Sequence[int]) -> tuple[Batch, np.ndarray]:
-    """Replace some edges by each product of deltas on their ends, and sum over the freed indices.
+def contract(batch: Batch, count: int, deltas: np.ndarray) -> tuple[Batch, np.ndarray]:
+    """Replace the first `count` edges by products of deltas on their ends.
 
-    Gives the graphs for the first partition of the ends, then those for the second and so on, and
-    for each the number of vertices left with no edge, which is its power of D.
+    `deltas` has the numbers of some partitions of those ends. Gives the graphs for the first of
+    them, then those for the second and so on, and for each the vertices that are left with no
+    edge, as a bit for one end at each.
     """
-    ends = batch.ends[_rows(edges)]
-    rest = batch.with_edges([e for e in range(len(batch.colours)) if e not in edges])
-    joined_firsts, freed = _delta_tables(len(ends))
-    equalities = np.ravel_multi_index(tuple(_first_positions(ends)), (len(ends),) * len(ends))
-    merged = np.repeat(rest.ends[:, None], len(freed), axis=1)
+    ends, rest = batch.ends[: 2 * count], batch.ends[2 * count :]
+    joined_firsts, freed = (table[deltas] for table in _delta_tables(len(ends)))
+    equalities = len(ends) ** np.arange(len(ends)) @ _first_positions(ends)
+    merged = np.repeat(rest[:, None], len(deltas), axis=1)
     still_used = np.zeros(batch.size, np.intp)
     for position, vertex in enumerate(ends):
-        here = rest.ends == vertex
+        here = rest == vertex
         still_used |= here.any(axis=0).astype(np.intp) << position
         representative = np.take_along_axis(ends, joined_firsts[:, equalities, position], axis=0)
         np.copyto(merged, representative, where=here[:, None])
     graphs = Batch(
-        merged.reshape(len(merged), len(freed) * batch.size),
-        np.tile(rest.colours, len(freed)),
-        np.tile(rest.owners, len(freed)),
+        merged.reshape(len(merged), len(deltas) * batch.size),
+        np.tile(batch.colours[count:], len(deltas)),
+        np.tile(batch.owners, len(deltas)),
     )
     return graphs, freed[:, equalities, still_used].ravel()
 
@@ -110,10 +111,6 @@ def unique_columns(rows: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     return examples, ranks
 
 
-def _rows(edges: Iterable[int]) -> list[int]:
-    return [2 * edge + end for edge in edges for end in (0, 1)]
-
-
 def _first_positions(ends: np.ndarray) -> np.ndarray:
     """Name each vertex by the row in which it first appears."""
     firsts = np.empty_like(ends)
@@ -126,20 +123,19 @@ def _first_positions(ends: np.ndarray) -> np.ndarray:
 def _delta_tables(size: int) -> tuple[np.ndarray, np.ndarray]:
     """What each product of deltas does to `size` ends, some of which are equal already.
 
-    The first table has the first end of each end's block. The second has the number of blocks
-    that hold none of a set of ends, given as bits.
+    The first table has the first end of each end's block. The second has the first ends of the
+    blocks that hold none of a set of ends. Sets are given as bits.
     """
     shape = (len(partitions(size)), size**size)
     firsts, freed = np.zeros((*shape, size), np.intp), np.zeros((*shape, 2**size), np.uint8)
     for equal in partitions(size):
-        code = np.ravel_multi_index([equal.index(block) for block in equal], (size,) * size)
+        code = sum(equal.index(block) * size**end for end, block in enumerate(equal))
         for row, deltas in enumerate(partitions(size)):
             joined = join(equal, deltas)
-            firsts[row, code] = [joined.index(block) for block in joined]
-            freed[row, code] = [
-                block_count(joined) - len({b for end, b in enumerate(joined) if used >> end & 1})
-                for used in range(2**size)
-            ]
+            firsts[row, code] = heads = [joined.index(block) for block in joined]
+            for used in range(2**size):
+                held = {head for end, head in enumerate(heads) if used >> end & 1}
+                freed[row, code, used] = sum(1 << head for head in set(heads) - held)
     return firsts, freed
 
 

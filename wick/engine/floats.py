@@ -1,4 +1,4 @@
-"""A step of the recursion on floats, for many models at once."""
+"""The engine's sums on floats, for many models at once. Models are on the last axis."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ def add_step(
     kinds: np.ndarray,
     factors: np.ndarray,
 ) -> None:
-    """Carry out a `Step` on `values` (nodes, models), whose coupling is `weights` (models,)."""
+    """Carry out a `Step` on `values`, whose coupling is `weights`."""
     total = np.empty_like(weights)
     for t in range(len(targets)):
         total.fill(0.0)
@@ -26,3 +26,12 @@ def add_step(
         target = values[targets[t]]
         for model in range(len(total)):
             target[model] += weights[model] * total[model]
+
+
+@kernel("the Wick variances")
+def add_products(out: np.ndarray, v: np.ndarray, overlaps: np.ndarray, terms: np.ndarray) -> None:
+    """``out[row] += count * v[first] * v[second] * overlaps[pair]`` for each row of `terms`."""
+    for row, count, first, second, pair in terms:
+        total, a, b, overlap = out[row], v[first], v[second], overlaps[pair]
+        for model in range(len(total)):
+            total[model] += count * a[model] * b[model] * overlap[model]

@@ -1,71 +1,95 @@
 """The couplings of a model as numbers: exact integers for one model, floats for many.
 
 Sums of deltas cancel heavily when some covariances are far smaller than others, or zero. Floats
-are fractions over powers of two, so in a small enough unit of the matrix entries every coupling is
-an integer, and nothing is rounded until the end.
+are fractions over powers of two, so in a small enough unit of the entries every coupling is an
+integer, and nothing is rounded until the end.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import isqrt
-from typing import Any
+from numbers import Rational
+from typing import TypeVar
 
 import numpy as np
 
 from graphinv.errors import InputError
-from wick.engine.recursion import Coupling
-from wick.model.families import GENERAL, Family, Names, evaluated, parameters
+from graphinv.graphs.notation import Coefficient
+from wick.theorem import Coupling
+
+UNIT: Coupling = ((), ())
+"""The key of the number 1 in the unit of the entries, which makes a polynomial homogeneous."""
+
+Tensors = Sequence[Mapping[Coupling, int]]
+"""What one unit of each weight adds to the couplings."""
+
+_Value = TypeVar("_Value", int, np.ndarray)
 
 
 @dataclass(frozen=True)
 class ExactCouplings:
-    """The couplings of the matrices multiplied by 2**bits."""
+    """The couplings of the arrays multiplied by 2**bits."""
 
     values: dict[Coupling, int]
     bits: int
 
     @classmethod
-    def of(cls, vector: np.ndarray, names: Names, D: int) -> "ExactCouplings":
-        """From the general parameters."""
-        tensors, scales = evaluated(GENERAL, names, D)
-        degrees = [parameter.degree for parameter in parameters(GENERAL, names)]
-        ratios = [value.as_integer_ratio() for value in (vector * scales).tolist()]
-        bits = max(-(-low.bit_length() // d) for (_, low), d in zip(ratios, degrees, strict=True))
-        whole = [(top << bits * d) // low for (top, low), d in zip(ratios, degrees, strict=True)]
-        return cls({key: c for key, c in _combined(tensors, whole).items() if c}, bits)
+    def of(cls, weights: np.ndarray, tensors: Tensors) -> "ExactCouplings":
+        """From each parameter times its scale."""
+        degrees = [max((len(key[0]) for key in tensor), default=1) for tensor in tensors]
+        ratios = list(zip(map(float.as_integer_ratio, weights.tolist()), degrees, strict=True))
+        bits = max(-(-low.bit_length() // degree) for (_, low), degree in ratios)
+        whole = [(top << bits * degree) // low for (top, low), degree in ratios]
+        values = {key: c for key, c in _combined(tensors, whole).items() if c}
+        return cls(values | {UNIT: 1 << bits}, bits)
 
-    def floats(self, values: Iterable[Any], degrees: Iterable[int]) -> np.ndarray:
-        """Round values of these degrees in the matrix entries, in the entries' own unit."""
-        pairs = zip(values, degrees, strict=True)
-        try:
-            return np.array([v / (1 << self.bits * int(degree)) for v, degree in pairs], float)
-        except OverflowError:
-            raise InputError("a value overflows float64; rescale the matrices") from None
+    def floats(self, values: Iterable[int | Fraction], degrees: Iterable[int]) -> np.ndarray:
+        """Round values of these degrees in the entries, in the entries' own unit."""
+        return rounded(values, (1 << self.bits * degree for degree in map(int, degrees)))
 
-    def deviations(self, variances: Iterable[Any], degrees: Iterable[int]) -> np.ndarray:
+    def deviations(self, variances: Iterable[int | Fraction], degrees: Iterable[int]) -> np.ndarray:
         """The square roots, taken before rounding so that a variance cannot overflow."""
-        roots = [isqrt(max(int(variance * 4**64), 0)) for variance in variances]
-        return self.floats([Fraction(root, 2**64) for root in roots], degrees)
+        roots = (isqrt(max((v.numerator << 256) // v.denominator, 0)) for v in variances)
+        return rounded(roots, (1 << self.bits * degree + 128 for degree in map(int, degrees)))
 
 
-def float_couplings(
-    vectors: np.ndarray, names: Names, D: int, family: Family = GENERAL
-) -> dict[Coupling, np.ndarray]:
-    """The couplings of many models, from their parameters, one model a row."""
-    tensors, scales = evaluated(family, names, D)
-    return _combined(tensors, list((vectors * scales).T))
+def fraction(coefficient: Coefficient) -> int | Fraction:
+    """A polynomial's coefficient as an exact number."""
+    if isinstance(coefficient, Rational):
+        top, bottom = int(coefficient.numerator), int(coefficient.denominator)
+        return top if bottom == 1 else Fraction(top, bottom)
+    try:
+        return Fraction(float(coefficient))
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(
+            f"a model needs coefficients that are real numbers, not {coefficient}; "
+            "substitute numbers, or ask wick.expectation for a closed form"
+        ) from None
 
 
-def only(couplings: dict[Coupling, Any], degree: int) -> dict[Coupling, Any]:
+def rounded(values: Iterable[int | Fraction], divisors: Iterable[int]) -> np.ndarray:
+    """The floats nearest to the quotients."""
+    pairs = zip(values, divisors, strict=True)
+    try:
+        return np.array([v.numerator / (v.denominator * divisor) for v, divisor in pairs], float)
+    except OverflowError:
+        raise InputError("a value overflows float64; rescale the matrices") from None
+
+
+def float_couplings(weights: np.ndarray, tensors: Tensors) -> dict[Coupling, np.ndarray]:
+    """The couplings of many models, from their parameters times the scales, one model a row."""
+    return _combined(tensors, list(weights.T))
+
+
+def only(couplings: Mapping[Coupling, _Value], degree: int) -> dict[Coupling, _Value]:
     """The couplings of the mean (1) or of the covariance (2), with the others 0."""
-    return {key: value for key, value in couplings.items() if len(key[0]) == degree}
+    return {key: value for key, value in couplings.items() if len(key[0]) in (0, degree)}
 
 
-def _combined(tensors: list[dict[Coupling, int]], weights: list[Any]) -> dict[Coupling, Any]:
-    couplings: dict[Coupling, Any] = defaultdict(int)
+def _combined(tensors: Tensors, weights: Sequence[_Value]) -> dict[Coupling, _Value]:
+    couplings: dict[Coupling, _Value] = {}
     for tensor, weight in zip(tensors, weights, strict=True):
         for key, coefficient in tensor.items():
-            couplings[key] = couplings[key] + coefficient * weight
-    return dict(couplings)
+            couplings[key] = couplings.get(key, 0) + coefficient * weight
+    return couplings

@@ -1,155 +1,184 @@
-"""Observables as sums of Wick-ordered graphs in the centred matrices, O = sum_H v_H :H:.
+"""Observables as sums of normal-ordered graphs in the centred arrays, O = sum_H v_H :H:.
 
 Graphs of different degrees are uncorrelated, and <:G: :H:> has only contractions between G and H.
 So covariances come without subtracting one large number from another.
 """
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import cached_property, lru_cache
-from itertools import combinations_with_replacement, groupby
-from typing import Any
+from math import lcm
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 import graphinv as gi
-from graphinv.graphs import Observable
-from wick.engine.recursion import Coupling, Recursion, expansions, expectations, overlaps
-from wick.model.couplings import ExactCouplings
-from wick.model.families import Names
+from graphinv.graphs import ONE, Quantity, Spaces, graphs_of
+from wick import theorem
+from wick.engine.builder import Theory, expansions, expectations, overlaps
+from wick.engine.recursion import Recursion
+from wick.model.couplings import UNIT, ExactCouplings, fraction
 
-Couplings = dict[Coupling, Any]
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Couplings = Mapping[theorem.Coupling, int] | Mapping[theorem.Coupling, np.ndarray]
+Sizes = Mapping[str, int]
 
 
-class Chaos:
+class NormalOrdering:
     """The expansion of some observables, whose entry e is graph ``columns[e]`` in ``rows[e]``.
 
     Graph 0 is the empty one. `graphs` lists the others, and starts with all the linear and
     quadratic ones, so that these have the numbers 1 to `low`. Without `ordered` only the far
-    cheaper expansion about the mean is available.
+    cheaper expansion about the mean is available. Exact couplings give exact results, and those of
+    many models in floats add a last axis. Powers of the coupling `UNIT` bring each term of a
+    polynomial up to its entry of `degrees`.
     """
 
-    def __init__(self, observables: Sequence[Observable], names: Names, ordered: bool) -> None:
-        self.names, self.ordered = names, ordered
-        recursion, remains = expansions([observable.edges for observable in observables], ordered)
-        numbers = {g: n for n, g in enumerate(gi.observables(max_degree=2, names=names), 1)}
-        self.low = len(numbers)
-        spelt = {
-            edges: numbers.setdefault(Observable.from_edges(edges), len(numbers) + 1)
-            if edges
-            else 0
-            for edges in dict.fromkeys(edges for _, edges in remains)
-        }
-        self.graphs = list(numbers)
-        self.graph_degrees = np.array([0] + [graph.degree for graph in self.graphs])
-        self.degrees = np.array([observable.degree for observable in observables], int)
-        keys = np.array([row * self.width + spelt[edges] for row, edges in remains], int)
+    def __init__(self, quantities: Sequence[Quantity], spaces: Spaces, ordered: bool) -> None:
+        self.spaces, self.ordered, self._theory = spaces, ordered, Theory(spaces)
+        sources = {graph: n for n, graph in enumerate(dict.fromkeys([ONE, *graphs_of(quantities)]))}
+        rule = theorem.normal_ordering if ordered else theorem.centring
+        found = expansions(rule, [(graph.edges, ()) for graph in sources], self._theory)
+
+        numbers = {g: n for n, g in enumerate([ONE, *gi.observables(max_degree=2, spaces=spaces)])}
+        self.low = len(numbers) - 1
+        columns = np.array([numbers.setdefault(graph, len(numbers)) for graph in found.graphs])
+        self.graphs, self.width = list(numbers)[1:], len(numbers)
+        self.graph_degrees = np.array([graph.degree for graph in numbers])
+        self.degrees = np.array([quantity.degree for quantity in quantities], int)
+
+        terms = [
+            (row, sources[graph], quantity.degree - graph.degree, fraction(coefficient))
+            for row, quantity in enumerate(quantities)
+            for graph, coefficient in (quantity.terms or {ONE: 0}).items()
+        ]
+        rows, owners, lacking, weights = map(np.array, zip(*terms, strict=True))
+        term, output = _matches(owners, found.owners)
+        keys = rows[term] * self.width + columns[found.places[output]]
         order = np.argsort(keys)
         entries, self._starts = np.unique(keys[order], return_index=True)
-        self._expansion = replace(recursion, outputs=recursion.outputs[order])
+        self._expansion = replace(found.recursion, outputs=found.recursion.outputs[output[order]])
+        self._terms, self._lacking, self._weights = term[order], lacking, weights.astype(object)
         self.rows, self.columns = np.divmod(entries, self.width)
+        self.entry_degrees = self.degrees[self.rows] - self.graph_degrees[self.columns]
+        self._row_starts = np.unique(self.rows, return_index=True)[1]
 
-    @property
-    def width(self) -> int:
-        return len(self.graphs) + 1
-
-    @property
-    def entry_degrees(self) -> np.ndarray:
-        """The degree of each coefficient in the matrix entries."""
-        return self.degrees[self.rows] - self.graph_degrees[self.columns]
-
-    def coefficients(self, couplings: Couplings, D: int) -> np.ndarray:
+    def coefficients(self, couplings: Couplings, sizes: Sizes) -> np.ndarray:
         """v, by entry. Given only the mean's couplings, they are those of O = sum_H c_H H."""
-        return np.add.reduceat(self._expansion.run(couplings, D), self._starts)
+        values = self._expansion.run(couplings, sizes)
+        unit = np.asarray(couplings.get(UNIT, 1), values.dtype)[..., None]
+        weights = self._weights.astype(values.dtype) * unit ** self._lacking.astype(values.dtype)
+        if (weights != 1).any():
+            values = (values.T * weights[..., self._terms]).T
+        return np.add.reduceat(values, self._starts)
 
-    def graph_means(self, couplings: Couplings, D: int) -> np.ndarray:
+    def graph_means(self, couplings: Couplings, sizes: Sizes) -> np.ndarray:
         """<H> for each of `graphs`."""
-        return self._graph_expectations.run(couplings, D)
+        return self._graph_expectations.run(couplings, sizes)
 
     def by_row(self, entries: np.ndarray) -> np.ndarray:
         """The sum of each observable's entries."""
-        return np.add.reduceat(entries, np.unique(self.rows, return_index=True)[1])
+        return np.add.reduceat(entries, self._row_starts)
 
-    def matrix(self, entries: np.ndarray) -> Any:
+    def matrix(self, entries: np.ndarray) -> csr_array:
         """Float entries as a sparse (observables, width) matrix."""
         from scipy.sparse import csr_array
 
         return csr_array((entries, (self.rows, self.columns)), (len(self.degrees), self.width))
 
-    def overlaps(self, couplings: Couplings, D: int) -> np.ndarray:
-        """<:G: :H:> for the pairs that `variances` needs, the linear and quadratic ones first."""
-        return self._pairs[1].run(couplings, D)
+    def overlaps(self, couplings: Couplings, sizes: Sizes) -> np.ndarray:
+        """<:G: :H:> for the pairs that `variances` needs."""
+        return self._pairs[2].run(couplings, sizes)
 
     def variances(
-        self, coefficients: np.ndarray, overlaps: np.ndarray, residual: np.ndarray | None = None
+        self, v: np.ndarray, overlaps: np.ndarray, residual: np.ndarray | None = None
     ) -> np.ndarray:
         """Var O, with each linear or quadratic graph G replaced by sum_H residual[G, H] H."""
-        (first, second, pair, starts), _ = self._pairs
+        terms, (above, below), _ = self._pairs
+        exact, unit = overlaps.dtype == object, 1
         if residual is not None:
-            overlaps, batch = overlaps.copy(), overlaps.shape[1:]
-            low = np.zeros((self.low, self.low, *batch), overlaps.dtype)
-            above, below = self._low_pairs
-            low[above, below] = low[below, above] = overlaps[: len(above)]
-            for _ in range(2):
-                low = np.tensordot(residual, low, (1, 1))
-            overlaps[: len(above)] = low[above, below]
-        terms = coefficients[first] * coefficients[second] * overlaps[pair]
-        terms[first != second] *= 2
-        return np.add.reduceat(terms, starts)
+            if exact:  # Whole numbers multiply many times faster than fractions.
+                unit = lcm(*(entry.denominator for entry in residual.flat))
+                residual = residual * unit // 1
+            overlaps, count = overlaps * unit**2, np.searchsorted(below, self.low, "right")
+            pairs = above[:count] - 1, below[:count] - 1
+            low = np.zeros((self.low, self.low, *overlaps.shape[1:]), overlaps.dtype)
+            if residual.any():
+                low[pairs] = low[pairs[::-1]] = overlaps[:count]
+                low = np.tensordot(residual, np.tensordot(residual, low, (1, 1)), (1, 1))
+            overlaps[:count] = low[pairs]
+        variances = np.zeros((len(self.degrees), *v.shape[1:]), v.dtype)
+        if exact:
+            rows, counts, first, second, pair = terms.T
+            np.add.at(variances, rows, v[first] * v[second] * counts * overlaps[pair])
+            return variances if unit == 1 else variances * Fraction(1, unit**2)
+        from wick.engine.floats import add_products
 
-    def covariance(self, exact: ExactCouplings, D: int) -> np.ndarray:
+        add_products(variances, np.ascontiguousarray(v), overlaps, terms)
+        return variances
+
+    def covariance(self, exact: ExactCouplings, sizes: Sizes) -> np.ndarray:
         """Cov(O, O') for every pair of the observables."""
-        pairs = self._equal_degrees(np.unique(self.columns[self.columns > 0]).tolist())
-        above, below = np.array(pairs).T
-        values = self._overlaps_of(pairs).run(exact.values, D)
+        above, below = self._equal_degrees(np.setdiff1d(self.columns, 0))
+        values = self._overlaps_of(above, below).run(exact.values, sizes)
         gram = np.zeros((self.width, self.width))
-        gram[above, below] = gram[below, above] = exact.floats(
-            values, 2 * self.graph_degrees[above]
-        )
-        v = self.matrix(exact.floats(self.coefficients(exact.values, D), self.entry_degrees))
+        gram[above, below] = gram[below, above] = exact.floats(values, 2 * self.graph_degrees[above])
+        v = self.matrix(exact.floats(self.coefficients(exact.values, sizes), self.entry_degrees))
         covariance = v @ (v @ gram).T
         return (covariance + covariance.T) / 2
 
     @cached_property
     def plan(self) -> gi.Plan:
         """Evaluates `graphs`."""
-        return gi.Plan(self.graphs)
+        return gi.Plan(self.graphs, spaces=self.spaces)
 
     @cached_property
     def _graph_expectations(self) -> Recursion:
-        return expectations([graph.edges for graph in self.graphs])
+        return expectations([graph.edges for graph in self.graphs], self._theory)
 
     @cached_property
-    def _low_pairs(self) -> np.ndarray:
-        return np.array(self._equal_degrees(range(1, self.low + 1))).T - 1
+    def _pairs(self) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray], Recursion]:
+        """The terms of the variances, the pairs of graphs that they need, and their overlaps.
 
-    @cached_property
-    def _pairs(self) -> tuple[list[np.ndarray], Recursion]:
-        """The terms of each variance, as two entries and the number of their graphs' overlap."""
-        numbers = {pair: n for n, pair in enumerate(self._equal_degrees(range(1, self.low + 1)))}
-        terms: list[tuple[int, int, int]] = []
-        starts = []
-        entries = zip(self.rows.tolist(), self.columns.tolist(), range(len(self.rows)), strict=True)
-        for _, row in groupby(entries, key=lambda entry: entry[0]):
-            starts.append(len(terms))
-            place = {column: entry for _, column, entry in row if column}
-            for pair in self._equal_degrees(list(place)):
-                terms.append(
-                    (place[pair[0]], place[pair[1]], numbers.setdefault(pair, len(numbers)))
-                )
-        return [*np.array(terms).T, np.array(starts)], self._overlaps_of(list(numbers))
+        A term is a row, a count, two entries and the number of a pair. Low pairs come first.
+        """
+        kinds = self.rows * (self.degrees.max() + 1) + self.graph_degrees[self.columns]
+        first, second = _matches(kinds, kinds)
+        kept = (first <= second) & (self.columns[first] > 0)
+        first, second = first[kept], second[kept]
+        low = self._equal_degrees(np.arange(1, self.low + 1))
+        above, below = np.hstack([[self.columns[first], self.columns[second]], low])
+        keys, numbers = np.unique(below * self.width + above, return_inverse=True)
+        below, above = np.divmod(keys, self.width)
+        terms = [self.rows[first], 1 + (first < second), first, second, numbers[: len(first)]]
+        return np.column_stack(terms), (above, below), self._overlaps_of(above, below)
 
-    def _equal_degrees(self, columns: Sequence[int]) -> list[tuple[int, int]]:
-        by_degree: dict[int, list[int]] = {}
-        for column in columns:
-            by_degree.setdefault(self.graph_degrees[column], []).append(column)
-        return [p for same in by_degree.values() for p in combinations_with_replacement(same, 2)]
+    def _equal_degrees(self, columns: np.ndarray) -> np.ndarray:
+        first, second = _matches(self.graph_degrees[columns], self.graph_degrees[columns])
+        return columns[np.stack([first, second])[:, first <= second]]
 
-    def _overlaps_of(self, pairs: list[tuple[int, int]]) -> Recursion:
+    def _overlaps_of(self, above: np.ndarray, below: np.ndarray) -> Recursion:
         edges = [(), *(graph.edges for graph in self.graphs)]
-        return overlaps([(edges[first], edges[second]) for first, second in pairs])
+        pairs = zip(above.tolist(), below.tolist(), strict=True)
+        return overlaps([(edges[first], edges[second]) for first, second in pairs], self._theory)
+
+
+def _matches(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every a and b for which left[a] equals right[b]."""
+    order = np.argsort(right, kind="stable")
+    starts, ends = (np.searchsorted(right[order], left, side) for side in ("left", "right"))
+    a = np.repeat(np.arange(len(left)), ends - starts)
+    return a, order[np.arange(len(a)) + (ends - np.cumsum(ends - starts))[a]]
 
 
 @lru_cache(maxsize=4)
-def chaos_of(observables: tuple[Observable, ...], names: Names, ordered: bool = True) -> Chaos:
-    return Chaos(observables, names, ordered)
+def normal_ordering(
+    quantities: tuple[Quantity, ...], spaces: Spaces, ordered: bool = True
+) -> NormalOrdering:
+    """The expansion, which is kept for the next call."""
+    return NormalOrdering(quantities, spaces, ordered)

@@ -1,118 +1,124 @@
-"""Expectations and connected correlators as closed forms in D and the parameters."""
+"""Expectations, connected correlators and series as closed forms in the sizes and parameters."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
-from math import factorial
-from operator import mul
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from graphinv.errors import InputError, LimitError
-from graphinv.graphs import Observable, ObservablesLike, as_observables
-from graphinv.graphs.partitions import block_count, partitions
-from wick.distinct import combinations
+from graphinv.errors import InputError
+from graphinv.graphs import ObservablesLike, PolynomialLike, Quantity, SpacesLike, as_spaces
+from graphinv.graphs.distinct import in_unrestricted_sums
+from wick.engine import calculations
+from wick.engine.calculations import Combination, closed, one
+from wick.model.bases import Basis, basis_named
 from wick.model.families import family_named, sorted_names
-from wick.symbolic import asymptotics
-from wick.symbolic.bases import Basis, basis_named
-from wick.symbolic.derivation import derive
+from wick.symbolic.asymptotics import Growth
+from wick.symbolic.derivation import derive, theory_of
 from wick.symbolic.formula import Formula
 
 if TYPE_CHECKING:
     import sympy
 
-MAX_CUMULANT = 8
+
+class Choices(TypedDict, total=False):
+    """The model and its variables. Every closed form takes these; `expectation` explains them."""
+
+    basis: str
+    family: str | None
+    names: Iterable[str]
+    spaces: SpacesLike | None
+    zero: str | Iterable[object]
+    keep: str | Iterable[object] | None
 
 
 def expectation(
-    observables: ObservablesLike,
-    *,
-    basis: str = "representation",
-    family: str = "general",
-    distinct: bool = False,
-    names: Iterable[str] = (),
-) -> Any:
+    observables: ObservablesLike, *, distinct: bool = False, **choices: Unpack[Choices]
+) -> sympy.Expr | list[sympy.Expr]:
     """<O> by Wick's theorem, as a SymPy expression, or a list of them for a list of observables.
 
     Args:
-        observables: An observable or its text, or a list of them.
-        basis: The variables: "representation", "delta" or "moments".
-        family: "general", "symmetric", "correlation", "five" or "iid".
+        observables: An observable, a polynomial or the text of one, or a list of them.
         distinct: Sum over indices that all differ.
+        basis: The variables: "representation" (the default), "delta" or "moments".
+        family: "general" (the default), "symmetric", "correlation", "five" or "iid".
         names: The matrices of the model, if it has more than the observables use.
+        spaces: The space of each axis of each array. By default all axes share one, of size D.
+        zero: Variables that are 0. "XH" stands for a whole block, and "mean" for all the means.
+        keep: The only variables that are not 0.
 
     Examples:
         >>> expectation("ii")
         mu1 + mu2*sqrt(D - 1)
         >>> expectation("ij,ji", family="iid")
         D**2*mean**2 + D*variance
+        >>> expectation("ij,kj", family="iid", spaces="M(out,in)", zero="mean")
+        D_in*D_out*variance
     """
-    from wick.symbolic.expressions import expressions
-
-    listed, single = as_observables(observables)
-    derived = formulas(listed, basis=basis, family=family, distinct=distinct, names=names)
-    found = expressions([formula.terms for formula in derived])
+    listed, single = closed(observables)
+    found = _expressions(formulas(listed, distinct=distinct, **choices))
     return found[0] if single else found
+
+
+def series(
+    observables: ObservablesLike,
+    interaction: PolynomialLike,
+    order: int = 1,
+    **choices: Unpack[Choices],
+) -> list[sympy.Expr] | list[list[sympy.Expr]]:
+    """The coefficients of 1, g, ..., g^order in <O> under the action S + g V.
+
+    That of g^k is (-1)^k / k! times the connected correlator of O with k copies of V.
+
+    Examples:
+        >>> series("ij,ij", "ij,ij,ij,ij", order=2, family="iid", zero="mean")
+        [D**2*variance, -12*D**2*variance**3, 384*D**2*variance**5]
+    """
+    listed, single = closed(observables)
+    found = _expressions(formulas(listed, interaction=one(interaction), order=order, **choices))
+    return found if single else [found[k : k + order + 1] for k in range(0, len(found), order + 1)]
 
 
 def formulas(
     observables: ObservablesLike,
     *,
-    basis: str = "representation",
-    family: str = "general",
     distinct: bool = False,
-    names: Iterable[str] = (),
+    interaction: PolynomialLike | None = None,
+    order: int | None = None,
+    **choices: Unpack[Choices],
 ) -> list[Formula]:
-    """As `expectation`, but each is a `Formula`, which prints as text, LaTeX or JSON."""
-    listed, _ = as_observables(observables)
-    sums = [
-        [(weight, [graph.edges]) for graph, weight in terms.items()]
-        for terms in combinations(listed, distinct)
+    """As `expectation`, but each is a `Formula`, which prints as text, LaTeX or JSON.
+
+    With an `interaction`, each observable gives one for each coefficient of its `series`.
+    """
+    listed, _ = closed(observables)
+    V = None if interaction is None else one(interaction)
+    basis = basis_for(listed if V is None else (*listed, V), **choices)
+    sums = [in_unrestricted_sums(q, spaces=basis.spaces) if distinct else q for q in listed]
+    titles = [_titles([quantity], distinct) for quantity in listed]
+    if V is None:
+        if order is not None:
+            raise InputError("an order is that of a series; give an interaction too")
+        return named_formulas(titles, list(map(calculations.moment, sums)), basis)
+    order = 1 if order is None else order
+    combinations = [c for quantity in sums for c in calculations.series(quantity, V, order)]
+    titles = [
+        (f"[g**{k}] {text}", rf"[g^{{{k}}}]\, {latex}")
+        for text, latex in titles
+        for k in range(order + 1)
     ]
-    derived = derive(sums, basis_for(listed, basis, family, names))
-    titles = (_titles([observable], distinct) for observable in listed)
-    return [Formula(*title, terms) for title, terms in zip(titles, derived, strict=True)]
+    return named_formulas(titles, combinations, basis)
 
 
-def cumulant(
-    observables: ObservablesLike,
-    *,
-    basis: str = "representation",
-    family: str = "general",
-    names: Iterable[str] = (),
-) -> sympy.Expr:
+def cumulant(observables: ObservablesLike, **choices: Unpack[Choices]) -> sympy.Expr:
     """The connected correlator of some observables, such as <A B> - <A><B> for two.
 
     Examples:
         >>> cumulant(["ij", "ij"])
         D**2*X0_11
     """
-    return connected_formula(observables, basis=basis, family=family, names=names).expression
-
-
-def connected_formula(
-    observables: ObservablesLike,
-    *,
-    basis: str = "representation",
-    family: str = "general",
-    names: Iterable[str] = (),
-) -> Formula:
-    """The sum over partitions into b blocks of (-1)^(b-1) (b-1)! times the blocks' expectations."""
-    listed, _ = as_observables(observables)
-    if not listed:
-        raise InputError("a connected correlator needs at least one observable")
-    if len(listed) > MAX_CUMULANT:
-        raise LimitError(f"a connected correlator takes at most {MAX_CUMULANT} observables")
-    combination = []
-    for partition in partitions(len(listed)):
-        count = block_count(partition)
-        blocks = [
-            [o for o, b in zip(listed, partition, strict=True) if b == k] for k in range(count)
-        ]
-        products = [reduce(mul, block).edges for block in blocks]
-        combination.append(((-1) ** (count - 1) * factorial(count - 1), products))
-    (terms,) = derive([combination], basis_for(listed, basis, family, names))
-    return Formula(*_titles(listed), terms)
+    listed, _ = closed(observables)
+    return connected_formula(listed, basis_for(listed, **choices)).expression
 
 
 def large_d(
@@ -120,38 +126,70 @@ def large_d(
     *,
     order: int = 0,
     scaling: Mapping[Any, Any] | None = None,
-    basis: str = "representation",
-    family: str = "general",
-    names: Iterable[str] = (),
+    **choices: Unpack[Choices],
 ) -> Formula:
     """The expectation of one observable, or the connected correlator of several, at large D.
 
     `scaling` gives the power of D with which a parameter grows. Unless it says otherwise, mu1
     grows as D and mu2 as sqrt(D), which keeps the mean entries fixed, and covariances are fixed.
-    `order` counts the powers of 1/D that are kept below the leading one.
+    `order` counts the powers of 1/D that are kept below the leading one. Several sizes grow
+    together, and for each parameter D is the geometric mean of the sizes of its axes.
 
     Examples:
         >>> large_d("ij,ji")
         <ij,ji> = D**2*mu1**2 + D**2*X2/2 - D**2*X3/2 + O(D)
         with mu1 -> D*mu1, mu2 -> sqrt(D)*mu2, other parameters fixed
     """
-    listed, _ = as_observables(observables)
-    names = sorted_names(names) if names else ()
-    powers = asymptotics.scaling_of(basis_for(listed, basis, family, names), scaling)
-    formula = connected_formula(listed, basis=basis, family=family, names=names)
-    return asymptotics.expand(formula, order, powers)
+    listed, _ = closed(observables)
+    basis = basis_for(listed, **choices)
+    Formula("", "", [], _growth(basis)).large_d(order, scaling)  # Refuses before the work.
+    return connected_formula(listed, basis).large_d(order, scaling)
 
 
-def basis_for(listed: Sequence[Observable], basis: str, family: str, names: Iterable[str]) -> Basis:
-    used = {name for observable in listed for name in observable.names}
-    used |= set(sorted_names(names) if names else ())
-    return basis_named(basis, family_named(family), sorted_names(used or "M"))
+def basis_for(
+    listed: Sequence[Quantity],
+    basis: str = "representation",
+    family: str | None = "general",
+    names: Iterable[str] = (),
+    spaces: SpacesLike | None = None,
+    zero: str | Iterable[object] = (),
+    keep: str | Iterable[object] | None = None,
+) -> Basis:
+    """The variables of the model that `Choices` describe, on the arrays of these observables."""
+    used = {name for quantity in listed for name in quantity.names} | set(sorted_names(names or ()))
+    declared = as_spaces(spaces, sorted(used))
+    declared.check(listed)
+    whole = basis_named(basis, family_named(family), declared)
+    kept = set(range(len(whole.variables))) if keep is None else whole.named(keep)
+    return whole.keeping(kept - whole.named(zero))
 
 
-def _titles(listed: Sequence[Observable], distinct: bool = False) -> tuple[str, str]:
+def connected_formula(listed: Sequence[Quantity], basis: Basis) -> Formula:
+    return named_formulas([_titles(listed)], [calculations.cumulant(listed)], basis)[0]
+
+
+def named_formulas(
+    titles: Iterable[tuple[str, str]], combinations: Sequence[Combination], basis: Basis
+) -> list[Formula]:
+    """Each title is in text and in LaTeX."""
+    derived, growth = derive(calculations.moments(combinations, theory_of(basis)), basis), _growth(basis)
+    return [Formula(*title, terms, growth) for title, terms in zip(titles, derived, strict=True)]
+
+
+def _growth(basis: Basis) -> dict[str, Growth]:
+    return {v.name: Growth(v.growth, v.sizes) for v in basis.variables}
+
+
+def _expressions(listed: Sequence[Formula]) -> list[sympy.Expr]:
+    from wick.symbolic.expressions import expressions
+
+    return expressions([formula.terms for formula in listed])
+
+
+def _titles(listed: Sequence[Quantity], distinct: bool = False) -> tuple[str, str]:
     text = f"<{'; '.join(map(str, listed))}>"
-    sums = ";\\ ".join(observable.latex() for observable in listed)
+    sums = ";\\ ".join(quantity.latex() for quantity in listed)
     if distinct:
-        text, sums = f"{text}_distinct", sums.replace("}", r"\text{ distinct}}", 1)
+        text, sums = f"{text}_distinct", re.sub(r"(\\sum_\{[^}]*)", r"\1\\text{ distinct}", sums)
     connected = "_c" if len(listed) > 1 else ""
     return text + connected, rf"\Big\langle {sums} \Big\rangle{connected}"

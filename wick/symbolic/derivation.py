@@ -1,140 +1,166 @@
 """Run the recursion on polynomials, and collect the result by parameter with factored coefficients.
 
-D is not a variable of the polynomials. It is a power of two, larger than twice any coefficient,
-so each coefficient in D is one long integer whose digits are read off at the end.
+The first size is not a variable of the polynomials. It is a power of two, larger than twice any
+coefficient, so each coefficient in it is one long integer whose digits are read off at the end.
 """
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from functools import cache
-from math import comb, isqrt, prod
-from typing import Any, NamedTuple
+from functools import cache, reduce
+from itertools import groupby, product
+from math import comb, isqrt, lcm, prod
+from numbers import Rational
+from typing import TypeVar
 
-from flint import fmpz, fmpz_mpoly_ctx, fmpz_poly
+from flint import fmpz, fmpz_mpoly, fmpz_mpoly_ctx
 
 from graphinv._support.progress import track
 from graphinv.errors import LimitError
-from wick.engine.recursion import Coupling, Graph, expectations
-from wick.symbolic.bases import Basis
+from graphinv.graphs.notation import Coefficient
+from wick.engine.builder import Theory
+from wick.engine.calculations import Calculation
+from wick.model.bases import Basis, Variable
+from wick.symbolic.terms import Term, collect, factored
 
 MAX_TERMS = 10_000_000
 
-Factor = tuple[int, ...]
-"""An irreducible polynomial in D, as its coefficients from the constant up."""
-
-Combination = Sequence[tuple[int, Sequence[Graph]]]
-"""A sum of whole multiples of products of expectations."""
+_Value = TypeVar("_Value", int, fmpz_mpoly)
+_Sum = list[tuple[Term, int, int]]
+"""Each a unit, a whole multiple of it, and the number of the output that they multiply."""
 
 
-class Term(NamedTuple):
-    """constant * prod factor^(halves / 2) * prod parameter^power."""
+def theory_of(basis: Basis) -> Theory:
+    """The couplings that a basis has, and a watch on the size of one derivation in it."""
+    count = Counter(variable.degree for variable in basis.variables)
+    means, covariances, total = min(count[1], 2), min(count[2], 11), 0
 
-    constant: Fraction
-    factors: tuple[tuple[Factor, int | Fraction], ...]
-    powers: tuple[tuple[str, int], ...]
+    def watch(degree: int, values: int) -> None:
+        """Each value may hold every monomial that a graph of one matrix can have."""
+        nonlocal total
+        total += values * sum(
+            _monomials(means, degree - 2 * k) * _monomials(covariances, k)
+            for k in range(degree // 2 + 1)
+        )
+        if total > MAX_TERMS:
+            raise LimitError(
+                f"the closed form needs {total:.1e} terms or more on the way, past the limit of "
+                f"{MAX_TERMS:.0e}; ask for fewer at a time, for a smaller family, with some "
+                "parameters zero, or for a number from a GaussianModel"
+            )
+
+    return Theory(basis.spaces, basis.couplings.keys(), watch)
 
 
-def derive(
-    combinations: Sequence[Combination],
-    basis: Basis,
-    aliases: Mapping[Coupling, Coupling] | None = None,
-) -> list[list[Term]]:
-    """The closed form of each combination.
+def _monomials(variables: int, degree: int) -> int:
+    return comb(variables + degree - 1, degree) if degree else 1
 
-    `aliases` says which coupling of the basis each coupling of the graphs is, if not itself.
-    """
-    known = {key: key for key in basis.couplings} if aliases is None else aliases
-    graphs = list({g: None for combination in combinations for _, gs in combination for g in gs})
-    _check_size(Counter(map(len, graphs)), basis)
-    recursion = expectations(graphs, known)
-    _check_size(recursion.graph_counts(), basis)
 
-    def combine(couplings: dict[Coupling, Any], D: Any, sign: Callable[[int], int]) -> list[Any]:
-        weights = {key: couplings[alias] for key, alias in known.items()}
-        value: Any = dict(zip(graphs, recursion.run(weights, D), strict=True))
-        return [sum(sign(c) * prod(map(value.get, gs)) for c, gs in cs) for cs in combinations]
-
-    sizes = {
+def derive(calculation: Calculation, basis: Basis) -> list[list[Term]]:
+    """The closed form of each result."""
+    recursion, spaces = calculation.recursion, basis.spaces.spaces
+    sums = [_in_units(coefficients, basis) for coefficients in calculation.sums]
+    bounds = {
         key: sum(abs(int(c)) for term in polynomial.values() for c in term.coeffs())
         for key, polynomial in basis.couplings.items()
     }
-    bits = int(max(combine(sizes, 1, abs), default=0)).bit_length() + 2
-    D = fmpz(2) ** bits
-    ring = fmpz_mpoly_ctx.get(("x", len(basis.variables)), "lex")
+    outputs = recursion.run(bounds, dict.fromkeys(spaces, 1)).tolist()
+    largest = (max(r.values(), default=0) for r in _results(calculation, sums, outputs, abs))
+    bits = max(largest, default=0).bit_length() + 2
+
+    ring = fmpz_mpoly_ctx.get(("x", len(basis.variables) + len(spaces) - 1), "lex")
     x, zero = ring.gens(), ring.constant(0)
-    polynomials = {
-        key: sum((c(D) * prod(x[v] for v in monomial) for monomial, c in polynomial.items()), zero)
-        for key, polynomial in basis.couplings.items()
+    sizes = [zero + fmpz(2) ** bits, *x[len(basis.variables) :]]
+    couplings = {
+        key: calculation.sign
+        * sum(c.compose(*sizes) * prod(x[v] for v in monomial) for monomial, c in terms.items())
+        for key, terms in basis.couplings.items()
     }
-    results = combine(polynomials, D, int)
-    read = _reader(basis, bits)
-    formulas = []
-    with track("Factoring", len(results)) as advance:
-        for result in results:
-            formulas.append([read(*term) for term in (zero + result).terms()])
+    outputs = recursion.run(couplings, dict(zip(spaces, sizes, strict=True))).tolist()
+    read, formulas = _reader(basis, bits), []
+    with track("Factoring", len(calculation.results)) as advance:
+        for result in _results(calculation, sums, outputs, int):
+            terms = [
+                term if unit == (1, (), ()) else unit.times(term)
+                for unit, value in result.items()
+                for term in read(zero + value)
+            ]
+            formulas.append(collect(terms, basis.sizes) if len(result) > 1 else terms)
             advance(1)
     return formulas
 
 
-def _check_size(graph_counts: Mapping[int, int], basis: Basis) -> None:
-    """Count the graphs of each degree, times the monomials that a graph of one matrix can have."""
-    count = Counter(variable.degree for variable in basis.variables)
-    means, covariances = min(count[1], 2), min(count[2], 11)
-    terms = sum(
-        graphs * comb(means + degree - 2 * k - 1, means - 1) * comb(covariances + k - 1, k)
-        for degree, graphs in graph_counts.items()
-        for k in range(degree // 2 + 1)
-    )
-    if terms > MAX_TERMS:
-        raise LimitError(
-            f"the closed form needs {terms:.1e} terms or more on the way, past the limit of "
-            f"{MAX_TERMS:.0e}; ask for fewer at a time, for a smaller family, or for a number "
-            "with GaussianModel.expect"
-        )
+def _in_units(coefficients: Mapping[int, Coefficient], basis: Basis) -> _Sum:
+    """Split each coefficient into whole multiples of a few terms."""
+    pieces = [(term, n) for n, c in coefficients.items() for term in _terms_of(c, basis)]
+    unit = Fraction(1, lcm(*(term.constant.denominator for term, _ in pieces)))
+    return [(term._replace(constant=unit), int(term.constant / unit), n) for term, n in pieces]
 
 
-def _reader(basis: Basis, bits: int) -> Callable[[Hashable, Hashable], Term]:
-    """The function that turns a term of the ring into a `Term`. Most parts recur many times."""
-    scales = []
-    for variable in basis.variables:
-        (top, above), (bottom, below) = map(
-            _factor, (variable.scale.numerator, variable.scale.denominator)
-        )
-        above.subtract(below)
-        scales.append((Fraction(isqrt(top), isqrt(bottom)), above))
+def _terms_of(coefficient: Coefficient, basis: Basis) -> list[Term]:
+    if isinstance(coefficient, Rational | float):  # 0.1 means a tenth.
+        return [Term(Fraction(str(coefficient)))]
+    from wick.symbolic.expressions import terms_of
 
-    @cache
-    def monomial(exponents: tuple[fmpz, ...]) -> tuple[Fraction, Counter[Factor], Any]:
-        used = [(number, int(power)) for number, power in enumerate(exponents) if power]
-        halves: Counter[Factor] = Counter()
-        for number, power in used:
-            halves.update({factor: power * half for factor, half in scales[number][1].items()})
-        constant = prod(scales[number][0] ** power for number, power in used)
-        return Fraction(constant), halves, tuple((basis.variables[n].name, p) for n, p in used)
+    return terms_of(coefficient, basis.sizes, {variable.name for variable in basis.variables})
 
-    @cache
-    def coefficient(packed: fmpz) -> tuple[int, Counter[Factor]]:
-        digits, rest, half = [], int(packed), 1 << bits - 1
-        while rest:
-            rest, digit = divmod(rest + half, 2 * half)
-            digits.append(digit - half)
-        return _factor(fmpz_poly(digits))
+
+def _results(
+    calculation: Calculation,
+    sums: Sequence[_Sum],
+    outputs: Sequence[_Value],
+    sign: Callable[[int], int],
+) -> Iterator[dict[Term, _Value]]:
+    """What multiplies each unit in each result. With `abs` for the sign, a bound on it."""
+    values: list[dict[Term, _Value]] = [defaultdict(int) for _ in sums]
+    for value, pieces in zip(values, sums, strict=True):
+        for unit, multiple, number in pieces:
+            value[unit] += sign(multiple) * outputs[number]
+    for products in calculation.results:
+        result: dict[Term, _Value] = defaultdict(int)
+        for weight, numbers in products:
+            for chosen in product(*(values[number].items() for number in numbers)):
+                units, factors = zip(*chosen, strict=True)
+                result[reduce(Term.times, units)] += prod(factors, start=sign(weight))
+        yield result
+
+
+def _reader(basis: Basis, bits: int) -> Callable[[fmpz_mpoly], list[Term]]:
+    """The function that turns a polynomial of the ring into terms. Most parts recur many times."""
+    ring, count = fmpz_mpoly_ctx.get(basis.sizes, "lex"), len(basis.variables)
+    variables = list(map(_scaled, basis.variables))
 
     @cache
-    def term(exponents: Hashable, packed: Hashable) -> Term:
-        (scale, halves, powers), (content, factors) = monomial(exponents), coefficient(packed)
-        total = dict(halves)
-        for factor, power in factors.items():
-            total[factor] = total.get(factor, 0) + 2 * power
-        listed = sorted(total.items(), key=lambda item: (len(item[0]), item[0][-1], -item[0][0]))
-        return Term(scale * content, tuple(item for item in listed if item[1]), powers)
+    def monomial(exponents: tuple[fmpz, ...]) -> Term:
+        used = (v.to_the(int(power)) for v, power in zip(variables, exponents, strict=True) if power)
+        return reduce(Term.times, used, Term(Fraction(1)))
 
-    return term
+    @cache
+    def coefficient(parts: tuple[tuple[tuple[fmpz, ...], fmpz], ...]) -> Term:
+        digits, half = {}, 1 << bits - 1
+        for others, packed in parts:
+            rest, power = int(packed), 0
+            while rest:
+                rest, digit = divmod(rest + half, 2 * half)
+                digits[power, *others], power = digit - half, power + 1
+        return factored(ring.from_dict(digits))
+
+    @cache
+    def term(parts: tuple[tuple[tuple[fmpz, ...], fmpz], ...]) -> Term:
+        in_sizes = tuple((exponents[count:], packed) for exponents, packed in parts)
+        return monomial(parts[0][0][:count]).times(coefficient(in_sizes))
+
+    def read(polynomial: fmpz_mpoly) -> list[Term]:
+        groups = groupby(polynomial.terms(), key=lambda part: part[0][:count])
+        return [term(tuple(parts)) for _, parts in groups]
+
+    return read
 
 
-def _factor(polynomial: fmpz_poly) -> tuple[int, Counter[Factor]]:
-    content, factors = polynomial.factor()
-    return int(content), Counter({tuple(map(int, f.coeffs())): power for f, power in factors})
+def _scaled(variable: Variable) -> Term:
+    """What a variable of the polynomials stands for: scale * parameter."""
+    square = factored(variable.scale.numerator).times(factored(variable.scale.denominator).to_the(-1))
+    constant = Fraction(isqrt(square.constant.numerator), isqrt(square.constant.denominator))
+    return Term(constant, tuple((f, h // 2) for f, h in square.factors), ((variable.name, 1),))

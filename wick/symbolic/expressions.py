@@ -1,20 +1,24 @@
 """Closed forms as SymPy expressions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fractions import Fraction
-from functools import cache, cmp_to_key
-from typing import Any
+from functools import cache, cmp_to_key, reduce
+from math import prod
+from operator import itemgetter
 
 import sympy
+from flint import fmpz_mpoly_ctx
 from sympy import Add, Basic, Mul, Rational, Symbol
 
-from wick.model.families import GENERAL, parameters
-from wick.symbolic.derivation import Factor, Term
+from graphinv.graphs import Spaces
+from wick.model.families import GENERAL
+from wick.model.parameters import parameters
+from wick.symbolic.terms import Factor, Parameter, Term, factored
 from wick.symbolic.writing import LATEX
 
 
 class Symbols(dict[str, Symbol]):
-    """D and the 13 parameters, by name. The name of any other parameter gives its symbol too."""
+    """D and the 13 parameters, by name. The name of any other size or parameter gives its symbol too."""
 
     def __missing__(self, name: str) -> Symbol:
         return Symbol(name)
@@ -25,9 +29,8 @@ class Symbols(dict[str, Symbol]):
         return self[name]
 
 
-symbols = Symbols(
-    {name: Symbol(name) for name in ["D", *(p.name for p in parameters(GENERAL, ("M",)))]}
-)
+_NAMES = ["D", *(parameter.name for parameter in parameters(GENERAL, Spaces.square(("M",))))]
+symbols = Symbols({name: Symbol(name) for name in _NAMES})
 
 
 def latex(expression: sympy.Expr) -> str:
@@ -37,7 +40,7 @@ def latex(expression: sympy.Expr) -> str:
         >>> print(latex(symbols["mu1"] * symbols["X2"]))
         {(\Lambda_{V_2}^{-1})} {\tilde{\mu}_1}
     """
-    heads = ("a_", "c_", "m_", "mu1", "mu2", "X0_", "XH_", "X2", "X3", "mean", "variance")
+    heads = ("D_", "a_", "c_", "m_", "mu1", "mu2", "X0_", "XH", "X2", "X3", "mean", "variance")
     named = [symbol for symbol in expression.free_symbols if symbol.name.startswith(heads)]
     return sympy.latex(expression, symbol_names={s: f"{{{LATEX.name(s.name)}}}" for s in named})
 
@@ -51,24 +54,58 @@ def expressions(formulas: Sequence[Sequence[Term]]) -> list[sympy.Expr]:
     factors = {term: _factors(term) for terms in formulas for term in terms}
     distinct = {factor for listed in factors.values() for factor in listed}
     rank = {f: place for place, f in enumerate(sorted(distinct, key=cmp_to_key(Basic.compare)))}
-    built: dict[Term, tuple[Any, sympy.Expr]] = {}
+    built: dict[Term, tuple[tuple[int, list[int]], sympy.Expr]] = {}
     for term, listed in factors.items():
         listed.sort(key=lambda factor: (not factor.is_Number, rank[factor]))
         built[term] = (len(listed), [rank[f] for f in listed]), Mul(*listed, evaluate=False)
     sums = []
     for terms in formulas:
-        products = [product for _, product in sorted(map(built.__getitem__, terms), key=_key)]
+        products = [product for _, product in sorted(map(built.__getitem__, terms), key=itemgetter(0))]
+        if not all(isinstance(name, str) for term in terms for name, _ in term.powers):
+            sums.append(Add(*(Mul(*factors[term]) for term in terms)))
+            continue
         is_regular = all(product.is_Mul for product in products) and all(t.powers for t in terms)
         sums.append(Add(*products, evaluate=not is_regular))
     return sums
 
 
-def _key(pair: tuple[Any, sympy.Expr]) -> Any:
-    return pair[0]
+def terms_of(expression: sympy.Expr, sizes: tuple[str, ...], names: Collection[str]) -> list[Term]:
+    """A coefficient as a sum of terms, in which the sizes and the parameters are recognised."""
+    expression = sympy.sympify(expression, strict=True)
+    base, exponent = expression.as_base_exp()
+    if expression.is_Rational or expression.is_Float:
+        return [Term(Fraction(str(expression)))]
+    if (2 * exponent).is_Integer and (found := _in_sizes(base, sizes)):
+        content = _number(found.constant) ** exponent
+        factors = tuple((factor, int(halves * exponent)) for factor, halves in found.factors)
+        if found.factors and (exponent.is_Integer or found.constant > 0):
+            return [Term(Fraction(1), factors).times(t) for t in terms_of(content, sizes, names)]
+    if expression.is_Add:
+        return [term for part in expression.args for term in terms_of(part, sizes, names)]
+    if expression.is_Mul or (base.is_Add and exponent.is_Integer and exponent > 0):
+        parts = expression.args if expression.is_Mul else [base] * exponent
+        sums = (terms_of(part, sizes, names) for part in parts)
+        return reduce(lambda left, right: [a.times(b) for a in left for b in right], sums)
+    if not exponent.is_Integer:
+        base, exponent = expression, 1
+    name = base.name if base.is_Symbol and base.name in names else base
+    return [Term(Fraction(1), (), ((name, int(exponent)),))]
+
+
+def _in_sizes(expression: sympy.Expr, sizes: tuple[str, ...]) -> Term | None:
+    """A polynomial in the sizes with whole coefficients, factored. None for anything else."""
+    used = {symbol.name: symbol for symbol in expression.free_symbols}
+    if not used or used.keys() - set(sizes):
+        return None
+    polynomial = expression.as_poly(*(used.get(size, symbols[size]) for size in sizes))
+    if polynomial is None or not polynomial.domain.is_ZZ:
+        return None
+    whole = {powers: int(coefficient) for powers, coefficient in polynomial.terms()}
+    return factored(fmpz_mpoly_ctx.get(sizes, "lex").from_dict(whole))
 
 
 def _factors(term: Term) -> list[sympy.Expr]:
-    listed = [_power_in_D(*factor) for factor in term.factors]
+    listed = [_power_in_sizes(*factor) for factor in term.factors]
     listed += [_power_of(*power) for power in term.powers]
     return listed if term.constant == 1 else [*listed, _number(term.constant)]
 
@@ -79,11 +116,11 @@ def _number(value: Fraction) -> sympy.Expr:
 
 
 @cache
-def _power_of(name: str, power: int) -> sympy.Expr:
-    return symbols[name] ** power
+def _power_of(parameter: Parameter, power: int) -> sympy.Expr:
+    return (symbols[parameter] if isinstance(parameter, str) else parameter) ** power
 
 
 @cache
-def _power_in_D(factor: Factor, halves: int | Fraction) -> sympy.Expr:
-    polynomial = Add(*(c * symbols["D"] ** degree for degree, c in enumerate(factor)))
+def _power_in_sizes(factor: Factor, halves: int | Fraction) -> sympy.Expr:
+    polynomial = Add(*(c * prod(_power_of(*size) for size in sizes) for c, sizes in factor))
     return polynomial ** _number(Fraction(halves, 2))

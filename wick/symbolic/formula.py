@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from wick.symbolic import writing
-from wick.symbolic.derivation import Term
+from graphinv.errors import InputError
+from wick.symbolic import asymptotics, writing
+from wick.symbolic.asymptotics import Growth
+from wick.symbolic.terms import Term, sizes_to
 
 if TYPE_CHECKING:
     import sympy
@@ -20,14 +22,27 @@ class Formula:
     """The value of the quantity called `title`, collected by parameter with factored coefficients.
 
     In an expansion at large D, each parameter was replaced by D**scaling[name] times itself,
-    and what is left out is of order D**remainder.
+    and what is left out is of order D**remainder. Several sizes are all of order D.
     """
 
     title: str
     latex_title: str
     terms: Sequence[Term]
-    scaling: Mapping[str, Fraction] = field(default_factory=dict)
+    growth: Mapping[str, Growth]
     remainder: Fraction | None = None
+
+    @property
+    def scaling(self) -> dict[str, Fraction]:
+        """The power of D with which each parameter grows."""
+        return {name: growth.power for name, growth in self.growth.items()}
+
+    def large_d(self, order: int = 0, scaling: Mapping[Any, Any] | None = None) -> Formula:
+        """The expansion to `order` powers of 1/D below the leading one; see `wick.large_d`."""
+        if self.remainder is not None:
+            raise InputError("this formula is an expansion already; expand the exact one")
+        growth = asymptotics.rescaled(self.growth, scaling)
+        terms, remainder = asymptotics.expand(self.terms, order, growth)
+        return replace(self, terms=terms, growth=growth, remainder=remainder)
 
     @cached_property
     def expression(self) -> sympy.Expr:
@@ -69,8 +84,11 @@ class Formula:
             "formula": writing.TEXT.sum(self.terms),
             "latex": self.latex(),
             "terms": [
-                {"coefficient": writing.TEXT.sum([t._replace(powers=())]), "powers": dict(t.powers)}
-                for t in self.terms
+                {
+                    "coefficient": writing.TEXT.sum([term._replace(powers=())]),
+                    "powers": {str(name): power for name, power in term.powers},
+                }
+                for term in self.terms
             ],
         }
         if self.remainder is not None:
@@ -82,14 +100,12 @@ class Formula:
         return f"${self.latex()}$"
 
     def _large_d(self, style: writing.Style, arrow: str) -> tuple[str, list[str]]:
-        def power_of_D(exponent: Fraction | None, *names: str) -> str:
-            factors = (((0, 1), 2 * exponent),) if exponent else ()
-            return style.sum([Term(Fraction(1), factors, tuple((name, 1) for name in names))])
-
         scaled = [
-            f"{style.name(name)} {arrow} {power_of_D(exponent, name)}"
-            for name, exponent in self.scaling.items()
-            if exponent
+            f"{style.name(name)} {arrow} {style.sum([growth.term._replace(powers=((name, 1),))])}"
+            for name, growth in self.growth.items()
+            if growth.power
         ]
-        fixed = ("other" if scaled else "all") + " parameters fixed"
-        return power_of_D(self.remainder), [*scaled, style.words(fixed)]
+        scaled.append(style.words(("other" if scaled else "all") + " parameters fixed"))
+        if sizes := sorted({size for g in self.growth.values() for size in g.sizes} - {"D"}):
+            scaled.insert(0, ", ".join(map(style.name, sizes)) + style.words(" of order ") + "D")
+        return style.sum([sizes_to([("D", self.remainder or 0)])]), scaled

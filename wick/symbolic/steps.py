@@ -1,22 +1,24 @@
 """Wick's theorem with the work shown: each kind of contraction, and what it contributes."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from dataclasses import replace
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple, Unpack
 
 from graphinv._support.progress import track
 from graphinv.errors import LimitError
-from graphinv.graphs import Observable
-from graphinv.graphs.canonical import Edge, canonical_parts
-from graphinv.graphs.notation import LETTERS
-from wick.symbolic.closed_forms import basis_for
-from wick.symbolic.derivation import derive
+from graphinv.graphs import ONE, Observable, PolynomialLike, Spaces, array_name, is_vector
+from graphinv.graphs.canonical import LooseEdge, Part, canonical_parts
+from graphinv.graphs.notation import LETTERS, Coefficient
+from wick import theorem
+from wick.engine.calculations import moment, one
+from wick.model.bases import Basis
+from wick.symbolic.closed_forms import Choices, basis_for, named_formulas
 from wick.symbolic.formula import Formula
 
 MAX_DEGREE = 10
 
-Groups = tuple[tuple[int, ...], ...]
+Groups = tuple[theorem.Edges, ...]
 """The numbers of the edges, alone for a mean and in twos for a covariance."""
 
 
@@ -28,13 +30,7 @@ class Contraction(NamedTuple):
     contribution: Formula
 
 
-def contractions(
-    observable: Observable | str,
-    *,
-    basis: str = "representation",
-    family: str = "general",
-    names: Iterable[str] = (),
-) -> list[Contraction]:
+def contractions(observable: PolynomialLike, **choices: Unpack[Choices]) -> list[Contraction]:
     """The inequivalent contractions. <O> is the sum of multiplicity times contribution.
 
     Examples:
@@ -43,70 +39,69 @@ def contractions(
         1 like <M_ij> <M_jk> <M_ki> = D**3*mean**3
         3 like <M_ij> <M_jk M_ki>_c = D*mean*variance
     """
-    observable = Observable(observable)
-    if observable.degree > MAX_DEGREE:
-        raise LimitError(
-            f"contractions are listed up to degree {MAX_DEGREE}, not {observable.degree}"
-        )
-    edges = observable.edges
-    examples: dict[Any, Groups] = {}
-    counts: Counter[Any] = Counter()
-    with track("Sorting contractions") as advance:
-        for groups in _pairings(tuple(range(len(edges)))):
-            kind = _kind(edges, groups)
-            examples.setdefault(kind, groups)
-            counts[kind] += 1
-            advance(1)
-    kinds = sorted(examples, key=lambda kind: -len(examples[kind]))
-
-    # Tagging each pair's matrices with its number leaves the engine only that one pairing.
-    chosen = basis_for([observable], basis, family, names)
-    aliases = {
-        (tuple((name, tag) for name in key[0]), key[1]): key
-        for key, tag in product(chosen.couplings, range(len(edges) // 2 + 1))
-        if (tag == 0) == (len(key[0]) == 1)
-    }
-    derived = derive([[(1, [_tagged(edges, examples[kind])])] for kind in kinds], chosen, aliases)
+    quantity = one(observable)
+    if quantity.degree > MAX_DEGREE:
+        raise LimitError(f"contractions are listed up to degree {MAX_DEGREE}, not {quantity.degree}")
+    basis = _tagged_basis(basis_for([quantity], **choices), quantity.degree // 2)
+    kinds = [(g, c, alike) for g, c in quantity.terms.items() for alike in _kinds(g)]
+    titles = [_titles(graph, c, alike[0]) for graph, c, alike in kinds]
+    values = [moment(_tagged(graph, alike[0]) * c) for graph, c, alike in kinds]
     return [
-        Contraction(examples[kind], counts[kind], Formula(*_titles(edges, examples[kind]), terms))
-        for kind, terms in zip(kinds, derived, strict=True)
+        Contraction(alike[0], len(alike), formula)
+        for (_, _, alike), formula in zip(kinds, named_formulas(titles, values, basis), strict=True)
     ]
 
 
-def _pairings(edges: tuple[int, ...]) -> Iterator[Groups]:
-    if not edges:
-        yield ()
-        return
-    first, rest = edges[0], edges[1:]
-    for groups in _pairings(rest):
-        yield ((first,), *groups)
-    for place, partner in enumerate(rest):
-        for groups in _pairings(rest[:place] + rest[place + 1 :]):
-            yield ((first, partner), *groups)
+def _kinds(graph: Observable) -> list[list[Groups]]:
+    """The pairings, sorted by the graph that has a vertex on each edge and links the paired."""
+    halves: list[LooseEdge] = []
+    for number, (row, column, colour) in enumerate(graph.edges):
+        halves += [(row, ~number, colour), (~number, column, colour)]
+    kinds: dict[tuple[Part, ...], list[Groups]] = defaultdict(list)
+    with track("Sorting contractions") as advance:
+        for groups in theorem.pairings(tuple(range(graph.degree))):
+            links = [(~a, ~b, "") for g in groups for a, b in product(g, repeat=2) if a != b]
+            kinds[canonical_parts(halves + links)].append(groups)
+            advance(1)
+    return sorted(kinds.values(), key=lambda alike: -len(alike[0]))
 
 
-def _kind(edges: tuple[Edge, ...], groups: Groups) -> Any:
-    """The canonical form of the graph with a vertex on each edge, and the paired ones linked."""
-    arcs: list[tuple[Any, Any, str]] = []
-    for number, (row, column, name) in enumerate(edges):
-        arcs += [(row, ("edge", number), name), (("edge", number), column, name)]
-    for group in groups:
-        arcs += [(("edge", a), ("edge", b), "") for a, b in product(group, repeat=2) if a != b]
-    return canonical_parts(arcs)
+def _tag(colour: str, pair: int) -> str:
+    """Giving each pair, and the means, arrays of their own leaves the engine only one pairing."""
+    return f"pair{pair}of{colour}"
 
 
-def _tagged(edges: tuple[Edge, ...], groups: Groups) -> tuple[tuple[int, int, Any], ...]:
+def _tagged(graph: Observable, groups: Groups) -> Observable:
     pairs = [group for group in groups if len(group) == 2]
     tags = {edge: tag for tag, pair in enumerate(pairs, 1) for edge in pair}
-    return tuple((i, j, (name, tags.get(e, 0))) for e, (i, j, name) in enumerate(edges))
+    edges = ((i, j, _tag(c, tags.get(e, 0))) for e, (i, j, c) in enumerate(graph.edges))
+    return Observable.from_parts(canonical_parts(edges))
 
 
-def _titles(edges: tuple[Edge, ...], groups: Groups) -> tuple[str, str]:
+def _tagged_basis(basis: Basis, pairs: int) -> Basis:
+    spaces = {_tag(x, tag): axes for x, axes in basis.spaces.items() for tag in range(pairs + 1)}
+    couplings = {
+        (tuple(_tag(colour, tag) for colour in colours), deltas): polynomial
+        for (colours, deltas), polynomial in basis.couplings.items()
+        for tag in ([0] if len(colours) == 1 else range(1, pairs + 1))
+    }
+    return replace(basis, spaces=Spaces(spaces), couplings=couplings)
+
+
+def _titles(graph: Observable, coefficient: Coefficient, groups: Groups) -> tuple[str, str]:
     def written(factor: str, opening: str, closing: str) -> str:
-        factors = [factor.format(name, LETTERS[i] + LETTERS[j]) for i, j, name in edges]
+        factors = [
+            factor.format(array_name(colour), LETTERS[i] + LETTERS[j] * (not is_vector(colour)))
+            for i, j, colour in graph.edges
+        ]
         return " ".join(
             opening + " ".join(factors[e] for e in group) + closing + "_c" * (len(group) - 1)
             for group in groups
         )
 
-    return written("{}_{}", "<", ">"), r"\sum " + written("{}_{{{}}}", r"\langle ", r"\rangle")
+    text, latex = written("{}_{}", "<", ">"), written("{}_{{{}}}", r"\langle ", r"\rangle")
+    latex = latex and rf"\sum {latex}"
+    if coefficient == 1 and groups:
+        return text, latex
+    constant = ONE * coefficient
+    return f"({constant}) {text}".strip(), f"({constant.latex()}) {latex}"

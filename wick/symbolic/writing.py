@@ -4,10 +4,15 @@ import re
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import cache
+from typing import TYPE_CHECKING
 
-from wick.symbolic.derivation import Factor, Term
+from wick.symbolic.terms import Factor, Parameter, Term
+
+if TYPE_CHECKING:
+    import sympy
 
 _LONGEST_UNBROKEN = 70
+_BLOCKS = {"X0": "V_0", "XH": "V_H", "X2": "V_2", "X3": "V_3", "XHH": r"V_H \otimes V_H"}
 
 
 class Style:
@@ -17,6 +22,10 @@ class Style:
 
     def name(self, parameter: str) -> str:
         return parameter
+
+    def given(self, expression: "sympy.Expr") -> str:
+        """A part of a coefficient that is none of the model's."""
+        return str(expression) if expression.is_Atom else f"({expression})"
 
     def words(self, text: str) -> str:
         return text
@@ -38,7 +47,10 @@ class Style:
         below = [str(n) for n in [term.constant.denominator] if n != 1]
         for factor, halves in term.factors:
             (above if halves > 0 else below).append(_factor(self, factor, abs(halves)))
-        return self.quotient(above, below, [_parameter(self, *power) for power in term.powers])
+        parameters: list[str] = []
+        for name, power in term.powers:
+            (parameters if power > 0 else below).append(_parameter(self, name, abs(power)))
+        return self.quotient(above, below, parameters)
 
 
 class LatexStyle(Style):
@@ -48,21 +60,28 @@ class LatexStyle(Style):
 
     def name(self, parameter: str) -> str:
         head, *parts = parameter.split("_")
+        if head == "D":
+            space = r"\_".join(parts)
+            return rf"D_{{\mathrm{{{space}}}}}" if parts else "D"
         if head in ("a", "c", "m"):
             edges = 2 if head == "c" or (head == "m" and len(parts) in (2, 4)) else 1
-            if len(parts) == 2 and not re.fullmatch("[i-l]{2}", parts[1]):
+            if len(parts) == 2 and not re.fullmatch("[i-l]{1,2}", parts[1]):
                 edges = 1
             return f"{head}{_matrices(parts[edges:])}_{{{','.join(parts[:edges])}}}"
         if head in ("mu1", "mu2"):
             return rf"\tilde{{\mu}}{_matrices(parts)}_{head[2]}"
-        if head in ("X0", "XH"):
-            return rf"(\Lambda_{{V_{head[1]}}}^{{-1}}){_matrices(parts[1:])}_{{{parts[0]}}}"
-        if head in ("X2", "X3"):
-            return rf"(\Lambda_{{V_{head[1]}}}^{{-1}}){_matrices(parts)}"
+        if head in _BLOCKS:
+            rows = f"_{{{parts.pop(0)}}}" if head in ("X0", "XH") else ""
+            return rf"(\Lambda_{{{_BLOCKS[head]}}}^{{-1}}){_matrices(parts)}{rows}"
         kinds = ("diagonal", "offdiagonal", "symmetric", "antisymmetric")
         kind = parts.pop(0) if parts and parts[0] in kinds else ""
         letter = r"\mu" if head == "mean" else "v"
         return letter + _matrices(parts) + (rf"_{{\mathrm{{{kind[0]}}}}}" if kind else "")
+
+    def given(self, expression: "sympy.Expr") -> str:
+        from sympy import latex
+
+        return latex(expression) if expression.is_Atom else f"({latex(expression)})"
 
     def words(self, text: str) -> str:
         return rf"\text{{{text}}}"
@@ -118,17 +137,17 @@ def _signed(terms: Iterable[tuple[bool, str]], separator: str = " ") -> str:
 
 
 @cache
-def _parameter(style: Style, name: str, power: int) -> str:
-    return style.power(style.name(name), power) if power > 1 else style.name(name)
+def _parameter(style: Style, parameter: Parameter, power: int) -> str:
+    base = style.name(parameter) if isinstance(parameter, str) else style.given(parameter)
+    return style.power(base, power) if power > 1 else base
 
 
 @cache
 def _factor(style: Style, factor: Factor, halves: int | Fraction) -> str:
     monomials = []
-    for degree, coefficient in reversed(list(enumerate(factor))):
-        parts = [str(abs(coefficient))] * (abs(coefficient) != 1 or degree == 0)
-        parts += [style.power("D", degree) if degree > 1 else "D"] * (degree > 0)
-        if coefficient:
-            monomials.append((coefficient < 0, style.times.join(parts)))
-    base = f"({_signed(monomials)})" if len(monomials) > 1 else "D"
+    for coefficient, sizes in factor:
+        parts = [str(abs(coefficient))] * (abs(coefficient) != 1 or not sizes)
+        parts += [_parameter(style, size, power) for size, power in sizes]
+        monomials.append((coefficient < 0, style.times.join(parts)))
+    base = f"({_signed(monomials)})" if len(monomials) > 1 else monomials[0][1]
     return base if halves == 2 else style.power(base, Fraction(halves, 2))

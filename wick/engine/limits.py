@@ -1,0 +1,44 @@
+"""Estimates of the engine's work, so that what is too much is refused before it is done."""
+
+from collections.abc import Mapping
+
+from graphinv.errors import LimitError
+
+MAX_DEGREE = 100
+MAX_CONTRACTIONS = 60_000_000
+_ENOUGH_TO_JUDGE = 100_000
+_PEAK = 0.42
+
+
+def check_degree(degree: int) -> None:
+    if degree > MAX_DEGREE:
+        raise LimitError(f"degree {degree} is past the limit of {MAX_DEGREE}")
+
+
+def check_contractions(work: Mapping[int, int]) -> None:
+    """Refuse on the contractions of the layers so far, by number of edges, and those ahead."""
+    total = sum(work.values())
+    refuse_past_limit(total + (_ahead(work) if total > _ENOUGH_TO_JUDGE else 0))
+
+
+def refuse_past_limit(contractions: float) -> None:
+    if contractions > MAX_CONTRACTIONS:
+        raise LimitError(
+            f"this needs about {contractions:.0e} contractions or more, past the limit of "
+            f"{MAX_CONTRACTIONS:.0e}; ask for a lower degree or order, or for fewer observables"
+        )
+
+
+def _ahead(work: Mapping[int, int]) -> float:
+    """Extrapolate the next layers from the last ones.
+
+    Taking two edges away multiplies the work by a ratio. In cycles and in products of vertices its
+    logarithm falls about linearly, to 0 when `_PEAK` of the edges are left.
+    """
+    edges, peak = min(work), _PEAK * max(work)
+    ratios = [work[n] / work[n + 2] for n in (edges, edges + 2) if work.get(n + 2) and n in work]
+    layer, total = float(work[edges] + work.get(edges + 1, 0)), 0.0
+    for left in range(edges - 2, int(peak), -2)[:4] if ratios else ():
+        layer *= min(ratios) ** ((left - peak) / (edges - peak))
+        total += layer
+    return total

@@ -1,0 +1,98 @@
+"""Polynomials that the theorem gives, and the relations that hold at a finite size."""
+
+from collections import Counter
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Unpack
+
+from graphinv.errors import InputError
+from graphinv.graphs import (
+    Observable,
+    ObservablesLike,
+    Polynomial,
+    PolynomialLike,
+    SpacesLike,
+    as_observables,
+    as_spaces,
+    in_distinct_sums,
+    in_unrestricted_sums,
+)
+from wick.engine import calculations
+from wick.engine.calculations import closed, one
+from wick.model.bases import Basis
+from wick.symbolic.closed_forms import Choices, basis_for
+from wick.symbolic.derivation import derive, theory_of
+
+
+def normal_ordered(
+    observables: ObservablesLike, **choices: Unpack[Choices]
+) -> Polynomial | list[Polynomial]:
+    """:O:, which is O less its means and its contractions with itself, as a polynomial.
+
+    Each graph then has the expectation 0, and graphs of different degrees become uncorrelated.
+
+    Examples:
+        >>> normal_ordered("ij,ij", family="iid", zero="mean")[1]
+        -D**2*variance
+    """
+    listed, single = closed(observables)
+    basis = basis_for(listed, **choices)
+    found = _derived(calculations.normal_ordered(listed, theory_of(basis)), basis)
+    return found[0] if single else found
+
+
+def schwinger_dyson(
+    observables: ObservablesLike,
+    interaction: PolynomialLike | None = None,
+    **choices: Unpack[Choices],
+) -> list[Polynomial]:
+    """Polynomials whose expectations vanish under the action S + V, where V is the `interaction`.
+
+    Each inequivalent factor x of each graph x F gives one, by an integration by parts:
+
+        x F - <x> F - sum_y <x y>_c (dF/dy - F dV/dy),
+
+    in which <x> and <x y>_c are those of the Gaussian action S.
+    """
+    (listed, _), V = closed(observables), None if interaction is None else one(interaction)
+    basis = basis_for(listed if V is None else (*listed, V), **choices)
+    return _derived(calculations.schwinger_dyson(listed, V, theory_of(basis)), basis)
+
+
+def reduced(
+    observables: ObservablesLike, D: int | Mapping[str, int], *, spaces: SpacesLike | None = None
+) -> Polynomial | list[Polynomial]:
+    """The equal polynomial at size D whose graphs have at most D vertices, and are independent.
+
+    A sum over more than D distinct indices is empty, which relates its graph to smaller ones.
+    With several spaces, D has the size of each by name.
+
+    Examples:
+        >>> reduced("ij,jk", D=1)
+        Polynomial('ii,ii')
+    """
+    listed, single = as_observables(observables)
+    declared = as_spaces(spaces, {name for quantity in listed for name in quantity.names})
+    declared.check(listed)
+    sizes = dict(D) if isinstance(D, Mapping) else dict.fromkeys(declared.spaces, D)
+    whole = all(isinstance(size, Integral) and size > 0 for size in sizes.values())
+    if not whole or sizes.keys() != set(declared.spaces):
+        example = dict.fromkeys(declared.spaces, 2) if len(declared.spaces) > 1 else 2
+        raise InputError(f"expected a whole size for each space, as in D={example}, not {D!r}")
+
+    def fitting(polynomial: Mapping[Observable, object]) -> Polynomial:
+        counts = {graph: Counter(declared.of_vertices(graph.edges)) for graph in polynomial}
+        return Polynomial({g: c for g, c in polynomial.items() if counts[g] <= Counter(sizes)})
+
+    found = []
+    for quantity in listed:
+        small = fitting(quantity.terms)
+        distinct = fitting(in_distinct_sums(quantity - small, spaces=declared))
+        found.append(small + in_unrestricted_sums(distinct, spaces=declared))
+    return found[0] if single else found
+
+
+def _derived(polynomials: calculations.Polynomials, basis: Basis) -> list[Polynomial]:
+    from wick.symbolic.expressions import expressions
+
+    return polynomials.of(expressions(derive(polynomials.calculation, basis)))

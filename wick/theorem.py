@@ -1,0 +1,116 @@
+"""Wick's theorem on graphs, whose edges are the factors of an observable.
+
+For a Gaussian entry x and any product F of entries,
+
+    <x F> = <x> <F> + sum over the factors y of F of <x y>_c <F without y>.
+
+So an edge is a mean, or it pairs with each other edge. Invariance makes <x> and <x y>_c sums of
+products of Kronecker deltas, each with its coupling. The deltas merge the vertices at the ends of
+the edges that go, and a vertex that is left with no edge sums to the size of its space.
+
+Each rule below takes the edges (x, *F) and those of a normal-ordered product :G: beside them,
+and lists the terms of its right-hand side.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from math import prod
+from typing import NamedTuple, TypeVar
+
+from graphinv.graphs import array_name, is_vector
+from graphinv.graphs.partitions import Partition, partitions
+
+Edges = tuple[int, ...]
+Coupling = tuple[tuple[str, ...], Partition]
+"""The colours of one edge or two, and which ends its deltas tie. A vector is a loop."""
+
+Axes = Mapping[str, tuple[str, ...]]
+"""The space of each axis of each array."""
+
+Size = TypeVar("Size")
+
+
+class Move(NamedTuple):
+    """The term <contracted>_c <rest :ordered:>."""
+
+    contracted: Edges
+    rest: Edges
+    ordered: Edges
+
+
+Rule = Callable[[Edges, Edges], Iterator[Move]]
+
+
+def expectation(edges: Edges, G: Edges = ()) -> Iterator[Move]:
+    """<x F> = <x> <F> + sum_y <x y>_c <F without y>."""
+    x, F = edges[0], edges[1:]
+    yield Move((x,), F, G)
+    for y in F:
+        yield Move((x, y), _without(y, F), G)
+
+
+def overlap(edges: Edges, G: Edges) -> Iterator[Move]:
+    """<:x F: :G:> = sum_y <x y>_c <:F: :G without y:>: nothing pairs within its own colons."""
+    x, F = edges[0], edges[1:]
+    for y in G:
+        yield Move((x, y), F, _without(y, G))
+
+
+def centring(edges: Edges, G: Edges) -> Iterator[Move]:
+    """x = <x> + (x - <x>): an edge is a mean, or it joins the centred edges G."""
+    x, F = edges[0], edges[1:]
+    yield Move((x,), F, G)
+    yield Move((), F, (*G, x))
+
+
+def normal_ordering(edges: Edges, G: Edges) -> Iterator[Move]:
+    """The theorem without its brackets: an edge may also stay, inside the colons."""
+    yield from expectation(edges, G)
+    yield Move((), edges[1:], (*G, edges[0]))
+
+
+def integration_by_parts(edges: Edges, G: Edges) -> Iterator[Move]:
+    """One step of `expectation` for the first edge, after which the others stay as they are."""
+    for move in expectation(edges + G):
+        yield Move(move.contracted, (), move.rest)
+
+
+def pairings(edges: Edges) -> Iterator[tuple[Edges, ...]]:
+    """`expectation` carried to the end: every way to group the edges into means and pairs."""
+    if not edges:
+        yield ()
+        return
+    for move in expectation(edges):
+        for groups in pairings(move.rest):
+            yield (move.contracted, *groups)
+
+
+def deltas(colours: Sequence[str], spaces: Axes) -> list[Partition]:
+    """The products of deltas in the mean of one edge or the covariance of two.
+
+    A delta ties only indices of one space, and the two ends of a vector are one index.
+    """
+    ends = end_spaces(colours, spaces)
+    loops = [2 * edge for edge, colour in enumerate(colours) if is_vector(colour)]
+    return [
+        blocks
+        for blocks in partitions(len(ends))
+        if len(set(zip(blocks, ends, strict=True))) == len(set(blocks))
+        and all(blocks[end] == blocks[end + 1] for end in loops)
+    ]
+
+
+def end_spaces(colours: Sequence[str], spaces: Axes) -> tuple[str, ...]:
+    """The space at each end of these edges."""
+    return tuple(spaces[array_name(colour)][axis] for colour in colours for axis in (0, -1))
+
+
+def volume(
+    colours: Sequence[str], blocks: Partition, spaces: Axes, sizes: Mapping[str, Size]
+) -> Size:
+    """The sum of a product of deltas over all its indices."""
+    space_of = dict(zip(blocks, end_spaces(colours, spaces), strict=True))
+    return prod(sizes[space] for space in space_of.values())  # type: ignore[return-value, arg-type]
+
+
+def _without(edge: int, edges: Edges) -> Edges:
+    return tuple(other for other in edges if other != edge)
