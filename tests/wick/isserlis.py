@@ -1,12 +1,15 @@
 """An independent answer: the model as dense tensors, and every pairing summed with einsum."""
 
 from functools import cache
-from itertools import product
+from itertools import permutations, product
+from math import prod
 
 import numpy as np
+from flint import fmpq, fmpq_mpoly_ctx
+from hypothesis import strategies as st
 
 import wick
-from graphinv import Observable
+from graphinv.graphs import Observable, Polynomial, Spaces, array_name, vector_colour
 
 
 def random_model(D, seed=0, names=("M",)):
@@ -53,26 +56,146 @@ def dense(model):
     return mean, covariance
 
 
+class Dense:
+    """A Gaussian on numbered entries. `places` has, for each name, an array of those numbers."""
+
+    def __init__(self, places, mean, covariance):
+        self.places, self.mean, self.covariance = places, mean, covariance
+        self.moment = cache(self._moment)
+
+    @classmethod
+    def of(cls, model):
+        mean, covariance = dense(model)
+        places = dict(zip(model.names, np.arange(mean.size).reshape(mean.shape), strict=True))
+        return cls(places, mean.ravel(), covariance.reshape(mean.size, mean.size))
+
+    @classmethod
+    def averaged(cls, arrays, spaces):
+        """With the moments of some stacks, averaged over every permutation of each space."""
+        rows, places, sizes = [], {}, {}
+        for name, stack in arrays.items():
+            first = sum(row.shape[1] for row in rows)
+            places[name] = first + np.arange(stack[0].size).reshape(stack[0].shape)
+            rows.append(stack.reshape(len(stack), -1))
+            sizes |= zip(spaces[name], stack[0].shape, strict=True)
+        data, copies = np.hstack(rows), []
+        for orders in product(*(permutations(range(size)) for size in sizes.values())):
+            order = dict(zip(sizes, orders, strict=True))
+            moved = [places[x][np.ix_(*(order[s] for s in spaces[x]))].ravel() for x in arrays]
+            copies.append(data[:, np.concatenate(moved)])
+        data = np.vstack(copies)
+        return cls(places, data.mean(axis=0), np.cov(data.T, bias=True))
+
+    def entries(self, graph, distinct=False):
+        """The entry that each factor is, for every choice of the indices, as (factors, choices)."""
+        factors, lengths = [], {}
+        for i, j, colour in graph.edges:
+            places = self.places[array_name(colour)]
+            factors.append((places, (i, j)[: places.ndim]))
+            lengths |= zip((i, j), places.shape, strict=False)
+        indices = np.array(list(np.ndindex(*(lengths[v] for v in sorted(lengths)))), int).T
+        if distinct:
+            indices = indices[:, (np.diff(np.sort(indices, axis=0), axis=0) > 0).all(axis=0)]
+        return np.array([places[tuple(indices[list(ends)])] for places, ends in factors], int)
+
+    def expect(self, observable, distinct=False):
+        """<O> by Isserlis' theorem, for every choice of the indices at once."""
+        entries = self.entries(Observable(observable), distinct)
+
+        @cache
+        def moment(edges):
+            if not edges:
+                return np.ones(entries.shape[1])
+            first, rest = entries[edges[0]], edges[1:]
+            total = self.mean[first] * moment(rest)
+            for place, other in enumerate(rest):
+                total += self.covariance[first, entries[other]] * moment(rest[:place] + rest[place + 1 :])
+            return total
+
+        return moment(tuple(range(len(entries)))).sum()
+
+    def series(self, observable, interaction, order):
+        """<O exp(-g V)> / <exp(-g V)>, from O and V written out as polynomials in the entries."""
+        x = fmpq_mpoly_ctx.get(("x", len(self.mean)), "lex").gens()
+
+        def written_out(given):
+            return 0 * x[0] + sum(
+                fmpq(*c.as_integer_ratio()) * prod(x[entry] for entry in column)
+                for graph, c in Polynomial(given).items()
+                for column in (self.entries(graph).T if graph.degree else [[]])
+            )
+
+        def average(polynomial):
+            return sum(float(c) * self.moment(tuple(map(int, p))) for p, c in polynomial.terms())
+
+        top, V = written_out(observable), written_out(interaction)
+        weights = [(-V) ** k / prod(range(1, k + 1)) for k in range(order + 1)]
+        below, series = list(map(average, weights)), []
+        for k, weight in enumerate(weights):
+            series.append(average(top * weight) - sum(c * below[k - j] for j, c in enumerate(series)))
+        return series
+
+    def _moment(self, powers):
+        """The expectation of a monomial in the entries."""
+        if not any(powers):
+            return 1.0
+        first = next(entry for entry, power in enumerate(powers) if power)
+        rest = _lowered(powers, first)
+        return self.mean[first] * self.moment(rest) + sum(
+            power * self.covariance[first, entry] * self.moment(_lowered(rest, entry))
+            for entry, power in enumerate(rest)
+            if power
+        )
+
+
+def _lowered(powers, entry):
+    return (*powers[:entry], powers[entry] - 1, *powers[entry + 1 :])
+
+
 def isserlis(model, observable, distinct=False):
-    """<O> by Isserlis' theorem, for every choice of the indices at once."""
-    observable = Observable(observable)
-    mean, covariance = dense(model)
-    indices = np.indices((model.D,) * observable.vertex_count).reshape(observable.vertex_count, -1)
-    if distinct:
-        indices = indices[:, (np.diff(np.sort(indices, axis=0), axis=0) > 0).all(axis=0)]
-    entries = [(model.names.index(x), indices[i], indices[j]) for i, j, x in observable.edges]
+    return Dense.of(model).expect(observable, distinct)
 
-    @cache
-    def moment(edges):
-        if not edges:
-            return np.ones(indices.shape[1])
-        first, rest = entries[edges[0]], edges[1:]
-        total = mean[first] * moment(rest)
-        for place, other in enumerate(rest):
-            total += covariance[first + entries[other]] * moment(rest[:place] + rest[place + 1 :])
-        return total
 
-    return moment(tuple(range(len(entries)))).sum()
+@cache
+def typed_case(name):
+    """Spaces, the model fitted to some stacks in them, and the same Gaussian from the definition."""
+    declared, sizes = TYPED[name]
+    spaces, generator = Spaces(declared), np.random.default_rng(0)
+    shapes = spaces.shapes(sizes)
+    arrays = {x: generator.normal(0.4, size=(5, *shape)) for x, shape in shapes.items()}
+    return spaces, wick.fit(arrays, spaces=spaces), Dense.averaged(arrays, spaces)
+
+
+@st.composite
+def typed_graphs(draw, spaces, max_degree, vertices=3):
+    """Observables that respect the spaces, with at most so many vertices in each."""
+    edges = []
+    for name in draw(st.lists(st.sampled_from(list(spaces)), min_size=1, max_size=max_degree)):
+        ends = [(space, draw(st.integers(1, vertices))) for space in spaces[name]]
+        edges.append((ends[0], ends[-1], name if len(ends) == 2 else vector_colour(name)))
+    return Observable.from_edges(edges)
+
+
+TYPED = {
+    "rectangle": ("M(row,column)", {"row": 3, "column": 4}),
+    "matrix and vector": ("A(node,node) v(node)", {"node": 4}),
+    "layers": ("A(hidden,in) b(hidden) B(out,hidden)", {"hidden": 3, "in": 2, "out": 2}),
+    "there and back": ("U(s,t) V(t,s) W(s,s)", {"s": 4, "t": 2}),
+}
+
+
+def numeric(formula, numbers):
+    """A formula's value from its terms, which is far quicker than SymPy's substitution."""
+
+    def at(powers):
+        return prod(numbers[name] ** power for name, power in powers)
+
+    return sum(
+        term.constant
+        * prod(sum(c * at(sizes) for c, sizes in f) ** (h / 2) for f, h in term.factors)
+        * at(term.powers)
+        for term in formula.terms
+    )
 
 
 def value(expression, model, basis="representation"):

@@ -11,22 +11,11 @@ from hypothesis import strategies as st
 import graphinv as gi
 import wick
 from graphinv.testing import graphs
-from tests.wick.isserlis import FAMILY_PARAMETERS, family_model, isserlis, random_model, value
-from wick.symbolic.bases import BASES
+from tests.wick.isserlis import FAMILY_PARAMETERS, family_model, isserlis, numeric, random_model, value
+from wick.model.bases import BASES
 
 D, mu1, X2, X3 = (wick.symbols[name] for name in ("D", "mu1", "X2", "X3"))
 FAMILIES = ["general", *FAMILY_PARAMETERS]
-
-
-def numeric(formula, numbers):
-    """A formula's value from its terms, which is far quicker than SymPy's substitution."""
-    size = numbers["D"]
-    return sum(
-        term.constant
-        * prod(sum(c * size**k for k, c in enumerate(f)) ** (h / 2) for f, h in term.factors)
-        * prod(numbers[name] ** power for name, power in term.powers)
-        for term in formula.terms
-    )
 
 
 def test_closed_forms_and_numbers_match_the_reference(reference):
