@@ -109,7 +109,9 @@ class Dense:
             first, rest = entries[edges[0]], edges[1:]
             total = self.mean[first] * moment(rest)
             for place, other in enumerate(rest):
-                total += self.covariance[first, entries[other]] * moment(rest[:place] + rest[place + 1 :])
+                total += self.covariance[first, entries[other]] * moment(
+                    rest[:place] + rest[place + 1 :]
+                )
             return total
 
         return moment(tuple(range(len(entries)))).sum()
@@ -132,7 +134,9 @@ class Dense:
         weights = [(-V) ** k / prod(range(1, k + 1)) for k in range(order + 1)]
         below, series = list(map(average, weights)), []
         for k, weight in enumerate(weights):
-            series.append(average(top * weight) - sum(c * below[k - j] for j, c in enumerate(series)))
+            series.append(
+                average(top * weight) - sum(c * below[k - j] for j, c in enumerate(series))
+            )
         return series
 
     def _moment(self, powers):
@@ -158,7 +162,7 @@ def isserlis(model, observable, distinct=False):
 
 @cache
 def typed_case(name):
-    """Spaces, the model fitted to some stacks in them, and the same Gaussian from the definition."""
+    """Spaces, the model fitted to some stacks in them, and that Gaussian from its definition."""
     declared, sizes = TYPED[name]
     spaces, generator = Spaces(declared), np.random.default_rng(0)
     shapes = spaces.shapes(sizes)

@@ -11,7 +11,14 @@ from hypothesis import strategies as st
 import graphinv as gi
 import wick
 from graphinv.testing import graphs
-from tests.wick.isserlis import FAMILY_PARAMETERS, family_model, isserlis, numeric, random_model, value
+from tests.wick.isserlis import (
+    FAMILY_PARAMETERS,
+    family_model,
+    isserlis,
+    numeric,
+    random_model,
+    value,
+)
 from wick.model.bases import BASES
 
 D, mu1, X2, X3 = (wick.symbols[name] for name in ("D", "mu1", "X2", "X3"))

@@ -56,8 +56,12 @@ def test_the_variances_of_polynomials_in_floats_are_the_exact_ones():
     model, listed = random_model(4), (MIXED, gi.Polynomial(1), NORM - "ij,ji")
     ordering = normal_ordering(listed, model.spaces)
     exact = model._correlators.exact
-    floats = {k: np.full(2, c / 2 ** (exact.bits * len(k[0]))) for k, c in exact.values.items() if k[0]}
-    found = ordering.variances(ordering.coefficients(floats, model.sizes), ordering.overlaps(floats, model.sizes))
+    floats = {
+        k: np.full(2, c / 2 ** (exact.bits * len(k[0]))) for k, c in exact.values.items() if k[0]
+    }
+    found = ordering.variances(
+        ordering.coefficients(floats, model.sizes), ordering.overlaps(floats, model.sizes)
+    )
     assert found[:, 1] == pytest.approx([model.cumulant([P, P]) for P in listed])
 
 
@@ -86,7 +90,9 @@ def test_a_coefficient_takes_part_in_the_expansion():
 def test_a_cumulant_keeps_its_digits_at_large_d():
     parameters = random_model(5).parameters | {"mu1": 2000.0}
     model, triangles = wick.GaussianModel(2000, parameters), ["ij,jk,ki"] * 3
-    assert model.cumulant(triangles) == pytest.approx(value(wick.cumulant(triangles), model), rel=1e-12)
+    assert model.cumulant(triangles) == pytest.approx(
+        value(wick.cumulant(triangles), model), rel=1e-12
+    )
 
 
 def test_the_cumulants_of_a_chi_square_to_high_order():
@@ -152,7 +158,10 @@ def test_schwinger_dyson_identities_vanish_in_closed_form(basis, graph):
 def test_identities_and_normal_ordering_hold_in_any_spaces(case, data):
     spaces, model, _ = typed_case(case)
     graph = data.draw(typed_graphs(spaces, 3))
-    closed = [*wick.schwinger_dyson(graph, spaces=spaces), wick.normal_ordered(graph, spaces=spaces)]
+    closed = [
+        *wick.schwinger_dyson(graph, spaces=spaces),
+        wick.normal_ordered(graph, spaces=spaces),
+    ]
     assert set(wick.expectation(closed, spaces=spaces)) == {0}
     numbers = [*model.schwinger_dyson(graph), model.normal_ordered(graph)]
     assert model.expect(numbers) == pytest.approx(0, abs=1e-9)

@@ -69,7 +69,9 @@ def test_only_indices_of_one_space_can_coincide():
     spaces, model, _ = typed_case("rectangle")
     expected = model.expect("ij,kj") - model.expect("ij,ij")
     assert model.expect("ij,kj", distinct=True) == pytest.approx(expected)
-    assert value(wick.expectation("ij,kj", spaces=spaces, distinct=True), model) == pytest.approx(expected)
+    assert value(wick.expectation("ij,kj", spaces=spaces, distinct=True), model) == pytest.approx(
+        expected
+    )
 
 
 @pytest.mark.parametrize("basis", BASES)
@@ -86,7 +88,10 @@ def test_each_variable_has_its_own_latex_and_the_text_parses_back(basis):
 @pytest.mark.parametrize("text", ["A_ij A_kj b_k", "B_ij A_jk B_il A_lk"])
 def test_an_expansion_in_several_sizes_errs_by_its_remainder(text, order):
     spaces, model, _ = typed_case("layers")
-    series, exact = wick.large_d(text, spaces=spaces, order=order), wick.expectation(text, spaces=spaces)
+    series, exact = (
+        wick.large_d(text, spaces=spaces, order=order),
+        wick.expectation(text, spaces=spaces),
+    )
     numbers = {S[name]: sympy.Rational(Fraction(x)) for name, x in model.parameters.items()}
     errors = []
     for D in (10**8, 10**16):

@@ -212,7 +212,9 @@ def _data(title: str, formula: "Formula", steps: "list[Contraction]") -> dict[st
     return {"observable": title, **formula.to_dict(), **({"steps": listed} if steps else {})}
 
 
-def _table(results: "list[tuple[str, Formula, list[Contraction]]]", asked: Question) -> dict[str, list[Any]]:
+def _table(
+    results: "list[tuple[str, Formula, list[Contraction]]]", asked: Question
+) -> dict[str, list[Any]]:
     rows: list[dict[str, Any]] = []
     for title, formula, steps in results:
         rows += [

@@ -99,7 +99,9 @@ class _Builder:
                     self.finished.append((nodes, graphs))
                     continue
                 edges = tuple(range(pending + ordered))
-                moves = [(m, self._couplings(m, graphs)) for m in rule(edges[:pending], edges[pending:])]
+                moves = [
+                    (m, self._couplings(m, graphs)) for m in rule(edges[:pending], edges[pending:])
+                ]
                 work[pending] += sum(int(self.choices[first].sum()) for _, first in moves)
                 limits.check_contractions(work)
                 for move, first in moves:
@@ -140,7 +142,9 @@ class _Builder:
         for colours in (c for n in range(3) for c in product(self.colours, repeat=n)):
             run = [(colours, blocks) for blocks in partitions(2 * len(colours))]
             possible, support = theorem.deltas(colours, theory.spaces), theory.support
-            kept = [c[1] in possible and (support is None or not colours or c in support) for c in run]
+            kept = [
+                c[1] in possible and (support is None or not colours or c in support) for c in run
+            ]
             ends = list(enumerate(theorem.end_spaces(colours, theory.spaces)))
             subsets = (tuple(sorted(s for e, s in ends if bits >> e & 1)) for bits in range(16))
             self.couplings += run
@@ -191,7 +195,9 @@ class _Builder:
         kept = np.flatnonzero(self.allowed[couplings])
         couplings, parents = couplings[kept], nodes[columns[kept % len(columns)]]
         shape = len(move.rest), len(move.ordered)
-        self._send(shape, smaller.take(kept), parents, couplings, self.freed[couplings, freed[kept]])
+        self._send(
+            shape, smaller.take(kept), parents, couplings, self.freed[couplings, freed[kept]]
+        )
 
     def _send(
         self,

@@ -8,7 +8,17 @@ from numbers import Integral
 from typing import NamedTuple
 
 from graphinv.errors import InputError, LimitError
-from graphinv.graphs import ONE, Observable, ObservablesLike, Polynomial, PolynomialLike, Quantity, Spaces, as_observables, graphs_of
+from graphinv.graphs import (
+    ONE,
+    Observable,
+    ObservablesLike,
+    Polynomial,
+    PolynomialLike,
+    Quantity,
+    Spaces,
+    as_observables,
+    graphs_of,
+)
 from graphinv.graphs.canonical import canonical_parts
 from graphinv.graphs.notation import Coefficient
 from wick import theorem
@@ -149,7 +159,7 @@ class _Piece(NamedTuple):
 
 
 def normal_ordered(quantities: Sequence[Quantity], theory: Theory) -> Polynomials:
-    """:O: in plain graphs. Its contractions are those that ordering removes, with the other sign."""
+    """:O: in plain graphs, which is the expansion of O in ordered ones with the signs reversed."""
     pieces = [
         _Piece(n, c, graph.edges) for n, q in enumerate(quantities) for graph, c in q.terms.items()
     ]
@@ -159,7 +169,7 @@ def normal_ordered(quantities: Sequence[Quantity], theory: Theory) -> Polynomial
 def schwinger_dyson(
     quantities: Sequence[Quantity], interaction: Quantity | None, theory: Theory
 ) -> Polynomials:
-    """x F - <x> F - sum_y <x y>_c (dF/dy - F dV/dy), for each inequivalent factor x of each graph."""
+    """x F - <x> F - sum_y <x y>_c (dF/dy - F dV/dy), for each kind of factor x in each graph."""
     marked = {
         canonical_parts([*F, (*x[:2], "*" + x[2])]): (x, F)
         for graph in graphs_of(quantities)

@@ -50,8 +50,8 @@ class Recursion:
             for step in steps:
                 if step.factors is not listed:  # The steps of a layer share their factors.
                     listed = step.factors
-                    products = [prod(map(sizes.get, freed), start=n) for n, freed in listed]
-                    factors = np.array(products, values.dtype)
+                    products = (prod(map(sizes.get, freed), start=n) for n, freed in listed)
+                    factors = np.fromiter(products, values.dtype)
                 add(values, weights[step.coupling], step, factors)
                 advance(len(step.sources))
         return values[self.outputs]

@@ -111,7 +111,9 @@ def _delta(family: Family, spaces: Spaces) -> Basis:
         Variable(_name("ac", g, spaces), len(g[0]), over(one), _vertices(g, spaces), graph=g)
         for g in graphs
     )
-    return Basis(spaces, tuple(variables), {key: {(n,): one} for key, n in numbers.items()}, numbers)
+    return Basis(
+        spaces, tuple(variables), {key: {(n,): one} for key, n in numbers.items()}, numbers
+    )
 
 
 def _moments(family: Family, spaces: Spaces) -> Basis:

@@ -8,7 +8,7 @@ from math import prod
 
 import numpy as np
 
-from graphinv.graphs import ObservablesLike, PolynomialLike, Polynomial, Spaces
+from graphinv.graphs import ObservablesLike, Polynomial, PolynomialLike, Spaces
 from graphinv.graphs.distinct import in_unrestricted_sums
 from wick.engine import calculations
 from wick.engine.builder import Theory
@@ -73,7 +73,9 @@ class Correlators:
 
     def _numbers(self, calculation: Calculation) -> np.ndarray:
         couplings = {key: calculation.sign * value for key, value in self.exact.values.items()}
-        values = zip(calculation.recursion.run(couplings, self.sizes), calculation.degrees, strict=True)
+        values = zip(
+            calculation.recursion.run(couplings, self.sizes), calculation.degrees, strict=True
+        )
         outputs = [Fraction(value, 1 << self.exact.bits * degree) for value, degree in values]
         sums = [sum(fraction(c) * outputs[n] for n, c in s.items()) for s in calculation.sums]
         results = [sum(w * prod(sums[n] for n in ns) for w, ns in r) for r in calculation.results]

@@ -18,6 +18,7 @@ import numpy as np
 import graphinv as gi
 from graphinv.graphs import ONE, Quantity, Spaces, graphs_of
 from wick import theorem
+from wick.engine import limits
 from wick.engine.builder import Theory, expansions, expectations, overlaps
 from wick.engine.recursion import Recursion
 from wick.model.couplings import UNIT, ExactCouplings, fraction
@@ -127,7 +128,9 @@ class NormalOrdering:
         above, below = self._equal_degrees(np.setdiff1d(self.columns, 0))
         values = self._overlaps_of(above, below).run(exact.values, sizes)
         gram = np.zeros((self.width, self.width))
-        gram[above, below] = gram[below, above] = exact.floats(values, 2 * self.graph_degrees[above])
+        gram[above, below] = gram[below, above] = exact.floats(
+            values, 2 * self.graph_degrees[above]
+        )
         v = self.matrix(exact.floats(self.coefficients(exact.values, sizes), self.entry_degrees))
         covariance = v @ (v @ gram).T
         return (covariance + covariance.T) / 2
@@ -174,6 +177,15 @@ def _matches(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarra
     starts, ends = (np.searchsorted(right[order], left, side) for side in ("left", "right"))
     a = np.repeat(np.arange(len(left)), ends - starts)
     return a, order[np.arange(len(a)) + (ends - np.cumsum(ends - starts))[a]]
+
+
+def require_affordable(counts: Mapping[int, int]) -> None:
+    """Refuse so many graphs of each degree, before they are listed.
+
+    Even the expansion about the mean visits about every subset of the edges, twice.
+    """
+    limits.check_degree(max(counts, default=0))
+    limits.refuse_past_limit(sum(count * 2.0 ** (min(n, 8) + 1) for n, count in counts.items()))
 
 
 @lru_cache(maxsize=4)

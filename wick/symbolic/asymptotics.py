@@ -71,7 +71,9 @@ def _leading(term: Term, growth: Mapping[str, Growth], sizes: tuple[str, ...]) -
     leading = term._replace(factors=())
     for factor, halves in term.factors:
         _, monomial = _top(factor)
-        leading = leading.times(sizes_to((size, power * halves / Fraction(2)) for size, power in monomial))
+        leading = leading.times(
+            sizes_to((size, power * halves / Fraction(2)) for size, power in monomial)
+        )
     for name, power in term.powers:
         if isinstance(name, str):
             leading = leading.times(growth[name].term.to_the(power))
@@ -85,7 +87,9 @@ def _top(factor: Factor) -> tuple[int, Monomial]:
 
 
 @cache
-def _series(factors: tuple[tuple[Factor, int], ...], sizes: tuple[str, ...], length: int) -> _Series:
+def _series(
+    factors: tuple[tuple[Factor, int], ...], sizes: tuple[str, ...], length: int
+) -> _Series:
     """A product of powers over its leading monomial, to `length` orders in 1/D."""
 
     def times(first: _Series, second: _Series) -> _Series:

@@ -172,7 +172,10 @@ def named_formulas(
     titles: Iterable[tuple[str, str]], combinations: Sequence[Combination], basis: Basis
 ) -> list[Formula]:
     """Each title is in text and in LaTeX."""
-    derived, growth = derive(calculations.moments(combinations, theory_of(basis)), basis), _growth(basis)
+    derived, growth = (
+        derive(calculations.moments(combinations, theory_of(basis)), basis),
+        _growth(basis),
+    )
     return [Formula(*title, terms, growth) for title, terms in zip(titles, derived, strict=True)]
 
 

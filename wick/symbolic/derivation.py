@@ -72,10 +72,11 @@ def derive(calculation: Calculation, basis: Basis) -> list[list[Term]]:
 
     ring = fmpz_mpoly_ctx.get(("x", len(basis.variables) + len(spaces) - 1), "lex")
     x, zero = ring.gens(), ring.constant(0)
-    sizes = [zero + fmpz(2) ** bits, *x[len(basis.variables) :]]
+    sizes = [fmpz(2) ** bits, *x[len(basis.variables) :]]
+    in_ring = [zero + size for size in sizes]
     couplings = {
         key: calculation.sign
-        * sum(c.compose(*sizes) * prod(x[v] for v in monomial) for monomial, c in terms.items())
+        * sum(c.compose(*in_ring) * prod(x[v] for v in monomial) for monomial, c in terms.items())
         for key, terms in basis.couplings.items()
     }
     outputs = recursion.run(couplings, dict(zip(spaces, sizes, strict=True))).tolist()
@@ -134,7 +135,9 @@ def _reader(basis: Basis, bits: int) -> Callable[[fmpz_mpoly], list[Term]]:
 
     @cache
     def monomial(exponents: tuple[fmpz, ...]) -> Term:
-        used = (v.to_the(int(power)) for v, power in zip(variables, exponents, strict=True) if power)
+        used = (
+            v.to_the(int(power)) for v, power in zip(variables, exponents, strict=True) if power
+        )
         return reduce(Term.times, used, Term(Fraction(1)))
 
     @cache
@@ -161,6 +164,8 @@ def _reader(basis: Basis, bits: int) -> Callable[[fmpz_mpoly], list[Term]]:
 
 def _scaled(variable: Variable) -> Term:
     """What a variable of the polynomials stands for: scale * parameter."""
-    square = factored(variable.scale.numerator).times(factored(variable.scale.denominator).to_the(-1))
+    square = factored(variable.scale.numerator).times(
+        factored(variable.scale.denominator).to_the(-1)
+    )
     constant = Fraction(isqrt(square.constant.numerator), isqrt(square.constant.denominator))
     return Term(constant, tuple((f, h // 2) for f, h in square.factors), ((variable.name, 1),))

@@ -18,7 +18,7 @@ from wick.symbolic.writing import LATEX
 
 
 class Symbols(dict[str, Symbol]):
-    """D and the 13 parameters, by name. The name of any other size or parameter gives its symbol too."""
+    """D and the 13 parameters, by name. Any other size or parameter gives its symbol too."""
 
     def __missing__(self, name: str) -> Symbol:
         return Symbol(name)
@@ -60,7 +60,9 @@ def expressions(formulas: Sequence[Sequence[Term]]) -> list[sympy.Expr]:
         built[term] = (len(listed), [rank[f] for f in listed]), Mul(*listed, evaluate=False)
     sums = []
     for terms in formulas:
-        products = [product for _, product in sorted(map(built.__getitem__, terms), key=itemgetter(0))]
+        products = [
+            product for _, product in sorted(map(built.__getitem__, terms), key=itemgetter(0))
+        ]
         if not all(isinstance(name, str) for term in terms for name, _ in term.powers):
             sums.append(Add(*(Mul(*factors[term]) for term in terms)))
             continue

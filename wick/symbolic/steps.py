@@ -41,7 +41,9 @@ def contractions(observable: PolynomialLike, **choices: Unpack[Choices]) -> list
     """
     quantity = one(observable)
     if quantity.degree > MAX_DEGREE:
-        raise LimitError(f"contractions are listed up to degree {MAX_DEGREE}, not {quantity.degree}")
+        raise LimitError(
+            f"contractions are listed up to degree {MAX_DEGREE}, not {quantity.degree}"
+        )
     basis = _tagged_basis(basis_for([quantity], **choices), quantity.degree // 2)
     kinds = [(g, c, alike) for g, c in quantity.terms.items() for alike in _kinds(g)]
     titles = [_titles(graph, c, alike[0]) for graph, c, alike in kinds]
