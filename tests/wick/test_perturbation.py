@@ -46,7 +46,8 @@ def test_a_polynomial_has_one_expectation(given):
 
 def test_constants_and_zero_are_polynomials():
     model, listed = random_model(4), [gi.Polynomial(0), gi.Polynomial(Fraction(5, 2)), MIXED]
-    assert list(model.expect(listed[:2])) == wick.expectation(listed[:2]) == [0, 2.5]
+    assert list(model.expect(listed[:2])) == [0, 2.5]
+    assert wick.expectation(listed[:2]) == [0, sympy.Rational(5, 2)]
     assert model.cumulant(listed[1:]) == wick.cumulant(listed[1:]) == 0
     spread = model.expect(MIXED**2) - model.expect(MIXED) ** 2
     assert model.covariance(listed) == pytest.approx(np.diag([0, 0, spread]))
@@ -208,8 +209,8 @@ def test_reduction_in_each_space():
         lambda: wick.expectation(cycle(15)),
         lambda: wick.series(NORM, QUARTIC, order=3),
         lambda: wick.series(NORM, QUARTIC, order=10**9, family="iid"),
-        lambda: random_model(4).expect(cycle(18)),
-        lambda: random_model(4).series(NORM, QUARTIC, order=5),
+        lambda: random_model(4).expect(cycle(16)),
+        lambda: random_model(4).series(NORM, QUARTIC, order=4),
         lambda: random_model(4).series(NORM, sum(gi.observables(degree=3)), order=6),
         lambda: random_model(4).cumulant(gi.observables(degree=2)),
     ],

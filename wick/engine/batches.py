@@ -53,7 +53,7 @@ def contract(batch: Batch, count: int, deltas: np.ndarray) -> tuple[Batch, np.nd
         here = rest == vertex
         still_used |= here.any(axis=0).astype(np.intp) << position
         representative = np.take_along_axis(ends, joined_firsts[:, equalities, position], axis=0)
-        np.copyto(merged, representative, where=here[:, None])
+        merged ^= (merged ^ representative) * here[:, None].view(np.uint8)
     graphs = Batch(
         merged.reshape(len(merged), len(deltas) * batch.size),
         np.tile(batch.colours[count:], len(deltas)),
@@ -105,18 +105,30 @@ def unique_columns(rows: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
             keys *= radix
             keys += row
             bound *= radix
-    values, ranks = np.unique(keys, return_inverse=True)
-    examples = np.empty(len(values), np.intp)
-    examples[ranks] = np.arange(len(keys))
-    return examples, ranks
+    shift = len(keys).bit_length()
+    if bound << shift < 2**63:  # Sorting with the column in the low bits beats argsort.
+        order = np.sort(keys << shift | np.arange(len(keys))) & (1 << shift) - 1
+    else:
+        order = np.argsort(keys)
+    bounds, ranks = run_bounds(keys[order]), np.empty(len(keys), np.int32)
+    ranks[order] = np.repeat(np.arange(len(bounds) - 1, dtype=np.int32), np.diff(bounds))
+    return order[bounds[:-1]], ranks
+
+
+def run_bounds(values: np.ndarray) -> np.ndarray:
+    """Where each run of equal values starts, and where the last one ends."""
+    changes = np.ones(len(values) + 1, bool)
+    changes[1:-1] = values[1:] != values[:-1]
+    return np.flatnonzero(changes)
 
 
 def _first_positions(ends: np.ndarray) -> np.ndarray:
     """Name each vertex by the row in which it first appears."""
-    firsts = np.empty_like(ends)
-    for position in reversed(range(len(ends))):
-        np.copyto(firsts[position:], np.uint8(position), where=ends[position:] == ends[position])
-    return firsts
+    firsts = np.zeros_like(ends)
+    for position in range(len(ends)):  # Arithmetic is several times faster than a masked copy.
+        same = (ends[position:] == ends[position]).view(np.uint8)
+        np.maximum(firsts[position:], same * np.uint8(255 - position), out=firsts[position:])
+    return 255 - firsts
 
 
 @cache

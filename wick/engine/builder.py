@@ -208,7 +208,7 @@ class _Builder:
         freed: np.ndarray,
     ) -> None:
         graphs, places = batches.distinct(graphs)
-        places, couplings = places.astype(np.int32), couplings.astype(np.int32)
+        couplings = couplings.astype(np.int32)
         self.waiting[shape].append(_Arrival(graphs, places, parents, couplings, freed))
 
     def _settle(self, shape: _Shape) -> tuple[np.ndarray, Batch]:
@@ -232,13 +232,8 @@ class _Builder:
         examples, kinds = batches.unique_columns([counts, freed])
         spaces = [self.freed_spaces[place] for place in freed[examples]]
         factors = list(zip(counts[examples].tolist(), spaces, strict=True))
-        bounds = _run_bounds(couplings)
+        bounds = batches.run_bounds(couplings)
         for part in map(slice, bounds, bounds[1:]):
-            starts, number = _run_bounds(targets[part]), couplings[part.start]
+            starts, number = batches.run_bounds(targets[part]), couplings[part.start]
             coupling, heads = self.couplings[number] if number else None, targets[part][starts[:-1]]
             yield Step(coupling, heads, starts, sources[part], kinds[part], factors)
-
-
-def _run_bounds(values: np.ndarray) -> np.ndarray:
-    """Where each run of equal values starts, and where the last one ends."""
-    return np.flatnonzero(np.diff(values, prepend=-1, append=-1)).astype(np.int32)

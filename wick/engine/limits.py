@@ -6,7 +6,8 @@ from graphinv.errors import LimitError
 
 MAX_DEGREE = 100
 MAX_CONTRACTIONS = 60_000_000
-_ENOUGH_TO_JUDGE = 100_000
+_EARLY = range(100_000, 3_000_000)
+_SHORTFALL = 4
 _PEAK = 0.42
 
 
@@ -16,15 +17,20 @@ def check_degree(degree: int) -> None:
 
 
 def check_contractions(work: Mapping[int, int]) -> None:
-    """Refuse on the contractions of the layers so far, by number of edges, and those ahead."""
+    """Refuse on the contractions of the layers so far, by number of edges, and those ahead.
+
+    An early forecast can fall short by a few times. It is raised by that much, since a refusal
+    should come in the first second or not at all.
+    """
     total = sum(work.values())
-    refuse_past_limit(total + (_ahead(work) if total > _ENOUGH_TO_JUDGE else 0))
+    if total >= _EARLY.start:
+        refuse_past_limit(total + _ahead(work) * (_SHORTFALL if total in _EARLY else 1))
 
 
 def refuse_past_limit(contractions: float) -> None:
     if contractions > MAX_CONTRACTIONS:
         raise LimitError(
-            f"this needs about {contractions:.0e} contractions or more, past the limit of "
+            f"this needs about {contractions:.0e} contractions, past the limit of "
             f"{MAX_CONTRACTIONS:.0e}; ask for a lower degree or order, or for fewer observables"
         )
 

@@ -64,7 +64,8 @@ def _shape(coupling: object) -> tuple[int, ...]:
 def _add_objects(values: np.ndarray, weight: object, step: Step, factors: np.ndarray) -> None:
     box = np.empty(1, object)  # Keeps NumPy from looking inside a polynomial, or narrowing an int.
     box[0] = weight
-    terms = values[step.sources] * factors[step.kinds]
+    terms = values[step.sources]
+    np.multiply(terms, factors[step.kinds], out=terms, where=(factors != 1)[step.kinds])
     values[step.targets] += np.add.reduceat(terms, step.starts[:-1]) * box
 
 

@@ -67,14 +67,17 @@ def _rank(factor: Factor) -> tuple[object, ...]:
 def factored(polynomial: fmpz_mpoly) -> Term:
     """A polynomial in the sizes, other than 0."""
     content, factors = polynomial.factor()
-    sizes, halves = polynomial.context().names(), {}
-    for factor, power in factors:
-        monomials = (
-            tuple((size, int(p)) for size, p in zip(sizes, powers, strict=True) if p)
-            for powers in factor.monoms()
-        )
-        halves[tuple(zip(map(int, factor.coeffs()), monomials, strict=True))] = 2 * int(power)
+    sizes = polynomial.context().names()
+    halves = {
+        tuple([(int(c), _monomial(sizes, powers)) for powers, c in factor.terms()]): 2 * int(power)
+        for factor, power in factors
+    }
     return Term(Fraction(int(content)), in_order(halves))
+
+
+@cache
+def _monomial(sizes: tuple[str, ...], powers: tuple[int, ...]) -> Monomial:
+    return tuple((size, int(power)) for size, power in zip(sizes, powers, strict=True) if power)
 
 
 def collect(terms: Iterable[Term], sizes: Iterable[str]) -> list[Term]:
