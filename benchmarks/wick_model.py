@@ -14,7 +14,9 @@ SHAPES = [(8, 8), (30, 30), (100, 100), (512, 512), (384, 1536)]
 
 
 def multiple(work: str, ours: float, floor: float, at_most: float | None = None) -> Row:
-    return Row(work, ours / floor, "x", None, at_most, f"{duration(ours)} against {duration(floor)}")
+    return Row(
+        work, ours / floor, "x", None, at_most, f"{duration(ours)} against {duration(floor)}"
+    )
 
 
 def for_shape(shape: tuple[int, int]) -> Iterator[Row]:

@@ -60,7 +60,11 @@ def test_a_singular_fit_holds_its_own_matrices_and_no_others():
     assert np.isfinite(model.kl(wick.fit(stochastic(40, 6, seed=1))))
     matrices[1, 2, 3] += 1e-4
     assert np.isneginf(model.logpdf(matrices)).nonzero()[0].tolist() == [1]
-    for other in [wick.fit(matrices), wick.fit(2 * stochastic(40, 6)), wick.fit(stochastic(40, 6).mT)]:
+    for other in [
+        wick.fit(matrices),
+        wick.fit(2 * stochastic(40, 6)),
+        wick.fit(stochastic(40, 6).mT),
+    ]:
         assert model.kl(other) == other.kl(model) == np.inf
 
 
@@ -94,7 +98,9 @@ def test_each_description_gives_the_model_back(declared, sizes):
         GaussianModel.from_action(model.action(), D=model.D, spaces=declared),
         GaussianModel.from_couplings(model.couplings(), D=model.D, spaces=declared),
         *(
-            GaussianModel.from_variables(model.substitutions(basis), basis, model.D, spaces=declared)
+            GaussianModel.from_variables(
+                model.substitutions(basis), basis, model.D, spaces=declared
+            )
             for basis in ("delta", "moments", "representation")
         ),
     ]:
@@ -123,7 +129,7 @@ def test_the_variables_of_a_singular_model_give_a_singular_one(basis):
 
 def test_actions_that_are_known_by_hand():
     unit = GaussianModel(4, {"mean": 0, "variance": 1}, "iid")
-    assert unit.action() == {gi.Observable("ij,ij"): pytest.approx(0.5)}
+    assert dict(unit.action()) == {gi.Observable("ij,ij"): pytest.approx(0.5)}
     # S = (a + b)/2 |symmetric part|^2 + (a - b)/2 |antisymmetric part|^2 - tr M, for a = 3, b = 1.
     model = GaussianModel.from_action({"ij,ij": 1.5, "ij,ji": 0.5, "ii": -1}, D=4)
     couplings = model.couplings()

@@ -46,5 +46,7 @@ def test_columns_of_a_table_of_groups_are_chosen_by_name(run, tmp_path):
     (tmp_path / "people.csv").write_text("label,arm,age\n" + "".join(rows))
     table = run("fit", "a.npz", "--by", "people.csv", "--by-column", "arm", "--format", "csv")
     assert [line[0] for line in table.splitlines()[1:]] == ["a"] * 13 + ["b"] * 13
-    assert "no column 'sex'" in run("fit", "a.npz", "--by", "people.csv", "--by-column", "sex", status=2)
+    assert "no column 'sex'" in run(
+        "fit", "a.npz", "--by", "people.csv", "--by-column", "sex", status=2
+    )
     assert "--by FILE" in run("fit", "a.npz", "--by-column", "arm", status=2)

@@ -100,7 +100,9 @@ def test_the_distance_between_rectangles_is_the_dense_one():
     declared = DECLARATIONS["recurrent"]
     first, second = (random_arrays(declared, (2, 3), n=12, seed=seed) for seed in (1, 2))
     (m, A), (n, B) = dense_fit(first, declared), dense_fit(second, declared)
-    squared = ((m - n) ** 2).sum() + np.trace(A + B) - 2 * np.sqrt(np.linalg.eigvals(A @ B).real).sum()
+    squared = (
+        ((m - n) ** 2).sum() + np.trace(A + B) - 2 * np.sqrt(np.linalg.eigvals(A @ B).real).sum()
+    )
     models = [wick.fit(arrays, spaces=declared) for arrays in (first, second)]
     assert models[0].wasserstein(models[1]) == pytest.approx(np.sqrt(squared))
 

@@ -8,6 +8,7 @@ import typer
 import wick
 from graphinv import io
 from graphinv.cli import Data, Output, Seed, Workers, note, require_writable
+from graphinv.ensemble.ensemble import Ensemble
 from wick.cli.options import FamilyOption, Grouping, SpacesOption
 
 ModelFile = Annotated[Path, typer.Argument(help="A model, as `wick fit -o FILE.json` writes it.")]
@@ -63,7 +64,7 @@ def sample(
     else:
         files = {path: drawn}
     for file, stack in files.items():
-        io.save(file, stack)
+        io.save(file, Ensemble(stack, rank=stack.ndim - 1))
         note(f"Wrote {file}: n = {count:,}, of shape {' x '.join(map(str, stack.shape[1:]))}")
 
 

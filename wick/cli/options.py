@@ -80,10 +80,14 @@ class Grouping:
 
 def _labelling(option: str, text: str | None, columns: list[str] | None) -> Any:
     if text is not None and os.path.exists(text):
-        table = _read_groups(text)
+        table = io.load_groups(text)
         if unknown := [name for name in columns or () if name not in table]:
             raise InputError(f"{text} has no column {listing(unknown)}, only {listing(table)}")
-        return {name: table[name].tolist() for name in ["label", *columns]} if columns else table
+        return (
+            {name: table[name].tolist() for name in table if name in ["label", *columns]}
+            if columns
+            else table
+        )
     if columns:
         raise InputError(f"a column is chosen from a table; give one with {option} FILE")
     if text is None:
@@ -94,26 +98,3 @@ def _labelling(option: str, text: str | None, columns: list[str] | None) -> Any:
     if not all(axes):
         raise InputError(f"{option} takes axes such as 1,2 or a file, and there is no file {text}")
     return {axis[1] or f"axis{axis[2]}": int(axis[2]) for axis in axes if axis}
-
-
-def _read_groups(path: str) -> Any:
-    """A header that names the labels is found under a title too. Any other is the first row."""
-    from graphinv.io.tables import LABEL_NAMES
-
-    readings, faults = [], []
-    for optional in ([], ["label"]):
-        try:
-            settings: dict[str, Any] = {"optional": optional, "aliases": {"label": LABEL_NAMES}}
-            readings.append(io.read_table(path, {"label": str}, others=True, **settings))
-        except InputError as error:
-            faults.append(error)
-    if not readings:
-        raise faults[-1]
-    table = min(readings, key=len)
-    table = table.loc[:, (table.fillna("") != "").any()]
-    for name, column in table.items():
-        spellings = column.drop_duplicates()
-        alike = spellings[spellings.str.casefold().duplicated(keep=False)]
-        if len(alike) and not column.is_unique:
-            raise InputError(f"{path}: {listing(alike, 2)} in {name!r} differ only in letter case")
-    return table

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
@@ -134,7 +135,7 @@ def support(covariance: np.ndarray) -> np.ndarray:
 
 
 def rounding_floors(
-    blocks: Blocks, layout: Layout, epsilon: float, resolution: float = 0.0
+    blocks: Blocks, layout: Layout, epsilon: float, resolution: float | Sequence[float] = 0.0
 ) -> dict[str, np.ndarray]:
     """For each row of each block, the variance that rounding alone could give it.
 
@@ -149,7 +150,7 @@ def rounding_floors(
     margins = layout.by_array({name: variances[name] * widths[name] for name in standard}) / entries
     # Digits add resolution^2 / 12, or twice that to symmetric matrices, and a few matrices may show
     # ten times more. Digits as coarse as the data's spread, as in 0 and 0.5, are part of the data.
-    digits = np.minimum(2 * resolution**2, 1e-3 * total_variances(blocks, layout) / entries)
+    digits = np.minimum(2 * np.square(resolution), 1e-3 * total_variances(blocks, layout) / entries)
     floors = {}
     for name, owners in layout.owners.items():
         # A large block is what remains when the row and column sums are taken away.

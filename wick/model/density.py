@@ -70,11 +70,15 @@ def log_densities(
     blocks: Blocks, layout: Layout, family: Family, stacks: Stacks, workers: int | None
 ) -> np.ndarray:
     """log p for each row of the stacks, or minus infinity off the support."""
-    floors = rounding_floors(blocks, layout, stacks.epsilon, stacks.resolution)
+    floors = rounding_floors(blocks, layout, stacks.epsilon, stacks.resolutions)
     slack = 16 * layout.by_array({name: floors[name] * d for name, d in layout.dimensions.items()})
     singular = _rank(blocks, layout) < layout.entries
     measure = partial(_squared_distances, blocks, layout, family, slack if singular else None)
-    size = None if stacks.distributed else max(_CHUNK_ENTRIES // layout.entries, 1)
+    size = (
+        None
+        if stacks.distributed or stacks.accelerated
+        else max(_CHUNK_ENTRIES // layout.entries, 1)
+    )
     parts = stacks.reduce(measure, add, "Densities", size, workers=workers, on_device=True)
     return (_rank(blocks, layout) - np.concatenate(parts)) / 2 - entropy(blocks, layout)
 

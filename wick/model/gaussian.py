@@ -255,7 +255,7 @@ class GaussianModel:
         if Layout(self.spaces, stacks.sizes) != self.layout:
             raise InputError(f"the model is of {self.layout}, but got {Layout.of(stacks)}")
         values = density.log_densities(self.blocks, self.layout, self._family, stacks, workers)
-        return values.reshape(stacks.leading_shape if not stacks.single else ())[()]
+        return values.reshape(stacks.result_shape)[()]
 
     def entropy(self) -> float:
         """-<logpdf>, in nats."""

@@ -32,7 +32,7 @@ class Layout:
 
     @classmethod
     def of(cls, stacks: Stacks) -> Layout:
-        return cls.checked(stacks.spaces, stacks.sizes)
+        return cls.checked(stacks.spaces.only(stacks.names), stacks.sizes)
 
     @classmethod
     def checked(cls, spaces: Spaces, D: Sizes) -> Layout:

@@ -73,7 +73,11 @@ class Fit(NamedTuple):
 
 def fit_stacks(stacks: Stacks, family: str | None, workers: int | None = None) -> Fit:
     kind, layout = family_named(family), Layout.of(stacks)
-    size = None if stacks.distributed else max(_CHUNK_ENTRIES // layout.entries, 1)
+    size = (
+        None
+        if stacks.distributed or stacks.accelerated
+        else max(_CHUNK_ENTRIES // layout.entries, 1)
+    )
     read = Reader.of(stacks, kind.name)
     measure = partial(_measure, layout, read)
     found = stacks.reduce(measure, Moments.merge, "Fitting", size, workers=workers, on_device=True)
@@ -81,7 +85,7 @@ def fit_stacks(stacks: Stacks, family: str | None, workers: int | None = None) -
     tiny = np.flatnonzero(squared_norms(blocks, layout) < _LEAST_SQUARE)
     if len(tiny) and stacks.reduce(lambda chunk: any(read(chunk)[x].any() for x in tiny), max):
         raise InputError("the squares of the entries underflow float64; rescale the matrices")
-    floors = rounding_floors(blocks, layout, stacks.epsilon, stacks.resolution)
+    floors = rounding_floors(blocks, layout, stacks.epsilon, stacks.resolutions)
     blocks = without_rounding(blocks, floors)
     values = family_values(blocks, kind, layout)
     # A family's variance is a sum of general ones, and is 0 if they cancel.
