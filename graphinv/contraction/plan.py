@@ -7,7 +7,8 @@ from numbers import Integral
 from typing import Any
 
 from graphinv.contraction import array_api, cpu, dask_arrays
-from graphinv.contraction.backend import Backend, Values
+from graphinv.contraction.array_api.compiling import handle_for, is_compiling
+from graphinv.contraction.backend import Backend
 from graphinv.contraction.planning import steps
 from graphinv.contraction.planning.contraction import Contraction, Shapes
 from graphinv.contraction.planning.costs import count_flops
@@ -17,29 +18,7 @@ from graphinv.ensemble.stacks import Matrices, Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import Observable, ObservablesLike, SpacesLike, as_observables
 
-
-class _Shim:
-    accepts = staticmethod(array_api.needs_array_api)
-
-    def __init__(self, contraction: Any = None) -> None:
-        if contraction:
-            self.observables, self.names = contraction.observables, contraction.names
-            axes = dict.fromkeys(self.names, (0, 0))
-            from graphinv.contraction.planning.planner import plan_steps
-
-            self.results = plan_steps(self.observables, axes, contraction.dense_costs((1,)))
-
-    def flops(self, D: int) -> int:
-        return count_flops(self.results, (D,))
-
-    def evaluate(self, contraction: Any, matrices: Any, workers: Any, spaces: Any) -> Values:
-        from graphinv.contraction.array_api.entrance import evaluate_arrays
-
-        values = evaluate_arrays(contraction.remember(_Shim, lambda: _Shim(contraction)), matrices)
-        return Values(values[None], ()) if values.ndim == 1 else Values(values, values.shape[:1])
-
-
-BACKENDS: tuple[Backend, ...] = (_Shim(), dask_arrays, cpu)
+BACKENDS: tuple[Backend, ...] = (array_api, dask_arrays, cpu)
 """The first that accepts the matrices evaluates them."""
 
 Size = int | tuple[int, ...] | Mapping[str, tuple[int, ...]]
@@ -77,11 +56,16 @@ class Plan:
         self._polynomials = None if is_plain else Polynomials(self.observables)
         self._contraction = Contraction(self._polynomials.graphs if self._polynomials else graphs)
         self.names = self._contraction.names
+        self._handle = handle_for(self)
 
     def __call__(
         self, matrices: Matrices, workers: int | None = None, *, spaces: SpacesLike | None = None
     ) -> Array:
         """The observables' values on `matrices`; see `evaluate`."""
+        if is_compiling():
+            from graphinv.contraction.array_api.opaque import call
+
+            return call(self._handle, matrices, spaces=spaces)
         for backend in BACKENDS:
             if backend.accepts(matrices, self.names):
                 break
@@ -186,8 +170,8 @@ def evaluate(
     Returns:
         float64 of shape (n, k), where n stands for all the leading axes. One matrix or one
         observable drops its axis; a list of one keeps it. A free index adds a last axis. Dask,
-        PyTorch and JAX arrays give arrays of their own library, and entries such as `Fraction`
-        or SymPy's give exact values.
+        PyTorch, JAX and CuPy arrays give arrays of their own library, and entries such as
+        `Fraction` or SymPy's give exact values.
 
     Examples:
         >>> evaluate("ij,ik", [[1, 2], [3, 4]])
@@ -195,4 +179,11 @@ def evaluate(
         >>> evaluate("W_ij v_j -> i", {"W": [[1, 2, 3], [4, 5, 6]], "v": [1, 0, -1]})
         array([-2., -2.])
     """
+    if is_compiling():
+        from graphinv.contraction.array_api.opaque import call
+
+        return call(_EVALUATE, observables, matrices, spaces=spaces)
     return _recent_plan(*_key(observables))(matrices, workers, spaces=spaces)
+
+
+_EVALUATE = handle_for(evaluate)

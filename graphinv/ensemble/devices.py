@@ -6,10 +6,11 @@ A library is imported only to send a file to a device. Otherwise its arrays have
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
-from array_api_compat import array_namespace
+from array_api_compat import array_namespace, device
 
 from graphinv.ensemble.sources import EXPECTED, LazyStack, Source, precision, take
 from graphinv.errors import InputError
@@ -36,13 +37,15 @@ def is_device_array(array: object) -> bool:
 
 def stacked(parts: Any) -> Any:
     """Nested lists of device arrays as one array of their library. All else stays as it is."""
-    first = parts
-    while isinstance(first, list | tuple) and first:
-        first = first[0]
-    if first is parts or not is_device_array(first):
+    if not isinstance(parts, list | tuple) or not parts or np.isscalar(parts[0]):
         return parts
+    arrays = [stacked(part) for part in parts]
+    if (first := next(filter(is_device_array, arrays), None)) is None:
+        return parts
+    xp = array_namespace(first)
     try:
-        return array_namespace(first).stack([stacked(part) for part in parts])
+        beside = partial(xp.asarray, device=device(first))
+        return xp.stack([array if is_device_array(array) else beside(array) for array in arrays])
     except (ValueError, RuntimeError, TypeError):
         fault = f"a ragged {type(parts).__name__}, whose parts differ in size, library or device"
         raise InputError(f"got {fault}; {EXPECTED}") from None
@@ -81,8 +84,8 @@ def double_precision() -> AbstractContextManager[object]:
 class DeviceStack(LazyStack):
     """An (n, *shape) array of PyTorch, JAX or CuPy, or any source and a device to stream it to.
 
-    `device` is a name of PyTorch's, such as "cuda" or "cuda:1". `accelerated` is False where the
-    device is the CPU. `epsilon` is the relative precision of the entries.
+    `device` is a name of PyTorch's, such as "cuda" or "cuda:1". `epsilon` is the relative
+    precision of the entries.
     """
 
     def __init__(self, source: DeviceArray | Source, device: str | None = None) -> None:
@@ -99,30 +102,35 @@ class DeviceStack(LazyStack):
 
     @property
     def accelerated(self) -> bool:
+        """Whether the device is a GPU that has float64, as Apple's do not."""
         if self.device is not None or library_of(self.source) == "torch":
             return (self.device or self.source.device).type not in ("cpu", "mps")
         if library_of(self.source) == "jax":
             return any(device.platform != "cpu" for device in self.source.devices())
         return True
 
+    @property
+    def placed(self) -> bool:
+        """Whether passes run in the array's library. On a CPU, unless named, ours are faster."""
+        return self.accelerated or (self.device is not None and self.device.type == "cpu")
+
     def read(self, start: int, stop: int) -> np.ndarray:
         return to_host(self._block(start, stop))
 
     def on_device(self, start: int, stop: int) -> DeviceArray:
-        """The same matrices in float64, detached, on the device. Do not write to them."""
+        """The same matrices in float64, detached, where passes run. Do not write to them."""
         block = self._block(start, stop)
-        if self.device is None and library_of(block) != "torch":
+        if not self.placed:
+            return np.ascontiguousarray(to_host(block), np.float64)
+        if library_of(block) == "torch":
+            return block.detach().to(self.device).double()
+        if self.device is None:
             with double_precision():
                 return block.astype(np.float64)
-        torch = sys.modules["torch"]
-        if library_of(block) != "torch":
-            # Narrow floats travel as they are, and are widened on arrival.
-            block = to_host(block)
-            native = block.dtype in (np.float16, np.float32)
-            block = torch.from_numpy(np.require(block, None if native else float, ["C", "A", "W"]))
-        device = self.device or block.device
-        # Apple's GPUs have no float64.
-        return block.detach().to("cpu" if device.type == "mps" else device).double()
+        # Narrow floats travel as they are, and are widened on arrival.
+        block = to_host(block)
+        block = np.require(block, None if block.dtype in (np.half, np.single) else float, "CAW")
+        return sys.modules["torch"].from_numpy(block).to(self.device).double()
 
     def take(self, indices: np.ndarray) -> "DeviceStack":
         """The stack of the matrices at `indices`. Nothing is read or copied."""

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import graphinv as gi
-from graphinv.contraction.array_api import libraries
+from graphinv.contraction.array_api import operations
 from graphinv.testing import graphs, matrices
 
 A = [[1, 2], [3, 4]]
@@ -72,7 +72,7 @@ def test_dense_graphs_nest_their_loops(choices):
 
 @pytest.mark.parametrize("entries", [1, 100, 1 << 19])
 def test_blocks_of_any_size_give_the_same(entries, monkeypatch):
-    monkeypatch.setattr(libraries, "CACHED_ENTRIES", entries)
+    monkeypatch.setattr(operations, "CACHED_ENTRIES", entries)
     stack, observables = integers(3, 3, 3).astype(object), [*MIXED, K5, K6]
     expected = [[by_nested_loops(o, {"M": M}) for o in observables] for M in stack]
     assert gi.evaluate(observables, stack).tolist() == expected
@@ -119,7 +119,7 @@ def test_entries_that_are_no_numbers(entry):
 
 
 def test_k4_needs_no_more_than_a_few_matrices(monkeypatch):
-    monkeypatch.setattr(libraries, "CACHED_ENTRIES", 1)
+    monkeypatch.setattr(operations, "CACHED_ENTRIES", 1)
     plan, ones = gi.Plan(K4), np.ones((32, 32), dtype=object)
     plan(ones[:2, :2])
     tracemalloc.start()
@@ -147,6 +147,7 @@ def test_values_and_shapes_are_those_of_numpy(xp):
 
 def test_lists_and_mappings(xp):
     assert gi.evaluate("ij,ik", [xp.asarray(A), 2 * xp.asarray(A)]).tolist() == [58, 232]
+    assert gi.evaluate("ij,ik", [np.array(A), 2 * xp.asarray(A)]).tolist() == [58, 232]
     assert gi.evaluate("M_ij N_ij", {"N": np.eye(2), "M": xp.asarray(A), "P": None}) == 5
 
 
@@ -160,9 +161,9 @@ def test_narrow_types_are_widened(xp):
 @pytest.mark.parametrize(
     ("observable", "data"),
     [
-        ("ij", np.ones((2, 3))),
+        ("ii", np.ones((2, 3))),
         ("ij", np.ones((0, 2, 2))),
-        ("ij", np.ones((2, 2, 2, 2))),
+        ("ij", np.ones((2, 2, 3))),
         ("ij", np.ones((2, 2), np.complex64)),
         ("N_ij", np.ones((2, 2))),
         ("ii", np.array([A, [[1, np.nan], [0, 1]]])),
@@ -215,7 +216,7 @@ def test_torch_chunks_and_loop_blocks(torch, monkeypatch):
     stack = torch.tensor(integers(3, 5, 5) / 3, requires_grad=True)
     plan = gi.Plan(MIXED)
     expected = torch.autograd.grad(plan(stack).sum(), stack)
-    monkeypatch.setattr("graphinv.contraction.array_api.torch_tensors.CACHED_ENTRIES", 60)
+    monkeypatch.setattr(operations, "CACHED_ENTRIES", 60)
     torch.testing.assert_close(torch.autograd.grad(plan(stack).sum(), stack), expected)
 
 
@@ -242,7 +243,7 @@ def test_nothing_leaves_the_device(torch):
 
 
 def test_jax_jit_grad_and_vmap(jax, monkeypatch):
-    monkeypatch.setattr("graphinv.contraction.array_api.jax_arrays.CACHED_ENTRIES", 60)
+    monkeypatch.setattr(operations, "CACHED_ENTRIES", 60)
     stack = integers(2, 5, 5)
     plan = gi.Plan(["ij,jk,ki", K4])
     values, gradients = jax.jit(jax.vmap(jax.value_and_grad(lambda M: plan(M).sum())))(1.0 * stack)

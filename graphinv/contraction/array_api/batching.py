@@ -1,124 +1,171 @@
 """From a plan's steps to array operations.
 
-An array library spends microseconds on each call, and a pass over a matrix to differentiate each
-product with it. So steps of one kind wait for each other and run as one operation.
+An array library spends microseconds on each call, and a pass over a matrix on each product with
+it. So steps of one kind wait for each other and run as one operation. A compiler fuses passes by
+itself, and does that best on a *stepwise* routine, where each vector is a product and a sum.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import reduce
+from itertools import product
 from typing import Any
 
+import numpy as np
+
 from graphinv.contraction.array_api import operations as ops
-from graphinv.contraction.array_api.operations import Operation, Routine
+from graphinv.contraction.array_api.operations import Array, Operation, Routine
 from graphinv.contraction.planning.steps import (
     Diagonal,
     Dot,
     Hadamard,
     Input,
+    InputVector,
     Loop,
     MatMul,
     Matrix,
     MatVec,
     Ones,
     Row,
+    ScalarProduct,
+    Scale,
     Step,
+    VectorProduct,
     View,
     operands_first,
     outer_operands,
 )
 
-
-def routine_for(results: Sequence[Step]) -> Routine:
-    """The routine from the matrices, in the order of their names, to the bundle of `results`."""
-    inputs = [step for step in operands_first(results) if isinstance(step, Input)]
-    return _Writer(sorted(inputs, key=lambda step: step.name), []).routine(results)
+# No vector needs these, so they wait until all of their kind are ready.
+_LATE: dict[type[Step], int] = {Dot: 1, ScalarProduct: 2, Scale: 3}
+_MOST_PRODUCTS_FOR_A_DOT = 16
 
 
-def _kind(step: Step) -> object:
-    """Steps of one kind can run as one operation."""
-    if isinstance(step, MatVec):
-        return step.view
-    if isinstance(step, Loop):
-        return step.level
-    return step if isinstance(step, Matrix | Diagonal | Row) else type(step)
+def routine_for(results: Sequence[Step], stepwise: bool) -> Routine:
+    """The routine from the arrays, in the order of their names, to the bundle of `results`."""
+    inputs = {s.name: s for s in operands_first(results) if isinstance(s, Input | InputVector)}
+    return _Writer([[inputs[name]] for name in sorted(inputs)], results, stepwise).routine()
 
 
-def _batches(results: Sequence[Step], known: set[Step]) -> Iterator[list[Any]]:
-    """When a step can wait no longer, it runs with all of its kind that are ready."""
-    needs: dict[Step, set[Step]] = {}
-
-    def unknown_operands(step: Step) -> list[Step]:
-        operands = [operand for operand in outer_operands(step) if operand not in known]
-        needs[step] = set(operands)
-        return operands
-
-    steps = list(operands_first(results, unknown_operands))
-    readers: dict[Step, list[Step]] = defaultdict(list)
-    urgency: dict[Step, int] = {}
-    ready: dict[object, list[Step]] = defaultdict(list)
-    for step in reversed(steps):
-        urgency[step] = 1 + max([urgency[reader] for reader in readers[step]], default=0)
-        for operand in needs[step]:
-            readers[operand].append(step)
-        if not needs[step]:
-            ready[_kind(step)].append(step)
-    for due in sorted(steps, key=urgency.__getitem__, reverse=True):
-        if due not in needs:
-            continue
-        yield (batch := ready.pop(_kind(due)))
-        for step in batch:
-            del needs[step]
-            for reader in readers[step]:
-                needs[reader].remove(step)
-                if not needs[reader]:
-                    ready[_kind(reader)].append(reader)
+def _totals(results: Sequence[Step]) -> dict[Step, Matrix]:
+    """The dot products that sum a whole matrix, whose row sums nothing else needs."""
+    steps = list(operands_first(results))
+    readers = Counter([*results, *[operand for step in steps for operand in step.operands()]])
+    totals: dict[Step, Matrix] = {}
+    for step in steps:
+        match step:
+            case Dot(left=Ones(), right=MatVec(vector=Ones()) as sums) if readers[sums] == 1:
+                totals[step] = sums.view.matrix
+    return totals
 
 
 class _Writer:
-    """Writes a routine whose arguments are `matrices` and, if there are any, bundled `vectors`."""
+    """Writes a routine. Each of its arguments holds one matrix, or a bundle of steps."""
 
-    def __init__(self, matrices: Sequence[Step], vectors: Sequence[Step]) -> None:
-        self._arguments = [Operation() for _ in matrices]
-        self._homes = dict(zip(matrices, self._arguments, strict=True))
+    def __init__(
+        self, arguments: Sequence[Sequence[Step]], results: Sequence[Step], stepwise: bool
+    ) -> None:
+        self._arguments = [Operation() for _ in arguments]
+        self._results, self._stepwise, self._totals = results, stepwise, _totals(results)
+        self._homes: dict[Step, Operation] = {}
         self._bundles: dict[Operation, Sequence[Step]] = {}
         self._written: dict[Hashable, Operation] = {}
-        self._positions: list[int] = []
-        self._width = 1
-        if vectors:
-            self._arguments.append(Operation())
-            self._store(vectors, self._call(ops.spread, self._arguments[-1]))
+        self._arrays: set[tuple[int, tuple[int, ...]]] = set()
+        for steps, argument in zip(arguments, self._arguments, strict=True):
+            if isinstance(steps[0], Matrix):
+                self._homes[steps[0]] = argument
+            else:
+                self._store(steps, self._call(ops.spread, argument))
 
-    def routine(self, results: Sequence[Step]) -> Routine:
-        for batch in _batches(results, set(self._homes)):
+    def routine(self) -> Routine:
+        for batch in self._batches():
             self._store(batch, self._operation(batch))
-        return Routine(self._arguments, self._gather(results), self._positions, self._width)
+        return Routine(self._arguments, self._gather(self._results), self._arrays)
+
+    def _kind(self, step: Step) -> Hashable:
+        """Steps of one kind can run as one operation."""
+        if isinstance(step, Matrix | Ones | Diagonal | Row) or step in self._totals:
+            return step
+        if isinstance(step, Loop):
+            return step.level, step.axes
+        if self._stepwise and isinstance(step, MatVec | VectorProduct):
+            return step
+        return step.view if isinstance(step, MatVec) else (type(step), step.operands()[0].axes)
+
+    def _batches(self) -> Iterator[list[Step]]:
+        """When a step can wait no longer, it runs with all of its kind that are ready."""
+        needs: dict[Step, set[Step]] = {}
+
+        def unknown_operands(step: Step) -> list[Step]:
+            reads = [self._totals[step]] if step in self._totals else outer_operands(step)
+            operands = [operand for operand in reads if operand not in self._homes]
+            needs[step] = set(operands)
+            return operands
+
+        unknown = [step for step in self._results if step not in self._homes]
+        steps = list(operands_first(unknown, unknown_operands))
+        readers: dict[Step, list[Step]] = defaultdict(list)
+        turn: dict[Step, tuple[int, int]] = {}
+        ready: dict[Hashable, list[Step]] = defaultdict(list)
+        for step in reversed(steps):
+            phase, time = min([(_LATE.get(type(step), 0), 0), *map(turn.get, readers[step])])
+            turn[step] = phase, time - 1
+            for operand in needs[step]:
+                readers[operand].append(step)
+            if not needs[step]:
+                ready[self._kind(step)].append(step)
+        for due in sorted(steps, key=turn.__getitem__):
+            if due not in needs:
+                continue
+            yield (batch := ready.pop(self._kind(due)))
+            for step in batch:
+                del needs[step]
+                for reader in readers[step]:
+                    needs[reader].remove(step)
+                    if not needs[reader]:
+                        ready[self._kind(reader)].append(reader)
 
     def _store(self, steps: Sequence[Step], operation: Operation) -> None:
         self._bundles[operation] = steps
         self._homes.update(dict.fromkeys(steps, operation))
+        self._arrays.add((len(steps), steps[0].axes))
 
-    def _call(self, function: Callable[..., Any], *sources: Operation, by: tuple = ()) -> Operation:
+    def _call(
+        self, function: Callable[..., Array], *sources: Operation, by: tuple = ()
+    ) -> Operation:
         return self._written.setdefault((function, by, sources), Operation(function, by, sources))
+
+    def _joined(self, steps: Sequence[Step]) -> Operation:
+        """A bundle that holds these steps and others, and is their home from now on."""
+        homes = list(dict.fromkeys(self._homes[step] for step in steps))
+        if len(homes) > 1:
+            present = [step for home in homes for step in self._bundles[home]]
+            self._store(present, self._call(ops.join, *homes))
+        return self._homes[steps[0]]
 
     def _gather(self, steps: Sequence[Step]) -> Operation:
         """The bundle of exactly these steps."""
-        homes = list(dict.fromkeys(self._homes[step] for step in steps))
-        joined = homes[0] if len(homes) == 1 else self._call(ops.join, *homes)
-        present = [step for home in homes for step in self._bundles[home]]
-        self._width = max(self._width, len(steps), len(present))
-        if present == list(steps):
-            return joined
-        places, start = {step: place for place, step in enumerate(present)}, len(self._positions)
-        self._positions += [places[step] for step in steps]
-        return self._call(ops.pick, joined, by=(start, len(self._positions)))
+        home = self._joined(steps)
+        self._arrays.add((len(steps), steps[0].axes))
+        if list(self._bundles[home]) == list(steps):
+            return home
+        places = {step: place for place, step in enumerate(self._bundles[home])}
+        return self._pick(home, [places[step] for step in steps])
+
+    def _pick(self, bundle: Operation, places: list[int]) -> Operation:
+        return self._call(ops.pick, bundle, by=(np.array(places, np.int32).tobytes(),))
 
     def _view(self, view: View) -> Operation:
-        matrix = self._homes[view.matrix]
-        return self._call(ops.transpose, matrix) if view.transposed else matrix
+        return self._transposed(self._homes[view.matrix], view.transposed)
+
+    def _transposed(self, matrix: Operation, wanted: bool = True) -> Operation:
+        return self._call(ops.transpose, matrix) if wanted else matrix
 
     def _product(self, left: Operation, right: Operation) -> Operation:
         return self._call(ops.multiply, left, right)
+
+    def _sum(self, array: Operation, axes: int | tuple[int, int]) -> Operation:
+        return self._call(ops.sum_along, array, by=(axes,))
 
     def _power(self, matrix: Operation, power: int) -> Operation:
         if power == 1:
@@ -127,10 +174,18 @@ class _Writer:
         square = self._product(root, root)
         return self._product(square, matrix) if power % 2 else square
 
+    def _weighted(self, view: View, weight: Step) -> Operation:
+        """The matrix with each row multiplied by its weight."""
+        if isinstance(weight, Ones):
+            return self._view(view)
+        return self._product(self._view(view), self._transposed(self._gather([weight])))
+
     def _operation(self, batch: list[Any]) -> Operation:
         match batch:
-            case [Ones()]:
-                return self._call(ops.ones)
+            case [step] if step in self._totals:
+                return self._sum(self._homes[self._totals[step]], (-2, -1))
+            case [Ones(axes=axes)]:
+                return self._call(ops.ones, by=axes)
             case [Diagonal(matrix=matrix)]:
                 return self._call(ops.diagonal, self._homes[matrix])
             case [Row(view=view)]:
@@ -138,28 +193,46 @@ class _Writer:
             case [Hadamard(factors=factors)]:
                 powers = [self._power(self._view(v), p) for v, p in Counter(factors).items()]
                 return reduce(self._product, powers)
-            case [MatMul() as step]:
-                left = self._view(step.left)
-                if not isinstance(step.weight, Ones):
-                    left = self._call(ops.weigh_columns, left, self._gather([step.weight]))
-                return self._call(ops.matmul, left, self._view(step.right))
-            case [MatVec(view=view, vector=Ones())]:
-                axis = -2 if view.transposed else -1
-                return self._call(ops.sum_along, self._homes[view.matrix], by=(axis,))
+            case [MatMul(left=left, weight=weight, right=right)]:
+                return self._call(ops.matmul, self._view(left), self._weighted(right, weight))
+            case [MatVec(view=view, vector=vector)] if self._stepwise or isinstance(vector, Ones):
+                return self._sum(self._weighted(view.T, vector), -2)
             case [MatVec(view=view), *_]:
                 vectors = self._gather([step.vector for step in batch])
-                return self._call(ops.vectors_times, vectors, self._view(view.T))
+                return self._call(ops.matmul, vectors, self._view(view.T))
             case [Loop(), *_]:
                 return self._loop(batch)
+            case [Dot(), *_]:
+                return self._dots(batch)
+            case [Scale(), *_]:
+                pass
+            case _ if len(batch) > 1:
+                self._joined([operand for step in batch for operand in step.operands()])
         left, right = self._gather([s.left for s in batch]), self._gather([s.right for s in batch])
-        return self._call(ops.dot if isinstance(batch[0], Dot) else ops.multiply, left, right)
+        return self._product(left, right)
+
+    def _dots(self, dots: list[Dot]) -> Operation:
+        """Where a few vectors meet many, one matrix product gives every pair of them."""
+        uses = Counter([operand for step in dots for operand in step.operands()])
+        self._joined(list(uses))
+        pairs = [sorted(step.operands(), key=lambda s: (uses[s], s.number)) for step in dots]
+        sides = [list(side) for side in zip(*pairs, strict=True)]
+        many, few = (list(dict.fromkeys(side)) for side in sides)
+        most = _MOST_PRODUCTS_FOR_A_DOT * len(dots)
+        if self._stepwise or len(many) + len(few) > len(dots) or len(many) * len(few) > most:
+            return self._sum(self._product(*map(self._gather, sides)), -1)
+        products = self._call(ops.matmul, self._gather(many), self._transposed(self._gather(few)))
+        self._arrays.add((len(many) * len(few), ()))
+        places = {pair: place for place, pair in enumerate(product(many, few))}
+        return self._pick(self._call(ops.flatten, products), [places[a, b] for a, b in pairs])
 
     def _loop(self, loops: list[Loop]) -> Operation:
-        outer = dict.fromkeys(operand for step in loops for operand in outer_operands(step))
-        matrices = [step for step in outer if isinstance(step, Matrix)]
-        vectors = [step for step in outer if not isinstance(step, Matrix)]
-        body = _Writer(matrices, vectors).routine([step.body for step in loops])
-        arguments = [self._homes[step] for step in matrices]
-        if vectors:
-            arguments.append(self._gather(vectors))
-        return self._call(ops.loop, *arguments, by=(body,))
+        groups: dict[Hashable, list[Step]] = defaultdict(list)
+        for step in dict.fromkeys(operand for each in loops for operand in outer_operands(each)):
+            groups[step if isinstance(step, Matrix) else step.axes].append(step)
+        body = _Writer(list(groups.values()), [step.body for step in loops], False).routine()
+        arguments = [
+            self._homes[group[0]] if isinstance(group[0], Matrix) else self._gather(group)
+            for group in groups.values()
+        ]
+        return self._call(ops.loop, *arguments, by=(body, *loops[0].axes))

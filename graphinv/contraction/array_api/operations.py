@@ -1,24 +1,80 @@
 """The executor: array operations, each of which does a batch of a plan's steps.
 
-A matrix is (..., D, D). A bundle of k vectors is (k, ..., D), and one of k numbers is (k, ...).
-The dots are the stack axis and, in front of it, one axis for each loop that is open.
+A matrix is (..., rows, columns). A bundle of k vectors is (..., k, length), and numbers are vectors
+of length 1. The dots are the stack axis and, in front of it, one axis for each loop that is open.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 
-from graphinv.contraction.planning.steps import Step, operands_first
+from graphinv.contraction.planning.steps import Sizes, Step, operands_first
+from graphinv.ensemble.devices import DeviceArray as Array
 
-if TYPE_CHECKING:
-    from graphinv.contraction.array_api.libraries import Library
+CACHED_ENTRIES = 1 << 19
+ACCELERATOR_ENTRIES = 1 << 27
 
-Array = Any
+Index = slice | Array
+Block = Callable[..., Array]
+"""``block(index, count, *arguments)``: the turns of a loop for `count` values of its index."""
+
+
+@dataclass(frozen=True)
+class Library:
+    """What the array API leaves open: gathers, loops and compilation. The base runs eagerly."""
+
+    xp: ModuleType
+    dtype: Any
+    device: Any = None
+    accelerated: bool = False
+    stepwise: bool = False
+    """Whether calls cost nothing beside arithmetic, as for a compiler or for exact entries."""
+
+    def convert(self, stack: Array) -> Array:
+        """An array of this library or of NumPy, in the type and on the device of the run."""
+        return self.xp.asarray(stack, dtype=self.dtype)
+
+    def readable(self, array: Array) -> bool:
+        """Whether looking at the numbers stalls no device and disturbs no transformation."""
+        return not self.accelerated
+
+    def block_size(self, entries: int, count: int) -> int:
+        """How many of `count` items to take at a time, to hide a call and waste no memory."""
+        most = ACCELERATOR_ENTRIES if self.accelerated else CACHED_ENTRIES
+        blocks = -(-count // max(most // entries, 1))
+        return -(-count // blocks)
+
+    def run(self, routine: Routine, sizes: Sizes, *stacks: Array) -> Array:
+        """The (n, k, length) bundle of results, from one stack for each name."""
+        size = self.block_size(routine.entries(sizes), stacks[0].shape[0])
+        chunks = zip(*[self.split(stack, size) for stack in stacks], strict=True)
+        parts = [self.run_whole(routine, sizes, *chunk) for chunk in chunks]
+        return self.xp.concat(parts) if len(parts) > 1 else parts[0]
+
+    def run_whole(self, routine: Routine, sizes: Sizes, *stacks: Array) -> Array:
+        """Like `run`, in one piece."""
+        arguments = [stack[:, None] if stack.ndim == 2 else stack for stack in stacks]
+        return routine(Frame(self, sizes, (stacks[0].shape[0],)), *arguments)
+
+    def split(self, stack: Array, size: int) -> Sequence[Array]:
+        """The chunks of a stack."""
+        return [stack[start : start + size] for start in range(0, stack.shape[0], size)]
+
+    def pick(self, bundle: Array, places: bytes) -> Array:
+        """The vectors at `places`, which are int32. Bytes make a cheap key for a device's copy."""
+        return bundle[..., np.frombuffer(places, np.int32), :]
+
+    def over_indices(self, block: Block, length: int, size: int, *arguments: Array) -> Array:
+        """`block` for `size` indices at a time, joined on the last axis."""
+        spans = [(start, min(start + size, length)) for start in range(0, length, size)]
+        parts = [block(slice(start, stop), stop - start, *arguments) for start, stop in spans]
+        return self.xp.concat(parts, axis=-1)
 
 
 @dataclass(slots=True)
@@ -26,12 +82,10 @@ class Frame:
     """What the operations of one run of a routine share."""
 
     library: Library
-    xp: Any
+    sizes: Sizes
     leading: tuple[int, ...]
-    D: int
-    index: Array = None
+    index: Index = None
     """The values that the innermost loop's index takes in this run."""
-    positions: Array = None
 
 
 @dataclass(eq=False, slots=True)
@@ -39,7 +93,7 @@ class Operation(Step):
     """``function(frame, *details, *sources)``. One without a function is an argument."""
 
     function: Callable[..., Array] | None = None
-    details: tuple[Any, ...] = ()
+    details: tuple[object, ...] = ()
     sources: tuple[Operation, ...] = ()
 
     def operands(self) -> tuple[Step, ...]:
@@ -47,53 +101,56 @@ class Operation(Step):
 
 
 class Routine:
-    """The operations behind a bundle of numbers, in an order that frees arrays early."""
+    """The operations behind a bundle, in an order that frees arrays early.
+
+    `arrays` has the width and the axes of each array that it makes.
+    """
 
     def __init__(
-        self, arguments: Sequence[Operation], result: Operation, positions: list[int], width: int
+        self,
+        arguments: Sequence[Operation],
+        result: Operation,
+        arrays: Collection[tuple[int, tuple[int, ...]]],
     ) -> None:
-        self._arguments, self._result, self._width = arguments, result, width
-        self._positions = np.array(positions, dtype=np.int32)
-        ordered: list[Any] = list(operands_first([result]))
+        self._arguments, self._result, self._arrays = arguments, result, arrays
+        ordered = [step for step in operands_first([result]) if isinstance(step, Operation)]
         last_reader = {source: reader for reader in ordered for source in reader.sources}
-        self._code = [
-            (operation, {s for s in operation.sources if last_reader[s] is operation})
-            for operation in ordered
-            if operation.function
+        self.code = [
+            (each, each.function, {s for s in each.sources if last_reader[s] is each})
+            for each in ordered
+            if each.function
         ]
 
-    def entries(self, D: int) -> int:
+    def entries(self, sizes: Sizes) -> int:
         """The size of the largest array, for each matrix of the stack."""
-        return D * max(D, self._width)
+        return max(math.prod([sizes[a] for a in axes], start=k) for k, axes in self._arrays)
 
     def __call__(self, frame: Frame, *arguments: Array) -> Array:
-        frame.positions = frame.xp.asarray(self._positions, device=frame.library.device)
         values = dict(zip(self._arguments, arguments, strict=True))
-        for operation, finished in self._code:
+        for operation, function, finished in self.code:
             sources = [values[source] for source in operation.sources]
-            values[operation] = operation.function(frame, *operation.details, *sources)
+            values[operation] = function(frame, *operation.details, *sources)
             for source in finished:
                 del values[source]
         return values[self._result]
 
 
 def join(frame: Frame, *bundles: Array) -> Array:
-    return frame.xp.concat(bundles)
+    return frame.library.xp.concat(bundles, axis=-2)
 
 
-def pick(frame: Frame, start: int, stop: int, bundle: Array) -> Array:
-    return frame.xp.take(bundle, frame.positions[start:stop], axis=0)
+def pick(frame: Frame, places: bytes, bundle: Array) -> Array:
+    return frame.library.pick(bundle, places)
 
 
-def spread(frame: Frame, vectors: Array) -> Array:
-    """Vectors from outside a loop, repeated for each value of its index."""
-    shape = (vectors.shape[0], *frame.leading, frame.D)
-    return frame.xp.broadcast_to(vectors[:, None], shape)
+def spread(frame: Frame, bundle: Array) -> Array:
+    """A bundle from outside a loop, repeated for each value of its index."""
+    return frame.library.xp.broadcast_to(bundle, (*frame.leading, *bundle.shape[-2:]))
 
 
-def ones(frame: Frame) -> Array:
-    shape = (1, *frame.leading, frame.D)
-    return frame.xp.ones(shape, dtype=frame.library.dtype, device=frame.library.device)
+def ones(frame: Frame, axis: int) -> Array:
+    library, shape = frame.library, (*frame.leading, 1, frame.sizes[axis])
+    return library.xp.ones(shape, dtype=library.dtype, device=library.device)
 
 
 def transpose(frame: Frame, matrix: Array) -> Array:
@@ -104,50 +161,39 @@ def multiply(frame: Frame, left: Array, right: Array) -> Array:
     return left * right
 
 
-def weigh_columns(frame: Frame, matrix: Array, vectors: Array) -> Array:
-    return matrix * vectors[0, ..., None, :]
-
-
 def matmul(frame: Frame, left: Array, right: Array) -> Array:
+    if left.ndim > right.ndim and left.shape[-2] < left.shape[0]:
+        # The loop's index becomes the row, so that a matrix from outside is not copied each turn.
+        return (left.swapaxes(0, -2) @ right).swapaxes(0, -2)
     return left @ right
 
 
 def diagonal(frame: Frame, matrix: Array) -> Array:
-    return frame.xp.linalg.diagonal(matrix)[None]
+    return matrix.diagonal(0, -2, -1)[..., None, :]
 
 
-def sum_along(frame: Frame, axis: int, matrix: Array) -> Array:
-    return frame.xp.sum(matrix, axis=axis)[None]
+def sum_along(frame: Frame, axes: int | tuple[int, int], array: Array) -> Array:
+    return array.sum(axes, keepdims=True)
 
 
-def vectors_times(frame: Frame, vectors: Array, matrix: Array) -> Array:
-    return _moved(frame.xp, _moved(frame.xp, vectors, 0, -2) @ matrix, -2, 0)
-
-
-def dot(frame: Frame, left: Array, right: Array) -> Array:
-    return frame.xp.sum(left * right, axis=-1)
+def flatten(frame: Frame, matrix: Array) -> Array:
+    """The entries of a matrix, as a bundle of numbers."""
+    return matrix.reshape(*matrix.shape[:-2], -1, 1)
 
 
 def rows(frame: Frame, matrix: Array) -> Array:
-    xp, (count, *outer) = frame.xp, frame.leading
-    chosen = xp.broadcast_to(xp.take(matrix, frame.index, axis=-2), (*outer, count, frame.D))
-    return _moved(xp, chosen, -2, 0)[None]
+    count, *outer = frame.leading
+    shape = (1, *outer, count, matrix.shape[-1])
+    return frame.library.xp.broadcast_to(matrix[..., frame.index, :], shape).swapaxes(0, -2)
 
 
-def loop(frame: Frame, body: Routine, *arguments: Array) -> Array:
+def loop(frame: Frame, body: Routine, axis: int, *arguments: Array) -> Array:
     """Run `body` on as many values of its index at a time as keep its arrays small."""
-    library, xp, leading, D = frame.library, frame.xp, frame.leading, frame.D
 
-    def block(index: Array, *arguments: Array) -> Array:
-        inner = Frame(library, xp, (index.shape[0], *leading), D, index)
-        return _moved(xp, body(inner, *arguments), 1, -1)
+    def block(index: Index, count: int, *arguments: Array) -> Array:
+        inner = replace(frame, leading=(count, *frame.leading), index=index)
+        return body(inner, *arguments).swapaxes(0, -1)[0]
 
-    size = library.block_size(math.prod(leading) * body.entries(D), D)
-    return library.over_indices(block, D, size, arguments)
-
-
-def _moved(xp: Any, array: Array, source: int, target: int) -> Array:
-    """``moveaxis``, for which torch.vmap has no rule."""
-    axes = list(range(array.ndim))
-    axes.insert(target % array.ndim, axes.pop(source))
-    return xp.permute_dims(array, tuple(axes))
+    library, length = frame.library, frame.sizes[axis]
+    size = library.block_size(math.prod(frame.leading) * body.entries(frame.sizes), length)
+    return library.over_indices(block, length, size, *arguments)

@@ -1,81 +1,81 @@
 """PyTorch tensors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import torch
+from array_api_compat import torch as xp
 
-from graphinv.contraction.array_api.libraries import ACCELERATOR_ENTRIES, CACHED_ENTRIES, Library
-from graphinv.contraction.array_api.operations import Array, Routine
-from graphinv.ensemble.sources import EXPECTED
+from graphinv.contraction.array_api.operations import Array, Block, Library, Routine
+from graphinv.contraction.planning.steps import Sizes
 from graphinv.errors import InputError
 
 
-def stack(parts: Sequence[Array]) -> Array:
-    """One tensor from a list of equal ones."""
-    return torch.stack([torch.as_tensor(part) for part in parts])
-
-
-def numpy_dtype(tensor: torch.Tensor) -> type:
-    """A NumPy type of the same kind, for the checks that all matrices pass."""
-    if tensor.layout != torch.strided:
-        raise InputError(f"got a sparse tensor; {EXPECTED}. Convert it with .to_dense()")
-    return np.complex64 if tensor.is_complex() else np.float64
-
-
-def on_host(tensor: torch.Tensor) -> np.ndarray | None:
-    """The numbers, where reading them takes no transfer and disturbs no transformation."""
-    if tensor.device.type != "cpu" or torch.compiler.is_compiling():
-        return None
-    try:
-        return tensor.detach().numpy()
-    except RuntimeError:  # Inside torch.func a tensor has no storage.
-        return None
-
-
-def run(routine: Routine, stacks: Sequence[Array]) -> tuple[Array, list[Array]]:
-    """The values, and the stacks as they were computed with."""
-    devices = {stack.device for stack in stacks if isinstance(stack, torch.Tensor)}
-    if len(devices) > 1:
-        listed = " and ".join(sorted(map(str, devices)))
+def library_for(tensors: Sequence[torch.Tensor]) -> Library:
+    """How to compute with these tensors."""
+    device, *others = {tensor.device for tensor in tensors}
+    if others:
+        listed = " and ".join(sorted(map(str, [device, *others])))
         raise InputError(f"got tensors on {listed}; expected one device")
-    device = devices.pop()
-    widest = torch.float32 if device.type == "mps" else torch.float64
-    types = [s.dtype for s in stacks if isinstance(s, torch.Tensor)]
-    narrow = all(t.is_floating_point and t.itemsize <= 4 for t in types)
-    dtype = torch.float32 if narrow else widest
-    stacks = [
-        s.to(dtype) if isinstance(s, torch.Tensor) else torch.tensor(s, dtype=dtype, device=device)
-        for s in stacks
-    ]
-    # Sums of products overflow half precision, to which autocast would narrow them.
-    narrowing = torch.amp.is_autocast_available(device.type)
-    with torch.autocast(device.type, enabled=False) if narrowing else nullcontext():
-        return _Torch(dtype, device).run(routine, stacks), stacks
+    narrow = all(tensor.is_floating_point() and tensor.itemsize <= 4 for tensor in tensors)
+    dtype = torch.float32 if narrow or device.type == "mps" else torch.float64
+    traced = torch._guards.detect_fake_mode(tensors) is not None
+    return _Torch(xp, dtype, device, accelerated=device.type != "cpu", stepwise=traced)
 
 
 class _Torch(Library):
-    @property
-    def block_entries(self) -> int:
-        return CACHED_ENTRIES if self.device.type == "cpu" else ACCELERATOR_ENTRIES
+    def convert(self, stack: Array) -> Array:
+        if isinstance(stack, torch.Tensor):
+            return stack.to(self.dtype)
+        return torch.tensor(stack, dtype=self.dtype, device=self.device)
+
+    def readable(self, array: Array) -> bool:
+        transformed = torch._C._functorch.is_functorch_wrapped_tensor(array)
+        return not (self.accelerated or self.stepwise or transformed)
+
+    def run(self, routine: Routine, sizes: Sizes, *stacks: Array) -> Array:
+        kind = self.device.type
+        autocast = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
+        matmul = (torch.backends.mkldnn if kind == "cpu" else torch.backends.cuda).matmul
+        rounded = matmul.fp32_precision in ("tf32", "bf16") or (autocast and self.stepwise)
+        if rounded and self.dtype == torch.float32 and kind != "mps":
+            # These settings also govern the backward pass, long after any context of ours has
+            # closed. Neither touches float64.
+            wide = replace(self, dtype=torch.float64)
+            return wide.run(routine, sizes, *map(wide.convert, stacks)).float()
+        # Sums of products overflow half precision, to which autocast would narrow them.
+        with torch.autocast(kind, enabled=False) if autocast else nullcontext():
+            return (self.run_whole if self.stepwise else super().run)(routine, sizes, *stacks)
 
     def split(self, stack: Array, size: int) -> Sequence[Array]:
         # The gradient of a slice is as large as the whole stack.
         return stack.split(size) if size < len(stack) else [stack]
 
-    def over_indices(
-        self, block: Callable[..., Array], D: int, size: int, arguments: Sequence[Array]
-    ) -> Array:
-        def part(start: int, *arguments: Array) -> Array:
-            return block(torch.arange(start, min(start + size, D), device=self.device), *arguments)
+    def pick(self, bundle: Array, places: bytes) -> Array:
+        table = _table if self.stepwise else _resident_table
+        return bundle.index_select(-2, table(places, self.device))
 
-        parts = [partial(part, start) for start in range(0, D, size)]
-        if torch.is_grad_enabled() and any(argument.requires_grad for argument in arguments):
-            parts = [partial(_Recomputed.apply, part) for part in parts]
-        return torch.cat([part(*arguments) for part in parts], dim=-1)
+    def over_indices(self, block: Block, length: int, size: int, *arguments: Array) -> Array:
+        def recomputed(index: slice, count: int, *arguments: Array) -> Array:
+            return _Recomputed.apply(partial(block, index, count), *arguments)
+
+        needed = torch.is_grad_enabled() and any(argument.requires_grad for argument in arguments)
+        return super().over_indices(recomputed if needed else block, length, size, *arguments)
+
+
+def _table(places: bytes, device: torch.device) -> torch.Tensor:
+    return torch.tensor(np.frombuffer(places, np.int32).tolist(), device=device)
+
+
+@cache
+def _resident_table(places: bytes, device: torch.device) -> torch.Tensor:
+    """Sent once and never freed, since a CUDA graph may hold its address."""
+    with torch.inference_mode(False), torch._C._DisableFuncTorch():
+        return _table(places, device)
 
 
 class _Recomputed(torch.autograd.Function):
@@ -84,7 +84,7 @@ class _Recomputed(torch.autograd.Function):
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(function: Callable[..., Array], *arguments: Array) -> Array:
+    def forward(function: Block, *arguments: Array) -> Array:
         return function(*arguments).contiguous()
 
     @staticmethod
