@@ -12,13 +12,14 @@ from scipy import sparse
 from graphinv._support.messages import listing
 from graphinv._support.progress import log
 from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.labels import folded
 from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.errors import InputError
 from graphinv.io import arrow, pairs
 from graphinv.io.files import PathLike, open_bytes, reading
 from graphinv.io.names import key
 from graphinv.io.numbers import is_number, is_whole
-from graphinv.io.sheets import Aliases, Sheet, has_numbers, read_sheet
+from graphinv.io.sheets import Aliases, Sheet, find_columns, has_numbers, read_sheet
 
 _EDGES: Aliases = {
     "first": ["source", "src", "from", "fromnodeid", "start", "tail", "u", "i", "row"],
@@ -28,11 +29,11 @@ _EDGES: Aliases = {
 
 
 def _is_header(cells: list[str], around: list[list[str]]) -> bool:
-    """A header has known names, or else words above a column of numbers."""
+    """A header has known names, or else words above a column of numbers, and it names no node."""
     below = around[around.index(cells) + 1 :]
-    if not below or len(cells) != len(below[0]) or cells[0][:1] in ("#", "%") or has_numbers(cells):
+    if len(cells) != max(map(len, below), default=0) or has_numbers(cells):
         return False
-    if any(set(cells[:2]) & set(row[:2]) - {""} for row in around if row is not cells):
+    if cells[0][:1] in ("#", "%") or any({*cells[:2]} & {*row[:2]} - {""} for row in below):
         return False
     is_numeric = any(all(map(is_number, column)) for column in zip(*below, strict=False))
     return is_numeric or pairs.is_header(_EDGES, cells, around)
@@ -42,9 +43,10 @@ def _edge_columns(sheet: Sheet) -> dict[str, int]:
     """Two nodes and a weight: by their names, or else in that order."""
     header, first = sheet.header or [], sheet.first_row()
     places = pairs.named_places(header, _EDGES) or {"first": 0, "second": 1}
-    if not header and len(first) not in (2, 3):
-        found = f"{len(first)} cells; expected two nodes and perhaps a weight"
-        raise sheet.fault(0, f"got {found}, or a header such as: source, target, weight")
+    is_weight = find_columns(header, ["rating"], _EDGES).get("rating") == places["second"]
+    if is_weight or len(first) < 2 or (len(first) > 3 and not header):
+        expected = "two nodes and perhaps a weight, or a header such as: source, target, weight"
+        raise sheet.fault(0, f"got {listing(first)}; expected {expected}")
     if len(first) == 3 and 2 not in places.values() and first[2] != "{}":  # as NetworkX writes
         if not header or (is_number(first[2]) and not re.search("time|date|year", key(header[2]))):
             places["rating"] = 2
@@ -70,6 +72,11 @@ def read_edges(path: PathLike, directed: bool) -> SparseEnsemble:
         order = np.argsort(list(map(int, names)), kind="stable")
     else:
         order = np.argsort(np.unique(indices.T, return_index=True)[1])
+        spellings = {folded(" ".join(name.split())).rstrip("."): name for name in names}
+        if alike := set(names).difference(spellings.values()):
+            log.warning(
+                f"{path}: kept {listing(sorted(alike), 3)} apart from nodes spelt much alike"
+            )
     rows, columns = np.argsort(order).astype(np.int32)[indices]
     names = [names[index] for index in order.tolist()]
     weights = sheet.numbers(places["rating"], "weight") if "rating" in places else None

@@ -10,7 +10,7 @@ from graphinv._support.progress import log
 from graphinv.errors import InputError
 from graphinv.io.cells import SAMPLE_LINES, Cells, Dialect, commonest
 from graphinv.io.files import PathLike, composed, report_title
-from graphinv.io.names import DESCRIPTION, is_count, is_label_title, key
+from graphinv.io.names import DESCRIPTION, LABEL_TITLES, is_count, is_label_title, key
 from graphinv.io.numbers import is_flag, is_fraction, is_missing, is_number, is_whole
 
 _GLANCE = 40  # cells of a row, which may have millions
@@ -122,16 +122,17 @@ class Heading:
         """Whether the next line is a header although it holds numbers."""
         if len(self.rows) < 2:
             return False
-        top, below = self.cells.row(self.next), self.rows[1:]
+        top, below, dialect = self.cells.row(self.next), self.rows[1:], self.dialect
         firsts = [row[0] for row in below]
-        if not is_numeric(top[0]) and top[0] == "".join(below[0][1:2]):  # an empty diagonal
-            stands_out = _are_ids(top[1:]) and any(map(is_fraction, chain(*below)))
-            return stands_out or is_count(top[1:]) or (not top[0] and _start_with_words(below))
+        if not top[0] and _start_with_words(below):
+            return True
+        if not is_numeric(top[0]) and top[0] == "".join(below[0][1:2]):  # an empty diagonal?
+            return is_count(top[1:]) or (_are_ids(top[1:]) and any(map(is_fraction, chain(*below))))
         if not is_numeric(top[0]):
-            is_numbered = is_label_title(top[0]) and is_count(top[1:]) and len(top) > 3
-            is_numbered &= " " not in (self.dialect.separator, self.dialect.inner)
+            has_corner = is_label_title(top[0]) and " " not in (dialect.separator, dialect.inner)
             is_square = _repeats(top[1:], firsts) and len(top) == self.rows_left()
-            return not top[0] or is_numbered or is_square
+            is_numbered = is_count(top[1:]) and len(top) > 3 if top[0] else _are_ids(top[1:])
+            return is_square or (has_corner and is_numbered)
         if len(top) == self.cells.filled[self.next + 1] - 1:  # the corner is left out
             return _repeats(top, firsts) or (top[0] == "0" and is_count(top))
         place = f"line {self.cells.lines[self.next]}"
@@ -149,7 +150,7 @@ class Heading:
         if header and len(header) < width:  # as R and pandas leave the corner out
             return _are_ids(firsts) and (self.dialect.quoting or is_count(firsts))
         if header and is_label_title(header[0]):  # though "word" may be a node like any other
-            return key(header[0]) in ("", "label") or _are_ids(firsts)
+            return key(header[0]) not in LABEL_TITLES[2:] or _are_ids(firsts)
         if fits:
             return not fits(width) and fits(width - 1) and _are_ids(firsts)
         columns = [list(column) for column in zip(*self.rows, strict=False)]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 DESCRIPTION = "graphinv"
 """Under this name `save` stores, as JSON, what an ensemble knows beside its numbers and labels."""
 
-LABEL_TITLES = ("label", "word", "verb", "name", "file", "id", "subject", "participant", "sample")
+LABEL_TITLES = ("label", "id", "word", "verb", "name", "file", "subject", "participant", "sample")
 
 
 def key(name: str) -> str:

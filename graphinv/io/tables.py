@@ -88,7 +88,7 @@ def load_groups(path: PathLike) -> "pd.DataFrame":
         header = sheet.header or []
         distinct = [len(column.unique()) == len(column) for column in sheet.columns]
         label = find_columns(header, _LABEL, _LABEL).get("label")
-        if label is not None and (distinct[label] or key(header[label]) in LABEL_NAMES[:12]):
+        if label is not None and (distinct[label] or key(header[label]) in ("label", "labels")):
             header[label] = "label"
         sheet.keep(range(len(header)), short_rows=True)
         places = {name: index for index, name in enumerate(header) if name}

@@ -112,7 +112,7 @@ def _require_numbers(rows: Rows, layout: str, nodes: Nodes, replaced: bool) -> N
     if stray:
         raise (stray if replaced else rows.faults[0]).error()
     if rows.faults and not replaced:
-        raise rows.faults[0].error(", or --diagonal VALUE to fill the diagonal")
+        raise rows.faults[0].error(", or --diagonal VALUE" * (len(rows.faults) > 1))
 
 
 def _refuse_repeats(labels: list[str], lines: np.ndarray) -> None:

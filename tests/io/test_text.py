@@ -167,6 +167,7 @@ def test_folders_and_globs_label_by_file_name_in_natural_order(write, caplog):
         ("b.csv", "1,2,3\n4,5,6\n", "2 rows of 3 numbers"),
         ("b.csv", "NA,2,3\n2,NA,6\n3,6,NA\n", "line 1: got 'NA' as value 1"),
         ("b.csv", ",0.2,3\n0.4,,6\n3,6,\n", "line 1: got an empty cell"),
+        ("b.csv", ",0.2,3\n0.4,1,6\n3,6,1\n", "line 1: got an empty cell"),
         ("b.csv", "x,2,3\n4,5,6\n7,8,9\n", "line 1: got 'x'"),
         ("b.csv", "1,234\t2\t3\n4\t5\t6\n7\t8\t9,000\n", "decimals or for thousands"),
         ("b.csv", GRID.encode("utf-16"), "UTF-8"),
