@@ -18,7 +18,7 @@ from graphinv.contraction.planning.steps import Sizes, Step, operands_first
 from graphinv.ensemble.devices import DeviceArray as Array
 
 CACHED_ENTRIES = 1 << 19
-ACCELERATOR_ENTRIES = 1 << 27
+ACCELERATOR_ENTRIES = 1 << 25
 
 Index = slice | Array
 Block = Callable[..., Array]
