@@ -20,7 +20,7 @@ class Op(IntEnum):
     LOOP = 9  # Set that index to 0.
     PUT = 10  # target_t = a
     REPEAT = 11  # Advance the index of the LOOP that stands `argument` instructions back.
-    SWEEP = 12  # Run the next `argument` instructions on one strip of rows after another.
+    SWEEP = 12  # Run the next `argument` instructions on one band of rows after another.
 
     # Inside a sweep:
     LOAD = 13  # The caller's matrix whose position is the argument.
@@ -34,8 +34,8 @@ class Op(IntEnum):
 LEFT_TRANSPOSED, RIGHT_TRANSPOSED, SYMMETRIC, WEIGHTED = 1, 2, 4, 8
 """The flags of a matrix product."""
 
-PAIRED, WITH_NEXT = 1, 2
-"""The flags of a sum: c_ij is a further factor; the next sum takes the same pass."""
+PAIRED, WITH_ROW_SUMS, WITH_COLUMN_SUMS = 1, 2, 4
+"""The flags of a sum: c_ij is a further factor; the next instruction takes the same pass."""
 
 FIELDS = 9
 OP, TARGET, A, B, C, ARGUMENT, ROWS, COLUMNS, INNER = range(FIELDS)

@@ -54,7 +54,8 @@ def run_tape(
     inputs = integers_at(state.ctypes.data) + INPUTS
     position, restart = state[POSITION], 0
     for matrix in range(state[MATRIX], len(values)):
-        upcoming = entry_address(inputs, matrix + 1, 0) * (matrix + 1 < len(values))
+        after = min(matrix + 2, len(values))
+        upcoming = entry_address(inputs, matrix + 1, 0), entry_address(inputs, after, 0)
         while position < len(code):
             instruction = tape + position * FIELDS
             position += 1
@@ -73,7 +74,7 @@ def run_tape(
                     return HANDED_BACK
                 if op == Op.MATMUL:
                     matmul(instruction, work, share, upcoming)
-                    upcoming = 0
+                    upcoming = 0, 0
                 elif sweep(instruction, work, inputs, matrix, layout, share):
                     position += argument
                 else:

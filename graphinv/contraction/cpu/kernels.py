@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numba
 from numba.extending import register_jitable
 
-from graphinv.contraction.cpu.instructions import PAIRED, WITH_NEXT
 from graphinv.contraction.cpu.simd import (
     LANES,
     add,
@@ -34,8 +33,8 @@ from graphinv.contraction.cpu.simd import (
 Pointer = Any
 Strip = tuple[Pointer, int]
 """Its first entry, and the distance between its rows."""
-Two = tuple[Pointer, Pointer]
-"""A vector of a sum, and that of the next sum, which counts only with the flag WITH_NEXT."""
+Sum = tuple[Pointer, Pointer, bool]
+"""Its result, its weights, and whether it runs down the columns."""
 
 _options: dict[str, Any] = {
     "no_cpython_wrapper": True,
@@ -70,6 +69,8 @@ def extent(length: int) -> Extent:
 class Layout(NamedTuple):
     """The workspace, which starts with a product's panel. Sizes count float64 numbers."""
 
+    band: int
+    """The rows that a sweep takes at a time."""
     copy_size: int
     first_copy: int
     first_matrix: int
@@ -159,40 +160,45 @@ def multiply_strips(out: Pointer, a: Strip, b: Strip, axis: Extent) -> None:
 
 
 @inlined
-def _entries(a: Strip, c: Strip, j: int, flags: int) -> Any:
-    return multiply(_block(a, j), _block(c, j)) if flags & PAIRED else _block(a, j)
+def _begin(one: Sum, row: int) -> Any:
+    """The block that a sum keeps in registers: a column sum's weights, or a row sum's totals."""
+    return spread(one[1] + row, 1) if one[2] else zero_block()
 
 
 @inlined
-def row_sums(out: Two, a: Strip, c: Strip, x: Two, flags: int, axis: Extent) -> None:
-    """out_r = sum_j a_rj x_j."""
-    first, second = zero_block(), zero_block()
-    for j in range(0, axis.width, LANES):
-        block = _entries(a, c, j, flags)
-        first = multiply_add(block, load_block(x[0] + j, 0), first)
-        if flags & WITH_NEXT:
-            second = multiply_add(block, load_block(x[1] + j, 0), second)
-    store(out[0], row_totals(first))
-    if flags & WITH_NEXT:
-        store(out[1], row_totals(second))
+def _add_block(one: Sum, kept: Any, block: Any, j: int, continued: bool) -> Any:
+    out, weights, down = one
+    if not down:
+        return multiply_add(block, load_block(weights + j, 0), kept)
+    store(out + j, add(load(out + j) if continued else zero_lanes(), column_dots(block, kept)))
+    return kept
 
 
 @inlined
-def _add_to(out: Pointer, lanes: Any, continued: bool) -> None:
-    store(out, add(load(out) if continued else zero_lanes(), lanes))
+def _end(one: Sum, kept: Any, row: int) -> None:
+    if not one[2]:
+        store(one[0] + row, row_totals(kept))
 
 
 @inlined
-def column_sums(
-    out: Two, a: Strip, c: Strip, x: Two, flags: int, continued: bool, axis: Extent
+def sums(
+    first: Sum,
+    second: Sum,
+    both: bool,
+    a: Strip,
+    c: Strip,
+    paired: bool,
+    row: int,
+    continued: bool,
+    axis: Extent,
 ) -> None:
-    """Add this strip's share of out_j = sum_i a_ij x_i."""
-    weights = spread(x[0], 1), spread(x[1], 1)
+    """This strip's share of sum_j a_ij x_j or sum_i a_ij x_i, with c_ij too if `paired`."""
+    kept, also_kept = _begin(first, row), _begin(second, row)
     for j in range(0, axis.width, LANES):
-        block = _entries(a, c, j, flags)
-        _add_to(out[0] + j, column_dots(block, weights[0]), continued)
-        if flags & WITH_NEXT:
-            _add_to(out[1] + j, column_dots(block, weights[1]), continued)
-    clear_padding(out[0], axis)
-    if flags & WITH_NEXT:
-        clear_padding(out[1], axis)
+        block = multiply(_block(a, j), _block(c, j)) if paired else _block(a, j)
+        kept = _add_block(first, kept, block, j, continued)
+        if both:
+            also_kept = _add_block(second, also_kept, block, j, continued)
+    _end(first, kept, row)
+    if both:
+        _end(second, also_kept, row)

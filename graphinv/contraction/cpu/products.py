@@ -41,6 +41,19 @@ from graphinv.contraction.cpu.simd import (
 
 Operand = tuple[Pointer, int, int]
 """Its first entry, the distance between its rows, and that between its columns."""
+Upcoming = tuple[int, int]
+"""The addresses between which the next matrix has yet to be fetched."""
+
+_FETCHED_BYTES_PER_TERM = 8
+
+
+@inlined
+def _fetch(upcoming: Upcoming, count: int) -> Upcoming:
+    start, end = upcoming
+    stop = min(start + count, end)
+    for address in range(start, stop, CACHE_LINE):
+        prefetch(address)
+    return stop, end
 
 
 @inlined
@@ -79,15 +92,13 @@ def _multiply_panel(
     count: int,
     symmetric: bool,
     continued: bool,
-    upcoming: int,
-) -> None:
+    upcoming: Upcoming,
+) -> Upcoming:
     """Add `count` terms to columns j to end. Of a symmetric product, reflect the blocks above."""
     left, down, across = a
     last = panel + (end - j - LANES)
     for i in range(0, end if symmetric else rows, LANES):
-        first_entry = j * rows + i * (end - j)
-        for byte in range(0, 8 * LANES * (end - j) if upcoming else 0, CACHE_LINE):
-            prefetch(upcoming + 8 * first_entry + byte)
+        upcoming = _fetch(upcoming, count * _FETCHED_BYTES_PER_TERM)
         strip = left + i * down
         second = _so_far(out, i, end - LANES, continued)
         if end - j == PANEL and not (symmetric and i > j):
@@ -102,13 +113,14 @@ def _multiply_panel(
                 entries = spread(strip + k * across, down)
                 second = multiply_add(entries, load_block(last + k * PANEL, 0), second)
         _put(out, i, end - LANES, second, symmetric)
+    return upcoming
 
 
 @called
-def matmul(instruction: Pointer, work: Pointer, share: Share, upcoming: int) -> None:
+def matmul(instruction: Pointer, work: Pointer, share: Share, upcoming: Upcoming) -> None:
     """target = a diag(c) b, a panel of b at a time.
 
-    Memory is idle meanwhile, so the matrix at the address `upcoming`, if any, is fetched.
+    Memory is idle meanwhile, so the `upcoming` matrix is fetched.
     """
     rows, columns = extent(instruction[ROWS]), extent(instruction[COLUMNS])
     inner, flags = extent(instruction[INNER]), instruction[ARGUMENT]
@@ -126,5 +138,6 @@ def matmul(instruction: Pointer, work: Pointer, share: Share, upcoming: int) -> 
             for column in range(j, end, LANES):
                 b = work + (instruction[B] + k * b_down + column * b_across), b_down, b_across
                 _pack(panel + (column - j), b, weight, count, transposed)
-            _multiply_panel(out, a, panel, j, end, rows.length, count, symmetric, k > 0, upcoming)
-        upcoming = 0
+            upcoming = _multiply_panel(
+                out, a, panel, j, end, rows.length, count, symmetric, k > 0, upcoming
+            )

@@ -17,7 +17,8 @@ from graphinv.contraction.cpu.instructions import (
     RIGHT_TRANSPOSED,
     SYMMETRIC,
     WEIGHTED,
-    WITH_NEXT,
+    WITH_COLUMN_SUMS,
+    WITH_ROW_SUMS,
     Borrowed,
     Instruction,
     Op,
@@ -179,6 +180,13 @@ def _loops(steps: list[Loop], names: Sequence[str]) -> list[Instruction]:
     return program
 
 
+def _halves(factors: tuple[View, ...]) -> tuple[tuple[View, ...], tuple[View, ...]]:
+    """Two products that a sum can multiply as it reads them."""
+    if factors[::2] == factors[1::2]:
+        return factors[::2], factors[::2]
+    return factors[:-1], factors[-1:]
+
+
 class _Sweep:
     """Writes the instructions of one sweep, sharing the leading factors of products."""
 
@@ -200,27 +208,30 @@ class _Sweep:
             elif isinstance(step, MatVec):
                 readers[step.view.matrix].append(step)
         # In this order a product comes just before those that extend it.
-        for matrix in sorted({*readers, *stored}, key=lambda m: [f.key for f in View(m).factors()]):
-            self._read(matrix, readers[matrix], stored=matrix in stored)
+        products = sorted({*readers, *stored}, key=lambda m: [f.key for f in View(m).factors()])
+        leading = {_halves(View(matrix).factors())[0] for matrix in products}
+        for matrix in products:
+            factors = View(matrix).factors()
+            written = len(readers[matrix]) > _FUSED_READERS or factors in leading
+            if matrix in stored or written or len(factors) == 1:
+                strips = [self._product(factors, target=matrix if matrix in stored else None)]
+            else:
+                strips = [self._product(half) for half in _halves(factors)]
+            self._sums(readers[matrix], *strips)
         return [Instruction(Op.SWEEP, argument=len(self._body), axes=(rows,)), *self._body]
 
     def _write(self, *fields: Any) -> None:
         self._body.append(Instruction(*fields))
 
-    def _read(self, matrix: Matrix, readers: list[MatVec], stored: bool) -> None:
-        factors = View(matrix).factors()
-        last: tuple[Hashable, ...] = ()
-        if len(factors) > 1 and len(readers) <= _FUSED_READERS and not stored:
-            is_square = factors[::2] == factors[1::2]
-            rows = self._product(factors[::2] if is_square else factors[:-1])
-            last = (rows if is_square else self._strip(factors[-1]),)
-        else:
-            rows = self._product(factors, target=matrix if stored else None)
-        for op, transposed in (Op.ROW_SUMS, False), (Op.COLUMN_SUMS, True):
-            sums = [step for step in readers if step.view.transposed == transposed]
-            for number, step in enumerate(sums, 1):
-                flags = PAIRED * bool(last) | WITH_NEXT * (number % 2 == 1 and number < len(sums))
-                self._write(op, step, (rows, step.vector, *last), flags, matrix.axes)
+    def _sums(self, readers: list[MatVec], rows: Hashable, *last: Hashable) -> None:
+        """Each two sums take one pass."""
+        readers = sorted(readers, key=lambda step: step.view.transposed)
+        for number, step in enumerate(readers, 1):
+            flags = PAIRED * len(last)
+            if number % 2 and number < len(readers):
+                flags |= WITH_COLUMN_SUMS if readers[number].view.transposed else WITH_ROW_SUMS
+            op = Op.COLUMN_SUMS if step.view.transposed else Op.ROW_SUMS
+            self._write(op, step, (rows, step.vector, *last), flags, step.view.matrix.axes)
 
     def _strip(self, view: View) -> Hashable:
         matrix = view.matrix

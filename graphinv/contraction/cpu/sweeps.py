@@ -1,4 +1,6 @@
-"""Running the instructions of a sweep, on one strip of rows after another."""
+"""Running the instructions of a sweep, on one band of rows after another."""
+
+from typing import NamedTuple
 
 from graphinv.contraction.cpu import kernels
 from graphinv.contraction.cpu.instructions import (
@@ -13,7 +15,8 @@ from graphinv.contraction.cpu.instructions import (
     PAIRED,
     ROWS,
     TARGET,
-    WITH_NEXT,
+    WITH_COLUMN_SUMS,
+    WITH_ROW_SUMS,
     A,
     B,
     C,
@@ -25,14 +28,26 @@ from graphinv.contraction.cpu.kernels import (
     Pointer,
     Share,
     Strip,
+    Sum,
     called,
     extent,
     inlined,
 )
 from graphinv.contraction.cpu.simd import LANES, doubles_at, floats_at
 
-Place = tuple[Pointer, Pointer, Pointer, int, int, int, Layout]
-"""The workspace, this thread's scratch, the inputs, the matrix, the row, and the rows from it."""
+
+class Band(NamedTuple):
+    """Rows `start` to `stop` of one sweep over one matrix, and where their values lie."""
+
+    work: Pointer
+    scratch: Pointer
+    inputs: Pointer
+    layout: Layout
+    matrix: int
+    rows: Extent
+    start: int
+    stop: int
+    is_first: bool
 
 
 @inlined
@@ -41,38 +56,116 @@ def entry_address(given: Pointer, matrix: int, entry: int) -> int:
 
 
 @inlined
-def _in_place(given: Pointer, rows_left: int, axis: Extent) -> bool:
+def _in_place(given: Pointer, band: Band, axis: Extent) -> bool:
     # A padded row runs into the next ones, so the last rows cannot be read where they lie.
-    return given[ENTRY_BYTES] == 8 and (rows_left - LANES + 1) * axis.length >= axis.width
+    inside = (band.rows.length - band.stop + 1) * axis.length >= axis.width
+    return inside and given[ENTRY_BYTES] == 8
 
 
 @inlined
-def _strip(offset: int, place: Place, axis: Extent) -> Strip:
-    """The current rows of a whole matrix, of the caller's own, or of a slot that holds no more."""
-    work, scratch, inputs, matrix, row, rows_left, layout = place
-    if offset >= layout.first_matrix:
-        return work + (offset + row * axis.stride), axis.stride
+def _rows(offset: int, band: Band, axis: Extent) -> Strip:
+    """The band in a whole matrix, in the caller's own, or in a slot that holds no more."""
+    if offset >= band.layout.first_matrix:
+        return band.work + (offset + band.start * axis.stride), axis.stride
     if offset >= 0:
-        return scratch + offset, axis.stride
-    given = inputs + ~offset * INPUT_FIELDS
-    if _in_place(given, rows_left, axis):
-        return doubles_at(entry_address(given, matrix, row * axis.length)), axis.length
-    return scratch + (layout.first_copy + ~offset * layout.copy_size), axis.stride
+        return band.scratch + offset, axis.stride
+    given = band.inputs + ~offset * INPUT_FIELDS
+    if _in_place(given, band, axis):
+        return doubles_at(entry_address(given, band.matrix, band.start * axis.length)), axis.length
+    return band.scratch + (band.layout.first_copy + ~offset * band.layout.copy_size), axis.stride
 
 
 @inlined
-def _sums(instruction: Pointer, flags: int, place: Place, continued: bool, axis: Extent) -> None:
-    work, scratch, _, _, row, _, _ = place
-    other = instruction + (FIELDS if flags & WITH_NEXT else 0)
-    a = _strip(instruction[A], place, axis)
-    c = _strip(instruction[C], place, axis) if flags & PAIRED else a
-    if instruction[OP] == Op.COLUMN_SUMS:
-        out = scratch + instruction[TARGET], scratch + other[TARGET]
-        x = work + (instruction[B] + row), work + (other[B] + row)
-        kernels.column_sums(out, a, c, x, flags, continued, axis)
+def _below(strip: Strip, rows: int) -> Strip:
+    return strip[0] + rows * strip[1], strip[1]
+
+
+@inlined
+def _sum(instruction: Pointer, down: bool, band: Band) -> Sum:
+    """Each member of a team has column sums of its own."""
+    out = (band.scratch if down else band.work) + instruction[TARGET]
+    return out, band.work + instruction[B], down
+
+
+@inlined
+def _pass(instruction: Pointer, down: bool, flags: int, band: Band, axis: Extent) -> None:
+    paired, both, next_down = flags & PAIRED != 0, flags > PAIRED, flags & WITH_COLUMN_SUMS != 0
+    first = _sum(instruction, down, band)
+    second = _sum(instruction + FIELDS, next_down, band) if both else first
+    a = _rows(instruction[A], band, axis)
+    c = _rows(instruction[C], band, axis) if paired else a
+    for r in range(0, band.stop - band.start, LANES):
+        left, right, continued = _below(a, r), _below(c, r), r > 0 or not band.is_first
+        kernels.sums(first, second, both, left, right, paired, band.start + r, continued, axis)
+    if down:
+        kernels.clear_padding(first[0], axis)
+    if next_down:
+        kernels.clear_padding(second[0], axis)
+
+
+@inlined
+def _sums(instruction: Pointer, paired: int, band: Band, axis: Extent) -> None:
+    """Constant flags give each case a loop without branches. Row sums come before column sums."""
+    flags, down = instruction[ARGUMENT], instruction[OP] == Op.COLUMN_SUMS
+    if down and flags & WITH_COLUMN_SUMS:
+        _pass(instruction, True, paired | WITH_COLUMN_SUMS, band, axis)
+    elif down:
+        _pass(instruction, True, paired, band, axis)
+    elif flags & WITH_COLUMN_SUMS:
+        _pass(instruction, False, paired | WITH_COLUMN_SUMS, band, axis)
+    elif flags & WITH_ROW_SUMS:
+        _pass(instruction, False, paired | WITH_ROW_SUMS, band, axis)
     else:
-        out = work + (instruction[TARGET] + row), work + (other[TARGET] + row)
-        kernels.row_sums(out, a, c, (work + instruction[B], work + other[B]), flags, axis)
+        _pass(instruction, False, paired, band, axis)
+
+
+@inlined
+def _load(instruction: Pointer, band: Band, axis: Extent) -> float:
+    given, faults = band.inputs + instruction[ARGUMENT] * INPUT_FIELDS, 0.0
+    if instruction[TARGET] < 0 and _in_place(given, band, axis):
+        return faults
+    out, stride = _rows(instruction[TARGET], band, axis)
+    for row in range(band.start, band.stop, LANES):
+        strip, count = out + (row - band.start) * stride, band.rows.length - row
+        address = entry_address(given, band.matrix, row * axis.length)
+        if given[ENTRY_BYTES] == 8:
+            faults += kernels.load_strip(strip, doubles_at(address), count, axis)
+        else:
+            faults += kernels.load_strip(strip, floats_at(address), count, axis)
+    return faults
+
+
+@inlined
+def _run_band(header: Pointer, band: Band) -> float:
+    """Returns 0, or NaN when an entry that it copied is not finite."""
+    position, faults, height = 1, 0.0, band.stop - band.start
+    while position <= header[ARGUMENT]:
+        instruction = header + position * FIELDS
+        op, target, axis = instruction[OP], instruction[TARGET], extent(instruction[COLUMNS])
+        position += 1
+        if op >= Op.ROW_SUMS:
+            if instruction[ARGUMENT] & PAIRED:
+                _sums(instruction, PAIRED, band, axis)
+            else:
+                _sums(instruction, 0, band, axis)
+            position += instruction[ARGUMENT] > PAIRED
+        elif op == Op.HADAMARD:
+            a, b = _rows(instruction[A], band, axis), _rows(instruction[B], band, axis)
+            out = _rows(target, band, axis)
+            for r in range(0, height, LANES):
+                kernels.multiply_strips(_below(out, r)[0], _below(a, r), _below(b, r), axis)
+        elif op == Op.TRANSPOSE:
+            out, columns = _rows(target, band, axis), band.work + (instruction[A] + band.start)
+            for r in range(0, height, LANES):
+                kernels.transpose_strip(_below(out, r)[0], columns + r, band.rows.stride, axis)
+        elif op == Op.DIAGONAL:
+            first, stride = _rows(instruction[A], band, axis)
+            kernels.gather(
+                band.work + (target + band.start), first + band.start, stride + 1, height
+            )
+        else:
+            faults += _load(instruction, band, axis)
+    return faults
 
 
 @called
@@ -81,47 +174,16 @@ def sweep(
 ) -> bool:
     """Run a sweep on this share's rows, and say whether the entries that it copied were finite."""
     scratch, rows = doubles_at(share.scratch), extent(header[ROWS])
-    first_row, end_row = 0, rows.width
+    first, end = 0, rows.width
     if share.members > 1:
-        first_row = rows.width // LANES * share.member // share.members * LANES
-        end_row = rows.width // LANES * (share.member + 1) // share.members * LANES
-    faults = 0.0
-    for row in range(first_row, end_row, LANES):
-        place = work, scratch, inputs, matrix, row, rows.length - row, layout
-        position, continued = 1, row > first_row
-        while position <= header[ARGUMENT]:
-            instruction = header + position * FIELDS
-            position += 1
-            op, target, argument = instruction[OP], instruction[TARGET], instruction[ARGUMENT]
-            axis = extent(instruction[COLUMNS])
-            if op >= Op.ROW_SUMS:
-                # Constant flags give each case a loop without branches.
-                if argument == PAIRED | WITH_NEXT:
-                    _sums(instruction, PAIRED | WITH_NEXT, place, continued, axis)
-                elif argument == WITH_NEXT:
-                    _sums(instruction, WITH_NEXT, place, continued, axis)
-                elif argument == PAIRED:
-                    _sums(instruction, PAIRED, place, continued, axis)
-                else:
-                    _sums(instruction, 0, place, continued, axis)
-                position += argument & WITH_NEXT != 0
-            elif op == Op.HADAMARD:
-                a, b = _strip(instruction[A], place, axis), _strip(instruction[B], place, axis)
-                kernels.multiply_strips(_strip(target, place, axis)[0], a, b, axis)
-            elif op == Op.TRANSPOSE:
-                columns = work + (instruction[A] + row)
-                kernels.transpose_strip(scratch + target, columns, rows.stride, axis)
-            elif op == Op.DIAGONAL:
-                a = _strip(instruction[A], place, axis)
-                kernels.gather(work + (target + row), a[0] + row, a[1] + 1, LANES)
-            else:
-                given, count = inputs + argument * INPUT_FIELDS, rows.length - row
-                if target < 0 and _in_place(given, count, axis):
-                    continue
-                out = _strip(target, place, axis)[0]
-                address = entry_address(given, matrix, row * axis.length)
-                if given[ENTRY_BYTES] == 8:
-                    faults += kernels.load_strip(out, doubles_at(address), count, axis)
-                else:
-                    faults += kernels.load_strip(out, floats_at(address), count, axis)
+        first = rows.width // LANES * share.member // share.members * LANES
+        end = rows.width // LANES * (share.member + 1) // share.members * LANES
+    # The last strip of a borrowed input may need a copy, which the others are spared.
+    last = rows.width - LANES if layout.copy_size else end
+    start, faults = first, 0.0
+    while start < end:
+        stop = min(start + layout.band, end, last if start < last else end)
+        band = Band(work, scratch, inputs, layout, matrix, rows, start, stop, start == first)
+        faults += _run_band(header, band)
+        start = stop
     return faults == 0.0

@@ -24,6 +24,8 @@ from graphinv.contraction.planning.steps import Sizes, Step
 
 Integers = NDArray[np.int64]
 
+_BAND_ENTRIES = 3000  # What the fastest cache holds with ease.
+
 
 class Space(IntEnum):
     """The kinds of slot, in their order in the workspace."""
@@ -50,13 +52,13 @@ Kind = tuple[Space, tuple[int, ...]]
 """Slots of one space and the same axes have one size."""
 
 
-def _slot_size(space: Space, axes: tuple[int, ...], sizes: Sizes) -> int:
+def _slot_size(space: Space, axes: tuple[int, ...], sizes: Sizes, band: int) -> int:
     if space == Space.SCALAR:
         return 1
     first, last = extent(sizes[axes[0]]), extent(sizes[axes[-1]])
     if space == Space.VECTOR:
         return first.width
-    return (first.width if space == Space.MATRIX else LANES) * last.stride
+    return (first.width if space == Space.MATRIX else band) * last.stride
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,9 @@ class Tape:
 
         The borrowed input at position p has the offset ~p.
         """
+        band = self._band(sizes)
         spaces = np.array([*[space for space, _ in self.counts], len(Space)])
-        each = np.array([*[_slot_size(*kind, sizes) for kind in self.counts], 0])
+        each = np.array([*[_slot_size(*kind, sizes, band) for kind in self.counts], 0])
         counts = np.array([*self.counts.values(), 0])
         copied = spaces == Space.COPY
         copy_size = int(each[copied].max(initial=0))
@@ -88,7 +91,16 @@ class Tape:
         code[:, ROWS:] = np.array(sizes, np.int64)[code[:, ROWS:]]
         marks = starts[np.searchsorted(spaces, [Space.COPY, Space.MATRIX, len(Space)])]
         kinds, slots = self.results.T
-        return code, starts[kinds] + slots * each[kinds], Layout(copy_size, *marks.tolist())
+        return code, starts[kinds] + slots * each[kinds], Layout(band, copy_size, *marks.tolist())
+
+    def _band(self, sizes: Sizes) -> int:
+        """Short rows are taken many at a time, to repay the reading of each instruction."""
+        row = sum(
+            (count if space == Space.STRIP else 2) * extent(sizes[axes[1]]).stride
+            for (space, axes), count in self.counts.items()
+            if len(axes) == 2
+        )
+        return LANES * max(_BAND_ENTRIES // (LANES * row + 1), 1)
 
 
 def assemble(program: Sequence[Instruction], results: Sequence[Step]) -> Tape:
