@@ -1,7 +1,11 @@
 """What `Plan` asks of a back end."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from graphinv.contraction.planning.contraction import Contraction
 from graphinv.ensemble.sources import Array
@@ -41,12 +45,34 @@ class Backend(Protocol):
 
 def arrays_in(matrices: Matrices, names: Sequence[str]) -> list[Matrices]:
     """What the caller gave for the names that are used."""
-    if not isinstance(matrices, Mapping):
-        return [matrices]
-    return [matrices[name] for name in names or matrices if name in matrices]
+    if type(matrices) is not np.ndarray and isinstance(matrices, Mapping):
+        return [matrices[name] for name in names or matrices if name in matrices]
+    return [matrices]
 
 
 def enter(contraction: Contraction, matrices: Matrices, spaces: SpacesLike | None) -> Stacks:
     """The arrays that a contraction uses, checked against its graphs."""
+    arrays = arrays_in(matrices, contraction.names)
+    kinds = tuple([(a.shape, a.dtype) for a in arrays if type(a) is np.ndarray])
+    is_bare = 0 < len(kinds) == len(contraction.names)
+    if not is_bare or not (spaces is None or type(spaces) is str):
+        return _checked(contraction, matrices, spaces)
+    holding, shapes = _checked_once(contraction, kinds, matrices is not arrays[0], spaces)
+    return holding(sources=tuple(map(np.ndarray.reshape, arrays, shapes)))
+
+
+def _checked(contraction: Contraction, matrices: Matrices, spaces: SpacesLike | None) -> Stacks:
     names = contraction.names or None
     return as_stacks(matrices, names, observables=contraction.usage, spaces=spaces)
+
+
+@lru_cache(maxsize=32)
+def _checked_once(
+    contraction: Contraction, kinds: tuple[Any, ...], is_named: bool, spaces: str | None
+) -> tuple[Callable[..., Stacks], list[tuple[int, ...]]]:
+    """The entrance looks only at a bare array's shape and type, yet it outlasts a small call."""
+    stand_ins = [np.broadcast_to(np.zeros((), dtype), shape) for shape, dtype in kinds]
+    named = dict(zip(contraction.names, stand_ins, strict=True))
+    stacks = _checked(contraction, named if is_named else stand_ins[0], spaces)
+    known = {field.name: getattr(stacks, field.name) for field in fields(stacks)}
+    return partial(Stacks, **known), [source.shape for source in stacks.sources]

@@ -1,5 +1,6 @@
 """The means to run a tape: a workspace, the compiled interpreter and BLAS."""
 
+import ctypes
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -187,6 +188,6 @@ class Machine:
 def _aligned(size: int) -> tuple[NDArray[np.float64], int]:
     """Memory that starts on a cache line, and its address."""
     memory = np.empty(size + CACHE_LINE // 8)
-    address = memory.ctypes.data
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))  # quicker than .ctypes.data
     padding = -address % CACHE_LINE
     return memory[padding // 8 :], address + padding

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from graphinv.errors import LimitError
 # Costs are in flops. A job is long enough to hide its handling, and short enough for Ctrl-C.
 _COST_PER_INSTRUCTION = 200
 _COST_PER_ENTRY = 20
+_TRIFLE = 2 * 10**6  # Sharing this out would take longer than doing it.
 _SMALLEST_JOB = 2 * 10**7
 _LARGEST_JOB = 10**9
 _JOBS_PER_THREAD = 8
@@ -33,37 +34,46 @@ def program_for(contraction: Contraction, shapes: Shapes) -> Program:
 def run(contraction: Contraction, stacks: Stacks, workers: int | None) -> NDArray[np.float64]:
     """The (n, k) or (n, k, length) values. Each sum has an order that the program fixes."""
     program, n = program_for(contraction, stacks.shapes), stacks.n
-    cost = program.flops + _COST_PER_INSTRUCTION * len(program.code)
+    cost = program.flops + _COST_PER_INSTRUCTION * len(program.code) + len(program.results)
     cost += _COST_PER_ENTRY * program.side**2
-    # Counting a container's cores takes longer than a small call.
-    cores = resolve_workers(1 if workers is None and cost * n < _SMALLEST_JOB / 8 else workers)
+    is_trifle = cost * n < _TRIFLE
+    cores = 1 if is_trifle and workers is None else resolve_workers(workers)
+    if is_trifle:
+        values, machine = np.empty((n, *program.result_shape)), Machine(program)
+        for job in stacks.chunks():
+            _run_job(machine, job, contraction, stacks, values)
+        return values
     threads = max(min(cores, n, cost * n // _SMALLEST_JOB), 1)
     threads = min(threads, _affordable_threads(program, stacks))
     share = n // (threads * _JOBS_PER_THREAD)
     job_size = max(min(max(share, _SMALLEST_JOB // cost), _LARGEST_JOB // cost), 1)
-    values = np.empty((n, len(program.results)))
+    values = np.empty((n, *program.result_shape))
     machines: dict[int, Machine] = {}
 
     def work(job: Job) -> int:
-        start, arrays = job
         if (thread := threading.get_ident()) not in machines:
             # Cores that have no matrix of their own help with another's.
             machines[thread] = Machine(program, cores // threads)
-        row = machines[thread].run(arrays, values[start : start + len(arrays[0])])
-        if row is not None:
-            stacks.require_finite(start + row, [array[row : row + 1] for array in arrays])
-            culprit = np.argwhere(~np.isfinite(values[start + row].reshape(program.result_shape)))
-            raise overflow(contraction.observables[culprit[0, 0]], stacks.describe(start + row))
-        return len(arrays[0])
+        return _run_job(machines[thread], job, contraction, stacks, values)
 
-    with (
-        blas_threads(1) if program.uses_blas else nullcontext(),
-        track("Evaluating", n) as advance,
-        closing(ordered_map(work, _jobs(stacks, job_size), threads)) as finished,
-    ):
-        for count in finished:
+    limit = blas_threads(1) if program.uses_blas else nullcontext()
+    with limit, track("Evaluating", n) as advance:
+        for count in ordered_map(work, _jobs(stacks, job_size), threads):
             advance(count)
-    return values.reshape(n, *program.result_shape)
+    return values
+
+
+def _run_job(
+    machine: Machine, job: Job, contraction: Contraction, stacks: Stacks, values: np.ndarray
+) -> int:
+    start, arrays = job
+    count = len(arrays[0])
+    row = machine.run(arrays, values[start : start + count].reshape(count, -1))
+    if row is not None:
+        stacks.require_finite(start + row, [array[row : row + 1] for array in arrays])
+        culprit = np.argwhere(~np.isfinite(values[start + row]))[0, 0]
+        raise overflow(contraction.observables[culprit], stacks.describe(start + row))
+    return count
 
 
 def _jobs(stacks: Stacks, size: int) -> Iterator[Job]:
