@@ -1,92 +1,172 @@
-"""How often the Gaussianity test rejects ensembles that are Gaussian, and ones that are not.
+"""How often the verdict rejects ensembles that are Gaussian, and ones that are not.
 
-``python -m benchmarks.wick_calibration`` prints the wider study of docs/gaussianity.md.
+``python -m benchmarks.wick_calibration`` prints the two tables of docs/gaussianity.md.
 """
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from multiprocessing import get_context
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
+from scipy.signal import lfilter
 
+import graphinv as gi
 import wick
 from benchmarks.harness import Row
-
-Draw = Callable[[int], np.ndarray]
 
 PARAMETERS = {"mu1": 0.75, "mu2": -1.25, "X0_11": 1.5, "X0_12": 0.25, "X0_22": 2.0}
 PARAMETERS |= {"XH_11": 1.25, "XH_12": 0.375, "XH_13": -0.25, "XH_22": 1.75, "XH_23": 0.5}
 PARAMETERS |= {"XH_33": 2.25, "X2": 0.625, "X3": 0.875}
 MODEL = wick.GaussianModel(8, PARAMETERS)
+N, D = 30, 8
+SHAPE = (N, D, D)
+
+Draw = Callable[[Generator], Any]
 
 
-def heavy_tails(seed: int) -> np.ndarray:
-    return np.random.default_rng(seed).standard_t(5, (30, 8, 8))
+class Case(NamedTuple):
+    """How to draw one ensemble, how many to draw, and the keywords of the test."""
+
+    draw: Draw
+    count: int = 100
+    keywords: dict[str, Any] | None = None
 
 
-def random_scale(seed: int) -> np.ndarray:
-    return MODEL.sample(30, seed) * np.random.default_rng(seed).lognormal(0, 0.3, (30, 1, 1))
+def noise(random: Generator, *shape: int) -> np.ndarray:
+    return random.standard_normal(shape or SHAPE)
 
 
-def time_series(seed: int) -> np.ndarray:
-    """Gaussian matrices with an autocorrelation of 0.9."""
-    series = wick.GaussianModel(8, PARAMETERS | {"mu1": 0, "mu2": 0}).sample(800, seed)
-    for t in range(1, len(series)):
-        series[t] = 0.9 * series[t - 1] + np.sqrt(1 - 0.9**2) * series[t]
-    return series
+def spiked(random: Generator) -> np.ndarray:
+    vectors = noise(random, N, D, 1)
+    return noise(random) + 4.3 * vectors * vectors.mT / (vectors.mT @ vectors)
 
 
-def _outcome(draw: Draw, keywords: dict[str, Any], seed: int) -> tuple[float, bool]:
-    table = wick.gaussianity(draw(seed), seed=10**6 + seed, workers=1, **keywords)
-    return (table["p"].dropna() < 0.05).mean(), table.attrs["verdict"].significant
+def node_scales(random: Generator) -> np.ndarray:
+    scales = np.exp(np.linspace(-0.165, 0.165, D))
+    return noise(random) * scales * scales[:, None]
 
 
-def rates(pool: Any, draw: Draw, ensembles: int = 150, **keywords: Any) -> list[float]:
-    """The percentages of rows with p < 0.05, and of verdicts that reject."""
-    outcomes = list(pool.map(partial(_outcome, draw, keywords), range(ensembles)))
-    return (100 * np.mean(outcomes, axis=0)).tolist()
+def symmetrised(matrices: np.ndarray) -> np.ndarray:
+    return matrices + matrices.mT
 
 
-def _pool() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(mp_context=get_context("spawn"))
+def laplacians(random: Generator) -> np.ndarray:
+    weights = symmetrised(noise(random)) * (1 - np.eye(D))
+    return weights.sum(axis=-1, keepdims=True) * np.eye(D) - weights
+
+
+def through_text(matrices: np.ndarray) -> gi.Ensemble:
+    with TemporaryDirectory() as folder:
+        np.savetxt(path := Path(folder) / "matrices.txt", matrices.reshape(N, -1), "%.6f")
+        return gi.load(path, layout="lines")
+
+
+def time_series(random: Generator, correlation: float = 0.9, n: int = 800) -> np.ndarray:
+    shocks = MODEL.sample(n + 100, random)
+    return lfilter([np.sqrt(1 - correlation**2)], [1, -correlation], shocks, axis=0)[100:]
+
+
+def clustered(random: Generator) -> np.ndarray:
+    return noise(random, 20, 1, D, D).repeat(4, axis=1).reshape(80, D, D) + noise(random, 80, D, D)
+
+
+def two_classes(random: Generator) -> np.ndarray:
+    """Heavy-tailed matrices, sorted by their class."""
+    return random.standard_t(4, (200, D, D)) + np.repeat([0, 1], 100)[:, None, None]
+
+
+GAUSSIAN = {
+    "n = 30": Case(lambda r: MODEL.sample(30, r), 200),
+    "n = 800": Case(lambda r: MODEL.sample(800, r)),
+    "n = 3": Case(lambda r: MODEL.sample(3, r)),
+    "one matrix, D = 100": Case(lambda r: noise(r, 1, 100, 100)),
+    "D = 50": Case(lambda r: noise(r, N, 50, 50)),
+    "symmetric (a singular model)": Case(lambda r: symmetrised(noise(r))),
+    "Laplacians, as text with six decimals": Case(lambda r: through_text(laplacians(r))),
+    "rectangles, 12 x 5": Case(lambda r: noise(r, N, 12, 5)),
+    "a matrix with a vector": Case(
+        lambda r: {"A": noise(r), "v": noise(r, N, D)}, 100, {"spaces": "A(node,node) v(node)"}
+    ),
+    "family five": Case(noise, 100, {"family": "five"}),
+    "against the true model": Case(lambda r: MODEL.sample(N, r), 100, {"model": MODEL}),
+    "against a model fitted to 30 others": Case(lambda r: MODEL.sample(N, r), 60, {"model": None}),
+    "autocorrelation 0.9, n = 800": Case(time_series, 60),
+    "20 clusters of 4, declared": Case(clustered, 100, {"clusters": np.arange(80) // 4}),
+}
+MILD = {
+    "Student's t entries, 16 degrees of freedom": Case(lambda r: r.standard_t(16, SHAPE), 40),
+    "gamma entries of shape 120": Case(lambda r: r.gamma(120, size=SHAPE), 40),
+    "a random rank-one spike of norm 4.3": Case(spiked, 40),
+    "a log-normal scale for each matrix, sigma 0.09": Case(
+        lambda r: noise(r) * r.lognormal(0, 0.09, (N, 1, 1)), 40
+    ),
+    "a fixed mean of 0.2 standard deviations": Case(lambda r: noise(r) + noise(r, D, D) / 5, 40),
+    "node scales from 0.85 to 1.18": Case(node_scales, 40),
+}
+OTHERS = {
+    "uniform entries": Case(lambda r: r.uniform(size=SHAPE), 20),
+    "a random scale for each row, sigma 0.2": Case(
+        lambda r: noise(r) * r.lognormal(0, 0.2, (N, D, 1)), 20
+    ),
+    "an exponential diagonal": Case(
+        lambda r: np.where(np.eye(D), r.exponential(size=SHAPE), noise(r)), 20
+    ),
+    "Wishart matrices from 200 samples": Case(lambda r: (x := noise(r, N, D, 200)) @ x.mT, 20),
+    "rectangles with t(12) entries": Case(lambda r: r.standard_t(12, (N, 12, 5)), 20),
+    "two classes of t(4) matrices, sorted": Case(two_classes, 20),
+}
+CASES = GAUSSIAN | MILD | OTHERS
+
+
+def outcomes(name: str, count: int | None = None) -> tuple[float, list[bool | None]]:
+    """The share of rows with p < 0.05, and the verdicts. The ensembles share simulations."""
+    draw, usual, keywords = CASES[name]
+    random, keywords = (
+        np.random.default_rng(list(name.encode())),
+        {"workers": 1, **(keywords or {})},
+    )
+    ensembles = {number: draw(random) for number in range(count or usual)}
+    if keywords.get("model", MODEL) is None:
+        tables = [
+            wick.compare({0: ensemble}, **keywords | {"model": wick.fit(draw(random))})
+            for ensemble in ensembles.values()
+        ]
+    else:
+        tables = [wick.compare(ensembles, **keywords)]
+    p = np.concatenate([table["p"].dropna() for table in tables])
+    verdicts = [group["verdict"].significant for t in tables for group in t.attrs["groups"]]
+    return float(np.sum(p < 0.05) / max(len(p), 1)), verdicts
+
+
+def study() -> dict[str, tuple[float, list[bool | None]]]:
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        return dict(zip(CASES, pool.map(outcomes, CASES), strict=True))
 
 
 def run() -> Iterator[Row]:
-    with _pool() as pool:
-        for n in (30, 800):
-            rows, verdicts = rates(pool, partial(MODEL.sample, n))
-            detail = "150 ensembles, 348 rows, D = 8"
-            yield Row(f"Gaussian data, n = {n}: rows with p < 0.05", rows, "%", 3, 8, detail)
-            yield Row(f"Gaussian data, n = {n}: false alarms", verdicts, "%", None, 8, detail)
-        for name, draw in [("heavy tails", heavy_tails), ("a random scale", random_scale)]:
-            _, verdicts = rates(pool, draw, 10)
-            yield Row(f"Data with {name}, n = 30: rejected", verdicts, "%", at_least=80)
+    found = study()
+    for name in GAUSSIAN:
+        rows, verdicts = found[name]
+        yield Row(f"Gaussian, {name}: rows with p < 0.05", 100 * rows, "%", 2, 8)
+    verdicts = [verdict for name in GAUSSIAN for verdict in found[name][1]]
+    alarms = 100 * verdicts.count(True) / len(verdicts)
+    yield Row("Gaussian, all kinds: false alarms", alarms, "%", 3, 6.5, f"of {len(verdicts):,}")
+    rejected = sum(found[name][1].count(True) for name in MILD)
+    yield Row("Six mild departures: rejected", rejected, "of 240", at_least=190)
+    for name in OTHERS:
+        passed = found[name][1].count(False)
+        yield Row(f"Data with {name}: not rejected", passed, f"of {len(found[name][1])}")
 
 
 def main() -> None:
-    verbs = wick.GaussianModel(100, wick.fit(wick.demo_ensemble()).parameters)
-    noise = wick.GaussianModel(8, {"mean": 0, "variance": 1}, "iid")
-    cases: dict[str, tuple[Draw, dict[str, Any]]] = {
-        "Gaussian, n = 800": (partial(MODEL.sample, 800), {}),
-        "Gaussian, n = 30": (partial(MODEL.sample, 30), {}),
-        "the same, simulations=0": (partial(MODEL.sample, 30), {"simulations": 0}),
-        "five matrices": (partial(MODEL.sample, 5), {}),
-        "the demo's parameters at D = 100, n = 30": (partial(verbs.sample, 30), {}),
-        "family five, n = 30": (partial(noise.sample, 30), {"family": "five"}),
-        "against the true model, n = 30": (partial(MODEL.sample, 30), {"model": MODEL}),
-        "autocorrelation 0.9, n = 800": (time_series, {}),
-        "the same, block_length=50": (time_series, {"block_length": 50}),
-        "Student's t entries (5), n = 30": (heavy_tails, {}),
-        "random scale, n = 30": (random_scale, {}),
-    }
-    with _pool() as pool:
-        for name, (draw, keywords) in cases.items():
-            rows, verdicts = rates(
-                pool, draw, 150 if name.startswith("Gaussian, ") else 50, **keywords
-            )
-            print(f"| {name} | {rows:.1f}% | {verdicts:.1f}% |", flush=True)
+    for name, (rows, verdicts) in study().items():
+        withheld = f", {verdicts.count(None)} withheld" * (None in verdicts)
+        rejected = f"{verdicts.count(True)} of {len(verdicts)}{withheld}"
+        print(f"| {name} | {f'{rows:.1%} | ' * (name in GAUSSIAN)}{rejected} |")
 
 
 if __name__ == "__main__":

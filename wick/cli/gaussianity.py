@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import typer
 
@@ -17,8 +17,10 @@ from graphinv.cli import (
     note,
 )
 from graphinv.errors import InputError
-from wick.cli import layout
 from wick.cli.options import FamilyOption, Grouping
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass
@@ -36,7 +38,10 @@ class Report(Output):
         if self.format == "html" and self.path is None:
             raise InputError("a report is a file; give -o report.html")
 
-    def show(self, table: Any) -> None:
+    def show(self, table: "pd.DataFrame") -> None:
+        from wick.cli import layout
+
+        attrs = {key: value for key, value in table.attrs.items() if key != "entries"}
         if self.format == "html" and self.path:
             from wick.report import write_report
 
@@ -47,7 +52,7 @@ class Report(Output):
                 layout.for_files(table),
                 text=lambda: layout.as_text(table, self.every_row or self.path is not None),
                 latex=lambda: layout.as_latex(table),
-                json=lambda: {**table.attrs, "rows": layout.for_files(table)},
+                json=lambda: {**attrs, "rows": layout.for_files(table)},
             )
         if self.format != "text" or self.path is not None:
             note(layout.verdicts(table))
@@ -88,7 +93,6 @@ def gaussianity(
     import pandas as pd
 
     from wick.model.families import family_named
-    from wick.stats.tables import default_degrees
 
     second = parameters and Output(path=parameters)
     model = wick.GaussianModel.load(against) if against else None
@@ -96,7 +100,7 @@ def gaussianity(
     datasets = data.datasets()
     first = next(iter(datasets.values()))
     names = model.names if model else matrix_names(first)
-    listed = chosen.observables(default_degrees(model is not None), names, **kind.filters)
+    listed = chosen.observables(None, names, **kind.filters) if chosen.given else None
     settings: dict[str, Any] = {"family": family, "model": model, "seed": seed, "workers": workers}
     settings |= grouping.keywords() | ({} if simulations is None else {"simulations": simulations})
     if len(datasets) > 1:
@@ -110,9 +114,8 @@ def gaussianity(
 
 def demo(chosen: Selection, report: Report, workers: Workers = None) -> None:
     """Test the verb matrices that come with the package."""
-    from wick.stats.tables import default_degrees
 
-    listed = chosen.observables(default_degrees(False))
+    listed = chosen.observables() if chosen.given else None
     verbs = wick.demo_ensemble()
     note(f"Each of {len(verbs)} verbs is a {verbs.D} x {verbs.D} matrix that acts on noun vectors.")
     report.show(wick.gaussianity(verbs, listed, workers=workers))

@@ -1,11 +1,20 @@
 """The Gaussianity table as people read it, and as files hold it."""
 
+from __future__ import annotations
+
 import textwrap
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from graphinv.cli import text_table
+from graphinv.graphs import as_observables
+from graphinv.io.render import latex_table, text_table
+from wick.stats.grouping import group_title
+from wick.stats.tables import caption, side_by_side
+from wick.stats.verdict import p_text
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _SIZE = "normalized_difference"
 _MOST_ROWS = 40
@@ -20,28 +29,21 @@ _TEST_LEGEND = (
 )
 
 
-def for_files(table: Any) -> Any:
+def for_files(table: pd.DataFrame) -> pd.DataFrame:
     """Ensembles side by side: their normalised differences, then columns such as `z a=0.8`."""
     if not _is_comparison(table):
         return table
-    from wick.stats.tables import side_by_side
-
     others = [side_by_side(table, c).add_prefix(f"{c} ") for c in table.columns.drop(_SIZE)]
     return side_by_side(table).join(others)
 
 
-def as_latex(table: Any) -> str:
-    from graphinv.graphs import Observable
-    from graphinv.io.results import latex_table
-
+def as_latex(table: pd.DataFrame) -> str:
     rows = _for_reading(table).reset_index()
-    rows["observable"] = [f"${Observable(text).latex()}$" for text in rows["observable"]]
+    rows["observable"] = [f"${o.latex()}$" for o in as_observables(list(rows["observable"]))[0]]
     return latex_table(rows, raw=["observable"])
 
 
-def as_text(table: Any, every_row: bool) -> str:
-    from wick.stats.tables import caption
-
+def as_text(table: pd.DataFrame, every_row: bool) -> str:
     rows = _for_reading(table)
     parts = [caption(table.attrs) + "\n"]
     if every_row or len(rows) <= _MOST_ROWS:
@@ -61,41 +63,39 @@ def as_text(table: Any, every_row: bool) -> str:
     return "\n".join([*parts, textwrap.fill(legend, _LINE) + "\n", verdicts(table)])
 
 
-def _rows_as_text(rows: Any, digits: int) -> str:
-    from wick.stats.verdict import p_text
-
+def _rows_as_text(rows: pd.DataFrame, digits: int) -> str:
     if {"z", "p"} <= set(rows):
         rows = rows.assign(p=["" if np.isnan(p) else p_text(p) for p in rows["p"]])
     return text_table(rows, digits)
 
 
-def verdicts(table: Any) -> str:
+def verdicts(table: pd.DataFrame) -> str:
     """One for each file or weight, since those are separate questions, or else one in all."""
     if _is_comparison(table):
         texts = [
-            f"{group['key']['ensemble']}: {group['verdict']}" for group in table.attrs["groups"]
+            f"{group_title(['ensemble'], [*group['key'].values()])}: {group['verdict']}"
+            for group in table.attrs["groups"]
         ]
     else:
         texts = [str(table.attrs["verdict"])]
-    return "\n\n".join(textwrap.fill(text, _LINE) for text in texts)
+    paragraphs = ([textwrap.fill(line, _LINE) for line in text.split("\n")] for text in texts)
+    return "\n\n".join(map("\n".join, paragraphs))
 
 
-def _is_comparison(table: Any) -> bool:
+def _is_comparison(table: pd.DataFrame) -> bool:
     return table.index.names == ["ensemble", "observable"]
 
 
-def _for_reading(table: Any) -> Any:
-    from wick.stats.tables import side_by_side
-
+def _for_reading(table: pd.DataFrame) -> pd.DataFrame:
     return side_by_side(table) if _is_comparison(table) else table
 
 
-def _summary(table: Any) -> str:
+def _summary(table: pd.DataFrame) -> str:
     """A row for each degree, within each group."""
-    from graphinv.graphs import Observable
-
     rows = table.reset_index()
-    degrees = rows["observable"].map(lambda text: Observable(text).degree).rename("degree")
+    texts = list(rows["observable"].unique())
+    known = {t: o.degree for t, o in zip(texts, as_observables(texts)[0], strict=True)}
+    degrees = rows["observable"].map(known).rename("degree")
     keys = [*(rows[name] for name in table.index.names[:-1]), degrees]
     summary = (
         table.reset_index(drop=True)

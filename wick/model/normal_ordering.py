@@ -138,7 +138,7 @@ class NormalOrdering:
     @cached_property
     def plan(self) -> gi.Plan:
         """Evaluates `graphs`."""
-        return gi.Plan(self.graphs, spaces=self.spaces)
+        return gi.Plan(self.graphs)
 
     @cached_property
     def _graph_expectations(self) -> Recursion:

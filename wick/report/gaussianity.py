@@ -10,6 +10,7 @@ import numpy as np
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike
 from wick.report.frame import heading, line, number_cell, page, table, text_cell, write_page
+from wick.report.heatmaps import entrywise_pictures
 from wick.report.observables import Column, observables_table, rows_of
 from wick.report.plot import departure_plot
 from wick.stats.grouping import group_title
@@ -51,6 +52,7 @@ def report_html(table: pd.DataFrame, title: str = _TITLE) -> str:
         values, quantity = table["z"], "z"
     parameters = "Fitted parameters" if attrs["fitted"] else "Parameters of the given model"
     sections = {
+        "Each entry over the matrices": entrywise_pictures(attrs.get("entries", ())),
         "Departures": departure_plot(rows, values, quantity, "p < 0.05 / (number of tests)"),
         "Each group on its own": _groups(attrs["groups"], levels) if levels else "",
         parameters: _parameters(attrs["parameters"], levels),
@@ -61,7 +63,11 @@ def report_html(table: pd.DataFrame, title: str = _TITLE) -> str:
 
 def _groups(groups: Sequence[Mapping[str, Any]], levels: Sequence[str]) -> str:
     headings = [heading(level, text=True) for level in levels]
-    headings += map(heading, ["n", "p", "median difference", "largest"])
+    headings += map(heading, ["n", "p"])
+    headings += [heading("size", text=True)]
+    headings += map(
+        heading, ["p, exchangeable", "p, any Gaussian", "explained", "median difference", "largest"]
+    )
     headings += [heading("largest at", text=True)]
     lines = []
     for group in groups:
@@ -70,6 +76,9 @@ def _groups(groups: Sequence[Mapping[str, Any]], levels: Sequence[str]) -> str:
         cells += [
             number_cell(group["n"], ","),
             number_cell(verdict["p"], "p", bool(verdict["significant"])),
+            text_cell("cannot be judged" if verdict["p"] is None else verdict["size"]),
+            *[number_cell(verdict[key], "p") for key in ("exchangeable_p", "any_gaussian_p")],
+            number_cell(verdict["explained"], ".0%"),
             number_cell(verdict["median_difference"], ".3f"),
             number_cell(verdict["largest_difference"], ".3f"),
             text_cell(verdict["largest_at"]),

@@ -4,39 +4,45 @@ Both come from the expansion about the model's mean. The fit matches some combin
 and quadratic graphs exactly, so those are dropped and never subtracted.
 """
 
+from __future__ import annotations
+
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 import graphinv as gi
 from graphinv.graphs import Observable
 from graphinv.graphs.partitions import pattern
-from wick.model.blocks import Blocks, dimensions
-from wick.model.couplings import ExactCouplings, only
-from wick.model.families import Family, Names, evaluated, inner
-from wick.model.normal_ordering import Chaos
+from wick.model.blocks import Blocks
+from wick.model.couplings import UNIT, ExactCouplings, float_couplings, only
+from wick.model.families import GENERAL, Family
+from wick.model.layout import Layout
+from wick.model.normal_ordering import Couplings, NormalOrdering
+from wick.model.parameters import evaluated, inner, parameters
+from wick.stats.hypothesis import Hypothesis
 
 
 @lru_cache(maxsize=16)
-def estimators(family: Family, names: Names, D: int) -> np.ndarray:
+def estimators(family: Family, layout: Layout) -> np.ndarray:
     """Each parameter's estimate times its scale, as a row of fractions over the low graphs."""
-    graphs = {graph: place for place, graph in enumerate(gi.observables(max_degree=2, names=names))}
-    tensors, scales = evaluated(family, names, D)
-    rows = np.zeros((len(tensors), len(graphs)), object)
+    low = gi.observables(max_degree=2, spaces=layout.spaces)
+    places = {graph: place for place, graph in enumerate(low)}
+    tensors, scales = evaluated(family, layout)
+    rows = np.zeros((len(tensors), len(low)), object)
     for row in np.flatnonzero(scales):
-        norm = inner(tensors[row], tensors[row], D)
-        for (matrices, ends), coefficient in tensors[row].items():
-            graph = Observable.from_edges(zip(ends[::2], ends[1::2], matrices, strict=True))
-            rows[row, graphs[graph]] += Fraction(coefficient, norm)
+        norm = inner(tensors[row], tensors[row], layout.spaces, layout.sizes)
+        for (colours, ends), coefficient in tensors[row].items():
+            graph = Observable.from_edges(zip(ends[::2], ends[1::2], colours, strict=True))
+            rows[row, places[graph]] += Fraction(coefficient, norm)
     return rows
 
 
 @lru_cache(maxsize=16)
-def residual(fitted: Family | None, names: Names, D: int) -> np.ndarray:
+def residual(fitted: Family | None, layout: Layout) -> np.ndarray:
     """What the fit leaves of each linear and quadratic graph: itself less its fitted mean."""
-    graphs = gi.observables(max_degree=2, names=names)
+    graphs = gi.observables(max_degree=2, spaces=layout.spaces)
     identity = np.eye(len(graphs), dtype=int).astype(object)
     if fitted is None:
         return identity
@@ -46,89 +52,134 @@ def residual(fitted: Family | None, names: Names, D: int) -> np.ndarray:
         (tuple(edge[2] for edge in g.edges), pattern(v for edge in g.edges for v in edge[:2]))
         for g in graphs
     ]
-    means = [[inner({key: 1}, t, D) for t in evaluated(fitted, names, D)[0]] for key in keys]
-    return identity - np.array(means, object) @ estimators(fitted, names, D)
+    tensors = evaluated(fitted, layout)[0]
+    means = [[inner({key: 1}, t, layout.spaces, layout.sizes) for t in tensors] for key in keys]
+    return identity - np.array(means, object) @ estimators(fitted, layout)
 
 
-def differences(chaos: Chaos, shifts: np.ndarray, excess: np.ndarray, left: np.ndarray) -> Any:
-    """observed - predicted, from that of each centred graph and the coefficients `shifts`."""
-    low = left.astype(float) @ excess[: chaos.low]
-    by_graph = np.concatenate([0 * excess[:1], low, excess[chaos.low :]])
-    return chaos.by_row(shifts * by_graph[chaos.columns])
-
-
-class Theory(NamedTuple):
-    """What a model says of some observables.
+class Expansion(NamedTuple):
+    """What a model says of some observables. For several models, the last axis is theirs.
 
     Attributes:
         predicted: <O>.
         shifts: The entries of the expansion of O in graphs of the centred matrices.
         graph_means: The expectations of those graphs.
-        influences: The sparse weights of those graphs in one matrix's share of the difference.
-        deviations: The standard deviation of that share, 0 where there is none.
-        spreads: The standard deviation of O, 0 where it is constant.
-        noise: The size that rounding could give to the share.
-
-    The last three are NaN if the expansion is not Wick-ordered.
+        ordered: The entries of the expansion in Wick-ordered graphs.
+        after_fit, spreads: The standard deviation of O less its regression on the moments that the
+            family fits, and of O itself. They are NaN if the expansion is not Wick-ordered.
     """
 
     predicted: np.ndarray
     shifts: np.ndarray
     graph_means: np.ndarray
-    influences: Any
-    deviations: np.ndarray
+    ordered: np.ndarray
+    after_fit: np.ndarray
     spreads: np.ndarray
-    noise: np.ndarray
+
+    def deviations(self, model: Hypothesis, n: float) -> np.ndarray:
+        """sqrt(n) times the standard error of observed - predicted, for n matrices."""
+        if model.fitted:
+            return self.after_fit
+        of_fit = (self.spreads**2 - self.after_fit**2).clip(0)
+        return np.sqrt(self.spreads**2 + model.borrowed(n) * of_fit)
+
+    def differences(
+        self, ordering: NormalOrdering, model: Hypothesis, averages: np.ndarray
+    ) -> np.ndarray:
+        """observed - predicted, from the averages of the centred graphs."""
+        excess = averages - self.graph_means
+        low = left_by(model) @ excess[: ordering.low]
+        by_graph = np.concatenate([0 * excess[:1], low, excess[ordering.low :]])
+        return ordering.by_row(self.shifts * by_graph[ordering.columns])
 
 
-def theory(
-    chaos: Chaos, vector: np.ndarray, rounding: np.ndarray, left: np.ndarray, D: int
-) -> Theory:
-    """For the general parameters `vector`, of which `rounding` is too small a change to matter."""
-    from scipy.sparse import csr_array
+def left_by(model: Hypothesis) -> np.ndarray:
+    return residual(model.family if model.fitted else None, model.layout).astype(float)
 
-    exact = ExactCouplings.of(vector, chaos.names, D)
-    shifts = chaos.coefficients(only(exact.values, 1), D)
-    means = chaos.graph_means(only(exact.values, 2), D)
-    predicted = chaos.by_row(shifts * np.insert(means, 0, 1)[chaos.columns])
-    if chaos.ordered:
-        ordered, sharp = _deviations(chaos, exact, left, D)
-        blurred = sharp
-        if _nearly_singular(vector, rounding, chaos.names, D):
-            # A variance that changes much when rounding is added to the model is rounding itself.
-            rounded = ExactCouplings.of(vector + rounding, chaos.names, D)
-            _, blurred = _deviations(chaos, rounded, left, D)
-            sharp[blurred > 1.5 * sharp] = 0
-    else:
-        ordered, (sharp, blurred) = shifts, np.full((2, 2, len(predicted)), np.nan)
 
-    v, c, unfitted = (
-        exact.floats(entries, chaos.entry_degrees)
-        for entries in (ordered, shifts, shifts - ordered * (chaos.columns <= chaos.low))
+def expand(ordering: NormalOrdering, model: Hypothesis) -> tuple[Expansion, np.ndarray]:
+    """The expansion, and the standard deviation that rounding could give to each row.
+
+    Where that is all a row has, its own standard deviations are 0.
+    """
+    singular = ordering.ordered and _nearly_singular(model)
+    if ordering.ordered and not singular:
+        expansion, errors = in_floats_checked(ordering, model)
+        if all((error < 1e-10).all() for error in errors):
+            return expansion, expansion.deviations(model, 0)
+    sharp = blurred = _exactly(ordering, model, model.vector)
+    if singular:
+        # A variance that changes much when rounding is added to the model is rounding itself.
+        blurred = _exactly(ordering, model, model.vector + model.rounding)
+        sharp.after_fit[blurred.after_fit > 1.5 * sharp.after_fit] = 0
+        sharp.spreads[blurred.spreads > 1.5 * sharp.spreads] = 0
+    return sharp, blurred.deviations(model, 0)
+
+
+def in_floats(
+    ordering: NormalOrdering,
+    model: Hypothesis,
+    vectors: np.ndarray,
+    units: np.ndarray | None = None,
+) -> Expansion:
+    """For many models of the hypothesis's kind at once, given as rows of general parameters."""
+    tensors, scales = evaluated(GENERAL, model.layout)
+    couplings = float_couplings(vectors * scales, tensors) | (
+        {} if units is None else {UNIT: units}
     )
-    kept = csr_array(left.astype(float))
-    kept.resize((chaos.width - 1, chaos.width - 1))
-    return Theory(
-        predicted=exact.floats(predicted, chaos.degrees),
-        shifts=c,
-        graph_means=exact.floats(means, chaos.graph_degrees[1:]),
-        influences=chaos.matrix(unfitted)[:, 1:] + chaos.matrix(v)[:, 1:] @ kept,
-        deviations=sharp[0],
-        spreads=sharp[1],
-        noise=blurred[0],
-    )
+    left = residual(model.family, model.layout).astype(float)
+    *parts, after_fit, spreads = _sums(ordering, couplings, model.layout, left)
+    with np.errstate(invalid="ignore"):
+        return Expansion._make([*parts, np.sqrt(after_fit), np.sqrt(spreads)])
 
 
-def _nearly_singular(vector: np.ndarray, rounding: np.ndarray, names: Names, D: int) -> bool:
+def in_floats_checked(ordering: NormalOrdering, model: Hypothesis) -> tuple[Expansion, Expansion]:
+    """For the hypothesis, with the relative errors: a second unit changes only the rounding."""
+    layout, units = model.layout, np.array([1.0, 3.0])
+    degrees = [parameter.degree for parameter in parameters(GENERAL, layout.spaces)]
+    both = in_floats(ordering, model, model.vector * units[:, None] ** degrees, units)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        errors = [
+            np.where(part.any(axis=1), abs(part[:, 1] / part[:, 0] / 3.0**degree - 1), 0)
+            for part, degree in zip(both, _degrees(ordering), strict=True)
+        ]
+    return Expansion._make(part[:, 0] for part in both), Expansion._make(errors)
+
+
+def _exactly(ordering: NormalOrdering, model: Hypothesis, vector: np.ndarray) -> Expansion:
+    tensors, scales = evaluated(GENERAL, model.layout)
+    exact = ExactCouplings.of(vector * scales, tensors)
+    sums = _sums(ordering, exact.values, model.layout, residual(model.family, model.layout))
+    parts = [exact.floats(*pair) for pair in zip(sums[:4], _degrees(ordering), strict=False)]
+    unknown = [np.full(len(ordering.degrees), np.nan)] * 2
+    deviations = [exact.deviations(variances, ordering.degrees) for variances in sums[4:]]
+    return Expansion._make(parts + (deviations or unknown))
+
+
+def _sums(
+    ordering: NormalOrdering, couplings: Couplings, layout: Layout, left: np.ndarray
+) -> list[np.ndarray]:
+    """The fields of an `Expansion` in the couplings' own arithmetic, with variances last."""
+    shifts = ordering.coefficients(only(couplings, 1), layout.sizes)
+    means = ordering.graph_means(only(couplings, 2), layout.sizes)
+    predicted = ordering.by_row(shifts * np.insert(means, 0, 1, axis=0)[ordering.columns])
+    if not ordering.ordered:
+        return [predicted, shifts, means, shifts]
+    ordered = ordering.coefficients(couplings, layout.sizes)
+    overlaps = ordering.overlaps(couplings, layout.sizes)
+    variances = (ordering.variances(ordered, overlaps, part) for part in (left, None))
+    return [predicted, shifts, means, ordered, *variances]
+
+
+def _degrees(ordering: NormalOrdering) -> list[np.ndarray]:
+    """The degree in the matrix entries of each number in an `Expansion`."""
+    rows, entries = ordering.degrees, ordering.entry_degrees
+    return [rows, entries, ordering.graph_degrees[1:], entries, rows, rows]
+
+
+def _nearly_singular(model: Hypothesis) -> bool:
     """Whether some direction has a variance within a thousand times its rounding."""
-    margins = Blocks.from_vector(vector - 1000 * rounding, names).covariances
-    return any(np.linalg.eigvalsh(margins[b])[0] <= 0 for b, size in dimensions(D).items() if size)
-
-
-def _deviations(
-    chaos: Chaos, exact: ExactCouplings, left: np.ndarray, D: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The Wick-ordered coefficients, and the standard deviations with the fit and without."""
-    v, overlaps = chaos.coefficients(exact.values, D), chaos.overlaps(exact.values, D)
-    variances = (chaos.variances(v, overlaps, part) for part in (left, None))
-    return v, np.array([exact.deviations(variance, chaos.degrees) for variance in variances])
+    layout = model.layout
+    margins = Blocks.from_vector(model.vector - 1000 * model.rounding, layout.spaces).covariances
+    present = (block for block, size in layout.dimensions.items() if size)
+    return any(np.linalg.eigvalsh(margins[block])[0] <= 0 for block in present)

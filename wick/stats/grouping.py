@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
 from graphinv.errors import InputError
 from graphinv.graphs import Quantity, SpacesLike
-from wick.model.families import Names, sorted_names
+from wick.model.families import sorted_names
 from wick.stats.labelling import Labelling, label_columns, label_numbers, members_of
 
 
@@ -95,13 +95,6 @@ def groups_of(
             "cluster, and standard errors need several"
         )
     return Groups(list(columns), members)
-
-
-def study_of(matrices: Any, split: Split, names: Names | None = None) -> Any:
-    from types import SimpleNamespace
-
-    columns, members = groups_of(matrices, split, names)
-    return SimpleNamespace(columns=columns, groups=members)
 
 
 def group_title(columns: Sequence[object], key: Sequence[object]) -> str:

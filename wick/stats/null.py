@@ -3,127 +3,166 @@
 For few matrices z is far from normal, above all for observables that depend on a few numbers in
 each matrix. Ensembles of the data's size are drawn, refitted and tested. The cost is bounded by
 drawing at most `MAX_MATRICES` at a time, since the departure from normality falls as 1/sqrt(n),
-and in a dimension that keeps an ensemble to `MAX_ENTRIES` entries.
+and in smaller spaces.
 """
 
-from math import isqrt, sqrt
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import sqrt
 
 import numpy as np
 
 from graphinv._support.progress import shown_by, track
-from wick.model.blocks import V0_coordinates, add_V0
-from wick.model.couplings import float_couplings, only
-from wick.model.families import GENERAL, Family, parameters, projection
-from wick.model.gaussian import GaussianModel
-from wick.model.normal_ordering import Chaos
-from wick.model.sampling import Sampler
-from wick.stats.departures import differences, residual
-from wick.stats.fitting import Moments, family_values
+from graphinv._support.threads import blas_threads, ordered_map
+from wick.model.blocks import Blocks, root, squared_norms
+from wick.model.irreducibles import Moments, draw, shifted
+from wick.model.normal_ordering import NormalOrdering
+from wick.stats.departures import Expansion, in_floats, in_floats_checked
+from wick.stats.hypothesis import Hypothesis
+from wick.stats.passes import averages_of
 
 SIMULATIONS = 400
 MAX_MATRICES = 40
-MAX_ENTRIES = 40 * 32**2
+_MAX_ENTRIES = 40 * 32**2
+_MAX_VALUES = _MAX_ENTRIES * 400
 _TAIL = 0.05
 _CHUNK_ENTRIES = 1 << 17
-_CHUNK_MODELS = 64
+_CHUNK_ENSEMBLES = 64
 
 
-def p_values(
-    z: np.ndarray,
-    n: float,
-    chaos: Chaos,
-    model: GaussianModel,
-    fitted: Family | None,
-    simulations: int,
-    seed: int | None,
-    workers: int | None,
-) -> np.ndarray:
-    """Twice the smaller tail at z, for n independent matrices. NaN where z cannot vary.
+class Quantiles:
+    """Of each row of simulated statistics, against the normal scores.
 
-    The model must be in its own `Units`, since the simulation is in floats.
+    Beyond the outer 5% they are those of an exponential tail, widened for the error in its fitted
+    length, so that a p-value may be far smaller than 1 / count.
     """
-    from scipy.special import ndtr
 
-    scores = z.copy()
-    if simulations and np.isfinite(z).any():
-        size = min(round(n), MAX_MATRICES)
-        D = min(model.D, isqrt(MAX_ENTRIES // size))
-        small = GaussianModel(D, model.parameters, model.family)
-        replicates = _simulate(chaos, small, fitted, size, simulations, seed, workers)
-        # A row that floats cannot simulate keeps the normal approximation.
-        for row in np.flatnonzero(np.isfinite(z) & np.isfinite(replicates).all(axis=1)):
-            scores[row] = _normal_score(z[row], np.sort(replicates[row]), min(sqrt(size / n), 1))
-    return 2 * ndtr(-abs(scores))
+    def __init__(self, replicates: np.ndarray) -> None:
+        from scipy.special import log_ndtr, ndtri
+
+        replicates, count = np.sort(replicates), replicates.shape[1]
+        outer = max(round(_TAIL * count), 2)
+        self.ranks = ndtri(np.arange(1, count + 1) / (count + 1))
+        inner = self.ranks[outer:-outer]
+        beyond = np.geomspace(inner[-1], 37.5, 100)[1:]
+        growth = outer * np.expm1((log_ndtr(inner[0]) - log_ndtr(-beyond)) / outer)
+        low, high = replicates[:, [outer]], replicates[:, [-outer - 1]]
+        below = low - (low - replicates[:, :outer].mean(axis=1, keepdims=True)) * growth[::-1]
+        above = high + (replicates[:, -outer:].mean(axis=1, keepdims=True) - high) * growth
+        self._scores = np.concatenate([-beyond[::-1], inner, beyond])
+        self._values = np.hstack([below, replicates[:, outer:-outer], above])
+        # A row that floats cannot simulate keeps the normal distribution.
+        self._values[~np.isfinite(replicates).all(axis=1)] = self._scores
+        self._constant = replicates[:, -1] - replicates[:, 0] < 1e-6
+
+    def scores(self, z: np.ndarray, weight: float = 1.0) -> np.ndarray:
+        """The u at which weight * quantile(u) + (1 - weight) * u is z. NaN for constant rows."""
+        rows = zip(z, weight * self._values + (1 - weight) * self._scores, strict=True)
+        scores = np.array([np.interp(value, quantiles, self._scores) for value, quantiles in rows])
+        scores[self._constant] = np.nan
+        return scores
 
 
-def _simulate(
-    chaos: Chaos,
-    model: GaussianModel,
-    fitted: Family | None,
-    n: int,
+def simulate(
+    statistics: Callable[[int, np.random.Generator], np.ndarray],
     count: int,
+    entries: int,
     seed: int | None,
-    workers: int | None,
+    workers: int,
 ) -> np.ndarray:
-    """z for `count` ensembles of n matrices, as (observables, count)."""
-    names, D, m = model.names, model.D, len(model.names)
-    sampler, generator = Sampler(model.blocks, D), np.random.default_rng(seed)
-    vectors, averages = np.tile(model.vector, (count, 1)), np.empty((count, len(chaos.graphs)))
-    step = max(_CHUNK_ENTRIES // (n * m * max(D, 8) ** 2), 1)
-    with track("Simulating the model", count) as advance, shown_by(None):
-        for start in range(0, count, step):
-            part, size = slice(start, start + step), min(step, count - start)
-            matrices = sampler.draw(size * n, generator, centred=True).reshape(size, n, m, D, D)
-            if fitted is not None:
-                scalars = V0_coordinates(matrices)
-                values = family_values(Moments.of(matrices).blocks(), fitted, names, D)
-                vectors[part] = values @ projection(GENERAL, fitted, names, D).T
-                add_V0(matrices, scalars - vectors[part, : 2 * m].reshape(size, 1, m, 2))
-                vectors[part, : 2 * m] += model.blocks.mean
-            stacks = dict(zip(names, matrices.reshape(-1, m, D, D).swapaxes(0, 1), strict=True))
-            values = chaos.plan(stacks, workers)
-            averages[part] = values.reshape(size, n, -1).mean(axis=1)
-            advance(size)
-
-    left = residual(fitted, names, D).astype(float)
-    z = np.empty((len(chaos.degrees), count))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        for start in range(0, count, _CHUNK_MODELS):
-            part = slice(start, start + _CHUNK_MODELS)
-            couplings = float_couplings(vectors[part], names, D)
-            excess = averages[part].T - chaos.graph_means(only(couplings, 2), D)
-            found = differences(chaos, chaos.coefficients(only(couplings, 1), D), excess, left)
-            z[:, part] = found * np.sqrt(n / _variances(chaos, vectors[part], left, D))
-        # The same model in two units differs only by rounding, which shows where that prevails.
-        degrees = np.array([parameter.degree for parameter in parameters(GENERAL, names)])
-        once, again = _variances(chaos, model.vector * [[1], [3]] ** degrees, left, D).T
-        z[~(abs(again / once / 9.0**chaos.degrees - 1) < 1e-3)] = np.nan
-    return z
+    """(count, ...) from ``statistics(ensembles, generator)``, the same for any `workers`."""
+    step = min(max(_CHUNK_ENTRIES // entries, 1), _CHUNK_ENSEMBLES)
+    sizes = np.diff([*range(0, count, step), count]).tolist()
+    jobs = zip(sizes, np.random.default_rng(seed).spawn(len(sizes)), strict=True)
+    parts = []
+    with track("Simulating the model", count) as advance, shown_by(None), blas_threads(1):
+        for part in ordered_map(lambda job: statistics(*job), jobs, workers):
+            parts.append(part)
+            advance(len(part))
+    return np.concatenate(parts)
 
 
-def _variances(chaos: Chaos, vectors: np.ndarray, left: np.ndarray, D: int) -> np.ndarray:
-    couplings = float_couplings(vectors, chaos.names, D)
-    return chaos.variances(chaos.coefficients(couplings, D), chaos.overlaps(couplings, D), left)
+@dataclass
+class Bootstrap:
+    """Gives rows their p-values. Groups whose models are alike share a simulation."""
+
+    count: int
+    seed: int | None
+    workers: int
+    _known: dict[object, list[tuple[Blocks, Quantiles]]] = field(default_factory=dict)
+
+    def p_values(
+        self, z: np.ndarray, n: float, ordering: NormalOrdering, model: Hypothesis
+    ) -> np.ndarray:
+        """Twice the smaller tail at z, for n independent matrices. NaN where z cannot vary."""
+        from scipy.special import ndtr
+
+        if self.count and np.isfinite(z).any():
+            share = min(MAX_MATRICES / min(n, model.earlier or n), 1)
+            fewer = model._replace(earlier=model.earlier and round(model.earlier * share))
+            size = round(n * share)
+            scores = self._quantiles(ordering, fewer, size).scores(z, sqrt(share))
+            z = np.where(np.isfinite(z), scores, z)
+        return 2 * ndtr(-abs(z))
+
+    def _quantiles(self, ordering: NormalOrdering, model: Hypothesis, n: int) -> Quantiles:
+        known, shape = (
+            self._known.setdefault((ordering, model.layout, n, model.earlier), []),
+            _shape(model),
+        )
+        for other, quantiles in known:
+            if max(model.distance(a, b, False) for a, b in [(shape, other), (other, shape)]) < 0.7:
+                return quantiles
+        entries = min(_MAX_ENTRIES, _MAX_VALUES // len(ordering.graphs)) // min(n, MAX_MATRICES)
+        small = model._replace(layout=model.smaller(entries))
+        known.append((shape, Quantiles(self._replicates(ordering, small, n))))
+        return known[-1][1]
+
+    def _replicates(self, ordering: NormalOrdering, model: Hypothesis, n: int) -> np.ndarray:
+        """z for ensembles of n matrices, as (observables, count)."""
+        layout, (mean, covariances), size = model.layout, model.blocks, min(n, MAX_MATRICES)
+        roots, vector = {block: root(c) for block, c in covariances.items()}, model.vector
+
+        def fit_and_measure(count: int, generator: np.random.Generator) -> np.ndarray:
+            drawn = draw(layout, roots, count * size, generator)
+            arrays = [array.reshape(count, size, *array.shape[1:]) for array in drawn]
+            vectors = np.tile(vector, (count, 1))
+            if model.fitted:
+                vectors = model.refit(Moments.of(layout, arrays).blocks())
+                arrays = shifted(layout, arrays, -vectors[:, : len(mean)])
+                vectors[:, : len(mean)] += mean
+            elif model.earlier:
+                vectors = model.refit(model.draw_moments(model.earlier, count, generator))
+            return np.hstack([vectors, averages_of(ordering.plan, layout, arrays, 1)])
+
+        true, errors = in_floats_checked(ordering, model)
+        true = Expansion._make(part[:, None] for part in true)
+
+        def z_of(measured: np.ndarray) -> np.ndarray:
+            vectors, averages = measured[:, : len(vector)], measured[:, len(vector) :].T
+            found = in_floats(ordering, model, vectors)
+            if model.fitted:
+                differences = found.differences(ordering, model, averages)
+            else:
+                differences = true.differences(ordering, model, averages) * sqrt(size / n)
+                differences += true.predicted - found.predicted
+            with np.errstate(invalid="ignore", divide="ignore"):
+                return differences * sqrt(n) / found.deviations(model, n)
+
+        entries = size * max(layout.entries, 64)
+        measured = simulate(fit_and_measure, self.count, entries, self.seed, self.workers)
+        parts = np.array_split(measured, self.count // _CHUNK_ENSEMBLES)
+        z = np.hstack(list(ordered_map(z_of, parts, self.workers)))
+        z[~((errors.after_fit if model.fitted else errors.spreads) < 1e-3)] = np.nan
+        return z
 
 
-def _normal_score(z: float, replicates: np.ndarray, weight: float) -> float:
-    """The u at which weight * quantile(u) + (1 - weight) * u is z, for sorted replicates.
-
-    Beyond the outer 5% the quantiles are those of an exponential tail, widened for the error in
-    its fitted length, so that a p-value may be far smaller than 1 / count.
-    """
-    from scipy.special import log_ndtr, ndtri
-
-    count = len(replicates)
-    if replicates[-1] - replicates[0] < 1e-6:
-        return np.nan
-    outer = max(round(_TAIL * count), 2)
-    inner = ndtri(np.arange(outer + 1, count - outer + 1) / (count + 1))
-    beyond = np.linspace(inner[-1], 37.5, 400)[1:]
-    growth = outer * np.expm1((log_ndtr(inner[0]) - log_ndtr(-beyond)) / outer)
-    low, high = replicates[outer], replicates[-outer - 1]
-    below = low - (low - replicates[:outer].mean()) * growth[::-1]
-    above = high + (replicates[-outer:].mean() - high) * growth
-    scores = np.concatenate([-beyond[::-1], inner, beyond])
-    quantiles = np.concatenate([below, replicates[outer:-outer], above])
-    return float(np.interp(z, weight * quantiles + (1 - weight) * scores, scores))
+def _shape(model: Hypothesis) -> Blocks:
+    """The model with each array at a norm of 1. A large mean need only be known roughly."""
+    (mean, covariances), owners = model.blocks, model.layout.owners
+    norms = np.sqrt(squared_norms(model.blocks, model.layout)) + 1e-30
+    scaled = {b: c / np.outer(*[norms[owners[b]]] * 2) for b, c in covariances.items()}
+    mean = mean / norms[owners["X0"]]
+    return Blocks(mean, scaled | {"X0": scaled["X0"] + np.outer(mean, mean) / 100})

@@ -1,25 +1,38 @@
-"""One judgement of a whole table: how large the departures are, and whether significant."""
+"""One judgement of a table: whether the model is rejected, how far off it is, and why."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
 from graphinv._support.attrs import SharedDict
+from graphinv.ensemble.stacks import Stacks
 
 LEVEL = 0.05
-MAX_NEIGHBOUR_CORRELATION = 0.35
+MIN_TO_RELABEL, MIN_TO_ROTATE, MIN_TO_EXPLAIN = 2, 8, 16
+_CAUSES = ("moments_p", "exchangeable_p", "any_gaussian_p", "explained")
 
 
 class Verdict(SharedDict):
     """Plain data that prints as a few sentences. Its keys are attributes too.
 
+    A key of `gaussianity` is None where it was not tested, or cannot be judged. With several
+    groups, the size and the causes are those of the group with the least p.
+
     Keys:
-        significant: Whether the model is rejected at 5%, allowing for multiple comparisons.
-        p: The least p-value times the number of tests, or None if no row could be trusted.
+        significant, p: Whether the model is rejected at 5%, and the p-value.
+        size: "small", "moderate" or "large", if significant.
+        departure, departure_at: The largest departure in standard deviations of the model.
+        outlier: The label or position of a matrix that carries most of it.
+        exchangeable_p: For the hypothesis that the indices are exchangeable.
+        any_gaussian_p, explained: For a Gaussian with any mean and covariance, and the share of
+            the departures that it accounts for.
+        moments_p: For the means and covariances, against a smaller family or a given model.
         tests, rejected: The numbers of rows with a p-value, and of those significant on their own.
-        serial: Whether rows were set aside because neighbouring matrices are correlated.
-        serial_correlation: The median over the rows of that correlation.
+        serial, serial_correlation: Whether the verdict is withheld because neighbouring matrices
+            are alike, and their correlation.
+        block_length: The length of the blocks that were chosen to allow for that.
         median_difference, largest_difference, largest_at: Of the normalised differences.
         assumption, text: What the p-values assume, and the sentences.
     """
@@ -33,41 +46,22 @@ class Verdict(SharedDict):
         return self["text"]
 
 
-def correlated_rows(correlations: np.ndarray, units: int, clustered: bool) -> np.ndarray:
-    """The rows whose serial correlation is both real and large enough to spoil a p-value."""
-    threshold = max(0.25 if clustered else 0.1, 2 / np.sqrt(units))
-    known = correlations[np.isfinite(correlations)]
-    if len(known) and np.median(known) > threshold:
-        return np.ones(len(correlations), bool)
-    return correlations > threshold
+@dataclass
+class Evidence:
+    """What the tests found in one group, which has `units` independent matrices or clusters."""
 
-
-def judge(rows: Sequence[str], columns: Mapping[str, np.ndarray], clustered: bool) -> Verdict:
-    """Bonferroni's rule on the rows that serial correlation leaves, and the departures' sizes."""
-    sizes, p = columns["normalized_difference"], columns["p"]
-    correlations, correlated = columns["correlation"], columns["correlated"]
-    tested = ~np.isnan(p)
-    adjusted = np.minimum(p[tested & ~correlated] * tested.sum(), 1)
-    rejected = int((adjusted < LEVEL).sum())
-    withheld = (p[tested & correlated] * tested.sum() < LEVEL).any() or not len(adjusted)
-    measured = np.flatnonzero(np.where(tested, sizes >= 0, sizes > 0))
-    known = correlations[tested & np.isfinite(correlations)]
-    worst = measured[sizes[measured].argmax()] if len(measured) else None
-    verdict = Verdict(
-        significant=rejected > 0,
-        p=float(adjusted.min()) if len(adjusted) else None,
-        tests=int(tested.sum()),
-        rejected=rejected,
-        serial=bool(tested.any() and withheld and not rejected),
-        serial_correlation=float(np.median(known)) if len(known) else None,
-        median_difference=None if worst is None else float(np.median(sizes[measured])),
-        largest_difference=None if worst is None else float(sizes[worst]),
-        largest_at=None if worst is None else rows[worst],
-        assumption=f"independent {'blocks or clusters' if clustered else 'matrices'}",
-    )
-    sentences = [_size(verdict), _significance(verdict, clustered)]
-    verdict["text"] = " ".join(filter(None, sentences))
-    return verdict
+    stacks: Stacks
+    columns: dict[str, np.ndarray]
+    units: int
+    clustered: bool
+    block_length: int | None
+    correlation: float = 0.0
+    withheld: Literal["serial", "earlier"] | None = None
+    p: float = np.nan
+    moments_p: float | None = None
+    exchangeable_p: float | None = None
+    any_gaussian_p: float | None = None
+    explained: float | None = None
 
 
 def p_text(p: float) -> str:
@@ -75,38 +69,176 @@ def p_text(p: float) -> str:
     return f"{p:.2g}" if p >= 1e-16 else "< 1e-16"
 
 
-def _size_word(difference: float) -> str:
-    return "small" if difference < 0.5 else "moderate" if difference < 1 else "large"
+def bonferroni(p: np.ndarray) -> float:
+    """The least p-value times their number, or NaN if there is none."""
+    known = p[~np.isnan(p)]
+    return min(float(known.min()) * len(known), 1.0) if len(known) else np.nan
 
 
-def _size(verdict: Verdict) -> str:
-    median, largest = verdict.median_difference, verdict.largest_difference
-    if largest is None:
-        return ""
-    most, worst = _size_word(median), _size_word(largest)
-    size = worst if most == worst else f"mostly {most}, but some are {worst}"
+def pooled(p: np.ndarray) -> float:
+    """The harmonic mean of p-values, raised by the leading terms of its tail for uniform ones.
+
+    It gathers weak signs from many groups, and stays near its level when groups share matrices.
+    """
+    inverse = np.mean(1 / p.clip(1e-300))
+    return float(1 / max(inverse - np.log(len(p)) - (1 - 1 / len(p)) * np.log(inverse), 1))
+
+
+def judge(
+    groups: Sequence[Evidence], rows: Sequence[str], titles: Sequence[str] = ("",)
+) -> Verdict:
+    """The verdict on groups with these `titles`, each of which has the same `rows`."""
+    sizes, p = (np.array([g.columns[c] for g in groups]) for c in ("normalized_difference", "p"))
+    judged = np.array([group.p for group in groups if not np.isnan(group.p)])
+    overall = pooled(judged) if len(judged) else None
+    withheld = [group for group in groups if group.withheld]
+    if overall is not None and overall >= LEVEL and 10 * len(withheld) > len(groups):
+        overall = None
+    significant = None if overall is None else overall < LEVEL
+    first = min(range(len(groups)), key=lambda g: _priority(groups[g], overall is None))
+    leader, tested = groups[first], ~np.isnan(p)
+    measured = np.where(tested, sizes >= 0, sizes > 0)
+    group, row = np.unravel_index(np.where(measured, sizes, -1).argmax(), sizes.shape)
+    largest_at = " in ".join(filter(None, [rows[row], titles[group]]))
+    units = "blocks or clusters" if leader.clustered else "matrices"
+    verdict = Verdict(
+        significant=significant,
+        p=overall,
+        **_size(leader, rows, bool(significant)),
+        **{cause: getattr(leader, cause) if significant else None for cause in _CAUSES},
+        tests=int(tested.sum()),
+        rejected=int((p * tested.sum() < LEVEL).sum()) if significant else 0,
+        serial=overall is None and leader.withheld == "serial",
+        serial_correlation=leader.correlation if leader.units > 2 else None,
+        block_length=leader.block_length,
+        median_difference=float(np.median(sizes[measured])) if measured.any() else None,
+        largest_difference=float(sizes[group, row]) if measured.any() else None,
+        largest_at=largest_at if measured.any() else None,
+        assumption=f"independent {units}",
+    )
+    lines = [_outcome(verdict, leader)]
+    if len(groups) > 1:
+        lines[0] += _count(judged, len(groups), titles[first] if significant else None)
+    if significant:
+        lines += [_how_large(verdict, leader), " ".join(_why(leader))]
+    verdict["text"] = "\n".join(filter(None, [*lines, _footnote(verdict)]))
+    return verdict
+
+
+def _priority(group: Evidence, undecided: bool) -> tuple[float, ...]:
+    """The group that a verdict speaks of has the least."""
+    departure = np.nanmax([0, *group.columns["departure"]])
+    return undecided and not group.withheld, max(np.nan_to_num(group.p, nan=2), 1e-16), -departure
+
+
+def _size(group: Evidence, rows: Sequence[str], significant: bool) -> dict[str, object]:
+    columns, stacks = group.columns, group.stacks
+    if not significant:
+        return dict.fromkeys(["size", "departure", "departure_at", "outlier"])
+    row = np.nan_to_num(columns["departure"], nan=-1, posinf=np.inf).argmax()
+    departure, outlier = float(np.nan_to_num(columns["departure"][row], posinf=np.inf)), None
+    # Among a few matrices, or in a small departure, one of them leads by chance.
+    if stacks.n >= 5 and departure >= 1 and columns["carried"][row] > 0.5 + 2 / stacks.n:
+        index = int(columns["carried_by"][row])
+        place = index if stacks.positions is None else int(stacks.positions[index])
+        outlier = stacks.labels[index] if stacks.labels else place
+    return {
+        "size": "small" if departure < 0.5 else "moderate" if departure < 1 else "large",
+        "departure": departure if np.isfinite(departure) else None,
+        "departure_at": rows[row],
+        "outlier": outlier,
+    }
+
+
+def _p(p: float) -> str:
+    return f"(p = {p_text(p)})".replace("= <", "<")
+
+
+def _outcome(verdict: Verdict, group: Evidence) -> str:
+    if verdict.significant:
+        return f"The Gaussian model is rejected {_p(verdict.p)}."
+    if verdict.p is not None:
+        return (
+            f"The Gaussian model is not rejected {_p(verdict.p)}: chance explains the departures."
+        )
+    if group.withheld == "earlier":
+        return "The model cannot be judged: it was fitted to too few matrices to show their spread."
+    if group.withheld:
+        units, remedy = (
+            ("blocks", "Give longer blocks or clusters,")
+            if group.clustered
+            else ("matrices", "There are too few for blocks that outlast it. Give clusters,")
+        )
+        return (
+            f"The model cannot be judged: neighbouring {units} are serially correlated "
+            f"({group.correlation:.2g}). {remedy} or test unlike groups apart."
+        )
+    if verdict.largest_at:
+        return "The model cannot be judged: no observable has a p-value."
     return (
-        f"Departures from the Gaussian model are {size}: the median is {median:.2g} standard "
-        f"deviations and the largest {largest:.2g}, at {verdict.largest_at}."
+        "Nothing is left to test: there are too few matrices, or each observable is constant or "
+        "determined by the fit."
     )
 
 
-def _significance(verdict: Verdict, clustered: bool) -> str:
-    if not verdict.tests and verdict.largest_at:
-        return "No observable has a p-value."
-    if not verdict.tests:
-        return "Nothing is left to test: each observable is constant or determined by the fit."
-    if verdict.serial:
-        units, remedy = ("blocks", "longer blocks") if clustered else ("matrices", "a block length")
-        return (
-            f"Significance cannot be judged: the p-values assume {verdict.assumption}, but "
-            f"neighbouring {units} are serially correlated. Give {remedy} or clusters, or test "
-            "unlike groups apart."
-        )
-    tests = f"{verdict.tests:,} test{'s' * (verdict.tests > 1)}"
-    p = f"(p = {p_text(verdict.p)}, allowing for multiple comparisons)".replace("= <", "<")
-    if verdict.significant:
-        found = f"The departure is significant in {verdict.rejected:,} of {tests} {p}."
+def _count(judged: np.ndarray, groups: int, leader: str | None) -> str:
+    text = f" Taken alone, {(judged < LEVEL).sum():,} of {groups:,} groups reject it"
+    if len(judged) < groups:
+        text += f", and {groups - len(judged):,} cannot be judged"
+    return f"{text}." + (f" What follows is of the clearest, {leader}." if leader else "")
+
+
+def _how_large(verdict: Verdict, group: Evidence) -> str:
+    if verdict.departure is None:
+        return f"The departure is large: the model allows none at {verdict.departure_at}."
+    text = (
+        f"The departure is {verdict.size}: up to {float(f'{verdict.departure:.2g}'):,g} standard "
+        f"deviations of the model, at {verdict.departure_at}."
+    )
+    if verdict.outlier is not None:
+        text += f" Matrix {verdict.outlier!r} alone carries most of it."
+    return text
+
+
+def _why(group: Evidence) -> Iterator[str]:
+    units = "blocks or clusters" if group.clustered else "matrices"
+    if group.moments_p is not None and group.moments_p < LEVEL:
+        yield f"The means and covariances are not the model's {_p(group.moments_p)}."
+    if (p := group.exchangeable_p) is None:
+        yield f"There are too few {units} to say why: that takes at least {MIN_TO_RELABEL}."
+        return
+    if p <= LEVEL:
+        yield f"The indices are not exchangeable {_p(p)}: entries differ in their mean or spread."
     else:
-        found = f"No departure is significant in {tests} {p}, so chance could explain them."
-    return f"{found} The p-values assume {verdict.assumption}."
+        yield f"The indices may well be exchangeable {_p(p)}."
+    other = "a Gaussian with any mean and covariance"
+    if (p := group.any_gaussian_p) is None:
+        few = f"There are too few {units} to test {other}: that takes {MIN_TO_ROTATE}."
+        yield few if group.units < MIN_TO_ROTATE else f"The test of {other} could not be run."
+    elif group.explained is None:
+        yield f"The data is {'not' if p <= LEVEL else 'consistent with'} {other} {_p(p)}."
+        yield f"There are too few {units} to say what share that explains: it takes {MIN_TO_EXPLAIN}."
+    else:
+        share = f"{min(group.explained, 0.99):.0%}"
+        rest = "the rest is not Gaussian at all" if p <= LEVEL else "chance could explain the rest"
+        yield (
+            f"A Gaussian with the data's own mean and covariance explains {share} of the "
+            f"departure, and {rest} {_p(p)}."
+        )
+
+
+def _footnote(verdict: Verdict) -> str:
+    sentences = []
+    if verdict.largest_at:
+        sentences.append(
+            f"The median normalised difference is {verdict.median_difference:.2g} and the largest "
+            f"{verdict.largest_difference:.2g}, at {verdict.largest_at}."
+        )
+    if verdict.p is not None and verdict.block_length:
+        sentences.append(
+            "Neighbouring matrices are serially correlated, so they were taken in blocks of "
+            f"{verdict.block_length:,}."
+        )
+    if verdict.p is not None:
+        sentences.append(f"The p-values assume {verdict.assumption}.")
+    return " ".join(sentences)

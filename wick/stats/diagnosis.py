@@ -1,0 +1,173 @@
+"""Why a model was rejected: indices that are not exchangeable, or data that is not Gaussian.
+
+Both tests are exact. Each ranks the data among copies that would be as likely if its own hypothesis
+held: relabelled copies, and copies that are rotated along the axis of the matrices.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
+from graphinv._support.threads import memory_limit
+from graphinv.ensemble.devices import to_host
+from graphinv.ensemble.stacks import Stacks
+from wick.model.families import Family
+from wick.model.layout import Layout
+from wick.stats.passes import averages_of, grid, mixed, on_grid
+from wick.stats.probes import probes_of
+from wick.stats.reading import Reader
+from wick.stats.rows import Combinations
+from wick.stats.series import Series
+from wick.stats.verdict import MIN_TO_EXPLAIN, MIN_TO_ROTATE
+from wick.stats.whitening import Whitened, Whitener
+
+_RELABELLINGS = 199
+_MIXTURES = 400
+_BLOCK = 32
+_BATCH_ENTRIES = 1 << 20
+_ROTATION_WORK = 10**10
+"""In entries of a rotated copy, times the graphs that are evaluated on it."""
+
+
+def exchangeable_p(found: Whitened, layout: Layout, seed: int | None) -> float:
+    """The rank of |sum W|^2 and |sum W^2|^2 among those with each fold relabelled in its own way.
+
+    Each is taken of the sums at every node, and of the entries on the grid.
+    """
+    generator, folds = np.random.default_rng(seed), np.arange(len(found.folds))
+    features = [[to_host(array) for array in arrays] for arrays in found.stacked()]
+    statistics = np.zeros((1 + _RELABELLINGS, len(features), 2))
+    margins = [[_margins(array) for array in arrays] for arrays in features]
+    step = max(
+        _BATCH_ENTRIES // (len(folds) * (len(found.entries.mean) + sum(layout.sizes.values()))), 1
+    )
+    for start in range(0, len(statistics), step):
+        part, orders = statistics[start : start + step], {}
+        for space, size in layout.sizes.items():
+            orders[space] = np.tile(np.arange(size), (len(part), len(folds), 1))
+            generator.permuted(
+                orders[space][start == 0 :], axis=-1, out=orders[space][start == 0 :]
+            )
+        for number, name in enumerate(layout.names):
+            sides, places = [orders[space] for space in layout.spaces[name]], folds[None, :, None]
+            for side in sides:
+                size = side.shape[-1]
+                places = places[..., None] * size + side[:, :, None, grid(size)]
+                places = places.reshape(len(part), len(folds), -1)
+            for feature, (arrays, sums) in enumerate(zip(features, margins, strict=True)):
+                for side, margin in zip(sides, sums[number], strict=True):
+                    part[:, feature, 0] += _squared_sum(margin[folds[:, None], side])
+                part[:, feature, 1] += _squared_sum(arrays[number].take(places))
+    return _rank(_standardised(statistics.reshape(len(statistics), -1), 1e-9 * statistics[0].max()))
+
+
+def any_gaussian(
+    stacks: Stacks, shares: Combinations, whitener: Whitener, seed: int | None, workers: int
+) -> tuple[float | None, float | None]:
+    """The p-value of a Gaussian with any mean and covariance, and the share that it explains.
+
+    A block of matrices is rotated about its own mean, which keeps that and its covariance. Blocks
+    are independent, so a few copies of each give many mixtures, of which the data is one.
+    """
+    layout, probes = whitener.layout, probes_of(whitener.layout.spaces)
+    lengths = _chunk_lengths(stacks.n, layout)
+    if stacks.n < MIN_TO_ROTATE or 8 * 8 * max(lengths) * layout.entries > memory_limit():
+        return None, None
+    affordable = _ROTATION_WORK // (stacks.n * layout.entries * max(shares.weights.shape[1], 100))
+    least = max(int(np.ceil(25 ** (1 / len(lengths)))), 4)
+    copies = min(max(affordable, least), 100 if len(lengths) == 1 else 20)
+    every = copies ** min(len(lengths), 9) <= _MIXTURES
+    starts = {start: number for number, start in enumerate(np.cumsum([0, *lengths]).tolist())}
+    entropy = np.random.SeedSequence(seed).entropy
+
+    def measure(chunk: Stacks) -> np.ndarray:
+        """The sums for each mixture, the data first, and last the mean of the rotated copies'."""
+        number = starts[chunk.positions[0]]
+        generator = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=[number]))
+        size = chunk.n if chunk.n % _BLOCK else _BLOCK
+        rotations = _rotations(copies, size, generator)[:, None]
+        batches = np.array_split(
+            rotations, min(copies * chunk.n * layout.entries // _BATCH_ENTRIES + 1, copies)
+        )
+        sums = []
+        for read, plan in [(shares.centred, shares.plan), (whitener, probes.plan)]:
+            blocks = [array.reshape(-1, size, *array.shape[1:]) for array in read(chunk)]
+            parts = (averages_of(plan, layout, mixed(b, layout, blocks), workers) for b in batches)
+            sums.append(np.concatenate(list(parts)).mean(axis=1) * chunk.n)
+        found = np.hstack([(shares.weights @ sums[0].T).T + chunk.n * shares.offsets, sums[1]])
+        if every:
+            chosen = np.arange(copies ** len(lengths)) // copies**number % copies
+        else:
+            chosen = np.insert(generator.integers(copies, size=_MIXTURES - 1), 0, 0)
+        return np.vstack([found[chosen], found[1:].mean(axis=0)])
+
+    whole = replace(stacks, positions=None)
+    sums = whole.reduce(measure, np.add, "Rotating the matrices", lengths=lengths, on_device=True)
+    rows, probed = np.split(sums / stacks.n, [len(shares.offsets)], axis=1)
+    left = rows[0] - rows[-1]
+    explained = float(np.clip(1 - left @ left / (rows[0] @ rows[0] or np.inf), 0, 1))
+    overall = np.sqrt((_standardised(rows[:-1], 1e-9) ** 2).sum(axis=1))
+    floors = 1e-9 * (1 + abs(probed[0]))
+    p = _rank(
+        np.column_stack([abs(_standardised(probed[:-1], floors)), _standardised(overall, 1e-9)])
+    )
+    return p, explained if stacks.n >= MIN_TO_EXPLAIN else None
+
+
+def entrywise(stacks: Stacks, family: Family) -> list[dict[str, object]]:
+    """Each array's mean and standard deviation, for the entries on the grid."""
+    read, layout = Reader.of(stacks, family.name), Layout.of(stacks)
+    series = stacks.reduce(lambda c: Series.of(on_grid(read(c))), Series.merge, on_device=True)
+    start, pictures = 0, []
+    for name, shape in zip(layout.names, layout.shapes, strict=True):
+        seen = [len(range(size)[grid(size)]) for size in shape]
+        part = slice(start, start := start + prod(seen))
+        mean, std = series.mean[part], np.sqrt(series.squares[part] / series.n)
+        values = {"mean": mean.reshape(seen).tolist(), "std": std.reshape(seen).tolist()}
+        pictures.append({"name": name, "steps": [grid(size).step for size in shape]} | values)
+    return pictures
+
+
+def _margins(array: np.ndarray) -> list[np.ndarray]:
+    """For (folds, *shape), the sums at the nodes of each side, scaled to the entries' noise."""
+    if array.ndim == 2:
+        return [array]
+    return [array.sum(axis=other) / np.sqrt(array.shape[other]) for other in (2, 1)]
+
+
+def _squared_sum(folds: np.ndarray) -> np.ndarray:
+    """|sum_a f_a|^2 for (copies, folds, entries)."""
+    total = folds.sum(axis=1)
+    return np.vecdot(total, total)
+
+
+def _standardised(statistics: np.ndarray, rounding: float | np.ndarray) -> np.ndarray:
+    return (statistics - statistics.mean(axis=0)) / (statistics.std(axis=0) + rounding + 1e-300)
+
+
+def _rank(scores: np.ndarray) -> float:
+    """The share of rows whose largest score is as large as the first row's."""
+    largest = scores.max(axis=1)
+    return float(np.mean(largest >= largest[0] - 1e-4))
+
+
+def _chunk_lengths(n: int, layout: Layout) -> list[int]:
+    """Runs that are one block of about `_BLOCK` matrices, or many of exactly so many."""
+    block = _BLOCK if _BLOCK * layout.entries < 1 << 25 else MIN_TO_EXPLAIN
+    many = _BLOCK * min(n // _BLOCK**2, _BATCH_ENTRIES // (_BLOCK * max(layout.entries, 256)))
+    lengths = [many] * (n // many - 1) if many > _BLOCK else []
+    rest = n - sum(lengths)
+    count = max(round(rest / block), 1)
+    return lengths + np.diff(np.arange(count + 1) * rest // count).tolist()
+
+
+def _rotations(count: int, size: int, generator: np.random.Generator) -> np.ndarray:
+    """The identity, and then Haar orthogonal matrices that fix the vector of ones."""
+    noise = generator.standard_normal((count, size, size))
+    noise[:, :, 0] = 1
+    bases, triangles = np.linalg.qr(noise)
+    bases *= np.sign(triangles.diagonal(axis1=1, axis2=2))[:, None]
+    return bases @ bases[0].T

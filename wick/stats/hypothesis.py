@@ -1,0 +1,110 @@
+"""The model under test, and the means and covariances that ensembles drawn from it would have."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphinv.ensemble.stacks import Stacks
+from graphinv.errors import InputError
+from wick.model.blocks import Blocks, family_values, floor_vector, root, rounding_floors
+from wick.model.families import GENERAL, Family, family_named
+from wick.model.gaussian import GaussianModel
+from wick.model.layout import Layout
+from wick.model.parameters import projection
+from wick.stats.fitting import Fit
+from wick.stats.units import Units
+
+
+class Hypothesis(NamedTuple):
+    """A model in its own `Units`.
+
+    Attributes:
+        values: The parameters of `family`.
+        rounding: For each general parameter, the variance that is no more than rounding.
+        fitted: Whether it was fitted to the matrices that test it.
+        earlier: The number of other matrices that it was fitted to, or None.
+    """
+
+    layout: Layout
+    family: Family
+    values: np.ndarray
+    rounding: np.ndarray
+    fitted: bool = True
+    earlier: int | None = None
+
+    @classmethod
+    def of(cls, fit: Fit, given: GaussianModel | None, stacks: Stacks) -> tuple[Hypothesis, Units]:
+        """The `given` model, or without one the fitted one."""
+        model, rounding = given or fit.model, fit.rounding
+        layout, family = model.layout, family_named(model.family)
+        if given:
+            if layout != fit.model.layout:
+                raise InputError(
+                    f"the model is of {layout}, but the matrices are {fit.model.layout}"
+                )
+            floors = rounding_floors(model.blocks, layout, stacks.epsilon, stacks.resolutions)
+            rounding = floor_vector(floors)
+        units = Units.of(model.blocks, layout)
+        values = np.ldexp(list(model.parameters.values()), -units.of_parameters(family))
+        rounding = np.ldexp(rounding, -units.of_parameters(GENERAL))
+        return cls(layout, family, values, rounding, not given, given.n if given else None), units
+
+    @property
+    def vector(self) -> np.ndarray:
+        """The general parameters."""
+        return projection(GENERAL, self.family, self.layout) @ self.values
+
+    @property
+    def blocks(self) -> Blocks:
+        return Blocks.from_vector(self.vector, self.layout.spaces)
+
+    def borrowed(self, n: float) -> float:
+        """The variance of an earlier fit, over that of a fit to n matrices."""
+        return n / self.earlier if self.earlier else 0.0
+
+    def refit(self, moments: Blocks) -> np.ndarray:
+        """The general parameters of the family's models that have these moments."""
+        values = family_values(moments, self.family, self.layout)
+        return values @ projection(GENERAL, self.family, self.layout).T
+
+    def draw_moments(self, n: int, count: int, generator: np.random.Generator) -> Blocks:
+        """Those of `count` ensembles of n matrices, by Bartlett's factor of a Wishart matrix."""
+        mean, covariances = self.blocks
+        drawn = {}
+        for block, covariance in covariances.items():
+            size, rows = n * self.layout.dimensions[block], np.arange(len(covariance))
+            freedom = (size - (block == "X0") - rows).clip(0)
+            factor = np.triu(generator.standard_normal((count, *covariance.shape)), 1)
+            factor[:, rows, rows] = np.sqrt(generator.gamma(freedom / 2, 2, (count, len(rows))))
+            factor = (factor * (freedom > 0)[:, None]) @ root(covariance).T
+            drawn[block] = factor.mT @ factor / max(size, 1)
+        noise = generator.standard_normal((count, len(mean))) @ root(covariances["X0"]).T
+        return Blocks(mean + noise / np.sqrt(n), drawn)
+
+    def distance(self, moments: Blocks, model: Blocks, weighted: bool = True) -> np.ndarray:
+        """|L (m - mu)|^2 + the sum over blocks of dimension * |L (S - C) L|^2 / 2, for L C L = 1.
+
+        It is the score statistic of one matrix. Without `weighted`, each dimension counts as 1.
+        """
+        floors = Blocks.from_vector(100 * self.rounding, self.layout.spaces).covariances
+        total = np.zeros(())
+        for block, size in self.layout.dimensions.items():
+            covariance = model.covariances[block]
+            metric = covariance + floors[block] + 1e-60 * np.eye(covariance.shape[-1])
+            excess = np.linalg.solve(metric, moments.covariances[block] - covariance)
+            weight = size if weighted else size > 0
+            total = total + weight * abs((excess * excess.mT).sum(axis=(-2, -1))) / 2
+            if block == "X0":
+                shift = (moments.mean - model.mean)[..., None]
+                total = total + abs((shift * np.linalg.solve(metric, shift)).sum(axis=(-2, -1)))
+        return total
+
+    def smaller(self, entries: int) -> Layout:
+        """The layout with its largest spaces cut down to about this many entries in all."""
+        layout, cap = self.layout, min(max(self.layout.sizes.values()), entries)
+        while layout.entries > entries and cap >= 6:
+            layout = Layout(layout.spaces, {s: min(D, cap) for s, D in layout.sizes.items()})
+            cap -= 1 + cap // 32
+        return layout
