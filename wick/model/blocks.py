@@ -27,17 +27,18 @@ class Blocks(NamedTuple):
 
     @classmethod
     def from_vector(cls, vector: np.ndarray, spaces: Spaces, family: Family = GENERAL) -> Blocks:
-        """From one model's parameters, in their order."""
+        """From the parameters in their order, on the last axis."""
         blocks, covariances = blocks_of(family, spaces), {}
-        start = means = len(vector) - sum(
+        start = means = vector.shape[-1] - sum(
             len(b.rows) * (len(b.rows) + 1) // 2 for b in blocks.values()
         )
         for name, block in blocks.items():
             above, below = np.triu_indices(len(block.rows))
-            covariances[name] = matrix = np.zeros((len(block.rows),) * 2)
-            matrix[above, below] = matrix[below, above] = vector[start : start + len(above)]
+            covariances[name] = matrix = np.zeros(vector.shape[:-1] + (len(block.rows),) * 2)
+            triangle = vector[..., start : start + len(above)]
+            matrix[..., above, below] = matrix[..., below, above] = triangle
             start += len(above)
-        return cls(vector[:means], covariances)
+        return cls(vector[..., :means], covariances)
 
     def vector(self) -> np.ndarray:
         """The parameters, on the last axis."""
