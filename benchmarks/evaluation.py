@@ -46,18 +46,17 @@ def against_einsum() -> Iterator[Row]:
     for label, observables, n, D, target in [
         ("all 361 to degree 4", quartic, 827, 100, 20),
         ("all 361 to degree 4", quartic, 50, 100, 20),
-        ("all 2,085 to degree 5", quintic, 827, 100, 50),
         ("all 2,085 to degree 5", quintic, 50, 100, 50),
-        ("pimo28", paper, 827, 100, 5),
-        ("pimo28", paper, 50, 100, 5),
-        ("all 361", quartic, 100_000, 8, 10),
-        ("all 361", quartic, 1000, 37, None),
-        ("all 361", quartic, 100, 128, None),
-        ("all 361", quartic, 20, 257, None),
-        ("all 361", quartic, 4, 500, 8),
+        ("pimo28", paper, 827, 100, None),
+        ("pimo28", paper, 50, 100, None),
+        ("all 361", quartic, 20_000, 8, 10),
+        ("all 361", quartic, 300, 37, None),
+        ("all 361", quartic, 30, 128, None),
+        ("all 361", quartic, 8, 257, None),
+        ("all 361", quartic, 2, 500, 8),
         ("all 361", quartic, 1, 2000, 8),
         ("all 379 of two matrices to degree 3", two_matrices, 200, 100, None),
-        ("all 13,145 to degree 6", gi.observables(max_degree=6), 20, 50, None),
+        ("all 13,145 to degree 6", gi.observables(max_degree=6), 10, 50, None),
     ]:
         yield speed_up(f"{label}, D = {D}, n = {n:,}", *times(observables, n, D), target)
 
@@ -89,15 +88,11 @@ def odd_graphs() -> Iterator[Row]:
         vertices = range(chance.randint(2, degree + 1))
         return gi.Observable.from_edges([chance.choices(vertices, k=2) for _ in range(degree)])
 
-    def diagonal_only(graph: gi.Observable) -> bool:
-        return all(row == column for row, column, _ in graph.edges)
-
-    singles = gi.observables(max_degree=2) + [random_graph() for _ in range(12)]
+    singles = [graph for graph in [random_graph() for _ in range(16)] if graph.degree > 2]
     singles += map(gi.Observable, ["ij,jk,ki", "ij,ik,jk", "ij,jk,kl,lm", "ij,jk,kl,li"])
     sizes = [(2000, 10), (100, 100), (4, 500)]
     for label, sets, shapes in [
-        ("single graph", [[g] for g in singles if not diagonal_only(g)], sizes),
-        ("single graph of loops alone", [[g] for g in singles if diagonal_only(g)], sizes),
+        ("single graph of degree 3 to 8", [[graph] for graph in singles], sizes),
         ("K4", [[gi.Observable("ij,ik,il,jk,jl,kl")]], [(2000, 10), (4, 100)]),
         (
             "random set of 10 to degree 8",

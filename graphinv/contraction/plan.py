@@ -2,9 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from numbers import Integral
 from typing import Any
+
+import numpy as np
 
 from graphinv.contraction import array_api, cpu, dask_arrays
 from graphinv.contraction.array_api.compiling import handle_for, is_compiling
@@ -66,9 +69,12 @@ class Plan:
             from graphinv.contraction.array_api.opaque import call
 
             return call(self._handle, matrices, spaces=spaces)
+        matrices = _read_lists(matrices) if type(matrices) is list else matrices
         for backend in BACKENDS:
             if backend.accepts(matrices, self.names):
                 break
+        if self._polynomials and backend is not array_api:  # Only exact entries take symbols.
+            self._polynomials.in_floats()
         values, leading_shape = backend.evaluate(self._contraction, matrices, workers, spaces)
         if self._polynomials:
             values = self._polynomials(values)
@@ -135,6 +141,18 @@ class Plan:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _recent_plan, _key(self.observables[0] if self._single else self.observables)
+
+
+def _read_lists(lists: list[Any]) -> Matrices:
+    """Nested lists of plain numbers as an array, so that each back end need not go through them."""
+    first = lists
+    while {*map(type, first)} == {list}:
+        first = first[0]
+    if {*map(type, first)} <= {int, float}:
+        with suppress(ValueError):  # Matrices of different sizes stay a list.
+            array = np.array(lists)
+            return array if array.dtype.kind in "if" else lists
+    return lists
 
 
 def _key(observables: ObservablesLike) -> tuple[Any, ...]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from numbers import Rational
 
 import numpy as np
@@ -30,21 +29,20 @@ class Polynomials:
         self.graphs = tuple(graph for graph in graphs_of(quantities) if graph != ONE)
         places = {graph: place for place, graph in enumerate((*self.graphs, ONE))}
         self._places = [[places[term] for term in quantity.terms] for quantity in quantities]
+        self._exact: list[Sum] = [(list(quantity.terms.values()), 1) for quantity in quantities]
+        self._floats: list[Sum] = []
 
-    @cached_property
-    def _exact(self) -> list[Sum]:
-        return [(list(quantity.terms.values()), 1) for quantity in self._quantities]
-
-    @cached_property
-    def _floating(self) -> list[Sum]:
-        return [_in_floats(quantity) for quantity in self._quantities]
+    def in_floats(self) -> list[Sum]:
+        """The sums for floating-point values. Coefficients with symbols are refused."""
+        self._floats = self._floats or [_in_floats(quantity) for quantity in self._quantities]
+        return self._floats
 
     def __call__(self, values: Array | list[Array]) -> Array | list[Array]:
         if isinstance(values, list):
             return [self._combine(one[None])[0] for one in values]
         if is_dask(values):
             rows, _, *lengths = values.chunks
-            chunks = rows, len(self._floating), *lengths
+            chunks = rows, len(self._quantities), *lengths
             return values.map_blocks(self._combine, chunks=chunks, meta=values._meta)
         return self._combine(values)
 
@@ -58,7 +56,7 @@ class Polynomials:
         columns = [*(xp.unstack(values, axis=1) if self.graphs else ()), zero + 1]
         sums = []
         for places, (coefficients, divisor) in zip(
-            self._places, self._exact if is_exact else self._floating, strict=True
+            self._places, self._exact if is_exact else self.in_floats(), strict=True
         ):
             total = sum((columns[p] * c for p, c in zip(places, coefficients, strict=True)), zero)
             sums.append(total if divisor == 1 else total / divisor)

@@ -121,15 +121,15 @@ def load_vector(out: Pointer, vector: Pointer, axis: Extent) -> None:
 @inlined
 def load_strip(out: Pointer, rows: Pointer, count: int, axis: Extent) -> float:
     """Copy up to `count` rows of a caller's matrix. Returns 0, or NaN if an entry is not finite."""
-    D, last = axis.length, axis.width - LANES
+    D, whole = axis.length, axis.length & -LANES
     faults = zero_lanes()
     if count >= LANES:
         sums = zero_block()
-        for j in range(0, last, LANES):
+        for j in range(0, whole, LANES):
             block = load_block(rows + j, D)
             store_block(out + j, axis.stride, block)
             sums = multiply_add(block, zero_block(), sums)
-        faults, first = column_dots(sums, sums), last
+        faults, first = column_dots(sums, sums), whole
     else:
         for j in range(0, axis.width, LANES):
             store_block(out + j, axis.stride, zero_block())
