@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from graphinv._support.progress import log
+from graphinv.ensemble.sources import precision
 from graphinv.errors import InputError
+from graphinv.graphs.spaces import RECTANGLE
 from graphinv.io.files import Handle, PathLike, reading, require
-from graphinv.io.names import are_made_up
 from graphinv.io.stored import Entry
 
 _TENSOR_TYPES = {"BF16": "bfloat16", "BOOL": "bool", "C64": "complex64"}
@@ -36,7 +37,8 @@ class _Unpacked:
 
     def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
         stored = np.asarray(self.array.get()[index])
-        values = stored * self.packing.get("scale_factor", 1.0) + self.packing.get("add_offset", 0)
+        values = stored.astype(float) * self.packing.get("scale_factor", 1)
+        values += self.packing.get("add_offset", 0)
         marks = [mark for name in _PACKING[:2] for mark in self.packing.get(name, ())]
         return np.where(np.isin(stored, np.array(marks).astype(stored.dtype)), np.nan, values)
 
@@ -46,29 +48,25 @@ def _entry(array: Any, opener: Handle, attributes: Mapping[str, Any]) -> Entry:
     shape, dtype = array.shape or (), np.dtype(array.dtype)
     step = array.chunks[0] if array.chunks and len(shape) == 3 else 1
     labels = Entry.of(attributes["labels"]) if "labels" in attributes else None
+    entry = Entry(shape, dtype, opener.get, step=step, labels=labels)
     packing = {name: np.ravel(attributes[name]) for name in _PACKING if name in attributes}
-    packing = {name: value for name, value in packing.items() if value.dtype.kind in "fiu"}
-    stated = partial(
-        _stated, opener, float(abs(packing.get("scale_factor", [0])[0])) * (dtype.kind in "iu")
-    )
-    if dtype.kind not in "fiu" or np.isnan(np.concatenate([[], *packing.values()])).all():
-        return Entry(shape, dtype, opener.get, step=step, labels=labels, stated=stated)
-    dtype = (
-        dtype if dtype.kind == "f" and len(packing.keys() - _PACKING[:2]) == 0 else np.dtype(float)
-    )
-    return Entry(shape, dtype, _Unpacked(opener, packing), step=step, labels=labels, stated=stated)
+    packing = {k: v for k, v in packing.items() if v.dtype.kind in "fiu" and not np.isnan(v).all()}
+    stated: dict[str, Any] = {
+        "resolution": float(abs(packing.get("scale_factor", [0])[0])) * (dtype.kind != "f")
+    }
+    if packing and dtype.kind in "fiu":
+        stated["epsilon"] = precision(dtype)
+        entry = replace(entry, dtype=np.dtype(float), open=_Unpacked(opener, packing))
+    return replace(entry, stated=partial(_stated, opener, stated))
 
 
-def _stated(array: Handle, resolution: float) -> dict[str, Any]:
-    """The spacing of packed numbers, and the nodes that netCDF's coordinates name."""
-    scales = [
-        Entry.of(axis[0][()]).texts()
-        if len(axis) and "not a netCDF variable" not in str(axis[0].attrs.get("NAME"))
-        else []
-        for axis in list(getattr(array.get(), "dims", ()))[-2:]
-    ]
-    nodes = [None if are_made_up(names) else names or None for names in scales]
-    return {"resolution": resolution} | ({"nodes": nodes} if any(nodes) else {})
+def _stated(array: Handle, known: dict[str, Any]) -> dict[str, Any]:
+    """What is known, and the nodes that netCDF's coordinates name on the last two axes."""
+    nodes = []
+    for axis in list(getattr(array.get(), "dims", ()))[-2:]:
+        is_named = len(axis) and "not a netCDF variable" not in str(axis[0].attrs.get("NAME"))
+        nodes.append(Entry.of(axis[0][()]).texts() if is_named else None)
+    return known | ({"nodes": nodes} if any(nodes) else {})
 
 
 def _top_labels(root: Any) -> dict[str, Entry]:
@@ -91,19 +89,14 @@ def _hdf5_dataset(file: Handle, name: str) -> Any:
 
     dataset = file.get()[name]
     settings, subject = dataset.id.get_create_plist(), repr(name.lstrip("/"))
-    for code, *_, title in map(settings.get_filter, range(settings.get_nfilters())):
+    for code, *_ in map(settings.get_filter, range(settings.get_nfilters())):
         if not h5py.h5z.filter_avail(code):
-            raise InputError(
-                f"{subject} is packed by the HDF5 filter {title.decode()[:20].split(' ')[0] or code}, "
-                "which h5py lacks; run: pip install hdf5plugin"
-            )
-    for source in dataset.virtual_sources() if dataset.is_virtual else ():
-        other = Path(dataset.file.filename).parent / source.file_name
-        owner = file if source.file_name == "." else hdf5_file(other) if other.is_file() else None
-        if not owner or source.dset_name not in owner.get():
-            raise InputError(
-                f"{subject} is virtual, and its source {source.dset_name!r} in {source.file_name} is gone"
-            )
+            raise InputError(f"{subject} needs the HDF5 filter {code}; run: pip install hdf5plugin")
+    for _, place, inner, _ in dataset.virtual_sources() if dataset.is_virtual else ():
+        other = Path(dataset.file.filename).parent / place
+        owner = file if place == "." else hdf5_file(other) if other.is_file() else None
+        if not owner or inner not in owner.get():
+            raise InputError(f"{subject} is virtual, and its source {inner!r} in {place} is gone")
     if dataset.chunks:
         grid = zip(dataset.shape, dataset.chunks, strict=True)
         whole = dataset.id.get_num_chunks() >= math.prod(-(-size // step) for size, step in grid)
@@ -151,7 +144,7 @@ def _stored_chunks(array: Any, folder: str) -> int:
                 shard.stat().st_size - size - checksum if codec.index_location.value == "end" else 0
             )
             offsets = np.fromfile(shard, "<i8", size // 8, offset=start)[::2]
-            stored += np.count_nonzero(offsets != -1)
+            stored += int((offsets != -1).sum())
     return stored
 
 
@@ -216,6 +209,6 @@ def safetensors_entries(paths: Sequence[PathLike]) -> dict[str, Entry]:
                     raise InputError(f"the tensor {name!r} is in an earlier file too")
                 tensor = _tensor(file, name)
                 shape, dtype = tuple(tensor.get_shape()), _tensor_dtype(tensor.get_dtype())
-                stated = partial(dict, spaces=("row", "column")) if len(shape) > 1 else dict
+                stated = {"spaces": RECTANGLE if len(shape) > 1 else None}.copy
                 entries[name] = Entry(shape, dtype, partial(_tensor, file, name), stated=stated)
     return entries

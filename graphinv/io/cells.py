@@ -124,14 +124,17 @@ def find_dialect(text: str) -> Dialect:
         counts = Counter(line.count(separator) for line in lines if separator in line)
         return max(counts.values(), default=0)
 
-    for separator in ["\t", *sorted(";|,", key=evenness, reverse=True)]:
+    # Under the count line "n 1", a word such as "a,b" and its one number would look like CSV.
+    others = "" if re.fullmatch(r"\d+ 1", lines[0]) and " " in lines[-1] else ";|,"
+    for separator in ["\t", *sorted(others, key=evenness, reverse=True)]:
         rows = [line.split(separator, 4)[:4] for line in later if separator in line]
         lumps = sum(any([*map(_UNSPLIT.search, r), *map(_RUN.search, r[1:])]) for r in rows)
         if 2 * len(rows) >= len(later) and (separator == "\t" or 2 * lumps <= len(rows)):
             inner = _inner_separator(separator, rows, lines)
             return Dialect("\t", inner=inner) if inner else Dialect(separator, separator in ",;")
     # R quotes every label, but among word vectors a quotation mark is part of a word.
-    return Dialect(" ", all(re.match(r'"[^"]+"( |$)', line) for line in sample[len(sample) // 2 :]))
+    last = sample[len(sample) // 2 - (len(sample) == 2) :]
+    return Dialect(" ", all(re.match(r'"[^"]+"( |$)', line) for line in last))
 
 
 def _inner_separator(separator: str, rows: list[list[str]], lines: list[str]) -> str:

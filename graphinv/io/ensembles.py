@@ -38,7 +38,8 @@ from graphinv.io.stored import (
 _PLAIN_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".npy", ".mtx", ".edges", ".edgelist")
 _ARCHIVE_SUFFIXES = (".npz", ".mat", ".h5", ".hdf5", ".nc", ".safetensors")
 _INDEX = ".safetensors.index.json"
-SHARD = re.compile(r"-\d+-of-(\d+)\.safetensors$")
+_ASIDE = re.compile(r"readme|license|participants|(.*[-_.])?labels", re.I)
+_SHARD = re.compile(r"-\d+-of-(\d+)\.safetensors$")
 
 Patterns = str | Sequence[str]
 
@@ -76,7 +77,7 @@ def load(
         patterns = [patterns] if isinstance(patterns, str) else patterns or ()
         request = Request(patterns, layout, diagonal, workers, paired)
         if not isinstance(path, str | os.PathLike):
-            return _replaced_diagonal(_from_files(list(map(os.fspath, path)), request), diagonal)
+            return _replaced_diagonal(_from_files([os.fspath(p) for p in path], request), diagonal)
         with reading(place := os.path.expanduser(path)):
             return _replaced_diagonal(_from_place(place, request), diagonal)
 
@@ -112,11 +113,11 @@ def files_of(place: str) -> list[str]:
         paths = list(filter(os.path.isfile, matches))
     else:
         paths = glob.glob(os.path.join(glob.escape(place), "*"))
-        data = [path for path in paths if Path(path).stem.lower() not in ("readme", "license")]
+        data = [path for path in paths if not _ASIDE.fullmatch(Path(path).stem)]
         # A model's folder has its vocabulary beside the weights, and perhaps those twice.
         paths = (
             [path for path in paths if path.endswith(_INDEX)]
-            or list(filter(SHARD.search, paths))
+            or list(filter(_SHARD.search, paths))
             or [path for path in paths if suffix_of(path) == ".safetensors"]
             or [path for path in data if suffix_of(path) in _PLAIN_SUFFIXES + _ARCHIVE_SUFFIXES]
         )
@@ -208,7 +209,7 @@ def _file_labels(paths: list[str]) -> list[str]:
 
 def _from_files(paths: list[str], request: Request) -> Loaded:
     if paths and all(suffix_of(path) == ".safetensors" for path in paths):
-        if (shard := SHARD.search(paths[0])) and len(paths) < int(shard[1]):
+        if (shard := _SHARD.search(paths[0])) and len(paths) < int(shard[1]):
             raise InputError(f"got {len(paths)} of the checkpoint's {int(shard[1])} shards")
         return from_entries(paths[0], _sorted(archives.safetensors_entries(paths)), request)
     parts: dict[str, str | None] = {}
@@ -221,9 +222,7 @@ def _from_files(paths: list[str], request: Request) -> Loaded:
     if not paths:
         suffixes = ", ".join(_PLAIN_SUFFIXES + _ARCHIVE_SUFFIXES)
         raise InputError(f"found no file of matrices ({suffixes})")
-    labels = (
-        [parts[path] or "" for path in paths] if parts and request.paired else _file_labels(paths)
-    )
+    labels = [parts[p] or "" for p in paths] if parts and request.paired else _file_labels(paths)
     return _one_from_each(paths, labels, request._replace(one_of_many=True))
 
 
@@ -232,18 +231,18 @@ def _one_from_each(paths: list[str], labels: list[str], request: Request) -> Loa
     read: dict[str, Any] = {}
     with track("Reading matrices", len(paths)) as advance:
         for path in paths:
-            read[path] = part = _one_matrix(path, request)
+            read[path] = _one_matrix(path, request, alone=len(paths) == 1)
+            if len(first := read[paths[0]]) > 1:
+                return first
             advance(1)
-            is_dense = isinstance(part, Ensemble)
-            if is_dense and 8 * math.prod(part.shape) * len(paths) > files.IN_MEMORY_BYTES:
+            size = 8 * len(paths) * math.prod(first.shape) * isinstance(first, Ensemble)
+            if size > files.IN_MEMORY_BYTES:
                 break
     if any(isinstance(part, SparseEnsemble) for part in read.values()):
-        parts = [read.get(path) or _one_matrix(path, request) for path in paths]
+        parts: list[Any] = [read.get(path) or _one_matrix(path, request) for path in paths]
         nodes = [part.nodes and part.nodes[0] for part in parts]
         return SparseEnsemble([part[0] for part in parts], labels, nodes=nodes)
-    leader = max(
-        read, key=lambda path: [(n and 2 - is_numbering(n)) or 0 for n in read[path].nodes]
-    )
+    leader = max(read, key=lambda p: [(bool(n), not is_numbering(n or [])) for n in read[p].nodes])
     shape, stated = read[leader].shape[1:], description(read[leader])
     for name in ("epsilon", "resolution"):
         stated[name] = max(getattr(part, name) for part in read.values())
@@ -252,9 +251,9 @@ def _one_from_each(paths: list[str], labels: list[str], request: Request) -> Loa
     return described(Pieces(readers, shape, float), labels, stated)
 
 
-def _one_matrix(path: str, request: Request) -> Loaded:
+def _one_matrix(path: str, request: Request, alone: bool = False) -> Loaded:
     with reading(path):
-        if len(part := _from_file(path, request)) > 1:
+        if len(part := _from_file(path, request)) > 1 and not alone:
             raise InputError(f"got {len(part):,} matrices; expected one in each of several files")
     return part
 

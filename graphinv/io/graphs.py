@@ -48,8 +48,8 @@ def _edge_columns(sheet: Sheet) -> dict[str, int]:
         expected = "two nodes and perhaps a weight, or a header such as: source, target, weight"
         raise sheet.fault(0, f"got {listing(first)}; expected {expected}")
     if len(first) == 3 and 2 not in places.values() and first[2] != "{}":  # as NetworkX writes
-        if not header or (is_number(first[2]) and not re.search("time|date|year", key(header[2]))):
-            places["rating"] = 2
+        is_time = header and re.search("time|date|year", key(header[2]))
+        places |= {"rating": 2} if not header or (is_number(first[2]) and not is_time) else {}
     if unread := [name for at, name in enumerate(header) if name and at not in places.values()]:
         log.warning(f"Passed over {listing(unread)}; weights are read from a column 'weight'")
     return places

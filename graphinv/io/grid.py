@@ -6,31 +6,19 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from graphinv._support.progress import track
 from graphinv._support.threads import ordered_map, resolve_workers
-from graphinv.ensemble.sources import LazyStack
+from graphinv.ensemble.sources import LazyStack, Source
 from graphinv.errors import InputError
 from graphinv.io import arrow, numbers
-from graphinv.io.cells import (
-    SAMPLE_LINES,
-    Cells,
-    Dialect,
-    blocks,
-    count_lines,
-    find_dialect,
-    quoted,
-    split,
-)
+from graphinv.io.cells import Cells, Dialect, blocks, count_lines, find_dialect, quoted, split
 from graphinv.io.files import Handle, PathLike, composed, open_text, reading
 from graphinv.io.heading import Frame, Heading, label_length
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 Place = tuple[int, int]  # of a block: what `tell` gave, and the number of its first line
 
@@ -53,7 +41,7 @@ class Fault(NamedTuple):
 class Rows(NamedTuple):
     """Rows of numbers with their line numbers, and labels if the grid has them."""
 
-    values: "np.ndarray | StoredRows"
+    values: Source
     lines: np.ndarray
     labels: list[str]
     faults: list[Fault]
@@ -68,7 +56,7 @@ class Parser:
     frame: Frame
     decimal_comma: bool = False
 
-    def number_cells(self, cells: Cells) -> tuple["pa.Array", list[str]]:
+    def number_cells(self, cells: Cells) -> tuple[pa.Array, list[str]]:
         """The cells that should be numbers, and the labels. A row of another length is refused."""
         width, labelled = self.frame.width, self.frame.labelled
         skipped = np.full(len(cells), int(labelled))
@@ -80,8 +68,8 @@ class Parser:
                 skipped[index] = label_length(row)
                 labels[index] = " ".join(row[: skipped[index]])
             if len(values := row[skipped[index] :]) != width:
-                found = f"{len(values):,} value{'s' * (len(values) > 1)}"
-                if not any(map(numbers.is_number, values)):
+                found = f"{len(values):,} value{'s' * (len(values) != 1)}"
+                if not any(map(numbers.is_number, row)):
                     found = f"{' '.join(row)[:40]!r} and no numbers"
                 source = "" if self.frame.claimed is None else ", as the count line says"
                 raise cells.fault(index, f"got {found}; expected {width:,}{source}")
@@ -153,30 +141,29 @@ def read_grid(
             with open_text(path, errors) as again:
                 return sum(len(split(block, dialect)) for block in blocks(again))
 
-        parser = Parser(
-            dialect, frame := Heading(path, head, dialect, row_count).frame(labelled, fits, text)
-        )
-        sample = parser.number_cells(head[head.lines >= frame.first_line][:SAMPLE_LINES])[0]
+        frame = Heading(path, head, dialect, row_count).frame(labelled, fits, text)
+        parser = Parser(dialect, frame)
+        sample = parser.number_cells(head[head.lines >= frame.first_line][:99])[0]
         if dialect.separator == ";" or ("," in text and dialect.separator != ",") or '"' in text:
             parser = Parser(dialect, frame, numbers.has_decimal_commas(sample, dialect.separator))
         threads = min(resolve_workers(workers), _MOST_THREADS) if len(text) >> 20 else 1
         places, parts = [(0, 1)], []
         values, n = np.empty((0, frame.width)), 0
 
-        def later(file: IO[str], line: int) -> Iterator[tuple[str, int]]:
+        def jobs(line: int) -> Iterator[tuple[Cells | str, int]]:
+            yield head, 1
             position = file.tell()
             for text in blocks(file):
                 places.append((position, line))
                 yield text, line
                 position, line = file.tell(), line + count_lines(text)
 
-        jobs = chain([(head, 1)], later(file, 1 + count_lines(text)))
         with track(f"Reading {path}", frame.claimed) as advance:
-            for rows in ordered_map(parser.parse, jobs, threads):
+            for rows in ordered_map(parser.parse, jobs(1 + count_lines(text)), threads):
                 n += len(rows.lines)
                 if 8 * n * frame.width <= most_bytes:
                     values.resize((n, frame.width), refcheck=False)  # in place, so never held twice
-                    values[n - len(rows.lines) :] = rows.values
+                    values[n - len(rows.lines) :] = rows.values[:]
                 parts.append(rows._replace(values=values))
                 advance(len(rows.lines))
     if frame.claimed not in (None, n):
@@ -214,8 +201,6 @@ def line_openings(labels: list[str]) -> list[str]:
     """Labels with their separator: a space, or a tab if a label would not read back otherwise."""
     if unfit := [label for label in labels if not re.fullmatch(r"(?! )[^\t\r\n\0]+(?<! )", label)]:
         raise InputError(f"the label {unfit[0]!r} cannot stand on a line of text; use .npz")
-    if not any(re.search("[ \v\f]", label) for label in labels) and not all(
-        label[0] == '"' for label in labels[-3:]
-    ):
+    if not any(re.search('[ \v\f]|^".+"$', label) for label in labels):
         return [label + " " for label in labels]
     return [(quoted(label) if label[0] == '"' else label) + "\t" for label in labels]

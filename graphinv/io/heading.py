@@ -96,9 +96,8 @@ class Heading:
         if not (match := re.fullmatch(r"(\d{1,18}) +([1-9]\d{0,17})", " ".join(self.rows[0]))):
             return None
         counts = int(match[1]), int(match[2])
-        is_like_the_rest = self.cells.usual_width <= 3 and all(
-            len(row) <= 2 and (is_number(row[0]) or not row[0]) for row in self.rows
-        )
+        alike = sum(len(row) <= 2 and bool(is_number(row[0] or "0")) for row in self.rows)
+        is_like_the_rest = self.cells.usual_width <= 3 and 2 * alike > len(self.rows)
         return None if is_like_the_rest and counts != (self.rows_left() - 1, 1) else counts
 
     def _holds_data(self) -> bool:
@@ -112,7 +111,7 @@ class Heading:
         return not cells[0].startswith(("#", "%")) and (sum(numeric) > words + 1 or ends_well)
 
     def _width(self) -> int:
-        """The usual number of cells, with a label as one and without those that are never filled."""
+        """The usual number of cells: a label is one, and those never filled are none."""
         widths = self.cells.widths[self.next :]
         if self.dialect == Dialect(" ") and _start_with_words(self.rows):
             widths = widths - [label_length(row) - 1 for row in self.rows]
@@ -145,7 +144,7 @@ class Heading:
     ) -> bool:
         """Whether the first cells of the rows are labels and not numbers."""
         firsts = [row[0] for row in self.rows]
-        if _start_with_words(self.rows) or _repeats(header, firsts):
+        if self.dialect.inner or _start_with_words(self.rows) or _repeats(header, firsts):
             return True
         if header and len(header) < width:  # as R and pandas leave the corner out
             return _are_ids(firsts) and (self.dialect.quoting or is_count(firsts))
@@ -178,7 +177,9 @@ def _start_with_words(rows: list[list[str]]) -> bool:
         return False
     words = [bool(cell) and not (is_number(cell) or is_fraction(cell)) for cell in firsts]
     words[0] &= len(rows) == 1 or not is_missing(firsts[0])  # a diagonal that was left out
-    return 2 * sum(words) >= len(words) or (any(words[1:2]) and not any(map(is_fraction, firsts)))
+    has_few_fractions = 2 * sum(map(bool, map(is_fraction, firsts))) < len(firsts)
+    is_second_a_word = any(words[1:2]) and not is_missing(firsts[1])  # as in 1990, eat, 1991
+    return 2 * sum(words) >= len(words) or (is_second_a_word and has_few_fractions)
 
 
 def _are_ids(cells: list[str]) -> bool:
@@ -196,15 +197,17 @@ def _are_names(lines: list[list[str]], surplus: Callable[[], int], place: str) -
     Only distinct whole numbers can, and only if they differ in kind from the rest: those are
     fractions, or these count. `surplus` gives how many more lines there are than a square has.
     """
-    if len(lines) < 3 or len(names := lines[0]) < 2 or not _are_ids(names):
+    if len(lines) < 3 or not _are_ids(names := lines[0]):
         return False
     others = list(chain(*lines[1:6]))
     stand_out = 3 * sum(not is_whole(cell) for cell in others) >= 2 * len(others)
-    count = is_count(names) and (stand_out or not is_count([*names, lines[1][0]]))
+    count = (is_count(names) or names == ["0"]) and (
+        stand_out or not is_count([*names, lines[1][0]])
+    )
     by_pandas = count and names[0] == "0" and (stand_out or len(names) > 2)
     if not (by_pandas or (stand_out and len(names) > 2) or (count and len(names) > 3)):
         return False
-    if surplus() == 1 or (surplus() and by_pandas and stand_out):
+    if len(names) > 1 and (surplus() == 1 or (surplus() and by_pandas and stand_out)):
         if not by_pandas:
             log.warning(f"Took the whole numbers in {place} for names")
         return True

@@ -1,4 +1,4 @@
-"""What rows of numbers mean: one matrix, a matrix or a triangle on each line, blocks, or vectors."""
+"""What rows of numbers mean: one matrix, blocks, or a matrix, triangle or vector on each line."""
 
 import math
 from collections.abc import Callable
@@ -41,7 +41,7 @@ def matrix_shape(layout: str, rows: int, width: int) -> tuple[int, ...] | None:
             return (triangle, triangle) if triangle * (triangle - 1) == 2 * width else None
         case "blocks":
             return (width, width) if rows % width == 0 else None
-    return (rows, width) if layout == "matrix" else (width,)
+    return {"matrix": (rows, width), "vectors": (width,)}.get(layout)
 
 
 def alternatives(rows: int, width: int) -> list[str]:

@@ -16,7 +16,7 @@ import numpy as np
 from graphinv.errors import InputError
 from graphinv.io.archives import hdf5_entry, hdf5_file
 from graphinv.io.files import Handle, PathLike
-from graphinv.io.stored import Entry, size_text
+from graphinv.io.stored import Entry
 
 Named = Iterator[tuple[str, Entry]]
 
@@ -49,39 +49,29 @@ class _Cell:
 def _cell_array(name: str, cells: np.ndarray, entries_of: Callable[[str, Any], Named]) -> Named:
     """Texts or equal matrices as one array with the cell's axes, and all else as "name/1" on."""
     numbered = enumerate(cells.ravel(order="F"), 1)
-    flat = [pair for number, cell in numbered for pair in entries_of(f"{name}/{number}", cell)]
-    if flat and len(flat) == cells.size:
-        in_row_order = np.arange(cells.size).reshape(cells.shape, order="F").ravel()
-        entries, axes = [flat[k][1] for k in in_row_order], np.squeeze(cells).shape or (1,)
-        if all(entry.dtype.kind == "U" and entry.shape == (1,) for entry in entries):
-            yield name, Entry.of(np.concatenate([each.read() for each in entries]).reshape(axes))
-            return
-        shape = entries[0].shape
-        if (
-            len(shape) == 2
-            and all(e.shape == shape and not (e.is_text or e.sparse) for e in entries)
-            and min(shape) > 1
-        ):
-            dtype = np.result_type(*{entry.dtype for entry in entries})
-            yield name, Entry((*axes, *shape), dtype, _Cell(np.reshape(entries, axes)))
-            return
-    yield from flat
+    flat = dict(pair for number, cell in numbered for pair in entries_of(f"{name}/{number}", cell))
+    kinds = {(entry.shape, entry.is_text, entry.sparse) for entry in flat.values()}
+    if len(kinds) == 1 and len(flat) == cells.size:
+        members = np.array(list(flat.values())).reshape(cells.squeeze().shape or 1, order="F")
+        shape, is_text, sparse = kinds.pop()
+        if is_text and shape == (1,):
+            texts = np.concatenate([member.read() for member in members.flat])
+            flat = {name: Entry.of(texts.reshape(members.shape))}
+        elif len(shape) == 2 and min(shape) > 1 and not (is_text or sparse):
+            dtype = np.result_type(*{member.dtype for member in members.flat})
+            flat = {name: Entry((*members.shape, *shape), dtype, _Cell(members))}
+    yield from flat.items()
 
 
 def _with_labels_in_place(entries: dict[str, Entry]) -> dict[str, Entry]:
     """MATLAB counts down columns, so ``labels{k}`` names ``A(:, :, k)`` and not our k-th page."""
     for name, entry in entries.items():
-        labels = entries.get(
-            posixpath.join(posixpath.dirname(name), "labels"), entries.get("labels")
-        )
-        leading = entry.shape[:-2]
-        if labels and len(leading) > 1 and math.prod(labels.shape) == math.prod(leading):
-            names = np.squeeze(labels.read())
-            if names.ndim > 1 and names.shape != tuple(size for size in leading if size > 1):
-                raise InputError(
-                    f"'labels' is {size_text(names.shape)}, but the pages of {name!r} are {size_text(leading)}"
-                )
-            entries[name] = replace(entry, labels=Entry.of(names.reshape(leading, order="F")))
+        labels = entries.get(posixpath.join(posixpath.dirname(name), "labels"))
+        pages = tuple(size for size in entry.shape[:-2] if size > 1)
+        if labels and len(pages) > 1 and math.prod(labels.shape) == math.prod(pages):
+            if (names := labels.read().squeeze()).ndim > 1 and names.shape != pages:
+                raise InputError(f"got {names.shape} labels for the {pages} pages of {name!r}")
+            entries[name] = replace(entry, labels=Entry.of(names.reshape(pages, order="F")))
     return entries
 
 

@@ -17,8 +17,8 @@ is_number = re.compile(NUMBER, re.I).fullmatch
 is_missing = re.compile(MISSING, re.I).fullmatch
 is_whole = re.compile(r"-?[0-9]+").fullmatch
 is_flag = re.compile("true|false", re.I).fullmatch
-# This takes Fortran's 1.0D+00, 12.5%, (1.5) and a typeset minus too, which are meant as numbers.
-is_fraction = re.compile(r"[-+(\[\u2212]*[0-9]*[.,][0-9][^\s.,]*|\u2212[0-9]+").fullmatch
+# Fortran's 1.0D+00, 12.5%, (1.5+2.5j) and a typeset minus are meant as numbers too.
+is_fraction = re.compile(r"[-+(\[\u2212]*[0-9]*[.,][0-9]([^\s.,]*|\S*j\)?)|\u2212[0-9]+").fullmatch
 
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _DIGITS = re.compile(r"[-+]?(\d*)[.,]?(\d*)(?:e([-+]?\d+))?", re.I)

@@ -91,7 +91,8 @@ def _read(source: TableLike) -> tuple[Sheet, dict[str, int] | None]:
 
 def _from_questions(sheet: Sheet) -> Sheet:
     """The pairs in word2vec's analogy questions: a line ": class", then lines of four words."""
-    pairs, title = {}, ""
+    pairs: dict[tuple[str, ...], None] = {}
+    title = ""
     for index, row in enumerate(zip(*(each.to_pylist() for each in sheet.columns), strict=True)):
         if row[0] == ":":
             title = " ".join(row[1:]).strip()
@@ -103,9 +104,12 @@ def _from_questions(sheet: Sheet) -> Sheet:
 
 
 def _by_content(sheet: Sheet) -> dict[str, int]:
-    """Two words, then a part of speech, a rating and a relation in any order."""
-    places = {"first": 0, "second": 1}
-    for index, column in enumerate(sheet.columns[2:], 2):
+    """Two words, then a part of speech, a rating and a relation, which may also come first."""
+    variety = [len(column.unique()) for column in sheet.columns[:3]]
+    is_class_first = variety[2:] and variety[2] > max(2 * variety[0], 20)
+    start = int(bool(is_class_first and _share(sheet.columns[2], NUMBER) < 0.5))
+    places = {"first": start, "second": start + 1} | ({"relation": 0} if start else {})
+    for index, column in enumerate(sheet.columns[start + 2 :], start + 2):
         if (numeric := _share(column, NUMBER)) < 0:
             continue
         is_pos = _share(column, _PARTS_OF_SPEECH) == 1

@@ -82,8 +82,12 @@ def _write_text(file: IO[bytes], ensemble: Ensemble) -> None:
     stated, width = description(ensemble), math.prod(ensemble.shape[1:])
     if needs_description := stated.keys() & {"shape", "nodes", "spaces"}:
         file.write(f"# {DESCRIPTION} {json.dumps(stated)}\n".encode())
-    if needs_description or width == 1 or any(is_numeric(each[:-1]) for each in openings[:99]):
-        file.write(b"%d %d\n" % (len(ensemble), width))  # or else the labels could be numbers
+    if (
+        needs_description
+        or width in (1, len(ensemble))
+        or any(is_numeric(each[:-1]) for each in openings[:99])
+    ):
+        file.write(b"%d %d\n" % (len(ensemble), width))  # or else it could be one matrix
     for start, chunk in _chunks(ensemble):
         rows = chunk.reshape(len(chunk), -1).astype(np.float64)
         write_rows(file, openings[start : start + len(chunk)], rows)

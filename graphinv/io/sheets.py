@@ -76,7 +76,7 @@ class Sheet:
             raise InputError(f"the header has the column {twice[0]!r} twice")
         if self.lines is None or self.widths is None:
             return
-        filled = sum(arrow.view(pc.binary_length(self.columns[index])) for index in used) > 0
+        filled = np.any([arrow.view(pc.binary_length(self.columns[at])) for at in used], axis=0)
         is_long = (self.widths > len(self.columns)) & (used[-1] == len(self.columns) - 1)
         is_short = (self.widths <= used[-1]) & (not short_rows)
         if (uneven := np.flatnonzero(is_long | (is_short & filled))).size:
@@ -145,7 +145,7 @@ def read_sheet(source: TableLike, is_header: IsHeader, by_program: bool = False)
         head, line = split(text, dialect), 1 + count_lines(text)
         header, head = _below_header(source, head, dialect.separator, is_header)
         width = len(header) if header else min(head.usual_width, int(head.filled.max()))
-        parts = []
+        parts: list[tuple[Any, ...]] = []
         for text in chain([""], texts):
             cells = split(text, dialect, line) if parts else head
             widths = np.where(cells.filled > width, cells.filled, np.minimum(cells.widths, width))

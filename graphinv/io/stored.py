@@ -266,26 +266,26 @@ def from_entries(path: PathLike, entries: Mapping[str, Entry], request: Request)
     if other := next((each for each in arrays if arrays[each].shape != first.shape), None):
         raise _ambiguous(entries, [name, other])
     first.open()  # A fault in a large array should show now too.
-    stated = first.stated()
-    if len(arrays) > 1:
-        dtypes = {entry.dtype for entry in arrays.values()}
-        readers = {f"{path}, array {name!r}": entry.read for name, entry in arrays.items()}
-        pieces = Pieces(readers, first.shape, first.dtype if len(dtypes) == 1 else float)
-        return described(pieces, labels, stated | {"epsilon": max(map(precision, dtypes))})
-
+    stated, is_one = first.stated(), len(arrays) == 1
     if name == "matrices" and DESCRIPTION in entries and entries[DESCRIPTION].is_text:
         stated |= json.loads(entries[DESCRIPTION].texts()[0])
-    source: Source
-    if request.layout not in (None, "matrix") and len(first.shape) == 2:
-        source, leading = arranged(StoredStack(path, first, 1), request.layout), ()
-        stated = {"epsilon": precision(first.dtype)}
-    else:
-        source = stack = StoredStack(path, first, len(stated.get("shape", first.shape[-2:])))
-        if (leading := stack.leading) and not first.axes:
+    is_table = request.layout not in (None, "matrix") and len(first.shape) <= 1 + is_one
+    dtypes = {entry.dtype for entry in arrays.values()}
+    leading: tuple[int, ...] = ()
+    if is_one:
+        rank = 1 if is_table else len(stated.get("shape", first.shape[-2:]))
+        source: Source = StoredStack(path, first, rank)
+        if (leading := () if is_table else first.shape[:-rank]) and not first.axes:
             stated.setdefault("spaces", None)  # D x D x n would look like D rectangles
-    is_stack = bool(leading) or source.shape[0] > 1 or name == "matrices"
+    else:
+        readers = {f"{path}, array {name!r}": entry.read for name, entry in arrays.items()}
+        source = Pieces(readers, first.shape, first.dtype if len(dtypes) == 1 else float)
+    if request.layout and is_table:
+        source, stated = arranged(source, request.layout), {}
+    is_stack = is_one and (bool(leading) or source.shape[0] > 1 or name == "matrices")
     own_labels, nodes = _names_beside(entries, name, source.shape, is_stack)
-    ensemble = described(source, own_labels if is_stack else labels, {"nodes": nodes} | stated)
+    stated = {"nodes": nodes, "epsilon": max(map(precision, dtypes))} | stated
+    ensemble = described(source, own_labels if is_stack else labels, stated)
     ensemble.leading_shape = leading or ensemble.leading_shape
     return ensemble
 

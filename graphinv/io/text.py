@@ -61,7 +61,8 @@ def _default_layout(path: PathLike, frame: Frame, rows: Rows, one_of_many: bool)
     if frame.labelled and frame.columns and not are_made_up(frame.columns):
         if names and columns and (names < columns or columns < names):
             raise _misfit(rows, f"and only one side has {listing(sorted(names ^ columns))}")
-        return "matrix"
+        if len(names) == count or not names:  # or else they may repeat for each block
+            return "matrix"
     if count == width and (not frame.labelled or are_made_up(rows.labels)):
         return "matrix"
     could_be_graph = width in (2, 3) and count != width and not (rows.values[:99][:, :2] % 1).any()

@@ -115,6 +115,21 @@ def test_the_default_rule(write, text, shape):
     assert gi.load(write("m.txt", text)).shape == shape
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (",a,b\na,1,2\nb,3,4\na,5,6\nb,7,8\n", "blocks gives 2 of 2 x 2"),
+        (",a,b,c\na,1,2,3\nb,4,5,6\n", "only one side has 'c'"),
+        ("0\n0.5\n0.25\n0.75\n", "line 1 could be names or data"),
+        ("1 2\n3 4\n# done\n", "line 3: got '# done' and no numbers"),
+        ("(1.5+2.5j) (0.5+0.0j)\n" * 2, "line 1: got '.1.5"),
+    ],
+)
+def test_doubts_are_refused(write, text, cause):
+    with pytest.raises(gi.InputError, match=cause):
+        gi.load(write("m.txt", text))
+
+
 def test_a_count_never_settles_a_doubt(write):
     table = np.random.default_rng(0).normal(size=(200, 64))
     np.savetxt(write("m.txt", ""), table)
@@ -147,6 +162,15 @@ def test_other_layouts_stream_too(write, monkeypatch, layout):
     assert not isinstance(lazy.source, np.ndarray)
     assert np.array_equal(list(lazy), whole)
     assert np.array_equal(lazy[[7, 2]], whole[[7, 2]])
+
+
+def test_a_folder_with_one_table_of_subjects_and_their_labels(write):
+    write("study/train_FNC.csv", "Id,a,b,c\n7,0.1,0.2,0.3\n9,0.4,0.5,0.6\n")
+    write("study/train_labels.csv", "Id,Class\n7,1\n9,0\n")
+    for place in ("study", "study/train_FNC.csv"):
+        assert gi.load(place, layout="upper", diagonal=1)["9"][0].tolist() == [1, 0.4, 0.5]
+        with pytest.raises(gi.InputError, match="--layout upper or lower gives 2 of 3 x 3"):
+            gi.load(place)
 
 
 def test_triangles_in_a_binary_file(write):

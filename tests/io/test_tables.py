@@ -218,6 +218,11 @@ def test_tables_from_python_are_matched_like_files(source):
     assert read_table(source, TRIPLE).to_numpy().tolist() == [["dog", "eat", "bone", 0.1]]
 
 
+def test_a_relation_may_come_before_its_words(write):
+    text = "".join(f"{'ab'[k % 2]}\tleft{k}\tright{k}\t{k}.5\n" for k in range(30))
+    assert gi.load_pairs(write("p.tsv", text)).iloc[1].tolist() == ["left1", "right1", 1.5, "B"]
+
+
 def test_groups(write):
     table = load_groups(write("g.csv", "My study\n\nClass,Id,\n1,007,\n0,8,\n"))
     assert table.to_dict("list") == {"Class": ["1", "0"], "label": ["007", "8"]}

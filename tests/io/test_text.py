@@ -125,7 +125,14 @@ def test_commas_in_a_small_matrix(write, text):
 
 
 @pytest.mark.parametrize(
-    "labels", [['"q"', "a b"], ['"p"', '"q"'], ["a 1.5", "b 2.5"], ["0.1", "0.2", "0.3", "0.4"]]
+    "labels",
+    [
+        ['"q"', "a b"],
+        ['"p"', '"q"'],
+        ["a 1.5", "b 2.5"],
+        ["0.1", "0.2", "0.3", "0.4"],
+        ["1990", "é", "0.5"],
+    ],
 )
 def test_awkward_labels_survive_text(write, labels):
     stack = np.random.default_rng(0).normal(size=(len(labels), 2, 2))
