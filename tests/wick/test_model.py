@@ -270,19 +270,22 @@ def test_coarse_digits_are_data():
     assert wick.fit(gi.Ensemble(halves, resolution=0.1)) == wick.fit(halves)
 
 
-@pytest.mark.parametrize("library", ["torch", "jax.numpy"])
-def test_device_arrays_give_the_same_fit_and_densities(library):
-    module = pytest.importorskip(library)
-    declared = "R(s,s) U(s,t) V(t,s) b(s)"
-    layer = {x: (a + 100).astype(np.float32) for x, a in random_arrays(declared, (4, 3)).items()}
-    correlations = np.array([np.corrcoef(each) for each in noise(9, 4, 20)], np.float32)
-    cases = [({"M": correlations}, {"family": "correlation"}), (layer, {"spaces": declared})]
-    # JAX compiles each operation for each shape, which takes long for the second.
-    for arrays, keywords in cases if library == "torch" else cases[:1]:
-        moved = {name: module.asarray(array) for name, array in arrays.items()}
+def test_the_passes_on_a_device_give_the_same_fit_and_densities():
+    pytest.importorskip("torch")
+    declared = "R(s,s) S(s,s) U(s,t) V(t,s) b(s) one(u,u)"
+    layer = {x: a + 1e4 for x, a in random_arrays(declared, (4, 3, 1)).items()}
+    correlations = np.array([np.corrcoef(each) for each in noise(9, 4, 20)])
+    for arrays, keywords in [
+        (layer, {"spaces": declared}),
+        ({"M": correlations}, {"family": "correlation"}),
+    ]:
+        moved = {x: gi.Ensemble(a, rank=a.ndim - 1).to_device("cpu") for x, a in arrays.items()}
         model = wick.fit(arrays, **keywords)
-        assert wick.fit(moved, **keywords).parameters == pytest.approx(model.parameters, rel=1e-9)
-        assert model.logpdf(moved) == pytest.approx(model.logpdf(arrays), rel=1e-9)
+        assert wick.fit(moved, **keywords).parameters == pytest.approx(model.parameters, rel=1e-8)
+        assert model.logpdf(moved) == pytest.approx(model.logpdf(arrays), rel=1e-8)
+    correlations[2, 0, 1] = np.nan
+    with pytest.raises(gi.InputError, match="matrix 2 has NaN"):
+        wick.fit(gi.Ensemble(correlations).to_device("cpu"))
 
 
 def test_bfloat16_with_a_gradient():

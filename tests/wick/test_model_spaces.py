@@ -9,7 +9,7 @@ import graphinv as gi
 import wick
 from tests.wick.orbits import DECLARATIONS, dense_fit, flat, random_arrays
 from wick.model.blocks import root
-from wick.model.irreducibles import Moments, coordinates, shifted, transform
+from wick.model.irreducibles import Moments, shifted, transform
 
 TYPED = json.loads((Path(__file__).parents[1] / "reference" / "typed.json").read_text())
 SIZES = [(4, 3, 2), (2, 1, 3), (3, 2, 1), (1, 5, 2)]
@@ -119,7 +119,6 @@ def test_ensembles_on_leading_axes_each_have_their_own_moments_and_maps():
         part = [array[k] for array in batched]
         alone = Moments.of(layout, part).blocks()
         assert alone.vector() == pytest.approx(blocks.vector()[k])
-        assert coordinates(layout, part)["X0"].mean(axis=0).ravel() == pytest.approx(alone.mean)
         own = {name: matrix[k] for name, matrix in maps.items()}
         expected = transform(layout, shifted(layout, part, -alone.mean), own, alone.mean)
         assert all(np.allclose(a[k], b) for a, b in zip(together, expected, strict=True))

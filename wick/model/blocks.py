@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from math import prod
 from typing import NamedTuple
 
@@ -19,6 +20,9 @@ ROUNDING = 2.0**-40
 """The relative error allowed to a second moment that was summed in float64."""
 
 
+_upper_triangle = cache(np.triu_indices)
+
+
 class Blocks(NamedTuple):
     """The mean (..., rows of X0) and the covariance (..., rows, rows) of each block."""
 
@@ -33,7 +37,7 @@ class Blocks(NamedTuple):
             len(b.rows) * (len(b.rows) + 1) // 2 for b in blocks.values()
         )
         for name, block in blocks.items():
-            above, below = np.triu_indices(len(block.rows))
+            above, below = _upper_triangle(len(block.rows))
             covariances[name] = matrix = np.zeros(vector.shape[:-1] + (len(block.rows),) * 2)
             triangle = vector[..., start : start + len(above)]
             matrix[..., above, below] = matrix[..., below, above] = triangle
@@ -42,7 +46,7 @@ class Blocks(NamedTuple):
 
     def vector(self) -> np.ndarray:
         """The parameters, on the last axis."""
-        triangles = [b[..., *np.triu_indices(b.shape[-1])] for b in self.covariances.values()]
+        triangles = [b[..., *_upper_triangle(b.shape[-1])] for b in self.covariances.values()]
         return np.concatenate([self.mean, *triangles], axis=-1)
 
     def variances(self) -> dict[str, np.ndarray]:

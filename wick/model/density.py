@@ -4,7 +4,6 @@ A singular model has its density on its support, for the Euclidean measure there
 """
 
 from collections.abc import Sequence
-from functools import partial
 from math import log, pi
 from operator import add
 
@@ -27,11 +26,11 @@ from wick.model.blocks import (
     whitening,
 )
 from wick.model.families import Family
-from wick.model.irreducibles import draw, shifted, transform
+from wick.model.irreducibles import shifted, transform
 from wick.model.layout import Layout
-from wick.model.passes import hollow
+from wick.model.passes import fill_normal, hollow
 
-_CHUNK_ENTRIES = 1 << 17
+_CHUNK_ENTRIES = 1 << 18
 
 
 def sample(
@@ -49,15 +48,14 @@ def sample(
     step = max(_CHUNK_ENTRIES // layout.entries, 1)
 
     def fill(start: int) -> int:
-        generator = np.random.Generator(np.random.SFC64([*entropy, start]))
-        count = min(step, n - start)
-        for stack, drawn in zip(
-            stacks, draw(layout, roots, count, generator, blocks.mean), strict=True
-        ):
+        parts = [stack[start : start + step] for stack in stacks]
+        for place, part in enumerate(parts):
+            fill_normal(np.random.Generator(np.random.SFC64([*entropy, start, place])), part)
+        for part, drawn in zip(parts, transform(layout, parts, roots, blocks.mean), strict=True):
             # What the family promises holds exactly, and not only up to rounding.
             exact = (drawn + drawn.mT) / 2 if family.symmetric else drawn
-            stack[start : start + count] = hollow(exact) if family.zero_diagonal else exact
-        return count
+            part[...] = hollow(exact) if family.zero_diagonal else exact
+        return len(parts[0])
 
     threads = resolve_workers(workers)
     with track("Drawing matrices", n) as advance:
@@ -72,39 +70,32 @@ def log_densities(
     """log p for each row of the stacks, or minus infinity off the support."""
     floors = rounding_floors(blocks, layout, stacks.epsilon, stacks.resolutions)
     slack = 16 * layout.by_array({name: floors[name] * d for name, d in layout.dimensions.items()})
-    singular = _rank(blocks, layout) < layout.entries
-    measure = partial(_squared_distances, blocks, layout, family, slack if singular else None)
-    size = (
-        None
-        if stacks.distributed or stacks.accelerated
-        else max(_CHUNK_ENTRIES // layout.entries, 1)
+    rank = sum(d * Spectrum.of(blocks.covariances[b]).rank for b, d in layout.dimensions.items())
+    whiten, project = (
+        {b: f(c) for b, c in blocks.covariances.items()} for f in (whitening, _off_support)
     )
-    parts = stacks.reduce(measure, add, "Densities", size, workers=workers, on_device=True)
-    return (_rank(blocks, layout) - np.concatenate(parts)) / 2 - entropy(blocks, layout)
 
+    def squares(centred: Sequence[Array], maps: dict[str, np.ndarray]) -> np.ndarray:
+        flat = [array.reshape(len(array), -1) for array in transform(layout, centred, maps)]
+        xp = array_namespace(*flat)
+        return to_host(xp.stack([xp.vecdot(rows, rows) for rows in flat], axis=-1))
 
-def _squared_distances(
-    blocks: Blocks, layout: Layout, family: Family, slack: np.ndarray | None, chunk: Stacks
-) -> list[np.ndarray]:
-    """Mahalanobis' distances from the mean. Each array may miss the support by its `slack`."""
-
-    def squares(arrays: Sequence[Array]) -> np.ndarray:
-        flat, xp = [array.reshape(chunk.n, -1) for array in arrays], array_namespace(*arrays)
-        return to_host(xp.stack([xp.sum(rows * rows, axis=-1) for rows in flat], axis=-1))
-
-    covariances = blocks.covariances.items()
-    arrays = [hollow(source) if family.zero_diagonal else source for source in chunk.sources]
-    with np.errstate(over="ignore", invalid="ignore"):
+    @np.errstate(over="ignore", invalid="ignore")
+    def squared_distances(chunk: Stacks) -> list[np.ndarray]:
+        arrays = [hollow(source) if family.zero_diagonal else source for source in chunk.sources]
         centred = shifted(layout, arrays, -blocks.mean)
-        white = transform(layout, centred, {name: whitening(c) for name, c in covariances})
-        distances = squares(white).sum(axis=1)
-        if not (finite := np.isfinite(distances)).all():
+        distances = squares(centred, whiten).sum(axis=1)
+        if (impossible := ~np.isfinite(distances)).any():
             chunk.require_finite(0, arrays)
-            distances[~finite] = np.inf
-        if slack is not None:
-            missed = transform(layout, centred, {name: _off_support(c) for name, c in covariances})
-            distances[(squares(missed) > slack).any(axis=1)] = np.inf
-    return [distances]
+        if rank < layout.entries:
+            impossible |= (squares(centred, project) > slack).any(axis=1)
+        return [np.where(impossible, np.inf, distances)]
+
+    size = None if stacks.accelerated else max(2 * _CHUNK_ENTRIES // layout.entries, 1)
+    parts = stacks.reduce(
+        squared_distances, add, "Densities", size, workers=workers, on_device=True
+    )
+    return (rank - np.concatenate(parts)) / 2 - entropy(blocks, layout)
 
 
 def entropy(blocks: Blocks, layout: Layout) -> float:
@@ -144,10 +135,6 @@ def wasserstein(ours: Blocks, theirs: Blocks, layout: Layout) -> float:
         if not np.array_equal(first, second):
             squared += dimension * np.sum((first - second @ left @ right) ** 2)
     return float(np.sqrt(squared))
-
-
-def _rank(blocks: Blocks, layout: Layout) -> int:
-    return sum(d * Spectrum.of(blocks.covariances[b]).rank for b, d in layout.dimensions.items())
 
 
 def _off_support(covariance: np.ndarray) -> np.ndarray:

@@ -26,19 +26,13 @@ from graphinv.graphs import Spaces
 from wick.model.blocks import Blocks
 from wick.model.families import GENERAL, Kind, Row, blocks_of
 from wick.model.layout import Layout
-from wick.model.passes import Margins, Term, assembled, beside, overlaps, white_noise, with_diagonal
+from wick.model.passes import Margins, Term, assembled, beside, fill_normal, overlaps, with_diagonal
 
 _Channels = dict[tuple[str, str], Array]
 """One array's coordinates, by the block and the label of each channel."""
 
 _SMALL = ("X0", "XH")
 _ON_SQUARES = {"X2": (0.5, 0.5), "X3": (0.5, -0.5)}
-
-
-def coordinates(layout: Layout, arrays: Sequence[Array]) -> dict[str, Array]:
-    """sum_ij Ea_ij M_ij as (..., n, rows, 1), and sum_ijq F_pq Ta_ij,q M_ij as (..., n, rows, D)."""
-    found = _coordinates(layout, _margins(layout, arrays))
-    return {name: array_namespace(rows).moveaxis(rows, -3, -2) for name, rows in found.items()}
 
 
 def transform(
@@ -94,10 +88,10 @@ def draw(
     generator: np.random.Generator,
     mean: np.ndarray | None = None,
 ) -> list[np.ndarray]:
-    """`transform` of n arrays of white noise for each name. A larger n starts with the same."""
-    ends = np.cumsum([np.prod(shape) for shape in layout.shapes])
-    parts = np.split(white_noise(generator, n, layout.entries), ends[:-1], axis=1)
-    noise = [part.reshape(n, *shape) for part, shape in zip(parts, layout.shapes, strict=True)]
+    """`transform` of n arrays of white noise for each name."""
+    noise = [np.empty((n, *shape)) for shape in layout.shapes]
+    for stack in noise:
+        fill_normal(generator, stack)
     return transform(layout, noise, maps, mean)
 
 
@@ -112,7 +106,7 @@ class Moments:
 
     @classmethod
     def of(cls, layout: Layout, arrays: Sequence[Array]) -> Moments:
-        margins, xp = _margins(layout, arrays), array_namespace(*arrays)
+        margins, xp = _margins(layout, arrays, own=True), array_namespace(*arrays)
         small = _coordinates(layout, margins)
         mean = xp.mean(small["X0"], axis=-2, keepdims=True)
         small["X0"] = small["X0"] - mean
@@ -151,9 +145,9 @@ class Moments:
 class _Large(NamedTuple):
     """A large block, with whole arrays standing in for its rows.
 
-    Row r meets the array of row c with `weights[0, r, c]`, and its transpose with `weights[1, r, c]`.
-    `shares` has, for each small block, the same weights between its rows, and a 0/1 matrix that
-    says whose those rows are.
+    Row r meets the array of row c with `weights[0, r, c]`, and its transpose with
+    `weights[1, r, c]`. `shares` has, for each small block, the weights that this makes between its
+    rows, and a 0/1 matrix that says whose those rows are.
     """
 
     weights: np.ndarray
@@ -203,15 +197,15 @@ def _as_arrays(layout: Layout, matrices: Sequence[Array]) -> list[Array]:
     ]
 
 
-def _margins(layout: Layout, arrays: Sequence[Array]) -> list[Margins]:
+def _margins(layout: Layout, arrays: Sequence[Array], own: bool = False) -> list[Margins]:
     pairs = zip(_as_matrices(layout, arrays), layout.spaces.values(), strict=True)
-    return [Margins.of(matrices, Kind.of(axes) is Kind.SQUARE) for matrices, axes in pairs]
+    return [Margins.of(matrices, Kind.of(axes) is Kind.SQUARE, own) for matrices, axes in pairs]
 
 
 def _coordinates(layout: Layout, margins: Sequence[Margins]) -> dict[str, Array]:
-    """Each small block as (..., rows, n, width)."""
+    """sum_ij Ea_ij M_ij and sum_ijq F_pq Ta_ij,q M_ij, as (..., rows, n, 1 or D) by block."""
     found, xp = {}, array_namespace(margins[0].centres)
-    for name, (matrices, centres, columns, rows, diagonal) in zip(
+    for name, (matrices, centres, columns, rows, diagonal, _) in zip(
         layout.names, margins, strict=True
     ):
         R, C = matrices.shape[-2:]

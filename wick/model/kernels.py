@@ -12,37 +12,72 @@ from numpy import uint64  # An unsigned index needs no check for being negative.
 from graphinv._support.jit import kernel
 
 _PURPOSE = "the kernels of the Gaussian model"
+_inlined = numba.njit(forceinline=True, error_model="numpy")
 
 
 @numba.njit(fastmath={"reassoc", "contract"})
-def _plus(total: float, term: float) -> float:
-    return total + term
+def _plus(total: float, term: float, factor: float = 1.0) -> float:
+    return total + term * factor
 
 
-@numba.njit
-def _centre(values: np.ndarray) -> None:
-    total = 0.0
-    for i in range(len(values)):
-        total = _plus(total, values[i])
-    mean = total / len(values)
-    for i in range(len(values)):
-        values[i] -= mean
+@_inlined
+def _centre(values: np.ndarray, k: int) -> None:
+    total, length = 0.0, values.shape[1]
+    for i in range(length):
+        total += values[k, i]
+    for i in range(length):
+        values[k, i] -= total / length
 
 
-@kernel(_PURPOSE)
+@_inlined
+def _mirrored(stack: np.ndarray, k: int, i: int, j: int, centre: float) -> tuple[float, float]:
+    """The sum and the difference of two entries across the diagonal."""
+    below, above = stack[k, uint64(i), uint64(j)] - centre, stack[k, uint64(j), uint64(i)] - centre
+    return below + above, below - above
+
+
+@_inlined
+def _overlap(
+    A: np.ndarray, a: np.ndarray, B: np.ndarray, b: np.ndarray, k: int, square: bool
+) -> tuple[float, float]:
+    _, R, C = A.shape
+    x, y, even, odd = a[k, 0], b[k, 0], 0.0, 0.0
+    if not square:
+        for i in range(R):
+            for j in range(C):
+                even = _plus(even, A[k, i, j] - x, B[k, i, j] - y)
+        return even, odd
+    for top in range(R % 4, R, 4):
+        for j in range(top):
+            e = o = 0.0
+            for i in range(4):
+                (s, t), (u, v) = _mirrored(A, k, top + i, j, x), _mirrored(B, k, top + i, j, y)
+                e, o = _plus(e, s, u), _plus(o, t, v)
+            even, odd = even + e, odd + o
+    for i in range(R):
+        even += 2 * (A[k, i, i] - a[k, 1]) * (B[k, i, i] - b[k, 1])
+        for j in range(max(i - (i - R) % 4, 0), i):
+            (s, t), (u, v) = _mirrored(A, k, i, j, x), _mirrored(B, k, i, j, y)
+            even, odd = even + s * u, odd + t * v
+    return even / 2, odd / 2
+
+
+@kernel(_PURPOSE, error_model="numpy")
 def margins(
     stack: np.ndarray,
     centres: np.ndarray,
     columns: np.ndarray,
     rows: np.ndarray,
     diagonal: np.ndarray,
+    own: np.ndarray,
 ) -> None:
+    """If `own` has room, it gets each matrix's overlap with itself while that is in the cache."""
     n, R, C = stack.shape
     flat, D = stack.reshape(n, R * C), diagonal.shape[1]
     for k in range(n):
         # Summing differences from one entry makes the mean right to its last digit.
         off, on = np.float64(stack[k, 0, C - 1]), np.float64(stack[k, 0, 0])
-        total = trace = 0.0
+        total = trace = squares = 0.0
         for i in range(R * C):
             total = _plus(total, flat[k, i] - off)
         for i in range(D):
@@ -56,59 +91,25 @@ def margins(
             for j in range(C):
                 entry = stack[k, i, j] - (on if j == i else off)
                 columns[k, j] += entry
-                total = _plus(total, entry)
+                total, squares = _plus(total, entry), _plus(squares, entry, entry)
             rows[k, i] = total
         for i in range(D):
             diagonal[k, i] = stack[k, i, i] - on
-        _centre(columns[k])
-        _centre(rows[k])
-        if D:
-            _centre(diagonal[k])
-
-
-@numba.njit
-def _mirrored(
-    A: np.ndarray, a: float, B: np.ndarray | None, b: float, i: uint64, j: uint64
-) -> tuple[float, float]:
-    """The products of the sums, and of the differences, of two entries across the diagonal."""
-    s, t = A[i, j] - a, A[j, i] - a
-    u, v = (s, t) if B is None else (B[i, j] - b, B[j, i] - b)
-    return (s + t) * (u + v), (s - t) * (u - v)
+        _centre(columns, k)
+        _centre(rows, k)
+        _centre(diagonal, k)
+        if own.size:
+            own[k, 0], own[k, 1] = (
+                _overlap(stack, centres, stack, centres, k, True) if D else (squares, 0.0)
+            )
 
 
 @kernel(_PURPOSE)
-def overlaps_of_squares(
-    first: np.ndarray, a: np.ndarray, second: np.ndarray | None, b: np.ndarray, sums: np.ndarray
-) -> None:
-    """`second` is None where it is `first`, which halves the reading."""
-    n, D, _ = first.shape
-    for k in range(n):
-        A, B = first[k], None if second is None else second[k]
-        x, y, even, odd = a[k, 0], b[k, 0], 0.0, 0.0
-        for top in range(D % 4, D, 4):
-            for j in range(uint64(top)):
-                e = o = 0.0
-                for i in range(4):
-                    plus, minus = _mirrored(A, x, B, y, uint64(top + i), j)
-                    e, o = _plus(e, plus), _plus(o, minus)
-                even, odd = even + e, odd + o
-        for i in range(D):
-            even += _mirrored(A, a[k, 1], B, b[k, 1], uint64(i), uint64(i))[0] / 2
-            for j in range(max(i - (i - D) % 4, 0), i):
-                plus, minus = _mirrored(A, x, B, y, uint64(i), uint64(j))
-                even, odd = even + plus, odd + minus
-        sums[k, 0], sums[k, 1] = even / 2, odd / 2
-
-
-@kernel(_PURPOSE)
-def overlaps_of_rectangles(
-    A: np.ndarray, a: np.ndarray, B: np.ndarray, b: np.ndarray, sums: np.ndarray
+def overlaps(
+    A: np.ndarray, a: np.ndarray, B: np.ndarray, b: np.ndarray, square: bool, sums: np.ndarray
 ) -> None:
     for k in range(len(A)):
-        x, y, total = a[k, 0], b[k, 0], 0.0
-        for i in range(A.shape[1]):
-            total = _plus(total, (A[k, i] - x) * (B[k, i] - y))
-        sums[k, 0] = total
+        sums[k, 0], sums[k, 1] = _overlap(A, a, B, b, k, square)
 
 
 @kernel(_PURPOSE)

@@ -44,10 +44,11 @@ class Layout:
                 {space or "D": 10 for space in spaces.spaces} if len(spaces.spaces) > 1 else 10
             )
             raise InputError(f"got D={D!r}; give the size of each space, as in D={example}")
+        shown = next(iter(sizes.values())) if len(sizes) == 1 else sizes
         whole = all(isinstance(size, Integral) and size > 0 for size in sizes.values())
         if not whole or max(sizes.values()) < 2:
             raise InputError(
-                f"a model needs whole sizes and something to permute: D must be at least 2, not {D!r}"
+                f"D must be at least 2, in whole numbers, or there is no model; got {shown!r}"
             )
         return cls(spaces, {space: int(sizes[space]) for space in spaces.spaces})
 

@@ -18,6 +18,7 @@ class Margins(NamedTuple):
 
     `centres` (..., 2) has the mean entry off the diagonal and on it. Only where both axes are in
     one space is there a diagonal. Elsewhere both are the mean of all, and `diagonal` is empty.
+    `own` is `overlaps` with themselves, where that was asked for and came cheaply.
     """
 
     matrices: Array
@@ -25,16 +26,17 @@ class Margins(NamedTuple):
     columns: Array
     rows: Array
     diagonal: Array
+    own: Array | None = None
 
     @classmethod
-    def of(cls, matrices: Array, square: bool) -> "Margins":
+    def of(cls, matrices: Array, square: bool, own: bool = False) -> "Margins":
         *batch, R, C = matrices.shape
         D = R if square and R > 1 else 0
         if isinstance(matrices, np.ndarray):
             from wick.model import kernels
 
             stack = _for_kernels(matrices, R, C)
-            found = [np.zeros((len(stack), length)) for length in (2, C, R, D)]
+            found = [np.zeros((len(stack), length)) for length in (2, C, R, D, 2 * own)]
             kernels.margins(stack, *found)
             return cls(matrices, *(part.reshape(*batch, part.shape[1]) for part in found))
         xp = array_namespace(matrices)
@@ -59,17 +61,14 @@ def overlaps(first: Margins, second: Margins) -> Array:
     """
     *batch, R, C = first.matrices.shape
     D = first.diagonal.shape[-1]
+    if second is first and first.own is not None and first.own.size:
+        return first.own
     if isinstance(first.matrices, np.ndarray):
         from wick.model import kernels
 
-        shape = (R, C) if D else (R * C,)
-        A, B = (_for_kernels(m.matrices, *shape) for m in (first, second))
+        A, B = (_for_kernels(m.matrices, R, C) for m in (first, second))
         a, b = (m.centres.reshape(-1, 2) for m in (first, second))
-        sums = np.zeros_like(a)
-        if D:
-            kernels.overlaps_of_squares(A, a, None if second is first else B, b, sums)
-        else:
-            kernels.overlaps_of_rectangles(A, a, B, b, sums)
+        kernels.overlaps(A, a, B, b, D > 0, sums := np.empty_like(a))
         return sums.reshape(*batch, 2)
     xp = array_namespace(first.matrices)
     A = _centred(first.matrices, first.centres, D)
@@ -108,11 +107,11 @@ def assembled(rows: Array, columns: Array, terms: Iterable[Term]) -> Array:
     return total.reshape(*batch, R, C)
 
 
-def white_noise(generator: np.random.Generator, *shape: int) -> np.ndarray:
+def fill_normal(generator: np.random.Generator, out: np.ndarray) -> None:
+    """Fill a contiguous array with white noise."""
     from wick.model import kernels
 
-    kernels.fill_normal(generator, noise := np.empty(prod(shape)))
-    return noise.reshape(shape)
+    kernels.fill_normal(generator, out.reshape(-1))
 
 
 def with_diagonal(matrices: Array, added: Array) -> Array:
@@ -148,6 +147,6 @@ def _centred(matrices: Array, centres: Array, D: int) -> Array:
 def _for_kernels(matrices: np.ndarray, *shape: int) -> np.ndarray:
     """Read-only whether or not they were, since Numba would compile for each."""
     dtype = np.float32 if matrices.dtype == np.float32 else np.float64
-    stack = np.require(matrices, dtype, ["C", "A"]).reshape(-1, *shape).view(np.ndarray)
+    stack = np.ascontiguousarray(matrices, dtype).reshape(-1, *shape)
     stack.flags.writeable = False
     return stack

@@ -64,7 +64,7 @@ def fit(
 
 
 class Fit(NamedTuple):
-    """A model, the variance in each general parameter that is only rounding, and the general fit."""
+    """A model, what rounding could add to each general parameter, and the general fit."""
 
     model: GaussianModel
     rounding: np.ndarray
@@ -75,7 +75,7 @@ def fit_stacks(stacks: Stacks, family: str | None, workers: int | None = None) -
     kind, layout = family_named(family), Layout.of(stacks)
     size = (
         None
-        if stacks.distributed or stacks.accelerated
+        if stacks.accelerated
         else max(_CHUNK_ENTRIES // layout.entries, 1)
     )
     read = Reader.of(stacks, kind.name)
