@@ -297,7 +297,14 @@ def test_bfloat16_with_a_gradient():
         wick.fit(tensor.log())
 
 
-def test_dask_gives_the_same_densities():
-    da = pytest.importorskip("dask.array")
+def test_dask_gives_the_same_fit_and_densities_from_pickled_tasks():
+    dask, da, cloudpickle = map(pytest.importorskip, ["dask", "dask.array", "cloudpickle"])
     model, matrices = random_model(4), noise(30, 4, 4)
-    assert model.logpdf(da.from_array(matrices, (7, 4, 4))) == pytest.approx(model.logpdf(matrices))
+
+    def pickling(graph, keys, **_):
+        return dask.get(pickle.loads(cloudpickle.dumps(dict(graph.__dask_graph__()))), keys)
+
+    with dask.config.set(scheduler=pickling):
+        spread = da.from_array(matrices, (7, 4, 4))
+        assert model.logpdf(spread) == pytest.approx(model.logpdf(matrices))
+        assert wick.fit(spread).parameters == pytest.approx(wick.fit(matrices).parameters)

@@ -65,9 +65,9 @@ def sample(
 
 
 def log_densities(
-    blocks: Blocks, layout: Layout, family: Family, stacks: Stacks, workers: int | None
+    blocks: Blocks, layout: Layout, zero_diagonal: bool, stacks: Stacks, workers: int | None
 ) -> np.ndarray:
-    """log p for each row of the stacks, or minus infinity off the support."""
+    """log p for each row of the stacks, or -inf off the support. It may skip the diagonal."""
     floors = rounding_floors(blocks, layout, stacks.epsilon, stacks.resolutions)
     slack = 16 * layout.by_array({name: floors[name] * d for name, d in layout.dimensions.items()})
     rank = sum(d * Spectrum.of(blocks.covariances[b]).rank for b, d in layout.dimensions.items())
@@ -76,13 +76,13 @@ def log_densities(
     )
 
     def squares(centred: Sequence[Array], maps: dict[str, np.ndarray]) -> np.ndarray:
-        flat = [array.reshape(len(array), -1) for array in transform(layout, centred, maps)]
-        xp = array_namespace(*flat)
-        return to_host(xp.stack([xp.vecdot(rows, rows) for rows in flat], axis=-1))
+        xp = array_namespace(*centred)
+        with np.errstate(over="ignore", invalid="ignore"):
+            flat = [array.reshape(len(array), -1) for array in transform(layout, centred, maps)]
+            return to_host(xp.stack([xp.vecdot(rows, rows) for rows in flat], axis=-1))
 
-    @np.errstate(over="ignore", invalid="ignore")
     def squared_distances(chunk: Stacks) -> list[np.ndarray]:
-        arrays = [hollow(source) if family.zero_diagonal else source for source in chunk.sources]
+        arrays = [hollow(source) if zero_diagonal else source for source in chunk.sources]
         centred = shifted(layout, arrays, -blocks.mean)
         distances = squares(centred, whiten).sum(axis=1)
         if (impossible := ~np.isfinite(distances)).any():

@@ -250,11 +250,14 @@ class GaussianModel:
         """The logarithm of the density at each matrix, in O(D^2) each.
 
         A singular model has its density on its support, as in SciPy, and gives -inf off it.
+        The correlation family leaves the diagonal aside.
         """
         stacks = as_stacks(matrices, self.names, spaces=self.spaces)
         if Layout(self.spaces, stacks.sizes) != self.layout:
             raise InputError(f"the model is of {self.layout}, but got {Layout.of(stacks)}")
-        values = density.log_densities(self.blocks, self.layout, self._family, stacks, workers)
+        values = density.log_densities(
+            self.blocks, self.layout, self._family.zero_diagonal, stacks, workers
+        )
         return values.reshape(stacks.result_shape)[()]
 
     def entropy(self) -> float:

@@ -232,9 +232,9 @@ def _from_coordinates(found: _Channels, terms: list[Term], R: int, C: int) -> Ar
     columns = found["XH", "1"] / sqrt(R) + level
     rows = found.get(("XH", "2"), 0 * level) / sqrt(C)
     if extra is None:
-        return assembled(rows, columns, terms)
+        return assembled(rows, columns, rows[..., :0], terms)
     third = found["XH", "3"] * _T3_norm(R)
-    return with_diagonal(assembled(rows - third / R, columns - third / R, terms), third + extra)
+    return assembled(rows - (share := third / R), columns - share, third + extra, terms)
 
 
 def _by_channel(layout: Layout, small: Mapping[str, Array]) -> dict[str, _Channels]:

@@ -113,13 +113,17 @@ def overlaps(
 
 
 @kernel(_PURPOSE)
-def outer_sums(rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+def outer_sums(
+    rows: np.ndarray, columns: np.ndarray, diagonal: np.ndarray, out: np.ndarray
+) -> None:
     n, R, C = out.shape
     for k in range(n):
         for i in range(R):
             level = rows[k, i]
             for j in range(C):
                 out[k, i, j] = level + columns[k, j]
+        for i in range(diagonal.shape[1]):
+            out[k, i, i] += diagonal[k, i]
 
 
 @kernel(_PURPOSE)

@@ -30,6 +30,10 @@ class Layout:
     def __hash__(self) -> int:
         return hash((self.spaces, frozenset(self.sizes.items())))
 
+    def __reduce__(self) -> tuple[type[Layout], tuple[Spaces, Mapping[str, int]]]:
+        """Without the cached blocks, whose polynomials do not pickle."""
+        return Layout, (self.spaces, self.sizes)
+
     @classmethod
     def of(cls, stacks: Stacks) -> Layout:
         return cls.checked(stacks.spaces.only(stacks.names), stacks.sizes)

@@ -35,7 +35,7 @@ class Margins(NamedTuple):
         if isinstance(matrices, np.ndarray):
             from wick.model import kernels
 
-            stack = _for_kernels(matrices, R, C)
+            stack = _for_kernels(matrices, -1, R, C)
             found = [np.zeros((len(stack), length)) for length in (2, C, R, D, 2 * own)]
             kernels.margins(stack, *found)
             return cls(matrices, *(part.reshape(*batch, part.shape[1]) for part in found))
@@ -66,7 +66,7 @@ def overlaps(first: Margins, second: Margins) -> Array:
     if isinstance(first.matrices, np.ndarray):
         from wick.model import kernels
 
-        A, B = (_for_kernels(m.matrices, R, C) for m in (first, second))
+        A, B = (_for_kernels(m.matrices, -1, R, C) for m in (first, second))
         a, b = (m.centres.reshape(-1, 2) for m in (first, second))
         kernels.overlaps(A, a, B, b, D > 0, sums := np.empty_like(a))
         return sums.reshape(*batch, 2)
@@ -88,22 +88,24 @@ class Term(NamedTuple):
     weight: np.ndarray
 
 
-def assembled(rows: Array, columns: Array, terms: Iterable[Term]) -> Array:
-    """The matrices rows_i + columns_j + the sum of the terms."""
+def assembled(rows: Array, columns: Array, diagonal: Array, terms: Iterable[Term]) -> Array:
+    """The matrices rows_i + columns_j + delta_ij diagonal_i + the terms."""
     if not isinstance(rows, np.ndarray):
         total = rows[..., None] + columns[..., None, :]
         for matrices, turn, weight in terms:
             total += beside(total, weight[..., None, None]) * (matrices.mT if turn else matrices)
-        return total
+        return with_diagonal(total, diagonal) if diagonal.shape[-1] else total
     from wick.model import kernels
 
     batch, R, C = rows.shape[:-1], rows.shape[-1], columns.shape[-1]
     total = np.empty((prod(batch), R, C))
-    kernels.outer_sums(_for_kernels(rows, R), _for_kernels(columns, C), total)
+    kernels.outer_sums(
+        *(_for_kernels(a, len(total), a.shape[-1]) for a in (rows, columns, diagonal)), total
+    )
     for matrices, turn, weight in terms:
         shape = matrices.shape[-2:]
-        source = _for_kernels(np.broadcast_to(matrices, (*batch, *shape)), *shape)
-        kernels.add_scaled(source, _for_kernels(np.broadcast_to(weight, batch)), turn, total)
+        source = _for_kernels(np.broadcast_to(matrices, (*batch, *shape)), -1, *shape)
+        kernels.add_scaled(source, _for_kernels(np.broadcast_to(weight, batch), -1), turn, total)
     return total.reshape(*batch, R, C)
 
 
@@ -147,6 +149,6 @@ def _centred(matrices: Array, centres: Array, D: int) -> Array:
 def _for_kernels(matrices: np.ndarray, *shape: int) -> np.ndarray:
     """Read-only whether or not they were, since Numba would compile for each."""
     dtype = np.float32 if matrices.dtype == np.float32 else np.float64
-    stack = np.ascontiguousarray(matrices, dtype).reshape(-1, *shape)
+    stack = np.ascontiguousarray(matrices, dtype).reshape(shape)
     stack.flags.writeable = False
     return stack
