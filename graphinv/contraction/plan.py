@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from graphinv.contraction import array_api, cpu, dask_arrays
+from graphinv.contraction import array_api, cpu, dask_arrays, sparse
 from graphinv.contraction.array_api.compiling import handle_for, is_compiling
 from graphinv.contraction.backend import Backend
 from graphinv.contraction.planning import steps
@@ -21,7 +21,7 @@ from graphinv.ensemble.stacks import Matrices, Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import Observable, ObservablesLike, SpacesLike, as_observables
 
-BACKENDS: tuple[Backend, ...] = (array_api, dask_arrays, cpu)
+BACKENDS: tuple[Backend, ...] = (sparse, array_api, dask_arrays, cpu)
 """The first that accepts the matrices evaluates them."""
 
 Size = int | tuple[int, ...] | Mapping[str, tuple[int, ...]]

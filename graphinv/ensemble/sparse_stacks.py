@@ -84,6 +84,8 @@ def as_sparse_stacks(matrices: Any, usage: Usage | None = None) -> SparseStacks:
         graphs = matrices
     else:
         given = _by_name(matrices)
+        if usage and usage.ranks and usage.ranks.keys() <= given.keys():
+            given = {name: given[name] for name in given if name in usage.ranks}
         single = any(map(is_graph, given.values()))
         arrays, ranks = {}, {}
         for name, value in given.items():

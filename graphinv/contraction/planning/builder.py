@@ -34,17 +34,11 @@ _by_key = attrgetter("key")
 
 
 class StepBuilder:
-    """Interns steps. The planner tries many, and keeps the ones on each graph's best route."""
+    """Interns steps."""
 
-    def __init__(self, axes: Mapping[str, tuple[int, ...]], costs: Costs) -> None:
-        self.axes, self.costs = axes, costs
+    def __init__(self, axes: Mapping[str, tuple[int, ...]]) -> None:
+        self.axes = axes
         self._steps: dict[tuple[Any, ...], Any] = {}
-        self._kept: set[Step] = set()
-        self._kept_products: dict[Chain, View] = {}
-        self.tried: set[Chain] = set()
-        """The matrix products made since the planner last cleared this, both ways round."""
-        self.demand: Counter[Chain] = Counter()
-        """How many graphs still to be planned could use each matrix product."""
         self.ones = {axis: self._intern(Ones, (axis,)) for each in axes.values() for axis in each}
 
     def _intern(self, kind: type[S], axes: tuple[int, ...], *fields: Any, **flags: bool) -> S:
@@ -60,33 +54,6 @@ class StepBuilder:
             if loops:
                 step.loops, step.levels = loops, sum([1 << level for level in loops])
         return step
-
-    def new_steps(self, results: Iterable[Step]) -> set[Step]:
-        """The steps behind `results` that no kept result needs."""
-        found: set[Step] = set()
-        pending = list(results)
-        while pending:
-            step = pending.pop()
-            if step not in self._kept and step not in found:
-                found.add(step)
-                pending += step.operands()
-        return found
-
-    def new_work(self, results: Iterable[Step]) -> float:
-        """The arithmetic that keeping `results` would add, less what other graphs may share."""
-        work = 0.0
-        for step in self.new_steps(results):
-            sharers = self.demand[step.chain] if isinstance(step, MatMul) else 1
-            work += self.costs.of(step) // max(sharers, 1)
-        return work
-
-    def keep(self, result: Step) -> None:
-        """Make a result part of the plan, so that its steps are free from now on."""
-        for step in sorted(self.new_steps([result]), key=_by_number):
-            self._kept.add(step)
-            if isinstance(step, MatMul):
-                self._kept_products[_reversed_chain(step.chain)] = View(step).T
-                self._kept_products[step.chain] = View(step)
 
     def input(self, name: str) -> View:
         return View(self._intern(Input, self.axes[name], name))
@@ -106,19 +73,6 @@ class StepBuilder:
         chosen = flipped if transposed else plain
         product = self._intern(Hadamard, chosen[0].axes, chosen, symmetric=plain == flipped)
         return View(product, transposed)
-
-    def matmul(self, left: View, weights: Sequence[Step], right: View) -> View:
-        weight = self.vector_product(weights, left.axes[1])
-        chain = (*_chain(left), weight, *_chain(right))
-        if chain in self._kept_products:
-            return self._kept_products[chain]
-        reverse = _reversed_chain(chain)
-        self.tried.update((chain, reverse))
-        transposed = _awkwardness([right.T, left.T]) < _awkwardness([left, right])
-        fields = (right.T, weight, left.T, reverse) if transposed else (left, weight, right, chain)
-        axes = fields[0].axes[0], fields[2].axes[1]
-        product = View(self._intern(MatMul, axes, *fields, symmetric=chain == reverse))
-        return product.T if transposed else product
 
     def matvec(self, view: View, weights: Sequence[Step]) -> Step:
         rows, columns = view.axes
@@ -149,6 +103,60 @@ class StepBuilder:
     def _fold(self, kind: type[Pair], factors: Sequence[Step]) -> Step:
         ordered = sorted(factors, key=_by_number)
         return reduce(lambda left, right: self._intern(kind, left.axes, left, right), ordered)
+
+
+class PricingBuilder(StepBuilder):
+    """The planner tries many matrix products, and keeps the ones on each graph's best route."""
+
+    def __init__(self, axes: Mapping[str, tuple[int, ...]], costs: Costs) -> None:
+        super().__init__(axes)
+        self.costs = costs
+        self._kept: set[Step] = set()
+        self._kept_products: dict[Chain, View] = {}
+        self.tried: set[Chain] = set()
+        """The matrix products made since the planner last cleared this, both ways round."""
+        self.demand: Counter[Chain] = Counter()
+        """How many graphs still to be planned could use each matrix product."""
+
+    def new_steps(self, results: Iterable[Step]) -> set[Step]:
+        """The steps behind `results` that no kept result needs."""
+        found: set[Step] = set()
+        pending = list(results)
+        while pending:
+            step = pending.pop()
+            if step not in self._kept and step not in found:
+                found.add(step)
+                pending += step.operands()
+        return found
+
+    def new_work(self, results: Iterable[Step]) -> float:
+        """The arithmetic that keeping `results` would add, less what other graphs may share."""
+        work = 0.0
+        for step in self.new_steps(results):
+            sharers = self.demand[step.chain] if isinstance(step, MatMul) else 1
+            work += self.costs.of(step) // max(sharers, 1)
+        return work
+
+    def keep(self, result: Step) -> None:
+        """Make a result part of the plan, so that its steps are free from now on."""
+        for step in sorted(self.new_steps([result]), key=_by_number):
+            self._kept.add(step)
+            if isinstance(step, MatMul):
+                self._kept_products[_reversed_chain(step.chain)] = View(step).T
+                self._kept_products[step.chain] = View(step)
+
+    def matmul(self, left: View, weights: Sequence[Step], right: View) -> View:
+        weight = self.vector_product(weights, left.axes[1])
+        chain = (*_chain(left), weight, *_chain(right))
+        if chain in self._kept_products:
+            return self._kept_products[chain]
+        reverse = _reversed_chain(chain)
+        self.tried.update((chain, reverse))
+        transposed = _awkwardness([right.T, left.T]) < _awkwardness([left, right])
+        fields = (right.T, weight, left.T, reverse) if transposed else (left, weight, right, chain)
+        axes = fields[0].axes[0], fields[2].axes[1]
+        product = View(self._intern(MatMul, axes, *fields, symmetric=chain == reverse))
+        return product.T if transposed else product
 
 
 def _awkwardness(views: Sequence[View]) -> tuple[int, list[int]]:

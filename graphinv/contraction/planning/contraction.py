@@ -1,6 +1,6 @@
 """The graphs of one call, as every back end gets them."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import Any, TypeVar
 

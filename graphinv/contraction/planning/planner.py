@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from heapq import nsmallest
 
 from graphinv._support.progress import track
-from graphinv.contraction.planning.builder import StepBuilder
+from graphinv.contraction.planning.builder import PricingBuilder
 from graphinv.contraction.planning.costs import Costs
 from graphinv.contraction.planning.steps import Chain, MatMul, Step, View
 from graphinv.errors import LimitError
@@ -29,7 +29,7 @@ def plan_steps(
     observables: Sequence[Observable], axes: Mapping[str, tuple[int, ...]], costs: Costs
 ) -> list[Step]:
     """The last step of each observable, whose arrays have these axes."""
-    builder = StepBuilder(axes, costs)
+    builder = PricingBuilder(axes, costs)
     parts = in_order({part for observable in observables for part in observable.parts})
     values: dict[Part, Step] = {}
     wishes: dict[Part, set[Chain]] = {}
@@ -53,14 +53,14 @@ def plan_steps(
 class _Network:
     """A connected graph on its way to a number: vectors on vertices, matrices between them."""
 
-    builder: StepBuilder
+    builder: PricingBuilder
     weights: dict[int, tuple[Step, ...]]
     links: dict[int, dict[int, tuple[View, ...]]]
     """links[i][j] holds the factors with row index i and column index j."""
     free: int | None = None
 
     @classmethod
-    def from_part(cls, builder: StepBuilder, part: Part) -> _Network:
+    def from_part(cls, builder: PricingBuilder, part: Part) -> _Network:
         vertices = range(vertex_count(part))
         network = cls(builder, dict.fromkeys(vertices, ()), {vertex: {} for vertex in vertices})
         network.free = free_vertex(part)

@@ -1,0 +1,196 @@
+"""The values of connected graphs on an ensemble, in batches that each go the quicker way."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, reduce
+from operator import mul
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from graphinv._support.progress import Advance, shown_by, track
+from graphinv._support.threads import ordered_map, resolve_workers
+from graphinv.contraction import cpu
+from graphinv.contraction.planning.contraction import Contraction
+from graphinv.contraction.planning.costs import count_flops
+from graphinv.contraction.sparse.planner import Planner
+from graphinv.contraction.sparse.runner import Runner, Schedule
+from graphinv.contraction.sparse.steps import Costs
+from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.sparse import MAX_DENSE_ENTRIES, Structure, spans
+from graphinv.ensemble.sparse_stacks import SparseStacks
+from graphinv.graphs import Observable, Usage, free_vertex
+from graphinv.graphs.canonical import Part, in_order
+
+_BATCH_LOAD = 100_000
+"""The nodes and entries of a batch of small graphs, which then stays in the cache."""
+_HUBS = 1.5
+_SMALL = 64
+# Measured against the sparse kernels' unit of work.
+_DENSE_FLOP, _DENSE_ENTRY, _DENSE_CALL = 0.07, 2, 10**6
+_WORTH_COMPARING = 10**7
+
+
+def connected_values(
+    observables: Iterable[Observable],
+    graphs: SparseStacks,
+    workers: int | None,
+    dtype: type = np.float64,
+) -> dict[Part, np.ndarray]:
+    """Each component's value on each graph, or if it is free at each node of `graphs.squared()`."""
+    parts = in_order({part for observable in observables for part in observable.parts})
+    threads, graphs = resolve_workers(workers), graphs.squared()
+    sizes, starts = graphs.sizes, graphs.starts
+    structures = {name: Structure.of(array.blocks) for name, array in graphs.items()}
+    degrees = np.zeros(starts[-1], np.int64)
+    for name in [name for name in graphs if graphs.ranks[name] == 2]:
+        blocks = graphs[name].blocks
+        degrees += np.diff(blocks.indptr)
+        if not structures[name].symmetric:
+            degrees += np.bincount(blocks.indices, minlength=len(degrees))
+    costs = _costs(degrees, sizes.max())
+    schedule = _schedule(parts, tuple(structures.items()), costs)
+    free = [free_vertex(part) is not None for part in parts]
+    values = {
+        p: np.zeros(starts[-1] if f else graphs.n, dtype) for p, f in zip(parts, free, strict=True)
+    }
+    loads = np.add.reduceat(degrees + 1, starts[:-1])
+    passes = len(schedule.programs) + 1
+
+    def run(batch: np.ndarray, team: int = 1, advance: Advance = lambda _: None) -> int:
+        chosen, nodes = graphs.take(batch), spans(starts[batch], sizes[batch])
+        matrices = {name: array.blocks.astype(dtype, copy=False) for name, array in chosen.items()}
+        if schedule.ordered and costs.neighbour >= _HUBS * costs.degree:
+            order = np.lexsort([degrees[nodes], np.arange(len(batch)).repeat(sizes[batch])])
+            nodes = nodes[order]
+            matrices = {n: _reordered(m, order, structures[n]) for n, m in matrices.items()}
+        running = np.concatenate([[0], (degrees[nodes] + 1).cumsum()])
+        runner = Runner(matrices, chosen.starts, running, team, advance)
+        for value, result, at_nodes in zip(
+            values.values(), runner.run(schedule), free, strict=True
+        ):
+            if result is not None:
+                value[nodes if at_nodes else batch] = result
+        return int(running[-1])
+
+    with track("Evaluating", int(loads.sum()) * passes) as advance:
+        left = np.ones(graphs.n, bool)
+        if dtype is np.float64 and schedule.work(costs) * starts[-1] > _WORTH_COMPARING:
+            kinds = [_contraction(parts, at_nodes) for at_nodes in set(free)]
+            for batch in _quicker_dense(graphs, schedule, kinds):
+                with shown_by(None):
+                    _fill_densely(values, graphs, batch, kinds, threads)
+                left[batch] = False
+                advance(int(loads[batch].sum()) * passes)
+        small = np.flatnonzero(left & (loads < _BATCH_LOAD))
+        batches = np.split(small, np.flatnonzero(np.diff(loads[small].cumsum() // _BATCH_LOAD)) + 1)
+        alone = list(np.flatnonzero(left & (loads >= _BATCH_LOAD))[:, None])
+        if len(batches) < threads:
+            batches, alone = [], alone + batches
+        for batch in filter(len, alone):
+            advance(run(batch, threads, advance))
+        for load in ordered_map(run, filter(len, batches), threads):
+            advance(load * passes)
+    return values
+
+
+@lru_cache(maxsize=32)
+def _contraction(parts: tuple[Part, ...], free: bool) -> Contraction:
+    alone = (Observable.from_parts((part,)) for part in parts)
+    return Contraction(tuple(observable for observable in alone if observable.free == free))
+
+
+def _quicker_dense(
+    graphs: SparseStacks, schedule: Schedule, contractions: Sequence[Contraction]
+) -> Iterator[np.ndarray]:
+    """The groups of alike graphs, small or nearly full, on which dense arithmetic is less work."""
+    sizes = graphs.sizes
+    entries = np.max([np.diff(array.blocks.indptr[graphs.starts]) for array in graphs.values()], 0)
+    fitting = np.flatnonzero(sizes**2 <= np.clip(8 * entries, _SMALL**2, MAX_DENSE_ENTRIES))
+    kinds = 64 * sizes[fitting] + np.log2(entries[fitting] + 1).astype(int)
+    for kind in np.unique(kinds):
+        batch = fitting[kinds == kind]
+        size = int(sizes[batch[0]])
+        degree = entries[batch].mean() / size
+        dense = _DENSE_ENTRY * len(graphs) * size**2 + _DENSE_CALL / len(batch)
+        for contraction in contractions:
+            shapes = [(size,) * rank for rank in contraction.usage.ranks.values()]
+            lengths = contraction.sizes(shapes)
+            results = contraction.results(contraction.dense_costs(lengths))
+            dense += _DENSE_FLOP * count_flops(results, lengths)
+        if dense < schedule.work(Costs(size, degree, degree)) * size:
+            yield batch
+
+
+def _fill_densely(
+    values: Mapping[Part, np.ndarray],
+    graphs: SparseStacks,
+    batch: np.ndarray,
+    contractions: Sequence[Contraction],
+    threads: int,
+) -> None:
+    labels = [graphs.labels[index] if graphs.labels else index for index in batch]
+    arrays = {
+        name: Ensemble(array.densified(), labels)
+        if graphs.ranks[name] == 2
+        else array.blocks.diagonal().reshape(len(batch), -1)
+        for name, array in graphs.take(batch).items()
+    }
+    for contraction in contractions:
+        found = np.asarray(cpu.evaluate(contraction, arrays, threads, None).array)
+        places = spans(graphs.starts[batch], graphs.sizes[batch]) if contraction.free else batch
+        for observable, column in zip(contraction.observables, found.swapaxes(0, 1), strict=True):
+            values[observable.parts[0]][places] = column.ravel()
+
+
+def _costs(degrees: np.ndarray, nodes: int) -> Costs:
+    """In powers of two, so that graphs that are much alike share a plan."""
+    entries = max(degrees.sum(), 1)
+    picture = nodes, entries / max(np.count_nonzero(degrees), 1), (degrees**2.0).sum() / entries
+    return Costs(*(2 ** np.log2(np.maximum(picture, 1)).round()).tolist())
+
+
+@lru_cache(maxsize=32)
+def _schedule(
+    parts: tuple[Part, ...], structures: tuple[tuple[str, Structure], ...], costs: Costs
+) -> Schedule:
+    planner, results = Planner(dict(structures), costs), []
+    with track("Planning", len(parts)) as advance:
+        for part in parts:
+            results.append(planner.plan(part))
+            advance(1)
+    return Schedule(results)
+
+
+def _reordered(matrix: csr_array, order: np.ndarray, structure: Structure) -> csr_array:
+    """The matrix with its nodes in this order. Each change of format sorts by counting."""
+    by_columns = matrix[order].tocsc()[:, order]
+    return by_columns.T if structure.symmetric else by_columns.tocsr()
+
+
+def multiplied(
+    observable: Observable, values: Mapping[Part, np.ndarray], graphs: SparseStacks
+) -> np.ndarray:
+    """An observable's values, from the `connected_values` of its parts."""
+    sizes = graphs.sizes
+    factors = [
+        values[part].repeat(sizes)
+        if observable.free and free_vertex(part) is None
+        else values[part]
+        for part in observable.parts
+    ]
+    return reduce(mul, factors)
+
+
+def arranged(
+    columns: np.ndarray, graphs: SparseStacks, usage: Usage
+) -> np.ndarray | list[np.ndarray]:
+    """Values with a row for each observable as (n, k), or as a (k, length) for each graph."""
+    if not usage.free:
+        return np.ascontiguousarray(columns.T)
+    name, side = usage.free[0]
+    lengths, starts = graphs[name].shapes[:, side], graphs.starts[:-1]
+    if np.ptp(lengths) == 0:
+        return columns[:, starts[:, None] + np.arange(lengths[0])].swapaxes(0, 1)
+    return [
+        columns[:, a:b] for a, b in zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
+    ]

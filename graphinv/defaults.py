@@ -1,0 +1,77 @@
+"""The observables to use when none are chosen."""
+
+from itertools import combinations_with_replacement, product
+from typing import Any
+
+import numpy as np
+
+from graphinv.contraction.plan import evaluate
+from graphinv.ensemble.sparse import Structure, is_sparse
+from graphinv.ensemble.sparse_stacks import SparseStacks, as_sparse_stacks
+from graphinv.ensemble.stacks import as_stacks
+from graphinv.errors import InputError
+from graphinv.graphs import Observable, Spaces, SpacesLike, observable_set, observables
+from graphinv.graphs.patterns import patterns
+from graphinv.graphs.spaces import RECTANGLE, how_to_declare
+
+_MOST_PAIRED_VECTORS = 12
+_FIRST_LOOK = 200
+
+
+def default_observables(matrices: Any, spaces: SpacesLike | None = None) -> list[Observable]:
+    """Observables that suit the matrices.
+
+    Square matrices M get pimo28. One other array gets the connected graphs to degree 4, and several
+    arrays every graph to degree 2. Graphs get trees and cycles, less any that is zero on them all.
+    """
+    if not is_sparse(matrices):
+        return _for_spaces(as_stacks(matrices, spaces=spaces).spaces)
+    graphs = as_sparse_stacks(matrices)
+    name, *others = sorted(graphs, key=lambda name: -graphs.ranks[name])
+    square = all(
+        (array.shapes == graphs.sizes[:, None])[array.shapes > 0].all() for array in graphs.values()
+    )
+    if spaces is not None:
+        chosen = _for_spaces(Spaces(spaces))
+    elif square and all(graphs.ranks[other] == 1 for other in others):
+        chosen = _for_graphs(name, others, Structure.of(graphs[name].blocks))
+    elif square or not others:
+        sides = ("", "") if square else RECTANGLE
+        chosen = _for_spaces(Spaces({n: sides[:rank] for n, rank in graphs.ranks.items()}))
+    else:
+        shapes = {n: tuple(graphs[n].shapes[0, :rank]) for n, rank in graphs.ranks.items()}
+        raise InputError(f"these arrays have no default observables; {how_to_declare(shapes)}")
+    return chosen if graphs.n == 1 else _not_vanishing(chosen, graphs)
+
+
+def _for_spaces(spaces: Spaces) -> list[Observable]:
+    if tuple(spaces) == ("M",) and len(spaces["M"]) == 2 and len(spaces.spaces) == 1:
+        return observable_set("pimo28")
+    if len(spaces) == 1 and not spaces.is_default:
+        return observables(max_degree=4, connected=True, spaces=spaces)
+    return observables(max_degree=2, spaces=spaces)
+
+
+def _for_graphs(name: str, vectors: list[str], structure: Structure) -> list[Observable]:
+    if structure.symmetric:
+        shapes = patterns("trees", max_vertices=5) + patterns("cycles", max_vertices=6)
+    else:
+        shapes = patterns(max_vertices=3, directed=True) + patterns("cycles", 4, directed=True)
+    shapes += map(Observable, ["ij,ij"] * (not structure.binary))
+    shapes += map(Observable, ["ii", "ii,ij"] * (not structure.hollow))
+    texts = [text for v in vectors for text in (f"{v}_i", f"{v}_i {name}_ij")]
+    if len(vectors) <= _MOST_PAIRED_VECTORS:
+        either_way = combinations_with_replacement(vectors, 2)
+        pairs = either_way if structure.symmetric else product(vectors, vectors)
+        texts += [f"{v}_i {name}_ij {w}_j" for v, w in pairs]
+    named = [Observable.from_edges((i, j, name) for i, j, _ in shape.edges) for shape in shapes]
+    return named + [Observable(text) for text in texts]
+
+
+def _not_vanishing(chosen: list[Observable], graphs: SparseStacks) -> list[Observable]:
+    """A few graphs settle most observables, so that little is evaluated twice."""
+    zeros = chosen
+    for count in sorted({min(_FIRST_LOOK, graphs.n), graphs.n}):
+        seen = evaluate(zeros, graphs.take(np.arange(count))).any(axis=0) if zeros else []
+        zeros = [observable for observable, found in zip(zeros, seen, strict=True) if not found]
+    return [observable for observable in chosen if observable not in zeros] or chosen

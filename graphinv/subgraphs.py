@@ -1,0 +1,150 @@
+"""Counting the copies of small patterns in graphs, exactly."""
+
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from math import lcm, prod
+from typing import Any
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from graphinv.contraction.sparse.batches import arranged, connected_values, multiplied
+from graphinv.ensemble.sparse import SparseEnsemble, is_graph, is_sparse
+from graphinv.ensemble.sparse_stacks import SparseStacks, as_sparse_stacks
+from graphinv.ensemble.stacks import as_stacks
+from graphinv.errors import InputError, LimitError
+from graphinv.graphs import FREE, Observable, ObservablesLike, Polynomial, Usage, graphs_of
+from graphinv.graphs.canonical import Part, canonical_parts
+from graphinv.graphs.patterns import as_patterns, copies
+
+
+def subgraph_counts(
+    patterns: ObservablesLike,
+    graphs: Any,
+    induced: bool = False,
+    directed: bool = False,
+    *,
+    at_nodes: bool = False,
+    workers: int | None = None,
+) -> Any:
+    """The number of copies of each pattern in each graph.
+
+    Args:
+        patterns: Simple graphs, as text, observables or NetworkX graphs. One with a free index,
+            such as ``ij,jk->j``, counts at each node the copies in which it has that place.
+        graphs: Whatever `evaluate` takes. An edge is an entry off the diagonal that is not zero.
+        induced: Count only copies whose nodes have no further edge between them.
+        directed: Edges must run the way that they do in the pattern.
+        at_nodes: Count at each node the copies that touch it.
+        workers: The number of threads. By default, every core.
+
+    Returns:
+        Exact integers with the axes of `evaluate`: int64, or Python's own past 2**63.
+
+    Examples:
+        >>> import networkx as nx
+        >>> subgraph_counts(["ij,jk,ki", "ij,jk"], nx.complete_graph(4)).tolist()
+        [4, 12]
+    """
+    listed, single = as_patterns(_with_directions(patterns, directed))
+    if len({pattern.free for pattern in listed} | ({False} if at_nodes else set())) > 1:
+        raise InputError("patterns with a free index mix neither with others nor with at_nodes")
+    roles = [_roles(pattern, directed) if at_nodes else [pattern] for pattern in listed]
+    polynomials = [
+        sum((copies(role, bool(induced), bool(directed)) for role in each), Polynomial())
+        for each in roles
+    ]
+    adjacency, leading_shape = _adjacency(graphs, directed)
+    usage = Usage.of(polynomials)
+    values = _exact_values(graphs_of(polynomials), adjacency, workers)
+    columns = np.array([_combined(polynomial, values, adjacency) for polynomial in polynomials])
+    if columns.max(initial=0) < 2**63:
+        columns = columns.astype(np.int64, copy=False)
+    counts = arranged(columns if listed else columns.reshape(0, adjacency.n), adjacency, usage)
+    if isinstance(counts, list):
+        return [each[0] for each in counts] if single else counts
+    return counts.reshape(leading_shape + counts.shape[1 + single :])[()]
+
+
+def _with_directions(patterns: Any, directed: bool) -> Any:
+    """NetworkX's patterns say whether they have directions, and that must be honoured."""
+    if isinstance(patterns, list | tuple):
+        return [_with_directions(pattern, directed) for pattern in patterns]
+    if not (is_graph(patterns) and hasattr(patterns, "to_directed")):
+        return patterns
+    if patterns.is_directed() and not directed:
+        raise InputError("got a pattern with directions; give directed=True, or to_undirected()")
+    return patterns.to_directed() if directed else patterns
+
+
+def _roles(pattern: Observable, directed: bool) -> set[Observable]:
+    """The pattern with a free index, once for each place that a node can have in it."""
+    marked = ([*pattern.edges, (v, v, FREE)] for v in range(pattern.vertex_count))
+    return {Observable.from_parts(canonical_parts(edges, not directed)) for edges in marked}
+
+
+def _adjacency(matrices: Any, directed: bool) -> tuple[SparseStacks, tuple[int, ...]]:
+    """The 0/1 matrices with no diagonal, and the axes on which they came."""
+    if is_sparse(matrices):
+        graphs = as_sparse_stacks(matrices, Usage.of([Observable("ij")]))
+        leading_shape: tuple[int, ...] = () if graphs.single else (graphs.n,)
+    else:
+        stacks = as_stacks(matrices, ["M"], observables=[Observable("ij")])
+        listed = [coo_array(matrix) for _, (chunk,) in stacks.chunks() for matrix in chunk]
+        graphs = as_sparse_stacks(SparseEnsemble(listed, stacks.labels))
+        leading_shape = () if stacks.single else stacks.leading_shape
+    if (oblong := np.ptp(graphs["M"].shapes, axis=1) > 0).any():
+        raise InputError(
+            f"{graphs.describe(int(oblong.argmax()))} is not square; expected an adjacency matrix, "
+            "such as [[0, B], [B.T, 0]] for a bipartite graph"
+        )
+    edges = graphs["M"].blocks.copy()
+    rows = np.arange(edges.shape[0], dtype=edges.indices.dtype).repeat(np.diff(edges.indptr))
+    edges.data[:] = rows != edges.indices
+    edges.eliminate_zeros()
+    if not directed and (one_way := edges > edges.T).nnz:
+        index = graphs["M"].starts[:, 0].searchsorted(one_way.nonzero()[0][0], "right") - 1
+        raise InputError(
+            f"{graphs.describe(index)} has an edge that runs only one way; count with "
+            "directed=True (--directed), or make the graph undirected, as A + A.T does"
+        )
+    return SparseStacks(
+        {"M": graphs["M"].holding(edges)}, graphs.ranks, graphs.single
+    ), leading_shape
+
+
+def _exact_values(
+    terms: Sequence[Observable], graphs: SparseStacks, workers: int | None
+) -> dict[Part, np.ndarray]:
+    """Homomorphism counts as integers.
+
+    No term is negative, so floats are exact under 2**53. Past that, a second run modulo 2**64 gives
+    the low bits, and the float, whose relative error is under nodes / 2**49, the high ones.
+    """
+    values = connected_values(terms, graphs, workers)
+    large = [part for part in values if values[part].max() >= 2**53]
+    for part in large:
+        if values[part].max() * graphs.sizes.max() >= 2.0**111:
+            raise LimitError(
+                f"a sum behind these counts is {values[part].max():.1e}, too large to be exact; "
+                "choose patterns with fewer vertices"
+            )
+    exact = {part: values[part].astype(np.int64) for part in values if part not in large}
+    again = [Observable.from_parts((part,)) for part in large]
+    for part, low in connected_values(again, graphs, workers, np.uint64).items() if large else ():
+        high = np.rint((values[part] - low) / 2.0**64).astype(np.int64)
+        exact[part] = high.astype(object) * 2**64 + low.astype(object)
+    return exact
+
+
+def _combined(
+    polynomial: Polynomial, values: Mapping[Part, np.ndarray], graphs: SparseStacks
+) -> np.ndarray:
+    """A polynomial's value, in int64 where nothing on the way can pass it."""
+    denominator = lcm(*(Fraction(c).denominator for c in polynomial.values()))
+    whole = {term: int(c * denominator) for term, c in polynomial.items()}
+    largest = {part: int(values[part].max()) + 1 for term in whole for part in term.parts}
+    bound = sum(abs(c) * prod(largest[part] for part in term.parts) for term, c in whole.items())
+    dtype = np.int64 if bound < 2**63 else object
+    typed = {part: values[part].astype(dtype, copy=False) for part in largest}
+    return sum(c * multiplied(term, typed, graphs) for term, c in whole.items()) // denominator
