@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import contextmanager
+from unittest import mock
 
 import networkx as nx
 import numpy as np
@@ -12,11 +13,16 @@ from scipy import sparse
 
 import graphinv as gi
 from graphinv._support.progress import shown_by
-from graphinv.contraction.sparse import batches, runner
+from graphinv.contraction.sparse import batches, planner, runner
 from graphinv.graphs import FREE, array_name, is_vector, vector_colour
 from graphinv.subgraphs import subgraph_counts
 
 TRIANGLE, SQUARE, K4 = "ij,jk,ki", "ij,jk,kl,li", "ij,ik,il,jk,jl,kl"
+
+
+def always_sparse():
+    batches._schedule.cache_clear()
+    return mock.patch.object(batches, "_WORTH_COMPARING", np.inf)
 
 
 def einsum(observable, arrays):
@@ -56,8 +62,8 @@ def observables(draw, free):
 
 
 @settings(max_examples=100)
-@given(st.data(), st.integers(0, 99), st.tuples(*[st.booleans()] * 3), st.booleans())
-def test_sparse_equals_dense(data, seed, structure, free):
+@given(st.data(), st.integers(0, 99), st.tuples(*[st.booleans()] * 3), st.booleans(), st.booleans())
+def test_sparse_equals_dense(data, seed, structure, free, searched):
     chosen = data.draw(st.lists(observables(free), min_size=1, max_size=3))
     arrays = {
         "M": random_matrix(seed, 14, *structure),
@@ -65,7 +71,12 @@ def test_sparse_equals_dense(data, seed, structure, free):
         "v": np.arange(14) % 4 - 1,
     }
     mixed = arrays | {"M": sparse.coo_array(arrays["M"])}
-    assert gi.evaluate(chosen, mixed).tolist() == [einsum(o, arrays).tolist() for o in chosen]
+    with (
+        always_sparse(),
+        mock.patch.object(planner, "_LEAST_SEARCHED_WORK", 1 if searched else 1e99),
+    ):
+        found = gi.evaluate(chosen, mixed)
+    assert found.tolist() == [einsum(o, arrays).tolist() for o in chosen]
 
 
 @pytest.mark.parametrize("structure", [(True, True, True), (True, False, False), (False,) * 3])
@@ -73,7 +84,8 @@ def test_every_pattern_to_five_vertices_on_a_graph_with_hubs(structure):
     matrix = random_matrix(1, 70, *structure, density=0.02)
     chosen = gi.patterns(max_vertices=5)
     dense = gi.evaluate(chosen, matrix)
-    assert (gi.evaluate(chosen, sparse.csr_array(matrix)) == dense).all()
+    with always_sparse(), mock.patch.object(planner, "_LEAST_SEARCHED_WORK", 1):
+        assert (gi.evaluate(chosen, sparse.csr_array(matrix)) == dense).all()
     assert np.count_nonzero(dense) > 25
 
 

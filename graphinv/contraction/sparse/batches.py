@@ -47,8 +47,10 @@ def connected_values(
         degrees += np.diff(blocks.indptr)
         if not structures[name].symmetric:
             degrees += np.bincount(blocks.indices, minlength=len(degrees))
-    costs = _costs(degrees, sizes.max())
-    schedule = _schedule(parts, tuple(structures.items()), costs)
+    total = max(degrees.sum(), 1)
+    picture = sizes.max(), total / max(np.count_nonzero(degrees), 1), (degrees**2.0).sum() / total
+    costs = Costs(*map(_rounded, picture))
+    schedule = _schedule(parts, tuple(structures.items()), costs, _rounded(total))
     free = [free_vertex(part) is not None for part in parts]
     values = {
         p: np.zeros(starts[-1] if f else graphs.n, dtype) for p, f in zip(parts, free, strict=True)
@@ -142,18 +144,19 @@ def _fill_densely(
             values[observable.parts[0]][places] = column.ravel()
 
 
-def _costs(degrees: np.ndarray, nodes: int) -> Costs:
-    """In powers of two, so that graphs that are much alike share a plan."""
-    entries = max(degrees.sum(), 1)
-    picture = nodes, entries / max(np.count_nonzero(degrees), 1), (degrees**2.0).sum() / entries
-    return Costs(*(2 ** np.log2(np.maximum(picture, 1)).round()).tolist())
+def _rounded(size: float) -> float:
+    """To a power of two, so that graphs that are much alike share a plan."""
+    return 2.0 ** round(np.log2(max(size, 1)))
 
 
 @lru_cache(maxsize=32)
 def _schedule(
-    parts: tuple[Part, ...], structures: tuple[tuple[str, Structure], ...], costs: Costs
+    parts: tuple[Part, ...],
+    structures: tuple[tuple[str, Structure], ...],
+    costs: Costs,
+    entries: float,
 ) -> Schedule:
-    planner, results = Planner(dict(structures), costs), []
+    planner, results = Planner(dict(structures), costs, entries), []
     with track("Planning", len(parts)) as advance:
         for part in parts:
             results.append(planner.plan(part))

@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import islice
+from math import log
 from typing import Any
 
 from graphinv.contraction.planning.builder import StepBuilder
@@ -19,11 +20,12 @@ from graphinv.contraction.sparse.steps import Costs, Op, Over, Plus, Sparse, bou
 from graphinv.ensemble.sparse import Structure
 from graphinv.errors import LimitError
 from graphinv.graphs import FREE, array_name, free_vertex
-from graphinv.graphs.canonical import Part, canonical_parts, split_components
+from graphinv.graphs.canonical import Part, canonical_parts, split_components, vertex_count
 
 _SEARCHED_VERTICES = 6
 _ORDERED_VERTICES = 12
 _MOST_CASES = 64
+_LEAST_SEARCHED_WORK = 300_000
 _LEAST_ORDERED_DEGREE = 4
 
 Network = Sequence[tuple[int, int, Any]]
@@ -60,10 +62,11 @@ def _form(network: Network, marked: int | None = None) -> Hashable:
 class Planner(StepBuilder):
     """Plans connected graphs, one after another, for inputs of a known structure."""
 
-    def __init__(self, structures: Mapping[str, Structure], costs: Costs) -> None:
+    def __init__(self, structures: Mapping[str, Structure], costs: Costs, entries: float) -> None:
         # Padding has made every array square, so there is one axis.
         super().__init__(dict.fromkeys(structures, (0, 0)))
         self.structures, self.costs, self.unit = structures, costs, self.ones[0]
+        self.entries, self._searching = entries, True
         self._totals: dict[Hashable, Step] = {}
         self._shared: set[Step] = set()
 
@@ -79,6 +82,9 @@ class Planner(StepBuilder):
                 network += [(i, j, view)] if i == j else [(i, j, view), (j, i, view.T)]
         if (closed := self._merged(network, ())) is None:
             return None
+        # On a small input the search would take longer than the sum.
+        walks = log(self.entries) + (vertex_count(part) - 2) * log(self.costs.neighbour)
+        self._searching = walks > log(_LEAST_SEARCHED_WORK)
         core = self._without_branches(closed, free)
         result = self._total(core, ()) if free is None else self._weight(_at(core, free))
         self._shared.update(step for step in operands_first([result]) if step.levels <= 1)
@@ -184,17 +190,22 @@ class Planner(StepBuilder):
         return self._intern(Dot, (), product, self.unit) if summed else product
 
     def _cheapest(self, ways: Iterable[Step], lengths: Lengths) -> Step:
-        return min(ways, key=lambda way: self.costs.work([way], lengths, self._shared))
+        first, *others = distinct = dict.fromkeys(ways)
+        if not others:
+            return first
+        return min(distinct, key=lambda way: self.costs.work([way], lengths, self._shared))
 
     def _total(self, network: Network, lengths: Lengths) -> Step:
         """The sum over every vertex."""
         around = _neighbours(network)
         if len(around) == 1:
             return self._weight([factor for _, _, factor in network], summed=True)
-        key = (_form(network) if len(around) <= _ORDERED_VERTICES else tuple(network)), lengths
+        compared = self._searching and len(around) <= _ORDERED_VERTICES
+        key = (_form(network) if compared else tuple(network)), lengths
         if key not in self._totals:
             if sum(map(len, around.values())) == 2 * len(around) - 2:
-                trees = [self._without_leaves(network, lengths, root) for root in around]
+                roots = list(around) if compared else [None]
+                trees = [self._without_leaves(network, lengths, root) for root in roots]
                 ways = [self._total(tree, lengths) for tree in trees]
             else:
                 core = self._without_leaves(network, lengths, None)
@@ -202,7 +213,7 @@ class Planner(StepBuilder):
             self._totals[key] = self._cheapest(ways, lengths)
         return self._totals[key]
 
-    def _groups(self, network: Network, lengths: Lengths) -> Iterator[list[tuple[int, ...]]]:
+    def _groups(self, network: Network, lengths: Lengths) -> Iterable[list[tuple[int, ...]]]:
         """The groups of vertices worth trying for a loop, each as the ways in which it can tie."""
         around = _neighbours(network)
         # An inner loop needs a sparse weight to run through.
@@ -211,10 +222,12 @@ class Planner(StepBuilder):
             for vertex in sorted(around, key=lambda vertex: -len(around[vertex]))
             if not lengths or any(getattr(factor, "levels", 0) for factor in _at(network, vertex))
         ]
+        if not self._searching or len(around) > _ORDERED_VERTICES:
+            return [[(reached[0],)]]
         ordering = self.costs.neighbour > _LEAST_ORDERED_DEGREE
         orbits = defaultdict(list)
-        for vertex in reached if len(around) <= _ORDERED_VERTICES else reached[:1]:
-            orbits[len(around) <= _ORDERED_VERTICES and _form(network, vertex)].append(vertex)
+        for vertex in reached:
+            orbits[_form(network, vertex)].append(vertex)
         groups = [g for orbit in orbits.values() for g in ([orbit] * ordering + [orbit[:1]])]
         groups += [reached] * ordering
         ties = (list(islice(self._ties(network, group), _MOST_CASES + 1)) for group in groups)
