@@ -92,7 +92,7 @@ def _adjacency(matrices: Any, directed: bool) -> tuple[SparseStacks, tuple[int, 
         stacks = as_stacks(matrices, ["M"], observables=[Observable("ij")])
         listed = [coo_array(matrix) for _, (chunk,) in stacks.chunks() for matrix in chunk]
         graphs = as_sparse_stacks(SparseEnsemble(listed, stacks.labels))
-        leading_shape = () if stacks.single else stacks.leading_shape
+        leading_shape = stacks.result_shape
     if (oblong := np.ptp(graphs["M"].shapes, axis=1) > 0).any():
         raise InputError(
             f"{graphs.describe(int(oblong.argmax()))} is not square; expected an adjacency matrix, "

@@ -12,11 +12,14 @@ from numpy.typing import ArrayLike
 
 from graphinv._support.messages import listing
 from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.nodes import common_order
 from graphinv.ensemble.sources import LazyStack
 from graphinv.errors import InputError, LimitError
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+Names = Sequence[Hashable]
 
 MAX_DENSE_ENTRIES = 10**8
 _EXPECTED = "expected a sparse matrix, a NetworkX graph, or a list of those or of real matrices"
@@ -55,22 +58,22 @@ class SparseEnsemble:
         matrices: Any,
         labels: Iterable[object] | None = None,
         *,
-        nodes: Sequence[Sequence[Hashable] | None] | None = None,
+        nodes: Sequence[Names | None] | None = None,
         classes: ArrayLike | None = None,
         node_labels: ArrayLike | None = None,
         vectors: Mapping[str, ArrayLike] | None = None,
         sizes: ArrayLike | None = None,
     ) -> None:
         parts = [matrices] if is_graph(matrices) or sizes is not None else list(matrices)
+        parts, own_nodes = _opened(parts)
         self.blocks, self.shapes = _packed(parts)
         if sizes is not None:
             self.shapes = _block_shapes(self.blocks, np.asarray(sizes, np.int64))
-        elif nodes is None and any(map(_is_networkx, parts)):
-            nodes = [list(part) if _is_networkx(part) else None for part in parts]
         self.starts = _starts(self.shapes)
         self._order = Ensemble(np.broadcast_to(0, (len(self), 1, 1)), labels)
         self.labels = self._order.labels
-        self.nodes = None if nodes is None else list(nodes)
+        nodes = own_nodes if nodes is None else list(nodes)
+        self.nodes = nodes if any(names is not None for names in nodes) else None
         _along(self.nodes and range(len(self.nodes)), len(self), "lists of nodes", "matrices")
         for names, (rows, _) in zip(self.nodes or (), self.shapes.tolist(), strict=False):
             if names is not None and len(names) != rows:
@@ -147,6 +150,24 @@ class SparseEnsemble:
         other.starts = _starts(other.shapes)
         return other
 
+    def moved(self, places: Sequence[np.ndarray], shapes: np.ndarray) -> SparseEnsemble:
+        """The ensemble with the rows and the columns of `blocks` sent to these places."""
+        entries = self.blocks.tocoo()
+        coordinates = places[0][entries.row], places[1][entries.col]
+        blocks = type(self.blocks)((entries.data, coordinates), tuple(shapes.sum(axis=0)))
+        return self.holding(blocks, shapes)
+
+    def ordered(self, wanted: Sequence[Names | None], sides: tuple[str, str]) -> SparseEnsemble:
+        """The entries with each graph's named nodes in the wanted order."""
+        places = [np.arange(length) for length in self.blocks.shape]
+        for graph, pair in enumerate(zip(wanted, self.nodes or (), strict=False)):
+            texts = [None if names is None else list(map(str, names)) for names in pair]
+            for found in common_order(dict(zip(sides, texts, strict=True)))[1].values():
+                for side in range(1 + (self.shapes[graph, 1] == len(found))):
+                    start = self.starts[graph, side]
+                    places[side][start + found] = start + np.arange(len(found))
+        return self.moved(places, self.shapes)
+
     def with_node_types(self, names: Sequence[str] | None = None) -> SparseEnsemble:
         """These graphs with a vector for each node label, which is 1 at the nodes that have it.
 
@@ -177,7 +198,13 @@ class SparseEnsemble:
                 f"this needs every entry of a {rows:,} x {columns:,} sparse matrix, zeros too, and "
                 f"the limit is {MAX_DENSE_ENTRIES:,}; graphinv.evaluate keeps it sparse"
             )
-        return Ensemble(_Dense(self), self.labels)
+        names = {None if n is None else frozenset(n) for n in self.nodes or [None]}
+        if not self.nodes or None in names or len(names) > 1 or rows != columns:
+            return Ensemble(_Dense(self), self.labels)
+        # Graphs on the same named nodes may list them in different orders.
+        first = self.nodes[0]
+        aligned = self.ordered([first] * len(self), ("the first graph's nodes", "another's"))
+        return Ensemble(_Dense(aligned), self.labels, nodes=(first, first))
 
 
 class _Dense(LazyStack):
@@ -241,12 +268,14 @@ def is_graph(value: object) -> bool:
 
 def is_sparse(matrices: Any) -> bool:
     """Whether this is input for a `SparseEnsemble`, or a mapping that holds some."""
+    if type(matrices) is np.ndarray and not matrices.dtype.hasobject:
+        return False
     if isinstance(matrices, SparseEnsemble) or is_graph(matrices):
         return True
     if isinstance(matrices, Mapping):
         return any(map(is_sparse, matrices.values()))
     # scikit-learn and pandas hold a list as an array of objects.
-    boxed = getattr(matrices, "dtype", None) == np.dtype(object) and np.ndim(matrices) == 1
+    boxed = getattr(getattr(matrices, "dtype", None), "kind", "") == "O" and matrices.ndim == 1
     if not (boxed or isinstance(matrices, list | tuple)):
         return False
     if any(is_graph(part) or isinstance(part, Mapping) for part in matrices):
@@ -256,6 +285,20 @@ def is_sparse(matrices: Any) -> bool:
     except ValueError:
         return False
     return len(shapes) > 1 and all(len(shape) == 2 for shape in shapes)
+
+
+def _opened(matrices: list[Any]) -> tuple[list[Any], list[Names | None]]:
+    """The matrices with DataFrames as arrays, and the names of each one's nodes."""
+    names: list[Names | None] = [list(m) if _is_networkx(m) else None for m in matrices]
+    for place in [place for place, matrix in enumerate(matrices) if hasattr(matrix, "columns")]:
+        table = Ensemble(matrices[place])
+        matrices[place], (names[place], columns) = table[0], table.nodes
+        if names[place] != columns and table.shape[1] == table.shape[2]:
+            raise InputError(
+                f"the rows and columns of matrix {place} have different names; "
+                "to pair them by position, give its .to_numpy()"
+            )
+    return matrices, names
 
 
 def _entries(matrix: Any) -> tuple[tuple[int, ...], np.ndarray, np.ndarray, np.ndarray]:

@@ -10,7 +10,11 @@ from typing import Any
 import numpy as np
 
 from graphinv._support.messages import listing
+from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.nodes import order
 from graphinv.ensemble.sparse import SparseEnsemble, as_sparse, is_graph, spans
+from graphinv.ensemble.stacks import as_stacks
+from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.graphs import Usage
 
@@ -70,7 +74,7 @@ class SparseStacks(Mapping[str, SparseEnsemble]):
         for name, array in self.items():
             if not np.array_equal(array.shapes, shapes):
                 places = [spans(self.starts[:-1], lengths) for lengths in array.shapes.T]
-                arrays[name] = _moved(array, places, shapes)
+                arrays[name] = array.moved(places, shapes)
         return replace(self, arrays=arrays)
 
 
@@ -90,7 +94,7 @@ def as_sparse_stacks(matrices: Any, usage: Usage | None = None) -> SparseStacks:
         arrays, ranks = {}, {}
         for name, value in given.items():
             try:
-                arrays[name], ranks[name] = _read(value, single)
+                arrays[name], ranks[name] = _read(value, single, usage and usage.ranks.get(name))
             except InputError as error:
                 raise InputError(f"{name}: {error}" if len(given) > 1 else error) from None
         for owner in list(arrays.values()):
@@ -124,16 +128,22 @@ def _by_name(matrices: Any) -> Mapping[str, Any]:
     return {n: [s[n] for s in samples] for n in samples[0]} if any(names) else {"M": samples}
 
 
-def _read(value: Any, single: bool) -> tuple[SparseEnsemble, int]:
+def _read(value: Any, single: bool, rank: int | None) -> tuple[SparseEnsemble, int]:
     """An array for each graph, and their rank."""
     if isinstance(value, SparseEnsemble) or is_graph(value):
         return as_sparse(value), 2
+    if isinstance(value, Ensemble | Vectors):
+        dense = as_stacks(value, observables=Usage({"M": rank} if rank else {}, {}, ()))
+        stack, nodes = np.asarray(dense.sources[0][:]), [dense.nodes[0][0]] * dense.n
+        if stack.ndim == 3:
+            return SparseEnsemble(stack, dense.labels, nodes=nodes), 2
+        return _diagonal(stack.ravel(), np.full(dense.n, stack.shape[1]), nodes, dense.labels), 1
     try:
         alone = single or isinstance(value, Mapping) or np.isscalar(next(iter(value), 0))
         parts = [value] if alone else list(value)
         named = [isinstance(part, Mapping) and not is_graph(part) for part in parts]
         if is_graph(parts[0]) or (not named[0] and np.ndim(parts[0]) != 1):
-            return SparseEnsemble(parts, getattr(value, "labels", None)), 2
+            return SparseEnsemble(parts), 2
         nodes = [list(part.keys()) if hasattr(part, "keys") else None for part in parts]
         vectors = [list(p.values()) if n else p for p, n in zip(parts, named, strict=True)]
         return _diagonal(np.concatenate(vectors), np.array(list(map(len, vectors))), nodes), 1
@@ -145,41 +155,25 @@ def _read(value: Any, single: bool) -> tuple[SparseEnsemble, int]:
         ) from None
 
 
-def _diagonal(values: np.ndarray, sizes: np.ndarray, nodes: Any) -> SparseEnsemble:
+def _diagonal(
+    values: np.ndarray, sizes: np.ndarray, nodes: Any, labels: list[str] | None = None
+) -> SparseEnsemble:
     from scipy.sparse import coo_array
 
     if values.ndim != 1 or values.dtype.kind not in "fiub":
         raise InputError(f"got {values.ndim}-D {values.dtype}; expected a real number at each node")
     places = np.arange(len(values))
     matrix = coo_array((values.astype(float), (places, places)), (len(values),) * 2)
-    return SparseEnsemble(matrix, sizes=sizes, nodes=nodes if any(nodes or ()) else None)
-
-
-def _moved(array: SparseEnsemble, places: list[np.ndarray], shapes: np.ndarray) -> SparseEnsemble:
-    """The ensemble with its rows and columns sent to these places."""
-    entries = array.blocks.tocoo()
-    coordinates = places[0][entries.row], places[1][entries.col]
-    blocks = type(array.blocks)((entries.data, coordinates), tuple(shapes.sum(axis=0)))
-    return array.holding(blocks, shapes)
-
-
-def _places(names: Sequence[Any], among: Sequence[Any], what: str, sides: str) -> list[int]:
-    index = {str(name): place for place, name in enumerate(among)}
-    texts = list(map(str, names))
-    if (odd := sorted(index.keys() ^ texts)) or not len(index) == len(texts) == len(among):
-        fault = f"only one has {listing(odd)}" if odd else "a name comes twice"
-        raise InputError(f"the {what} of {sides} do not match: {fault}")
-    return [index[text] for text in texts]
+    return SparseEnsemble(matrix, labels, sizes=sizes, nodes=nodes)
 
 
 def _aligned(arrays: dict[str, SparseEnsemble], ranks: dict[str, int]) -> dict[str, SparseEnsemble]:
     names = sorted(arrays, key=lambda name: -ranks[name])
     first = next((name for name in names if arrays[name].labels), names[0])
     for name in names:
-        ours, theirs = arrays[name].labels, arrays[first].labels
-        if ours and theirs and ours != theirs:
-            order = _places(theirs, ours, "labels", f"{first} and {name}")
-            arrays[name] = arrays[name].take(np.array(order))
+        if (ours := arrays[name].labels) and (theirs := arrays[first].labels):
+            sides = f"the labels of {name}", f"those of {first}"
+            arrays[name] = arrays[name].take(order(ours, theirs, sides))
         if len(arrays[name]) != len(arrays[first]):
             raise InputError(
                 f"{first} has {len(arrays[first]):,} graphs and {name} has {len(arrays[name]):,}; "
@@ -187,16 +181,8 @@ def _aligned(arrays: dict[str, SparseEnsemble], ranks: dict[str, int]) -> dict[s
             )
     first, *others = [name for name in names if arrays[name].nodes] or [first]
     for name in others:
-        array, wanted = arrays[name], arrays[first].nodes
-        if array.nodes != wanted:
-            places = [np.arange(length) for length in array.blocks.shape]
-            for graph, pair in enumerate(zip(array.nodes or (), wanted or (), strict=True)):
-                if pair[0] is not None and pair[1] is not None:
-                    order = _places(pair[0], pair[1], "nodes", f"{first} and {name}")
-                    for axis, start in zip(places, array.starts[graph], strict=True):
-                        axis[start : start + len(order)] = np.add(order, start)
-            arrays[name] = _moved(array, places, array.shapes)
-            arrays[name].nodes = wanted
+        sides = f"the nodes of {first}", f"those of {name}"
+        arrays[name] = arrays[name].ordered(arrays[first].nodes or (), sides)
     return arrays
 
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from graphinv import InputError, LimitError
+from graphinv import Ensemble, InputError, LimitError
 from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.ensemble.sparse_stacks import as_sparse_stacks
 
@@ -81,7 +81,24 @@ def test_named_nodes_and_labels_are_matched_by_name():
     stacks = as_sparse_stacks({"v": {"c": 3, "a": 1, "b": 2}, "M": first, "N": second})
     assert stacks["N"][0].toarray().tolist() == [[0, 1, 0], [0, 0, 0], [1, 0, 0]]
     assert stacks["v"][0].diagonal().tolist() == [1, 2, 3]
-    with pytest.raises(InputError, match="only one has 'c', 'd'"):
+    with pytest.raises(InputError, match="only those of v have 'd'; only the nodes of M have 'c'"):
         as_sparse_stacks({"M": first, "v": {"a": 1, "b": 2, "d": 3}})
     pair = {"M": SparseEnsemble([A, A.T], ["x", "y"]), "N": SparseEnsemble([A.T, A], ["y", "x"])}
     assert as_sparse_stacks(pair)["N"].shapes.tolist() == [[2, 3], [3, 2]]
+
+
+def test_tables_and_ensembles_bring_their_names():
+    graph = nx.DiGraph([("a", "b"), ("b", "c")])
+    table = nx.to_pandas_adjacency(graph).loc[["c", "a", "b"], ["b", "c", "a"]]
+    vector = Ensemble([[3, 1, 2]], nodes=[["c", "a", "b"]], rank=1)
+    stacks = as_sparse_stacks({"M": graph, "N": table, "v": vector})
+    assert (stacks["N"].blocks != stacks["M"].blocks).nnz == 0
+    assert stacks["v"].blocks.diagonal().tolist() == [1, 2, 3]
+    with pytest.raises(InputError, match="different names"):
+        SparseEnsemble([graph, table.set_axis(["x", "y", "z"])])
+
+
+def test_graphs_on_the_same_nodes_are_stacked_in_one_order():
+    dense = SparseEnsemble([nx.DiGraph(["ab", "bc"]), nx.DiGraph(["bc", "ab"])]).densified()
+    assert dense.nodes[0] == ["a", "b", "c"]
+    assert (dense[0] == dense[1]).all()

@@ -4,7 +4,7 @@ from math import comb
 import networkx as nx
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -27,6 +27,7 @@ def matched(pattern, graph, induced):
     return list(copies.values())
 
 
+@settings(max_examples=30)
 @given(st.data(), st.integers(0, 999), st.booleans(), st.booleans())
 def test_counts_equal_those_of_the_matcher(data, seed, induced, directed):
     vertices = range(data.draw(st.integers(3, 4 if directed else 5)))

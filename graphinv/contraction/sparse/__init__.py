@@ -5,7 +5,6 @@ for the compiled `kernels`. `batches` shares out an ensemble, and `runner` runs 
 """
 
 from collections.abc import Sequence
-from typing import Any as Matrices
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from graphinv.contraction.limits import overflow
 from graphinv.contraction.planning.contraction import Contraction
 from graphinv.ensemble.sparse import is_graph, is_sparse
 from graphinv.ensemble.sparse_stacks import as_sparse_stacks
+from graphinv.ensemble.stacks import Matrices
 from graphinv.graphs import Spaces, SpacesLike
 
 
