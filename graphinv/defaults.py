@@ -1,46 +1,53 @@
 """The observables to use when none are chosen."""
 
 from itertools import combinations_with_replacement, product
-from typing import Any
 
 import numpy as np
 
 from graphinv.contraction.plan import evaluate
 from graphinv.ensemble.sparse import Structure, is_sparse
 from graphinv.ensemble.sparse_stacks import SparseStacks, as_sparse_stacks
-from graphinv.ensemble.stacks import as_stacks
+from graphinv.ensemble.stacks import Matrices, as_stacks
 from graphinv.errors import InputError
 from graphinv.graphs import Observable, Spaces, SpacesLike, observable_set, observables
 from graphinv.graphs.patterns import patterns
-from graphinv.graphs.spaces import RECTANGLE, how_to_declare
+from graphinv.graphs.spaces import DEFAULT_SPACE, RECTANGLE, how_to_declare
 
 _MOST_PAIRED_VECTORS = 12
 _FIRST_LOOK = 200
 
 
-def default_observables(matrices: Any, spaces: SpacesLike | None = None) -> list[Observable]:
+def spaces_of(matrices: Matrices, spaces: SpacesLike | None = None) -> Spaces:
+    """The declared spaces, or those that the arrays have. A graph's vectors are on its nodes."""
+    if not is_sparse(matrices):
+        return as_stacks(matrices, spaces=spaces).spaces
+    if spaces is not None:
+        return Spaces(spaces)
+    graphs = as_sparse_stacks(matrices)
+    sides = [lengths for array in graphs.values() for lengths in array.shapes.T]
+    square = all((lengths == sides[0]).all() for lengths in sides)
+    if not square and len(graphs) > 1:
+        shapes = {n: tuple(graphs[n].shapes[0, :rank]) for n, rank in graphs.ranks.items()}
+        raise InputError(f"these arrays are not all square; {how_to_declare(shapes)}")
+    axes = (DEFAULT_SPACE,) * 2 if square else RECTANGLE
+    return Spaces({name: axes[:rank] for name, rank in graphs.ranks.items()})
+
+
+def default_observables(matrices: Matrices, spaces: SpacesLike | None = None) -> list[Observable]:
     """Observables that suit the matrices.
 
     Square matrices M get pimo28. One other array gets the connected graphs to degree 4, and several
     arrays every graph to degree 2. Graphs get trees and cycles, less any that is zero on them all.
     """
     if not is_sparse(matrices):
-        return _for_spaces(as_stacks(matrices, spaces=spaces).spaces)
+        return _for_spaces(spaces_of(matrices, spaces))
     graphs = as_sparse_stacks(matrices)
-    name, *others = sorted(graphs, key=lambda name: -graphs.ranks[name])
-    square = all(
-        (array.shapes == graphs.sizes[:, None])[array.shapes > 0].all() for array in graphs.values()
-    )
-    if spaces is not None:
-        chosen = _for_spaces(Spaces(spaces))
-    elif square and all(graphs.ranks[other] == 1 for other in others):
+    known = spaces_of(graphs, spaces)
+    name, *others = sorted(known, key=lambda name: -len(known[name]))
+    if name in graphs and len(known.spaces) == 1 and all(len(known[n]) == 1 for n in others):
         chosen = _for_graphs(name, others, Structure.of(graphs[name].blocks))
-    elif square or not others:
-        sides = ("", "") if square else RECTANGLE
-        chosen = _for_spaces(Spaces({n: sides[:rank] for n, rank in graphs.ranks.items()}))
     else:
-        shapes = {n: tuple(graphs[n].shapes[0, :rank]) for n, rank in graphs.ranks.items()}
-        raise InputError(f"these arrays have no default observables; {how_to_declare(shapes)}")
+        chosen = _for_spaces(known)
     return chosen if graphs.n == 1 else _not_vanishing(chosen, graphs)
 
 

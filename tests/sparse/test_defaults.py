@@ -42,8 +42,7 @@ def test_defaults_see_directions_weights_loops_and_vectors():
 def test_wick_reads_sparse_matrices_of_one_size_and_explains_the_rest():
     stack = np.random.default_rng(0).normal(size=(20, 5, 5)).clip(0)
     listed = [sparse.csr_array(matrix) for matrix in stack]
-    expected = wick.fit(stack).expectation("ij,jk,ki")
-    assert wick.fit(listed).expectation("ij,jk,ki") == pytest.approx(expected)
+    assert wick.fit(listed).expect("ij,jk,ki") == pytest.approx(wick.fit(stack).expect("ij,jk,ki"))
     for function in (wick.fit, wick.gaussianity):
         with pytest.raises(gi.InputError, match=r"different sizes .* no one model"):
             function(RINGS)

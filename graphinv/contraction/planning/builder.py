@@ -106,17 +106,17 @@ class StepBuilder:
 
 
 class PricingBuilder(StepBuilder):
-    """The planner tries many matrix products, and keeps the ones on each graph's best route."""
+    """The planner tries many products, and keeps the ones on each graph's best route."""
 
     def __init__(self, axes: Mapping[str, tuple[int, ...]], costs: Costs) -> None:
         super().__init__(axes)
         self.costs = costs
         self._kept: set[Step] = set()
         self._kept_products: dict[Chain, View] = {}
-        self.tried: set[Chain] = set()
-        """The matrix products made since the planner last cleared this, both ways round."""
-        self.demand: Counter[Chain] = Counter()
-        """How many graphs still to be planned could use each matrix product."""
+        self.tried: set[Chain | Step] = set()
+        """The products made since the planner last cleared this, those of matrices both ways."""
+        self.demand: Counter[Chain | Step] = Counter()
+        """How many graphs still to be planned could use each product."""
 
     def new_steps(self, results: Iterable[Step]) -> set[Step]:
         """The steps behind `results` that no kept result needs."""
@@ -133,7 +133,7 @@ class PricingBuilder(StepBuilder):
         """The arithmetic that keeping `results` would add, less what other graphs may share."""
         work = 0.0
         for step in self.new_steps(results):
-            sharers = self.demand[step.chain] if isinstance(step, MatMul) else 1
+            sharers = self.demand[step.chain if isinstance(step, MatMul) else step]
             work += self.costs.of(step) // max(sharers, 1)
         return work
 
@@ -144,6 +144,10 @@ class PricingBuilder(StepBuilder):
             if isinstance(step, MatMul):
                 self._kept_products[_reversed_chain(step.chain)] = View(step).T
                 self._kept_products[step.chain] = View(step)
+
+    def matvec(self, view: View, weights: Sequence[Step]) -> Step:
+        self.tried.add(product := super().matvec(view, weights))
+        return product
 
     def matmul(self, left: View, weights: Sequence[Step], right: View) -> View:
         weight = self.vector_product(weights, left.axes[1])

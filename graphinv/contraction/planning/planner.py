@@ -32,11 +32,11 @@ def plan_steps(
     builder = PricingBuilder(axes, costs)
     parts = in_order({part for observable in observables for part in observable.parts})
     values: dict[Part, Step] = {}
-    wishes: dict[Part, set[Chain]] = {}
+    wishes: dict[Part, set[Chain | Step]] = {}
     with track("Planning", 2 * len(parts)) as advance:
-        # A first round learns which matrix products each graph could use.
+        # A first round learns which products each graph could use.
         for part in parts:
-            if len(parts) > 1 and len(part) >= vertex_count(part):
+            if len(parts) > 1:
                 _contract(_Network.from_part(builder, part), level=0)
             wishes[part], builder.tried = builder.tried, set()
             builder.demand.update(wishes[part])
