@@ -197,13 +197,13 @@ def test_hopeless_work_is_refused():
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a POSIX timer")
 @pytest.mark.parametrize("workers", [1, 2])
-def test_hours_of_work_stop_on_an_interrupt(workers):
-    graph = sparse.block_diag([np.ones((260, 260)), sparse.eye_array(20_000)])
+def test_long_work_stops_on_an_interrupt(workers):
+    graph = sparse.block_diag([np.ones((140, 140)), sparse.eye_array(20_000)])
     K5 = gi.Observable.from_networkx(nx.complete_graph(5))
     gi.evaluate(K5, sparse.eye_array(3))
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
-        signal.setitimer(signal.ITIMER_REAL, 0.3)
+        signal.setitimer(signal.ITIMER_REAL, 0.3, 5)  # A garbage collector may swallow the first.
         with pytest.raises(KeyboardInterrupt):
             gi.evaluate(f"{K5},ij,ij,jk", graph * np.arange(graph.shape[0]), workers)
     finally:
