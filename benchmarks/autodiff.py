@@ -30,7 +30,7 @@ def einsum_values(einsum: Callable[..., Any], observables: Sequence[gi.Observabl
     return columns
 
 
-def _torch_einsum(text: str, *operands: Any) -> Any:
+def torch_einsum(text: str, *operands: Any) -> Any:
     """`torch.einsum` in the best order, found beforehand. Left to itself it is much slower."""
     shapes = tuple(tuple(operand.shape) for operand in operands)
     return _expression(text, shapes)(*operands, backend="torch")
@@ -57,7 +57,7 @@ def _torch_row(
         return values, torch.autograd.grad(values, stack, weights)[0]
 
     ours = partial(both_passes, gi.Plan(observables))
-    columns = einsum_values(_torch_einsum, observables)
+    columns = einsum_values(torch_einsum, observables)
     peer = partial(both_passes, lambda stack: torch.stack(columns(stack), 1))
     torch.testing.assert_close(ours(), peer(), rtol=1e-7, atol=1e-6)
     work = f"PyTorch, forward and backward, {title}, n = {n}, D = {D}"

@@ -22,4 +22,5 @@ def handle_for(function: Callable[..., DeviceArray]) -> str:
 
 def is_compiling() -> bool:
     """Whether this code is being read by the tracer, and not run."""
-    return "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+    torch = sys.modules.get("torch")
+    return torch is not None and torch.compiler.is_dynamo_compiling()

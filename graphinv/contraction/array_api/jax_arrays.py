@@ -14,9 +14,8 @@ from graphinv.contraction.planning.steps import Sizes
 def library_for(arrays: Sequence[jax.Array]) -> Library:
     """How to compute with these arrays."""
     narrow = all(jnp.issubdtype(a.dtype, jnp.floating) and a.dtype.itemsize <= 4 for a in arrays)
-    accelerated = jax.default_backend() != "cpu"
     dtype = jnp.result_type(jnp.float32 if narrow else float)
-    return _Jax(jnp, dtype, accelerated=accelerated, stepwise=accelerated)
+    return _Jax(jnp, dtype, accelerated=jax.default_backend() != "cpu")
 
 
 class _Jax(Library):
