@@ -2,6 +2,7 @@ from .contraction.plan import Plan as Plan
 from .contraction.plan import evaluate as evaluate
 from .drawing import draw as draw
 from .ensemble.ensemble import Ensemble as Ensemble
+from .ensemble.sparse import SparseEnsemble as SparseEnsemble
 from .ensemble.vectors import Vectors as Vectors
 from .errors import InputError as InputError
 from .errors import LimitError as LimitError
@@ -22,5 +23,6 @@ from .io import load_pairs as load_pairs
 from .io import load_vectors as load_vectors
 from .io import save as save
 from .io import save_vectors as save_vectors
+from .subgraphs import subgraph_counts as subgraph_counts
 
 __version__: str

@@ -2,13 +2,15 @@
 
 from graphinv.cli.app import App
 from graphinv.cli.data import Data, Matrices, Reading, Seed, Workers, matrix_names
-from graphinv.cli.display import note, text_table
+from graphinv.cli.display import note
 from graphinv.cli.output import Output, require_writable
-from graphinv.cli.selection import Degrees, Selection
+from graphinv.cli.selection import DeclaredSpaces, Degrees, Selection
+from graphinv.io.render import text_table
 
 __all__ = [
     "App",
     "Data",
+    "DeclaredSpaces",
     "Degrees",
     "Matrices",
     "Output",

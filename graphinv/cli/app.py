@@ -18,6 +18,7 @@ from graphinv._support.progress import log, shown_by
 from graphinv.cli.data import Reading
 from graphinv.cli.display import note, progress_bars
 from graphinv.errors import InputError
+from graphinv.io.files import is_stream
 
 USAGE_ERROR = 2
 
@@ -140,7 +141,7 @@ def _is_output_option(parameter: inspect.Parameter) -> bool:
 def _refuse_to_overwrite_input(values: dict[str, Any], option: str | None) -> None:
     """Refuse an -o that names a file of another argument, which may be a folder or a glob."""
     output = values.get(option or "")
-    if output is None or not os.path.isfile(output):
+    if output is None or not os.path.isfile(output) or is_stream(output):
         return
     from graphinv.io.ensembles import files_of
 

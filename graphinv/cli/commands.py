@@ -5,8 +5,9 @@ from graphinv.cli.analogies import analogy
 from graphinv.cli.app import App
 from graphinv.cli.draw import draw
 from graphinv.cli.embed import embed
+from graphinv.cli.evaluate import evaluate
 from graphinv.cli.geometry import neighbors, unusual
-from graphinv.cli.observables import count, enumerate_observables, evaluate
+from graphinv.cli.observables import count, enumerate_observables
 from graphinv.cli.offsets import offsets
 from graphinv.cli.relations import relations
 

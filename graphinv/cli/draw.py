@@ -1,10 +1,11 @@
 """The command ``graphinv draw``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+import graphinv as gi
 from graphinv.cli.display import note
 from graphinv.cli.output import require_writable
 from graphinv.cli.selection import Selection
@@ -28,11 +29,15 @@ def draw(
     ] = "formula",
 ) -> None:
     """Draw one observable, or a sheet of them."""
+    from graphinv.drawing.sketch import require_sheet
+
     require_writable(path)
     chosen.texts = [*(graphs or ()), *(chosen.texts or ())]
-    observables = chosen.observables()
-
-    from graphinv import drawing
-
-    drawing.draw(observables, path, columns=columns, caption=caption.lower())
+    require_sheet(chosen.count())
+    options: dict[str, Any] = {
+        "columns": columns,
+        "caption": caption.lower(),
+        "spaces": chosen.spaces,
+    }
+    gi.draw(chosen.observables(), path, **options)
     note(f"Wrote {path}")

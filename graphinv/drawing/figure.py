@@ -22,20 +22,26 @@ from graphinv.drawing.sketch import (
     INK,
     LONGEST_FORMULA,
     STROKE_WIDTH,
-    VERTEX_FILL,
     VERTEX_RADIUS,
     Sketch,
     colours,
+    fills,
     label_size,
+    require_sheet,
     sketch,
 )
-from graphinv.errors import InputError, LimitError
-from graphinv.graphs import Observable, ObservablesLike, as_observables
+from graphinv.errors import InputError
+from graphinv.graphs import (
+    Observable,
+    ObservablesLike,
+    SpacesLike,
+    as_observables,
+    as_spaces,
+)
 from graphinv.io.files import PathLike, atomic_write
 
 CAPTIONS = ("formula", "text", "none")
 FORMATS = ("png", "svg", "pdf")
-MAX_OBSERVABLES = 2500
 
 _INCHES_PER_UNIT = 0.5
 _DOTS_PER_INCH = 200
@@ -66,35 +72,45 @@ def draw(
     *,
     columns: int | None = None,
     caption: str = "formula",
+    spaces: SpacesLike | None = None,
     ax: Axes | None = None,
 ) -> Figure:
     """Draw one observable, or a sheet of several. An arrow from i to j is a factor M_ij.
+
+    A vector is a square on a stalk, and a free index has two rings. A polynomial shows its terms.
 
     Args:
         observables: An observable or its text, or a list of them.
         path: A .png, .svg or .pdf file to write.
         columns: The number of graphs in a row. By default the sheet is a little wider than high.
         caption: What stands under each graph: ``formula``, its ``text``, or ``none``.
+        spaces: A declaration, by which the vertices of each space get their own colour.
         ax: Axes to draw in. By default there is a new figure, which pyplot does not manage.
     """
-    listed, _ = as_observables(observables)
+    given, _ = as_observables(observables)
+    listed = [graph for quantity in given for graph in quantity.terms if graph.parts]
+    declared = None if spaces is None else as_spaces(spaces)
     format = None if path is None else pathlib.Path(path).suffix[1:].lower()
     _check(len(listed), format, columns, caption)
     names = {name for observable in listed for name in observable.names}
     sketches, captions = [], []
     with track("Drawing", len(listed)) as advance:
         for observable in listed:
-            sketches.append(sketch(observable, names))
+            sketches.append(sketch(observable, names, declared))
             captions.append(_caption(observable, caption))
             advance(1)
     placed, lettering, size = _grid(sketches, captions, columns)
+    key: list[tuple[complex, float, str]] = []
+    if declared is not None and len(declared.spaces) > 1:
+        key, names_of_spaces, size = _key(fills(declared), size)
+        lettering += names_of_spaces
     if ax is None:
         inches = _INCHES_PER_UNIT * size
         dpi = min(_DOTS_PER_INCH, math.sqrt(_MOST_PIXELS / (inches.real * inches.imag)))
         ax = _Picture((inches.real, inches.imag), dpi, facecolor="white").add_axes((0, 0, 1, 1))
     ax.set(xlim=(0, size.real), ylim=(-size.imag, 0), aspect="equal")
     ax.set_axis_off()
-    _paint(ax, placed, lettering, colours(names))
+    _paint(ax, placed, lettering, colours(names), key)
     figure = ax.get_figure(root=True)
     assert isinstance(figure, Figure)
     if path is not None and format is not None:
@@ -107,8 +123,7 @@ def draw(
 def _check(count: int, format: str | None, columns: int | None, caption: str) -> None:
     if count == 0:
         raise InputError("got no observables to draw")
-    if count > MAX_OBSERVABLES:
-        raise LimitError(f"a sheet holds up to {MAX_OBSERVABLES:,} observables, not {count:,}")
+    require_sheet(count)
     if format is not None and format not in FORMATS:
         raise InputError("the name of a picture must end in .png, .svg or .pdf")
     if columns is not None and columns < 1:
@@ -169,8 +184,26 @@ def _grid(
     return placed, lettering, complex(rights[-1], -top - _PADDING.imag / 2)
 
 
+def _key(
+    tints: dict[str, str], size: complex
+) -> tuple[list[tuple[complex, float, str]], list[Path], complex]:
+    """A row under the sheet with each space's colour and name, and the sheet's new size."""
+    circles, names, at = [], [], complex(_PADDING.real, -size.imag - VERTEX_RADIUS)
+    for space, tint in tints.items():
+        name = _glyphs(space or "D", "upright", _CAPTION_SIZE)
+        width = np.ptp(_points(name).real)
+        circles.append((at, VERTEX_RADIUS, tint))
+        names.append(_moved(name, at + 2 * VERTEX_RADIUS + width / 2 - 0.3j * _CAPTION_SIZE))
+        at += 2 * VERTEX_RADIUS + width + _PADDING.real
+    return circles, names, complex(max(size.real, at.real), size.imag + _PADDING.imag)
+
+
 def _paint(
-    ax: Axes, sketches: Sequence[Sketch], captions: list[Path], colour: dict[str, str]
+    ax: Axes,
+    sketches: Sequence[Sketch],
+    captions: list[Path],
+    colour: dict[str, str],
+    key: list[tuple[complex, float, str]],
 ) -> None:
     ax.apply_aspect()
     points_per_unit = ax.bbox.width / ax.get_xlim()[1] * 72 / ax.figure.dpi
@@ -188,7 +221,8 @@ def _paint(
     layer([_polygon(s.label_at + _box(label_size(s.label))) for s in labelled], "white")
     layer([_label(s.label, s.label_at) for s in labelled], [colour[s.name] for s in labelled])
     vertices = [pair for s in sketches for pair in zip(s.indices, s.vertices, strict=True)]
-    layer([Path.circle((at.real, at.imag), VERTEX_RADIUS) for _, at in vertices], VERTEX_FILL, INK)
+    centres, radii, shades = zip(*key, *(c for s in sketches for c in s.circles), strict=True)
+    layer(list(map(Path.circle, _xy(np.array(centres)), radii)), shades, INK)
     layer([_index(text, at) for text, at in vertices] + captions, INK)
 
 

@@ -13,11 +13,12 @@ import numpy as np
 
 from graphinv.drawing.layout import vertex_positions
 from graphinv.drawing.shelves import pack
-from graphinv.errors import LimitError
-from graphinv.graphs import Observable
-from graphinv.graphs.canonical import Edge, Part
+from graphinv.errors import InputError, LimitError
+from graphinv.graphs import Observable, Spaces
+from graphinv.graphs.canonical import FREE, Edge, Part, array_name, free_vertex, is_vector
 from graphinv.graphs.notation import DEFAULT_NAME, LETTERS
 
+MAX_OBSERVABLES = 2500
 MAX_VERTICES = 500
 MAX_EDGES = 2000
 LONGEST_FORMULA = 12
@@ -26,13 +27,15 @@ VERTEX_RADIUS = 0.17
 STROKE_WIDTH = 0.028
 FONT_SIZE = 0.27
 INK = "#1f2933"
-VERTEX_FILL = "#f3f5f8"
+_VERTEX_FILLS = ("#f3f5f8", "#ffd98a", "#a9d6f5", "#b5e3c4", "#f3bcd9", "#cfc8f5", "#c9c9c9")
 # These stay apart under the common kinds of colour blindness, and each edge has its name too.
 _COLOURS = ("#0b62a4", "#d55e00", "#00875f", "#a8467f", "#8a6d00", "#5b4bb7")
 
 _FULL_TURN = 2 * math.pi
+_RING_RADIUS = 0.235
 _LARGEST_FAN = 5
 _ARROWHEAD = np.array([0.11, -0.09 + 0.07j, -0.055, -0.09 - 0.07j])
+_WEIGHT = 0.075 * np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j])
 _SAMPLES = np.linspace(0, 1, 41)
 _BEZIER = np.array([math.comb(3, k) * _SAMPLES**k * (1 - _SAMPLES) ** (3 - k) for k in range(4)])
 _CHECKED_EDGES = 120
@@ -55,11 +58,23 @@ class Stroke(NamedTuple):
 
 @dataclass(frozen=True)
 class Sketch:
-    """A picture that fills the rectangle from 0 to `size`. Points are complex numbers."""
+    """A picture that fills the rectangle from 0 to `size`. Points are complex numbers.
+
+    `fills` has the colour of each vertex. `free` is the vertex that is not summed over.
+    """
 
     vertices: np.ndarray
     strokes: list[Stroke]
     size: complex
+    fills: Sequence[str] = ()
+    free: int | None = None
+
+    @property
+    def circles(self) -> list[tuple[complex, float, str]]:
+        """Each circle's centre, radius and fill. The free vertex has a second one around it."""
+        points = self.vertices.tolist()
+        ring = [] if self.free is None else [(points[self.free], _RING_RADIUS, "#fff")]
+        return ring + [(at, VERTEX_RADIUS, f) for at, f in zip(points, self.fills, strict=True)]
 
     def moved(self, by: complex) -> Sketch:
         return replace(
@@ -79,12 +94,25 @@ def colours(names: Collection[str]) -> dict[str, str]:
     return {name: _COLOURS[place % len(_COLOURS)] for place, name in enumerate(ordered)}
 
 
+def fills(spaces: Spaces) -> dict[str, str]:
+    """The colour of each space's vertices."""
+    return {s: _VERTEX_FILLS[place % len(_VERTEX_FILLS)] for place, s in enumerate(spaces.spaces)}
+
+
+def require_sheet(count: int) -> None:
+    """Refuse more observables than one picture holds."""
+    if count > MAX_OBSERVABLES:
+        raise LimitError(f"a sheet holds up to {MAX_OBSERVABLES:,} observables, not {count:,}")
+
+
 def label_size(label: str) -> complex:
     """The room that a label takes."""
     return FONT_SIZE * complex(0.35 + 0.65 * len(label), 1)
 
 
-def sketch(observable: Observable, names: Collection[str], aspect: float = 1.6) -> Sketch:
+def sketch(
+    observable: Observable, names: Collection[str], spaces: Spaces | None = None, aspect: float = 1.6
+) -> Sketch:
     """Lay out the components, in about this ratio of width to height.
 
     `names` are those of all the matrices on the page. Edges are labelled unless M is the only one.
@@ -94,25 +122,33 @@ def sketch(observable: Observable, names: Collection[str], aspect: float = 1.6) 
             f"a picture holds up to {MAX_VERTICES} vertices and {MAX_EDGES:,} different edges; "
             f"{observable!s:.40}... has more"
         )
+    if not observable.parts:
+        raise InputError("a constant has no graph to draw")
     named = set(names) != {DEFAULT_NAME}
     parts = [_component(part, named) for part in observable.parts]
     corners, size = pack([part.size for part in parts], aspect)
     parts = [part.moved(corner) for part, corner in zip(parts, corners, strict=True)]
     vertices = np.concatenate([part.vertices for part in parts])
-    return Sketch(vertices, [stroke for part in parts for stroke in part.strokes], size)
+    strokes, edges = [stroke for part in parts for stroke in part.strokes], observable.edges
+    tints = [_VERTEX_FILLS[0]] * len(vertices)
+    if spaces is not None:
+        tints = [fills(spaces)[space] for space in spaces.of_vertices(edges)]
+    return Sketch(vertices, strokes, size, tints, free_vertex(edges))
 
 
 class _Line(NamedTuple):
     row: int
     name: str
     label: str
+    is_vector: bool
 
 
 @lru_cache(maxsize=4096)
 def _component(part: Part, named: bool) -> Sketch:
     fans: dict[tuple[int, int], list[Edge]] = defaultdict(list)
     for edge in part:
-        fans[min(edge[:2]), max(edge[:2])].append(edge)
+        if edge[2] != FREE:
+            fans[min(edge[:2]), max(edge[:2])].append(edge)
     lines = {ends: _lines(edges, named) for ends, edges in sorted(fans.items())}
     links = {ends: fan for ends, fan in lines.items() if ends[0] != ends[1]}
     longest = max([label_size(x.label).real for f in links.values() for x in f if x.label] or [0])
@@ -136,10 +172,11 @@ def _component(part: Part, named: bool) -> Sketch:
 def _lines(edges: list[Edge], named: bool) -> list[_Line]:
     """The edges between two vertices. Where they are many, equal ones share a line and a count."""
     counted = Counter(edges).items() if len(edges) > _LARGEST_FAN else [(e, 1) for e in edges]
-    return [
-        _Line(row, name, name * named + f"\N{MULTIPLICATION SIGN}{count}" * (count > 1))
-        for (row, _, name), count in counted
-    ]
+    lines = []
+    for (row, _, colour), count in counted:
+        name, times = array_name(colour), f"\N{MULTIPLICATION SIGN}{count}" * (count > 1)
+        lines.append(_Line(row, name, name * named + times, is_vector(colour)))
+    return lines
 
 
 def _arc(start: complex, end: complex, bulge: float) -> np.ndarray:
@@ -216,6 +253,9 @@ def _marked(curves: list[tuple[np.ndarray, _Line]]) -> list[Stroke]:
     traces = np.array([curve for curve, _ in curves]) @ _BEZIER
     strokes = []
     for number, ((curve, line), trace) in enumerate(zip(curves, traces, strict=True)):
+        if line.is_vector:
+            strokes.append(_stalk(trace, line))
+            continue
         if curve[0] == curve[3]:
             head_at, label_at = _at_the_tip(trace, line.label)
         else:
@@ -227,6 +267,15 @@ def _marked(curves: list[tuple[np.ndarray, _Line]]) -> list[Stroke]:
         head = (back + front) / 2 + _ARROWHEAD * np.exp(1j * np.angle(front - back))
         strokes.append(Stroke(curve, head, line.name, line.label, label_at))
     return strokes
+
+
+def _stalk(loop: np.ndarray, line: _Line) -> Stroke:
+    """A vector is a small square on a stalk, in the place that a loop would have."""
+    loop = loop[0] + 0.8 * (loop - loop[0])
+    middle, label_at = _at_the_tip(loop, line.label)
+    tip = loop[middle]
+    square = tip + _WEIGHT * np.exp(1j * np.angle(tip - loop[0]))
+    return Stroke(np.linspace(loop[0], tip, 4), square, line.name, line.label, label_at)
 
 
 def _at_the_tip(loop: np.ndarray, label: str) -> tuple[int, complex]:

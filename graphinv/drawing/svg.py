@@ -9,14 +9,12 @@ from graphinv.drawing.sketch import (
     INK,
     LONGEST_FORMULA,
     STROKE_WIDTH,
-    VERTEX_FILL,
-    VERTEX_RADIUS,
     Sketch,
     colours,
     label_size,
     sketch,
 )
-from graphinv.graphs import Observable
+from graphinv.graphs import FREE, Observable, SpacesLike, array_name, as_spaces, is_vector
 
 # Coordinates are whole hundredths of an edge, which keeps the text short.
 _GRID = 100
@@ -30,6 +28,7 @@ def to_svg(
     observable: Observable | str,
     *,
     names: Collection[str] = (),
+    spaces: SpacesLike | None = None,
     formula: bool = True,
     scale: float = 60,
     aspect: float = 3,
@@ -39,13 +38,14 @@ def to_svg(
     Args:
         observable: An observable or its text.
         names: Other matrices on the page, so that each has one colour in all pictures.
+        spaces: A declaration, by which the vertices of each space get their own colour.
         formula: Whether the formula stands under the graph, if it fits on a line.
         scale: Pixels for the length of an edge.
         aspect: The ratio of width to height that components are packed towards.
     """
     observable = Observable(observable)
     names = {*names, *observable.names}
-    drawn = sketch(observable, names, aspect)
+    drawn = sketch(observable, names, None if spaces is None else as_spaces(spaces), aspect)
     text, width = _formula(observable, drawn) if formula else ("", 0)
     size = complex(max(drawn.size.real, width), drawn.size.imag + _FORMULA_HEIGHT * bool(text))
     size += 2 * _MARGIN * (1 + 1j)
@@ -79,11 +79,12 @@ def _shapes(drawn: Sketch, colour: dict[str, str]) -> list[str]:
             shapes.append(f'<path d="M{_point(*corners)}z" fill="#fff"/>')
             baseline = stroke.label_at - 0.33j * FONT_SIZE
             shapes.append(_text(escape(stroke.label), baseline, colour[stroke.name]))
-    for index, at in zip(drawn.indices, drawn.vertices.tolist(), strict=True):
+    for at, radius, fill in drawn.circles:
         shapes.append(
             f'<circle cx="{at.real * _GRID:.0f}" cy="{-at.imag * _GRID:.0f}" '
-            f'r="{VERTEX_RADIUS * _GRID:.0f}" fill="{VERTEX_FILL}" stroke="{INK}"/>'
+            f'r="{radius * _GRID:.0f}" fill="{fill}" stroke="{INK}"/>'
         )
+    for index, at in zip(drawn.indices, drawn.vertices.tolist(), strict=True):
         size = 1 - 0.17 * len(index) if index.isdigit() else 0.95
         shapes.append(_text(index, at - 0.27j * size * FONT_SIZE, INK, size))
     return shapes
@@ -91,13 +92,15 @@ def _shapes(drawn: Sketch, colour: dict[str, str]) -> list[str]:
 
 def _formula(observable: Observable, drawn: Sketch) -> tuple[str, float]:
     """The sum as SVG text, and about how wide it is."""
-    factors = Counter(observable.edges)
+    factors = Counter(edge for edge in observable.edges if edge[2] != FREE)
     if len(factors) > LONGEST_FORMULA:
         return "", 0
     index = drawn.indices
-    pieces = [("\N{N-ARY SUMMATION}", 0), (",".join(index), 1)]
-    for (row, column, name), power in factors.items():
-        pieces += [(f" {name}", 0), (index[row] + index[column], 1)]
+    summed = ",".join(letter for vertex, letter in enumerate(index) if vertex != drawn.free)
+    pieces = [("\N{N-ARY SUMMATION}", 0), (summed, 1)] if summed else []
+    for (row, column, colour), power in factors.items():
+        subscript = index[row] if is_vector(colour) else index[row] + index[column]
+        pieces += [(f" {array_name(colour)}", 0), (subscript, 1)]
         pieces += [(str(power), -1)] * (power > 1)
     spans, level = [], 0
     for text, new_level in pieces:

@@ -50,7 +50,7 @@ def as_stacks(
     if isinstance(matrices, Stacks):
         stacks = _only(matrices, names or matrices.names)
     else:
-        if type(matrices) is np.ndarray or not isinstance(matrices, Mapping):
+        if type(matrices) is np.ndarray or not isinstance(matrices, Mapping) or is_graph(matrices):
             is_named = len(ranks) == 1 and (declared or 1 in ranks.values())
             matrices = {next(iter(ranks)) if is_named else DEFAULT_NAME: matrices}
         stacks = _joined(matrices, names or tuple(matrices), ranks, bool(declared))

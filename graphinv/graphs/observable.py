@@ -352,6 +352,8 @@ class Polynomial(_Algebra, Mapping[Observable, Coefficient]):
 
     def __eq__(self, other: object) -> bool:
         try:
+            if isinstance(other, Mapping):
+                return self._terms == {_key(key): c for key, c in other.items() if c != 0}
             return not isinstance(other, str) and self._terms == Polynomial(other)._terms
         except InputError:
             return False

@@ -12,7 +12,9 @@ from matplotlib.image import imread
 
 import graphinv as gi
 from graphinv.cli.commands import app
+from graphinv.drawing import to_svg
 from graphinv.drawing.sketch import VERTEX_RADIUS, sketch
+from graphinv.graphs import Spaces
 from graphinv.testing import graphs
 
 O = gi.Observable  # noqa: E741
@@ -134,3 +136,15 @@ def test_the_notebook_picture_needs_no_matplotlib():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "graphinv.drawing.svg" in loaded
     assert "matplotlib" not in loaded
+
+
+def test_vectors_spaces_and_a_free_index_are_shown(tmp_path):
+    observable, spaces = gi.Observable("A_ij b_i A_kj->j"), "A(hidden,in) b(hidden)"
+    picture = sketch(observable, observable.names, Spaces(spaces))
+    free, *others = picture.fills
+    assert (picture.free, len(picture.circles)) == (0, 4)
+    assert others[0] == others[1] != free
+    assert sorted(stroke.label for stroke in picture.strokes) == ["A", "A", "b"]
+    assert to_svg(observable, spaces=spaces).count("<circle") == 4
+    gi.draw([observable, 2 * observable + 1], tmp_path / "sheet.png", spaces=spaces)
+    assert (tmp_path / "sheet.png").stat().st_size > 1000

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import graphinv as gi
+import wick
 from graphinv.graphs import as_observables
 from graphinv.testing import graphs
 
@@ -73,3 +74,13 @@ def test_bad_polynomials(given):
 def test_huge_powers_are_refused():
     with pytest.raises(gi.LimitError):
         sum(gi.observables(3)) ** 12
+
+
+def test_distinct_sums_merge_only_indices_of_one_space():
+    W, v = np.arange(12.0).reshape(3, 4) ** 2, np.array([1.0, -2, 3, 5])
+    pairs = [(j, k) for j in range(4) for k in range(4) if j != k]
+    at_rows = [sum(W[i, j] * v[k] for j, k in pairs) for i in range(3)]
+    arrays, spaces = {"W": W, "v": v}, "W(row,column) v(column)"
+    assert wick.evaluate_distinct("W_ij v_k->i", arrays, spaces=spaces).tolist() == at_rows
+    assert wick.evaluate_distinct("2 W_ij v_k + 1", arrays, spaces=spaces) == 2 * sum(at_rows) + 1
+    assert gi.evaluate(wick.in_unrestricted_sums("W_ij v_k", spaces=spaces), arrays) == sum(at_rows)

@@ -1,0 +1,41 @@
+"""Values of observables as the rows of a table, each with the names that tell it apart."""
+
+from typing import Any
+
+import numpy as np
+
+from graphinv.contraction.plan import Plan
+from graphinv.ensemble.sparse import is_sparse
+from graphinv.ensemble.sparse_stacks import as_sparse_stacks
+from graphinv.ensemble.stacks import Matrices, as_stacks
+from graphinv.graphs import SpacesLike, Usage
+
+
+def value_rows(
+    plan: Plan, matrices: Matrices, workers: int | None = None, spaces: SpacesLike | None = None
+) -> tuple[dict[str, Any], np.ndarray]:
+    """The columns that name the rows, and the (rows, k) values of a plan of k observables.
+
+    A row is a matrix, named by its label or its place. With a free index it is one of its nodes.
+    """
+    usage = Usage.of(plan.observables)
+    if is_sparse(matrices):
+        graphs = as_sparse_stacks(matrices, usage)
+        values, labels, shape = plan(matrices, workers, spaces=spaces), graphs.labels, (graphs.n,)
+        values, nodes = [values] if graphs.single else values, graphs.nodes or [None] * graphs.n
+    else:
+        stacks = as_stacks(matrices, plan.names or None, observables=usage, spaces=spaces)
+        values, labels, shape = plan(stacks, workers), stacks.labels, stacks.leading_shape
+        nodes = [stacks.nodes_on(axis) for axis in usage.free[:1]] * stacks.n
+    names: dict[str, Any] = {"label": labels} if labels else {}
+    if len(shape) > 1:
+        places = np.unravel_index(np.arange(len(values)), shape)
+        names |= {f"axis{axis}": place for axis, place in enumerate(places)}
+    names = names or {"label": np.arange(len(values))}
+    if not usage.free:
+        return names, np.asarray(values)
+    lengths = [block.shape[-1] for block in values]
+    names = {name: np.repeat(np.asarray(column, object), lengths) for name, column in names.items()}
+    pairs = zip(nodes, lengths, strict=True)
+    names["node"] = [node for own, n in pairs for node in (range(n) if own is None else own)]
+    return names, np.concatenate(list(values), axis=-1).T
