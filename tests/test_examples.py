@@ -1,4 +1,4 @@
-"""Every script in examples/ runs with no arguments. GRAPHINV_DOWNLOADS=1 allows downloads."""
+"""Every script in examples/ runs. GRAPHINV_DOWNLOADS=1 allows downloads."""
 
 import ast
 import os
@@ -7,10 +7,32 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 EXAMPLES = sorted((Path(__file__).resolve().parents[1] / "examples").glob("*.py"))
 DOWNLOADERS = {"huggingface_hub", "sentence_transformers", "transformers"}
+
+
+def small_transformer():
+    """A checkpoint with BERT's names, in place of the download."""
+    from safetensors.numpy import save_file
+
+    shapes = dict.fromkeys(["self.query", "self.key", "self.value", "output.dense"], (24, 24))
+    shapes = {f"attention.{name}": shape for name, shape in shapes.items()}
+    shapes |= {"intermediate.dense": (40, 24), "output.dense": (24, 40)}
+    rng = np.random.default_rng(0)
+    tensors = {
+        f"encoder.layer.{layer}.{name}.{kind}": rng.normal(0, 0.02, shape[:rank])
+        for layer in range(2)
+        for name, shape in shapes.items()
+        for kind, rank in (("weight", 2), ("bias", 1))
+    }
+    save_file(tensors, "model.safetensors")
+    return ["model.safetensors"]
+
+
+ARGUMENTS = {"transformer_layers": small_transformer}
 
 
 def required_libraries(script):
@@ -30,6 +52,6 @@ def test_example_runs(script, tmp_path, monkeypatch, capsys):
     if libraries & DOWNLOADERS and not os.environ.get("GRAPHINV_DOWNLOADS"):
         pytest.skip("downloads a model; set GRAPHINV_DOWNLOADS=1")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", [str(script)])
+    monkeypatch.setattr(sys, "argv", [str(script), *ARGUMENTS.get(script.stem, list)()])
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out.strip() or any(tmp_path.iterdir())
