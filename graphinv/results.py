@@ -1,31 +1,33 @@
 """Values of observables as the rows of a table, each with the names that tell it apart."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from graphinv.contraction.plan import Plan
 from graphinv.ensemble.sparse import is_sparse
-from graphinv.ensemble.sparse_stacks import as_sparse_stacks
-from graphinv.ensemble.stacks import Matrices, as_stacks
+from graphinv.ensemble.sparse_stacks import SparseStacks, as_sparse_stacks
+from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
 from graphinv.graphs import SpacesLike, Usage
 
 
 def value_rows(
-    plan: Plan, matrices: Matrices, workers: int | None = None, spaces: SpacesLike | None = None
+    function: Callable[[Stacks | SparseStacks], Any],
+    usage: Usage,
+    matrices: Matrices,
+    spaces: SpacesLike | None = None,
 ) -> tuple[dict[str, Any], np.ndarray]:
-    """The columns that name the rows, and the (rows, k) values of a plan of k observables.
+    """The columns that name the rows, and the (rows, k) values from a function like a plan.
 
     A row is a matrix, named by its label or its place. With a free index it is one of its nodes.
     """
-    usage = Usage.of(plan.observables)
     if is_sparse(matrices):
         graphs = as_sparse_stacks(matrices, usage)
-        values, labels, shape = plan(matrices, workers, spaces=spaces), graphs.labels, (graphs.n,)
+        values, labels, shape = function(graphs), graphs.labels, (graphs.n,)
         values, nodes = [values] if graphs.single else values, graphs.nodes or [None] * graphs.n
     else:
-        stacks = as_stacks(matrices, plan.names or None, observables=usage, spaces=spaces)
-        values, labels, shape = plan(stacks, workers), stacks.labels, stacks.leading_shape
+        stacks = as_stacks(matrices, list(usage.ranks), observables=usage, spaces=spaces)
+        values, labels, shape = function(stacks), stacks.labels, stacks.leading_shape
         nodes = [stacks.nodes_on(axis) for axis in usage.free[:1]] * stacks.n
     names: dict[str, Any] = {"label": labels} if labels else {}
     if len(shape) > 1:

@@ -1,11 +1,13 @@
 """The command ``graphinv evaluate``."""
 
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 import graphinv as gi
+from graphinv import graphs
 from graphinv.cli.data import Data, Workers
 from graphinv.cli.output import Output
 from graphinv.cli.selection import Selection
@@ -25,10 +27,11 @@ def evaluate(data: Data, chosen: Selection, output: Output, workers: Workers = N
     files = data.by_file()
     mixtures = next(iter(files.values()))
     weights, observables = list(mixtures), chosen.for_data(next(iter(mixtures.values())))
-    plan = gi.Plan(observables)
+    plan = partial(gi.Plan(observables), workers=workers, spaces=chosen.spaces)
+    usage = graphs.Usage.of(observables)
     rows, blocks = {}, []
     for title, mixtures in files.items():
-        found = [value_rows(plan, mixtures[a], workers, chosen.spaces) for a in weights]
+        found = [value_rows(plan, usage, mixtures[a], chosen.spaces) for a in weights]
         rows[title] = found[0][0]
         blocks.append(_joined([values for _, values in found], axis=1))
     values, names = _joined(blocks, axis=0), _stacked_names(rows)

@@ -205,3 +205,31 @@ def test_no_file_of_a_folder_or_glob_is_overwritten(capsys, data):
 def test_close_weights_keep_their_own_columns(rows):
     row = rows("evaluate a.npz --mix b.npz --weight 0.5000001,0.5000002 --observable ii -o -")[0]
     assert list(row) == ["label", "ii a=0.5000001", "ii a=0.5000002"]
+
+
+def test_values_at_each_node_have_a_row_each(rows, tmp_path):
+    (tmp_path / "named.csv").write_text(",b,a\na,2,1\nb,4,3\n")
+    assert rows("evaluate named.csv --observable ij->i --observable 2ii->i") == [
+        {"label": "named", "node": "a", "ij->i": 3, "2 ii->i": 2},
+        {"label": "named", "node": "b", "ij->i": 7, "2 ii->i": 8},
+    ]
+    assert len(rows("evaluate a.npz --degree 1 --free")) == 6
+
+
+def test_degrees_follow_the_spaces_of_the_data(run, rows):
+    np.save("wide.npy", np.ones((4, 2, 3)))
+    np.save("bias.npy", np.ones((4, 2)))
+    assert list(rows("evaluate wide.npy --degree 1")[0]) == ["label", "ij"]
+    spaces = "--spaces A(out,in)b(out)"
+    assert rows(f"evaluate A=wide.npy b=bias.npy --degree 1 {spaces}")[0] == {
+        "label": 0,
+        "A_ij": 6,
+        "b_i": 2,
+    }
+    assert run(f"count --max-degree 2 {spaces}") == "10\n"
+    assert len(run("enumerate --patterns trees --max-vertices 6").split()) == 13
+
+
+def test_too_large_a_sheet_is_refused_before_it_is_listed(monkeypatch):
+    monkeypatch.setattr(gi, "observables", None)
+    assert app.run(["draw", "--degree", "9", "-o", "sheet.png"]) == 2
