@@ -31,7 +31,7 @@ def kernel(purpose: str, **options: Any) -> Callable[[Callable[..., Any]], Any]:
 
     def decorate(function: Callable[..., Any]) -> Any:
         function.__qualname__ += f"_{_fingerprint(Path(inspect.getfile(function)).parent):08x}"
-        dispatcher = numba.njit(function, nogil=True, **options)
+        dispatcher: Any = numba.njit(function, nogil=True, **options)
         with suppress(RuntimeError, OSError):  # No folder is writable: each process compiles.
             dispatcher._cache = _Cache(function)
         dispatcher.compile = _watched(purpose)(dispatcher.compile)

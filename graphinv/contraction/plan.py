@@ -79,8 +79,8 @@ class Plan:
         if self._polynomials:
             values = self._polynomials(values)
         if isinstance(values, list):
-            values = [one[0] for one in values] if self._single else values
-        elif self._single:
+            return [one[0] for one in values] if self._single else values
+        if self._single:
             values = values[:, 0]
         if len(leading_shape) == 1 or isinstance(matrices, Stacks):
             return values
@@ -109,7 +109,7 @@ class Plan:
     def _shapes(self, D: Size) -> Shapes:
         shapes = []
         for name, rank in self._contraction.usage.ranks.items():
-            given = D.get(name) if isinstance(D, Mapping) else D
+            given: Any = D.get(name) if isinstance(D, Mapping) else D
             shape = tuple(given) if isinstance(given, tuple | list) else (given,) * rank
             if len(shape) != rank or not all(isinstance(n, Integral) and n > 0 for n in shape):
                 expected = ("(length,)", "(rows, columns)")[rank - 1]

@@ -27,38 +27,37 @@ Integers = NDArray[np.int64]
 _BAND_ENTRIES = 3000  # What the fastest cache holds with ease.
 
 
-class Space(IntEnum):
-    """The kinds of slot, in their order in the workspace."""
+class Region(IntEnum):
+    """The parts of the workspace, in order."""
 
     VECTOR = 0
     STRIP = 1
     COPY = 2
-    """A strip for each borrowed input, for the rows that cannot be read where they lie."""
+    """A band for each borrowed input, for the rows that cannot be read where they lie."""
     MATRIX = 3
     SCALAR = 4
 
 
-_TARGET_SPACES = {
-    Op.DOT: Space.SCALAR,
-    Op.SCALAR_PRODUCT: Space.SCALAR,
-    Op.MATMUL: Space.MATRIX,
-    Op.LOAD: Space.STRIP,
-    Op.TRANSPOSE: Space.STRIP,
-    Op.HADAMARD: Space.STRIP,
+_TARGET_REGIONS = {
+    Op.DOT: Region.SCALAR,
+    Op.SCALAR_PRODUCT: Region.SCALAR,
+    Op.MATMUL: Region.MATRIX,
+    Op.LOAD: Region.STRIP,
+    Op.TRANSPOSE: Region.STRIP,
+    Op.HADAMARD: Region.STRIP,
 }
 
+Kind = tuple[Region, tuple[int, ...]]
+"""Slots of one region and the same axes have one size."""
 
-Kind = tuple[Space, tuple[int, ...]]
-"""Slots of one space and the same axes have one size."""
 
-
-def _slot_size(space: Space, axes: tuple[int, ...], sizes: Sizes, band: int) -> int:
-    if space == Space.SCALAR:
+def _slot_size(region: Region, axes: tuple[int, ...], sizes: Sizes, band: int) -> int:
+    if region == Region.SCALAR:
         return 1
     first, last = extent(sizes[axes[0]]), extent(sizes[axes[-1]])
-    if space == Space.VECTOR:
+    if region == Region.VECTOR:
         return first.width
-    return (first.width if space == Space.MATRIX else band) * last.stride
+    return (first.width if region == Region.MATRIX else band) * last.stride
 
 
 @dataclass(frozen=True)
@@ -78,10 +77,10 @@ class Tape:
         The borrowed input at position p has the offset ~p.
         """
         band = self._band(sizes)
-        spaces = np.array([*[space for space, _ in self.counts], len(Space)])
+        regions = np.array([*[region for region, _ in self.counts], len(Region)])
         each = np.array([*[_slot_size(*kind, sizes, band) for kind in self.counts], 0])
         counts = np.array([*self.counts.values(), 0])
-        copied = spaces == Space.COPY
+        copied = regions == Region.COPY
         copy_size = int(each[copied].max(initial=0))
         each[copied] = copy_size
         panel = PANEL * min(extent(max(sizes, default=0)).width, PANEL_ROWS)
@@ -89,15 +88,15 @@ class Tape:
         offsets = starts[self.kinds] + self.slots * each[self.kinds]
         code = np.select([self.kinds < 0, copied[self.kinds]], [self.slots, ~self.slots], offsets)
         code[:, ROWS:] = np.array(sizes, np.int64)[code[:, ROWS:]]
-        marks = starts[np.searchsorted(spaces, [Space.COPY, Space.MATRIX, len(Space)])]
+        marks = starts[np.searchsorted(regions, [Region.COPY, Region.MATRIX, len(Region)])]
         kinds, slots = self.results.T
         return code, starts[kinds] + slots * each[kinds], Layout(band, copy_size, *marks.tolist())
 
     def _band(self, sizes: Sizes) -> int:
         """Short rows are taken many at a time, to repay the reading of each instruction."""
         row = sum(
-            (count if space == Space.STRIP else 2) * extent(sizes[axes[1]]).stride
-            for (space, axes), count in self.counts.items()
+            (count if region == Region.STRIP else 2) * extent(sizes[axes[1]]).stride
+            for (region, axes), count in self.counts.items()
             if len(axes) == 2
         )
         return LANES * max(_BAND_ENTRIES // (LANES * row + 1), 1)
@@ -109,7 +108,7 @@ def assemble(program: Sequence[Instruction], results: Sequence[Step]) -> Tape:
     counts: Counter[Kind] = Counter()
     starting, ending = defaultdict(list), defaultdict(list)
     for life in (lives[0] for lives in operands if lives):
-        if life.space == Space.COPY:
+        if life.region == Region.COPY:
             counts[life.kind] = max(counts[life.kind], life.slot + 1)
         else:
             starting[life.first].append(life)
@@ -139,7 +138,7 @@ def assemble(program: Sequence[Instruction], results: Sequence[Step]) -> Tape:
 
 @dataclass(slots=True)
 class _Life:
-    space: Space
+    region: Region
     axes: tuple[int, ...]
     first: int
     last: int
@@ -148,7 +147,7 @@ class _Life:
 
     @property
     def kind(self) -> Kind:
-        return self.space, self.axes
+        return self.region, self.axes
 
 
 def _lifetimes(program: Sequence[Instruction]) -> list[list[_Life]]:
@@ -171,13 +170,13 @@ def _lifetimes(program: Sequence[Instruction]) -> list[list[_Life]]:
             life.last = max(life.last, entered[0][-1] if entered else position)
             if left:
                 life.first = min(life.first, left[0][0])
-                life.space = Space.MATRIX if life.space == Space.STRIP else life.space
+                life.region = Region.MATRIX if life.region == Region.STRIP else life.region
         if isinstance(target, Borrowed):
-            lives[target] = _Life(Space.COPY, axes, position, position, blocks, target.position)
+            lives[target] = _Life(Region.COPY, axes, position, position, blocks, target.position)
         elif target:
             last = len(program) if op == Op.ONES else position
             axes = target.axes if isinstance(target, Step) else axes
-            space = _TARGET_SPACES.get(op, Space.VECTOR)
-            lives[target] = _Life(space, axes, position, last, blocks)
+            region = _TARGET_REGIONS.get(op, Region.VECTOR)
+            lives[target] = _Life(region, axes, position, last, blocks)
         operands.append([lives[value] for value in (target, *sources) if value])
     return operands
