@@ -6,10 +6,19 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from graphinv.contraction.planning.steps import Loop, Sizes, Step, operands_first, outer_operands
+from graphinv.contraction.planning.steps import (
+    Loop,
+    MatVec,
+    Sizes,
+    Step,
+    operands_first,
+    outer_operands,
+)
 
 _TYPICAL_SIZE = 100
 _HARMLESS_ENTRIES = 1 << 18
+_CACHED_ENTRIES = 1 << 20
+_WAIT_FOR_MEMORY = 8  # How much slower a flop is in a pass over a matrix that is not in cache.
 
 
 class Costs(Hashable, Protocol):
@@ -36,13 +45,15 @@ class DenseCosts:
             return cls((_TYPICAL_SIZE,) * len(sizes), _HARMLESS_ENTRIES)
         rounded = tuple(2 ** round(math.log2(size)) for size in sizes)
         largest = max(math.prod(rounded[axis] for axis in axes) for axes in inputs)
-        return cls(rounded, max(2 * largest, _HARMLESS_ENTRIES))
+        return cls(rounded, max(4 * largest, _HARMLESS_ENTRIES))
 
     def allows_product(self, rows: int, columns: int) -> bool:
         return self.sizes[rows] * self.sizes[columns] <= self.most_entries
 
     def of(self, step: Step) -> float:
         work = step.flops(self.sizes)
+        if isinstance(step, MatVec) and step.view.matrix.entries(self.sizes) > _CACHED_ENTRIES:
+            work *= _WAIT_FOR_MEMORY
         for axis in step.loops.values():
             work *= self.sizes[axis]
         return work
