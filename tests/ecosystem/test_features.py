@@ -1,7 +1,9 @@
 import pickle
 
+import networkx as nx
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -18,9 +20,9 @@ A = [[1, 2], [3, 4]]
 class OnDiagonals(ObservableFeatures):
     """scikit-learn's checks make only tables, so each row becomes a diagonal matrix."""
 
-    def _stacks(self, X, used=None):
+    def _named(self, X):
         rows = check_array(X)
-        return super()._stacks(rows[:, :, None] * np.eye(rows.shape[1]), used)
+        return rows[:, :, None] * np.eye(rows.shape[1])
 
     def __sklearn_tags__(self):
         tags = super().__sklearn_tags__()
@@ -81,11 +83,57 @@ def test_several_matrices_lie_on_the_second_axis():
     assert features.fit_transform([[np.eye(2), A]]).tolist() == [[5, 2]]
 
 
+def test_rectangles_keep_the_shape_of_fit():
+    X = np.random.default_rng(0).normal(size=(6, 4, 3))
+    features = ObservableFeatures().fit(X)
+    assert features.transform(X)[:, 0] == pytest.approx(X.sum(axis=(1, 2)))
+    with pytest.raises(gi.InputError, match="different sizes do not compare"):
+        features.transform(X[:, :, :2])
+
+
+def test_vectors_polynomials_and_declared_spaces():
+    X = {"W": [[[1, 2, 3], [4, 5, 6]]], "b": [[1, -1]]}
+    spaces = "W(out,in) b(out)"
+    features = ObservableFeatures(["b_i W_ij", {"W_ij": 2, 1: 1}], spaces=spaces)
+    assert clone(features).fit_transform(X).tolist() == [[-9, 43]]
+    assert features.fit_transform([{name: X[name][0] for name in X}]).tolist() == [[-9, 43]]
+    assert ObservableFeatures(spaces=spaces).fit_transform(X).shape == (1, 10)
+    with pytest.raises(gi.InputError, match="breaks the spaces"):
+        ObservableFeatures("ij,ji", spaces="M(row,column)").fit([A])
+
+
+def test_a_free_index_gives_a_column_for_each_node():
+    for X in ([A], [csr_array(A)]):
+        features = ObservableFeatures(["ij->i", "ii->i"]).set_output(transform="pandas")
+        expected = {"ij->i[0]": 3, "ij->i[1]": 7, "ii->i[0]": 1, "ii->i[1]": 4}
+        assert features.fit_transform(X).to_dict("records") == [expected]
+
+
+def test_graphs_of_any_sizes_get_a_useful_default():
+    graphs = [kind(size) for size in range(4, 10) for kind in (nx.wheel_graph, nx.path_graph)]
+    X, y = [nx.to_scipy_sparse_array(graph) for graph in graphs], [0, 1] * 6
+    assert ObservableFeatures().fit_transform(X).any(axis=0).all()
+    pipeline = make_pipeline(ObservableFeatures(), LogisticRegression())
+    assert cross_val_score(pipeline, X, y, cv=2).mean() > 0.8
+    triangles = ObservableFeatures("1/6 ij,jk,ki").fit(graphs)
+    assert triangles.transform([1 - np.eye(5)]).tolist() == [[10]]
+
+
+def test_tensors_that_need_gradients_give_numpy_arrays():
+    torch = pytest.importorskip("torch")
+    X = torch.tensor([[np.eye(2).tolist(), A]], dtype=torch.bfloat16, requires_grad=True)
+    values = ObservableFeatures(["M_ij N_ij", "N_ii"], names=("N", "M")).fit_transform(X)
+    assert (values.tolist(), values.dtype) == ([[5, 2]], np.float64)
+    assert ObservableFeatures().fit_transform(X[0]).shape == (2, 28)
+
+
 @pytest.mark.parametrize(
     ("features", "X", "message"),
     [
         (ObservableFeatures(), A, r"expected \(n, D, D\)"),
-        (ObservableFeatures(), np.ones((3, 4)), "not square"),
+        (ObservableFeatures(), np.ones((3, 4)), "Reshape your data"),
+        (ObservableFeatures(), csr_array(A), "got one graph"),
+        (ObservableFeatures("ij->i"), [A, [[1]]], "different sizes make no table"),
         (ObservableFeatures(), np.ones((3, 2, 4, 4)), "names="),
         (ObservableFeatures(names=("M", "M")), np.ones((3, 2, 4, 4)), "different names"),
         (ObservableFeatures("N_ij"), [A], "also use 'N'"),
