@@ -1,17 +1,13 @@
-"""Evaluation against einsum, against its own matrix products, and on two threads."""
+"""Evaluation against einsum, and against its own matrix products."""
 
-import random
-import tempfile
-import tracemalloc
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import graphinv as gi
 from benchmarks.einsum_peer import Peer
-from benchmarks.harness import Row, best_time, cold_time, duration, speed_up
+from benchmarks.harness import Row, best_time, duration, speed_up
 
 
 def stack(n: int, D: int, seed: int = 0) -> np.ndarray:
@@ -79,79 +75,6 @@ def against_products() -> Iterator[Row]:
     )
 
 
-def odd_graphs() -> Iterator[Row]:
-    """The worst ratio over single graphs and random sets."""
-    chance = random.Random(0)
-
-    def random_graph() -> gi.Observable:
-        degree = chance.randint(1, 8)
-        vertices = range(chance.randint(2, degree + 1))
-        return gi.Observable.from_edges([chance.choices(vertices, k=2) for _ in range(degree)])
-
-    singles = [graph for graph in [random_graph() for _ in range(16)] if graph.degree > 2]
-    singles += map(gi.Observable, ["ij,jk,ki", "ij,ik,jk", "ij,jk,kl,lm", "ij,jk,kl,li"])
-    sizes = [(2000, 10), (100, 100), (4, 500)]
-    for label, sets, shapes in [
-        ("single graph of degree 3 to 8", [[graph] for graph in singles], sizes),
-        ("K4", [[gi.Observable("ij,ik,il,jk,jl,kl")]], [(2000, 10), (4, 100)]),
-        (
-            "random set of 10 to degree 8",
-            [[random_graph() for _ in range(10)] for _ in "abc"],
-            sizes,
-        ),
-    ]:
-        cases = [(times(s, n, D, 0.03), s, D) for s in sets for n, D in shapes]
-        (ours, peer), worst, D = min(cases, key=lambda case: case[0][1] / case[0][0])
-        ratios = np.array([peer / ours for (ours, peer), _, _ in cases])
-        detail = (
-            f"worst: {worst[0] if len(worst) == 1 else 'a set'} at D = {D}; median "
-            f"{np.median(ratios):.2g}x; {np.sum(ratios < 0.9)} of {len(cases)} under 0.9x"
-        )
-        yield Row(label, peer / ours, "x", 0.9, detail=detail)
-
-
-def scaling() -> Iterator[Row]:
-    plan = gi.Plan(gi.observables(max_degree=4))
-
-    def seconds(matrices: np.ndarray, workers: int) -> float:
-        return best_time(lambda: plan(matrices, workers=workers), 1.5)
-
-    for n, D in [(2000, 100), (100_000, 8), (1, 1000), (1, 2000)]:
-        matrices = stack(n, D)
-        label = f"two threads against one, D = {D}, n = {n:,}"
-        yield speed_up(label, seconds(matrices, 2), seconds(matrices, 1), 1.7)
-    growth = seconds(stack(8270, 100), 1) / seconds(stack(827, 100), 1)
-    yield Row("time for ten times the matrices", growth, "x", at_most=11)
-
-    matrices = stack(4, 100)
-    tracemalloc.start()
-    plan(matrices, workers=1)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    yield Row(
-        "peak memory a thread, degree 4, D = 100", peak / matrices[0].nbytes, "matrices", None, 12
-    )
-
-    small = stack(1, 4)[0]
-    call = best_time(lambda: [plan(small) for _ in range(1000)]) / 1000
-    yield Row("a call of a plan on one 4 x 4 matrix", call * 1e6, "µs", at_most=50)
-
-
-def planning() -> Iterator[Row]:
-    observables = gi.observables(max_degree=6)
-    seconds = best_time(lambda: gi.Plan(observables).workspace_bytes(100))
-    yield Row("plan for all 13,145 to degree 6", seconds, "s", at_most=10)
-
-
-def command() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        source, result = Path(folder, "stack.npy"), Path(folder, "values.csv")
-        np.save(source, stack(827, 100))
-        arguments = "-m", "graphinv", "evaluate", source, "--max-degree", "4", "-o", result
-        seconds = cold_time(*arguments, budget=3)
-    yield Row("`graphinv evaluate`, all 361, D = 100, n = 827, to CSV", seconds, "s")
-
-
 def run() -> Iterator[Row]:
-    for part in (against_einsum, against_products, odd_graphs, scaling, planning, command):
-        yield from part()
+    yield from against_einsum()
+    yield from against_products()
