@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import sympy
 from scipy.stats import multivariate_normal
 
 import graphinv as gi
@@ -131,7 +132,9 @@ def test_actions_that_are_known_by_hand():
     unit = GaussianModel(4, {"mean": 0, "variance": 1}, "iid")
     assert dict(unit.action()) == {gi.Observable("ij,ij"): pytest.approx(0.5)}
     # S = (a + b)/2 |symmetric part|^2 + (a - b)/2 |antisymmetric part|^2 - tr M, for a = 3, b = 1.
-    model = GaussianModel.from_action({"ij,ij": 1.5, "ij,ji": 0.5, "ii": -1}, D=4)
+    model = GaussianModel.from_action(
+        {"ij,ij": 1.5, "ij,ji": sympy.cos(sympy.pi / 3), "ii": -1}, D=4
+    )
     couplings = model.couplings()
     assert [couplings[k] for k in ("Lambda2", "Lambda3", "J1")] == pytest.approx([4, 2, 1])
     assert model.expect(["ii", "ii,ii"]) == pytest.approx([1, 4 * (1 / 4 + 1 / 16)])
@@ -164,3 +167,11 @@ def test_numbers_outside_the_family_are_refused():
         GaussianModel.from_variables(deltas | {"a_ii": 3}, "delta", 5, "correlation")
     with pytest.raises(gi.InputError, match="block variance is negative"):
         GaussianModel.from_variables({"m_ij": 8, "m_ij_ij": 1}, "moments", 4, "iid")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_fit_gives_its_own_matrices_minus_its_entropy(family):
+    """Which holds where the likelihood is greatest, and needs no dense covariance."""
+    matrices = family_model(family, 70).sample(9) ** 3
+    model = wick.fit(matrices, family=family)
+    assert model.logpdf(matrices).mean() == pytest.approx(-model.entropy(), rel=1e-10)

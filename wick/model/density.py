@@ -11,7 +11,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from graphinv._support.progress import track
-from graphinv._support.threads import ordered_map, resolve_workers
+from graphinv._support.threads import blas_threads, ordered_map, resolve_workers
 from graphinv.ensemble.devices import DeviceArray as Array
 from graphinv.ensemble.devices import to_host
 from graphinv.ensemble.stacks import Stacks
@@ -58,7 +58,7 @@ def sample(
         return len(parts[0])
 
     threads = resolve_workers(workers)
-    with track("Drawing matrices", n) as advance:
+    with track("Drawing matrices", n) as advance, blas_threads(1):
         for count in ordered_map(fill, range(0, n, step), threads if n > step else 1):
             advance(count)
     return stacks
@@ -81,7 +81,8 @@ def log_densities(
             flat = [array.reshape(len(array), -1) for array in transform(layout, centred, maps)]
             return to_host(xp.stack([xp.vecdot(rows, rows) for rows in flat], axis=-1))
 
-    def squared_distances(chunk: Stacks) -> list[np.ndarray]:
+    def distances_in(chunk: Stacks) -> list[np.ndarray]:
+        """Mahalanobis' squared distances from the mean."""
         arrays = [hollow(source) if zero_diagonal else source for source in chunk.sources]
         centred = shifted(layout, arrays, -blocks.mean)
         distances = squares(centred, whiten).sum(axis=1)
@@ -92,9 +93,8 @@ def log_densities(
         return [np.where(impossible, np.inf, distances)]
 
     size = None if stacks.accelerated else max(2 * _CHUNK_ENTRIES // layout.entries, 1)
-    parts = stacks.reduce(
-        squared_distances, add, "Densities", size, workers=workers, on_device=True
-    )
+    with blas_threads(1):
+        parts = stacks.reduce(distances_in, add, "Densities", size, workers=workers, on_device=True)
     return (rank - np.concatenate(parts)) / 2 - entropy(blocks, layout)
 
 

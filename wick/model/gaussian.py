@@ -69,7 +69,9 @@ class GaussianModel:
         given = _by_name(parameters)
         self.layout: Layout = _layout(D, spaces, _arrays_in(given, self._family.means[0].label))
         names = [parameter.name for parameter in parameters_of(self._family, self.spaces)]
-        self._values: np.ndarray = _present(given, names, self._family, self.layout)
+        self._values: np.ndarray = _present(
+            given, names, self._family, self.layout, f"the {self.family} family"
+        )
         require_distribution(Blocks.from_vector(self._values, self.spaces, self._family))
 
     @classmethod
@@ -109,7 +111,7 @@ class GaussianModel:
         """The inverse of `couplings`."""
         given, kind = _by_name(couplings), family_named(family)
         layout = _layout(D, spaces, _arrays_in(given, "J1"))
-        vector = _present(given, action.coupling_names(layout), GENERAL, layout)
+        vector = _present(given, action.coupling_names(layout), GENERAL, layout, "the action")
         values = action.values_of_couplings(vector, 0 * vector, kind, layout)
         return cls.from_values(values, kind, layout)
 
@@ -330,9 +332,8 @@ class GaussianModel:
         return GaussianModel, (self.D, self.parameters, self.family, self._declared, self.n)
 
     def __repr__(self) -> str:
-        given = {"D": self.D, "parameters": self.parameters, "family": self.family}
-        given |= {"spaces": self._declared, "n": self.n}
-        return f"GaussianModel({', '.join(f'{k}={v!r}' for k, v in given.items() if v)})"
+        given = zip(("D", "parameters", "family", "spaces", "n"), self.__reduce__()[1], strict=True)
+        return f"GaussianModel({', '.join(f'{k}={v!r}' for k, v in given if v)})"
 
     def _repr_html_(self) -> str:
         rows = (f"<tr><th>{k}</th><td>{v:.6g}</td></tr>" for k, v in self.parameters.items())
@@ -379,9 +380,9 @@ def _layout(D: Sizes, spaces: SpacesLike | None, names: Iterable[str]) -> Layout
 
 
 def _present(
-    given: Mapping[str, float], names: list[str], family: Family, layout: Layout
+    given: Mapping[str, float], names: list[str], family: Family, layout: Layout, owner: str
 ) -> np.ndarray:
     """The numbers in order, with 0 for the parameters that these sizes lack."""
     _, scales = evaluated(family, layout)
     absent = {name: 0.0 for name, scale in zip(names, scales, strict=True) if not scale}
-    return np.where(scales, in_order({**absent, **given}, names, f"the {family.name} family"), 0.0)
+    return np.where(scales, in_order({**absent, **given}, names, owner), 0.0)

@@ -1,4 +1,4 @@
-"""Arrays in the irreducible blocks: their coordinates, their moments, and linear maps on them.
+"""Arrays in the irreducible blocks: their moments, and the linear maps on them.
 
 The small blocks X0 and XH come from sums of rows and columns. The large ones are never formed.
 They are the arrays themselves, symmetrised or not, less what of that lies in the small blocks.
@@ -9,7 +9,6 @@ So all here takes O(D^2) a matrix.
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -24,7 +23,7 @@ from graphinv.ensemble.devices import DeviceArray as Array
 from graphinv.ensemble.devices import to_host
 from graphinv.graphs import Spaces
 from wick.model.blocks import Blocks
-from wick.model.families import GENERAL, Kind, Row, blocks_of
+from wick.model.families import GENERAL, Kind, blocks_of
 from wick.model.layout import Layout
 from wick.model.passes import Margins, Term, assembled, beside, fill_normal, overlaps, with_diagonal
 
@@ -58,12 +57,13 @@ def transform(
         small[name] = mixed.reshape(*mixed.shape[:-1], *rows.shape[-2:])
     if mean is not None:
         small["X0"] = small["X0"] + beside(small["X0"], mean[..., None, None])
-    weights: list[dict[tuple[int, bool], np.ndarray]] = [defaultdict(int) for _ in margins]
+    weights: list[dict[tuple[int, bool], np.ndarray]] = [{} for _ in margins]
     for name, part in large.items():
         owners = layout.owners[name]
         for turn, r, c in np.argwhere(part.weights):
             weight = part.weights[turn, r, c] * maps[name][..., r, c, None]
-            weights[owners[r]][owners[c], bool(turn)] += weight
+            own, key = weights[owners[r]], (owners[c], bool(turn))
+            own[key] = own.get(key, 0) + weight
     results, by_array = [], _by_channel(layout, small).values()
     for own, found, shape in zip(weights, by_array, layout.shapes, strict=True):
         terms = [Term(margins[x].matrices, turn, w) for (x, turn), w in own.items() if w.any()]
@@ -110,8 +110,10 @@ class Moments:
         small = _coordinates(layout, margins)
         mean = xp.mean(small["X0"], axis=-2, keepdims=True)
         small["X0"] = small["X0"] - mean
-        flat = {name: rows.reshape(*rows.shape[:-2], -1) for name, rows in small.items()}
-        sums = {name: to_host(rows @ rows.mT) for name, rows in flat.items()}
+        sums = {}
+        for name, rows in small.items():
+            flat = rows.reshape(*rows.shape[:-2], 1, -1)
+            sums[name] = to_host(xp.vecdot(flat, xp.moveaxis(flat, -2, -3)))
 
         @cache
         def overlap(x: int, y: int, turn: bool) -> np.ndarray:
@@ -125,7 +127,7 @@ class Moments:
                 both = overlap(owners[r], owners[c], part.weights[0, r, c] == 0)
                 total[..., r, c] = total[..., c, r] = both[..., odd]
             # The overlaps are of centred arrays, which have nothing in X0.
-            for other in list(flat)[1:]:
+            for other in list(small)[1:]:
                 share, places = part.shares[other]
                 total -= places.T @ (share * sums[other]) @ places
         ordered = {name: sums[name] for name in layout.blocks}
@@ -156,29 +158,19 @@ class _Large(NamedTuple):
 
 @cache
 def _large_blocks(spaces: Spaces) -> dict[str, _Large]:
-    def channel(row: Row, turn: bool) -> tuple[str, str]:
-        """Transposing exchanges the column sums with the row sums."""
-        block, label = row.channel[:2]
-        return block, {"1": "2", "2": "1"}.get(label, label) if turn and block == "XH" else label
-
     blocks, found = blocks_of(GENERAL, spaces), {}
     small = {name: block.rows for name, block in blocks.items() if block.kind in _SMALL}
-    for name, block in blocks.items():
-        if name in small:
-            continue
-        arrays, shares = [row.array for row in block.rows], {}
-        alike = np.array([[spaces[x] == spaces[y] for y in arrays] for x in arrays])
-        weights = (
-            np.multiply.outer(_ON_SQUARES[block.kind], alike)
-            if block.kind in _ON_SQUARES
-            else np.array([alike, ~alike], float)
-        )
+    for name in (name for name in blocks if name not in small):
+        arrays, shares = [row.array for row in blocks[name].rows], {}
+        alike = np.array([[spaces[x] == spaces[y] for y in arrays] for x in arrays], float)
+        direct, turned = _ON_SQUARES.get(blocks[name].kind, (alike, 1 - alike))
+        weights = np.array([direct * np.ones_like(alike), turned * np.ones_like(alike)])
         for other, rows in small.items():
             places = np.array([[row.array == x for x in arrays] for row in rows], float)
-            meets = [
-                [[channel(a, False) == channel(b, t) for b in rows] for a in rows]
-                for t in (False, True)
-            ]
+            labels = np.array([int(row.channel.label) for row in rows])
+            # Transposing exchanges the column sums with the row sums.
+            exchanged = labels if other == "X0" else np.choose(labels, [0, 2, 1, 3])
+            meets = [labels[:, None] == labels, labels[:, None] == exchanged]
             shares[other] = ((places @ weights @ places.T) * meets).sum(axis=0), places
         found[name] = _Large(weights, shares)
     return found
@@ -186,15 +178,13 @@ def _large_blocks(spaces: Spaces) -> dict[str, _Large]:
 
 def _as_matrices(layout: Layout, arrays: Sequence[Array]) -> list[Array]:
     """A vector is a matrix of one row."""
-    return [
-        a if len(s) == 2 else a[..., None, :] for a, s in zip(arrays, layout.shapes, strict=True)
-    ]
+    pairs = zip(arrays, layout.shapes, strict=True)
+    return [array if len(shape) == 2 else array[..., None, :] for array, shape in pairs]
 
 
 def _as_arrays(layout: Layout, matrices: Sequence[Array]) -> list[Array]:
-    return [
-        m if len(s) == 2 else m[..., 0, :] for m, s in zip(matrices, layout.shapes, strict=True)
-    ]
+    pairs = zip(matrices, layout.shapes, strict=True)
+    return [matrix if len(shape) == 2 else matrix[..., 0, :] for matrix, shape in pairs]
 
 
 def _margins(layout: Layout, arrays: Sequence[Array], own: bool = False) -> list[Margins]:
@@ -205,20 +195,16 @@ def _margins(layout: Layout, arrays: Sequence[Array], own: bool = False) -> list
 def _coordinates(layout: Layout, margins: Sequence[Margins]) -> dict[str, Array]:
     """sum_ij Ea_ij M_ij and sum_ijq F_pq Ta_ij,q M_ij, as (..., rows, n, 1 or D) by block."""
     found, xp = {}, array_namespace(margins[0].centres)
-    for name, (matrices, centres, columns, rows, diagonal, _) in zip(
-        layout.names, margins, strict=True
-    ):
-        R, C = matrices.shape[-2:]
-        extra = centres[..., 1:] - centres[..., :1]
-        found[name] = {
-            ("X0", "1"): centres[..., :1] * sqrt(R * C) + extra,
-            ("X0", "2"): extra * sqrt(R - 1),
-            ("XH", "1"): columns / sqrt(R),
-            ("XH", "2"): rows / sqrt(C),
-            ("XH", "3"): (diagonal - (rows + columns) / R) * _T3_norm(R)
-            if diagonal.shape[-1]
-            else rows,
-        }
+    for name, own in zip(layout.names, margins, strict=True):
+        (R, C), level = own.matrices.shape[-2:], own.centres[..., :1]
+        extra, columns, rows = (
+            own.centres[..., 1:] - level,
+            own.columns / sqrt(R),
+            own.rows / sqrt(C),
+        )
+        third = (own.diagonal - (rows + columns) / sqrt(R)) if own.diagonal.shape[-1] else rows
+        found[name] = {("X0", "1"): level * sqrt(R * C) + extra, ("X0", "2"): extra * sqrt(R - 1)}
+        found[name] |= {("XH", "1"): columns, ("XH", "2"): rows, ("XH", "3"): third * _T3_norm(R)}
     return {
         name: xp.stack([found[row.array][row.channel[:2]] for row in block.rows], axis=-3)
         for name, block in layout.blocks.items()

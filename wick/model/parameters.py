@@ -7,11 +7,11 @@ orthogonal, so substituting into the general model and fitting by moments are bo
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import combinations_with_replacement
 from math import isfinite
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -153,7 +153,9 @@ def in_order(given: Mapping[str, object], names: Sequence[str], owner: str) -> n
     return np.array([finite(given[name], f"the parameter {name}") for name in names])
 
 
-def finite(value: object, meaning: str) -> float:
-    if not isinstance(value, Real) or not isfinite(value):
-        raise InputError(f"{meaning} must be a finite number, not {value!r}")
-    return float(value)
+def finite(value: Any, meaning: str) -> float:
+    """Any real number, SymPy's too, as a float."""
+    with suppress(TypeError, OverflowError):
+        if isfinite(value):
+            return float(value)
+    raise InputError(f"{meaning} must be a finite number, not {value!r:.60}")

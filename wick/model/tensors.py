@@ -113,7 +113,7 @@ class Tensor:
 
     def collect(self, indices: str) -> tuple[dict[Partition, fmpz_mpoly], Scale]:
         """The coefficient of each partition of `indices`, with their common factor in the scale."""
-        sums: dict[Partition, fmpz_mpoly] = defaultdict(int)
+        sums: dict[Partition, fmpz_mpoly] = defaultdict(lambda: 0 * self.scale.numerator)
         for coefficient, deltas in self.terms:
             sums[_partition(deltas, indices)] += coefficient
         common = reduce(fmpz_mpoly.gcd, sums.values(), 0 * self.scale.numerator)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphinv._support.threads import blas_threads
 from graphinv.ensemble.stacks import Matrices, Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import SpacesLike
@@ -73,14 +74,13 @@ class Fit(NamedTuple):
 
 def fit_stacks(stacks: Stacks, family: str | None, workers: int | None = None) -> Fit:
     kind, layout = family_named(family), Layout.of(stacks)
-    size = (
-        None
-        if stacks.accelerated
-        else max(_CHUNK_ENTRIES // layout.entries, 1)
-    )
+    size = None if stacks.accelerated else max(_CHUNK_ENTRIES // layout.entries, 1)
     read = Reader.of(stacks, kind.name)
     measure = partial(_measure, layout, read)
-    found = stacks.reduce(measure, Moments.merge, "Fitting", size, workers=workers, on_device=True)
+    with blas_threads(1):
+        found = stacks.reduce(
+            measure, Moments.merge, "Fitting", size, workers=workers, on_device=True
+        )
     blocks = found.blocks()
     tiny = np.flatnonzero(squared_norms(blocks, layout) < _LEAST_SQUARE)
     if len(tiny) and stacks.reduce(lambda chunk: any(read(chunk)[x].any() for x in tiny), max):
