@@ -12,21 +12,10 @@ Each rule below takes the edges (x, *F) and those of a normal-ordered product :G
 and lists the terms of its right-hand side.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from math import prod
-from typing import NamedTuple, TypeVar
-
-from graphinv.graphs import array_name, is_vector
-from graphinv.graphs.partitions import Partition, partitions
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 Edges = tuple[int, ...]
-Coupling = tuple[tuple[str, ...], Partition]
-"""The colours of one edge or two, and which ends its deltas tie. A vector is a loop."""
-
-Axes = Mapping[str, tuple[str, ...]]
-"""The space of each axis of each array."""
-
-Size = TypeVar("Size")
 
 
 class Move(NamedTuple):
@@ -82,34 +71,6 @@ def pairings(edges: Edges) -> Iterator[tuple[Edges, ...]]:
     for move in expectation(edges):
         for groups in pairings(move.rest):
             yield (move.contracted, *groups)
-
-
-def deltas(colours: Sequence[str], spaces: Axes) -> list[Partition]:
-    """The products of deltas in the mean of one edge or the covariance of two.
-
-    A delta ties only indices of one space, and the two ends of a vector are one index.
-    """
-    ends = end_spaces(colours, spaces)
-    loops = [2 * edge for edge, colour in enumerate(colours) if is_vector(colour)]
-    return [
-        blocks
-        for blocks in partitions(len(ends))
-        if len(set(zip(blocks, ends, strict=True))) == len(set(blocks))
-        and all(blocks[end] == blocks[end + 1] for end in loops)
-    ]
-
-
-def end_spaces(colours: Sequence[str], spaces: Axes) -> tuple[str, ...]:
-    """The space at each end of these edges."""
-    return tuple(spaces[array_name(colour)][axis] for colour in colours for axis in (0, -1))
-
-
-def volume(
-    colours: Sequence[str], blocks: Partition, spaces: Axes, sizes: Mapping[str, Size]
-) -> Size:
-    """The sum of a product of deltas over all its indices."""
-    space_of = dict(zip(blocks, end_spaces(colours, spaces), strict=True))
-    return prod(sizes[space] for space in space_of.values())  # type: ignore[return-value, arg-type]
 
 
 def _without(edge: int, edges: Edges) -> Edges:

@@ -122,7 +122,10 @@ def expect(
 def _listed(chosen: Selection, asked: Question, **filters: Any) -> "list[Quantity]":
     """In a connected correlator, an observable that was typed twice counts twice."""
     from graphinv.graphs import as_quantity
+    from wick.engine.limits import check_expectations
 
+    if degrees := [degree for each in chosen.ranges() for degree in each.values()]:
+        check_expectations(max(degrees), chosen.count(**filters))
     listed = chosen.observables(**filters)
     typed = list(map(as_quantity, chosen.texts or ())) if asked.cumulant else []
     return typed + listed[len(set(typed)) :]
@@ -131,6 +134,10 @@ def _listed(chosen: Selection, asked: Question, **filters: Any) -> "list[Quantit
 def _write_numbers(
     model: "wick.GaussianModel", chosen: Selection, asked: Question, output: Output
 ) -> None:
+    from graphinv.graphs import Spaces
+
+    if chosen.spaces is not None and Spaces(chosen.spaces) != model.spaces:
+        raise InputError(f"the model has the spaces '{model.spaces}'; leave out --spaces")
     listed = _listed(chosen, asked, spaces=model.spaces)
     titles = list(map(str, listed))
     if asked.cumulant:
@@ -153,7 +160,7 @@ def _write_formulas(chosen: Selection, asked: Question, how: Derivation, output:
         "basis": how.basis or "representation",
         "family": how.family,
         "names": used | set(chosen.filters().get("names", ())),
-        "spaces": chosen.filters().get("spaces"),
+        "spaces": chosen.spaces,
         "zero": ",".join(how.zero or ()),
         "keep": ",".join(how.keep) if how.keep else None,
     }

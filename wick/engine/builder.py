@@ -12,14 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from graphinv._support.progress import track
-from graphinv.graphs import Observable
+from graphinv.graphs import Observable, Spaces
 from graphinv.graphs.canonical import Edge, canonical_parts
 from graphinv.graphs.partitions import partitions
 from wick import theorem
 from wick.engine import batches, limits
 from wick.engine.batches import Batch
+from wick.engine.deltas import Coupling, allowed_deltas, end_spaces
 from wick.engine.recursion import Recursion, Step
-from wick.theorem import Axes, Coupling, Move, Rule
+from wick.theorem import Move, Rule
 
 Graph = Sequence[Edge]
 _Shape = tuple[int, int]  # Numbers of edges still to treat, and of normal-ordered edges.
@@ -31,7 +32,7 @@ class Theory(NamedTuple):
     `watch` is told the degree and the number of the values in each layer, and may refuse them.
     """
 
-    spaces: Axes
+    spaces: Spaces
     support: Collection[Coupling] | None = None
     watch: Callable[[int, int], None] | None = None
 
@@ -141,11 +142,11 @@ class _Builder:
         places: dict[tuple[str, ...], int] = {}
         for colours in (c for n in range(3) for c in product(self.colours, repeat=n)):
             run = [(colours, blocks) for blocks in partitions(2 * len(colours))]
-            possible, support = theorem.deltas(colours, theory.spaces), theory.support
+            possible, support = allowed_deltas(colours, theory.spaces), theory.support
             kept = [
                 c[1] in possible and (support is None or not colours or c in support) for c in run
             ]
-            ends = list(enumerate(theorem.end_spaces(colours, theory.spaces)))
+            ends = list(enumerate(end_spaces(colours, theory.spaces)))
             subsets = (tuple(sorted(s for e, s in ends if bits >> e & 1)) for bits in range(16))
             self.couplings += run
             allowed += kept

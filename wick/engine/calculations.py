@@ -15,7 +15,6 @@ from graphinv.graphs import (
     Polynomial,
     PolynomialLike,
     Quantity,
-    Spaces,
     as_observables,
     graphs_of,
 )
@@ -60,9 +59,7 @@ class Polynomials(NamedTuple):
         return list(map(Polynomial, terms))
 
 
-def closed(
-    observables: ObservablesLike, spaces: Spaces | None = None
-) -> tuple[tuple[Quantity, ...], bool]:
+def closed(observables: ObservablesLike) -> tuple[tuple[Quantity, ...], bool]:
     """Read observables that have expectations, and say whether it was one."""
     listed, single = as_observables(observables)
     if free := [quantity for quantity in listed if quantity.free]:
@@ -70,14 +67,12 @@ def closed(
             f"{free[0]} has a free index, and an invariant model expects the same at every node; "
             "leave out the arrow, and divide the expectation by the number of nodes"
         )
-    if spaces is not None:
-        spaces.check(listed)
     return listed, single
 
 
-def one(observable: PolynomialLike, spaces: Spaces | None = None) -> Quantity:
+def one(observable: PolynomialLike) -> Quantity:
     """Read a single observable or polynomial."""
-    listed, _ = closed(observable, spaces)
+    listed, _ = closed(observable)
     if len(listed) != 1:
         raise InputError(f"expected one observable or polynomial, not {len(listed)}; add them up")
     return listed[0]

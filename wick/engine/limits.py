@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from graphinv.errors import LimitError
+from graphinv.graphs.partitions import partitions
 
 MAX_DEGREE = 100
 MAX_CONTRACTIONS = 60_000_000
@@ -14,6 +15,11 @@ _PEAK = 0.42
 def check_degree(degree: int) -> None:
     if degree > MAX_DEGREE:
         raise LimitError(f"degree {degree} is past the limit of {MAX_DEGREE}")
+
+
+def check_expectations(degree: int, count: int) -> None:
+    """Refuse so many graphs on their first layer alone, before they are listed."""
+    refuse_past_limit(count * degree * len(partitions(4)))
 
 
 def check_contractions(work: Mapping[int, int]) -> None:
@@ -30,7 +36,7 @@ def check_contractions(work: Mapping[int, int]) -> None:
 def refuse_past_limit(contractions: float) -> None:
     if contractions > MAX_CONTRACTIONS:
         raise LimitError(
-            f"this needs about {contractions:.0e} contractions, past the limit of "
+            f"this needs about {min(contractions, 1e300):.0e} contractions, past the limit of "
             f"{MAX_CONTRACTIONS:.0e}; ask for a lower degree or order, or for fewer observables"
         )
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphinv._support.progress import track
-from wick.theorem import Coupling
+from wick.engine.deltas import Coupling
 
 
 class Step(NamedTuple):

@@ -13,6 +13,7 @@ import numpy as np
 from graphinv.errors import InputError
 from graphinv.graphs import Observable, Polynomial, Quantity
 from graphinv.graphs.partitions import pattern
+from wick.engine.deltas import Coupling
 from wick.model.bases import basis_named
 from wick.model.blocks import (
     EPSILON,
@@ -34,7 +35,6 @@ from wick.model.parameters import (
     projection,
     squared_lengths,
 )
-from wick.theorem import Coupling
 
 _AGREEMENT = 1e-6
 """Numbers that a family ties together may differ by this share, as printed ones do."""

@@ -13,10 +13,10 @@ from graphinv._support.messages import listing
 from graphinv.errors import InputError
 from graphinv.graphs import Spaces, array_name, is_vector, size_symbol
 from graphinv.graphs.partitions import pattern
+from wick.engine.deltas import Coupling, end_spaces
 from wick.model.families import Family
 from wick.model.parameters import Parameter, inner, parameters, suffix
 from wick.model.tensors import Scale, over, ring
-from wick.theorem import Coupling, end_spaces
 
 BASES = ("representation", "delta", "moments")
 

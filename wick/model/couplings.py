@@ -16,7 +16,7 @@ import numpy as np
 
 from graphinv.errors import InputError
 from graphinv.graphs.notation import Coefficient
-from wick.theorem import Coupling
+from wick.engine.deltas import Coupling
 
 UNIT: Coupling = ((), ())
 """The key of the number 1 in the unit of the entries, which makes a polynomial homogeneous."""

@@ -20,13 +20,14 @@ from graphinv.graphs import ONE, Quantity, Spaces, graphs_of
 from wick import theorem
 from wick.engine import limits
 from wick.engine.builder import Theory, expansions, expectations, overlaps
+from wick.engine.deltas import Coupling
 from wick.engine.recursion import Recursion
 from wick.model.couplings import UNIT, ExactCouplings, fraction
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Couplings = Mapping[theorem.Coupling, int] | Mapping[theorem.Coupling, np.ndarray]
+Couplings = Mapping[Coupling, int] | Mapping[Coupling, np.ndarray]
 Sizes = Mapping[str, int]
 
 
@@ -106,13 +107,13 @@ class NormalOrdering:
             if exact:  # Whole numbers multiply many times faster than fractions.
                 unit = lcm(*(entry.denominator for entry in residual.flat))
                 residual = residual * unit // 1
-            overlaps, count = overlaps * unit**2, np.searchsorted(below, self.low, "right")
+            count = np.searchsorted(below, self.low, "right")
             pairs = above[:count] - 1, below[:count] - 1
             low = np.zeros((self.low, self.low, *overlaps.shape[1:]), overlaps.dtype)
             if residual.any():
                 low[pairs] = low[pairs[::-1]] = overlaps[:count]
                 low = np.tensordot(residual, np.tensordot(residual, low, (1, 1)), (1, 1))
-            overlaps[:count] = low[pairs]
+            overlaps = np.concatenate([low[pairs], overlaps[count:] * unit**2])
         variances = np.zeros((len(self.degrees), *v.shape[1:]), v.dtype)
         if exact:
             rows, counts, first, second, pair = terms.T

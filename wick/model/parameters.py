@@ -22,10 +22,10 @@ from graphinv.errors import InputError
 from graphinv.graphs import Spaces, vector_colour
 from graphinv.graphs.notation import DEFAULT_NAME
 from graphinv.graphs.partitions import Partition, join
+from wick.engine.deltas import Coupling, volume
 from wick.model.families import Block, Channel, Family, Names, Row, blocks_of, rows_of
 from wick.model.layout import Layout
 from wick.model.tensors import Scale, paired, ring, value_at
-from wick.theorem import Coupling, volume
 
 
 @dataclass(frozen=True, eq=False)
