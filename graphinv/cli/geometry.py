@@ -5,28 +5,26 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, Option
 
-from graphinv import io
-from graphinv._support.messages import listing
-from graphinv.cli.data import Data, Matrices, Workers, matrix_names
-from graphinv.cli.display import note, printable, text_table
+from graphinv.cli.data import Data, Workers
+from graphinv.cli.display import note
 from graphinv.cli.output import Output
 from graphinv.cli.selection import Selection
 from graphinv.errors import InputError
-from graphinv.io.files import reading
+from graphinv.io.render import printable, text_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from graphinv.graphs import Observable
+    from graphinv.geometry.centers import Predictions
 
 METRIC_HELP = "diagonal (the default), mahalanobis, value, unscaled or plain."
 
 Metric = Annotated[
-    str, typer.Option("--metric", metavar="NAME", help=METRIC_HELP, show_default=False)
+    str, Option(metavar="NAME", help=METRIC_HELP, show_default=False, parser=str.lower)
 ]
-Top = Annotated[int, typer.Option("--top", metavar="N", min=1, help="How many to list.")]
+Top = Annotated[int, Option(metavar="N", min=1, help="How many to list.")]
 
 
 @dataclass
@@ -35,67 +33,27 @@ class Scaling:
 
     center: Annotated[
         Path | None,
-        typer.Option(
-            "--center",
-            metavar="FILE",
-            help="Take deviations from the column 'predicted' of this table, as "
-            "'wick gaussianity' writes it, and not from the means.",
-        ),
+        Option(metavar="FILE", help="Deviations from the predictions of 'wick gaussianity -o'."),
     ] = None
     shrinkage: Annotated[
         float | None,
-        typer.Option(
-            "--shrinkage",
-            metavar="S",
-            help="From 0 to 1, for mahalanobis. By default it is 0 until the rank exceeds n / 2.",
-        ),
+        Option(metavar="S", help="0 to 1, for mahalanobis. By default 0, up to a rank of n / 2."),
     ] = None
 
-    def centers(self, titles: Collection[str]) -> "dict[str, dict[Observable, float]] | None":
-        """The predictions of ``--center`` for each dataset, or None without that option."""
-        if self.center is None:
-            return None
-        from graphinv.geometry.vectors import predictions
+    def centers(self, titles: Collection[str]) -> "dict[str, Predictions]":
+        """The predictions of ``--center`` for each dataset, if it was given."""
+        from graphinv.geometry.centers import load_centers
 
-        table = io.load_table(self.center)
-        columns = {name.strip().lower(): name for name in table.columns}
-        centers = {}
-        for title in titles:
-            # A table of several ensembles has a column of predictions for each.
-            predicted = columns.get(f"predicted {title}".lower())
-            if predicted is None and len(titles) == 1:
-                predicted = columns.get("predicted")
-            if predicted is None or "observable" not in columns:
-                several = len(titles) > 1 or any(name.startswith("predicted ") for name in columns)
-                wanted = f"predicted {title}" if several else "predicted"
-                raise InputError(
-                    f"{self.center} has the columns {listing(table.columns)}; "
-                    f"expected 'observable' and {wanted!r}"
-                )
-            with reading(self.center):
-                centers[title] = predictions(table.set_index(columns["observable"])[predicted])
-        return centers
+        return load_centers(self.center, titles) if self.center else {}
 
-    def keywords(self, metric: str, title: str) -> dict[str, Any]:
-        """The geometry's keywords for one dataset."""
-        center = (self.centers([title]) or {}).get(title)
-        return {"metric": metric.lower(), "center": center, "shrinkage": self.shrinkage}
-
-
-def chosen_observables(chosen: Selection, matrices: Matrices) -> "list[Observable]":
-    """The observables of a geometry: those asked for, or else the library's default."""
-    from graphinv.geometry.vectors import default_observables
-
-    names = matrix_names(matrices)
-    if chosen.given or chosen.filters():
-        return chosen.observables(names=names)
-    return default_observables(names)
+    def keywords(self, title: str) -> dict[str, Any]:
+        return {"center": self.centers([title]).get(title), "shrinkage": self.shrinkage}
 
 
 def neighbors(
     data: Data,
     label: Annotated[
-        str, typer.Argument(metavar="LABEL", help="A label, or a number from 0 if there are none.")
+        str, Argument(metavar="LABEL", help="A label, or a number from 0 if there are none.")
     ],
     chosen: Selection,
     scaling: Scaling,
@@ -105,13 +63,13 @@ def neighbors(
     workers: Workers = None,
 ) -> None:
     """List the matrices nearest to one, by the angle between observable vectors."""
-    from graphinv import geometry
+    from graphinv.geometry import neighbors
 
     if not data.files:
         raise InputError("expected a file of matrices and then a label")
-    title, matrices = _one_dataset(data)
-    observables, keywords = chosen_observables(chosen, matrices), scaling.keywords(metric, title)
-    table = geometry.neighbors(matrices, label, observables, top=top, workers=workers, **keywords)
+    title, matrices = data.titled()
+    settings = scaling.keywords(title) | {"metric": metric, "top": top, "workers": workers}
+    table = neighbors(matrices, label, chosen.for_data(matrices), spaces=chosen.spaces, **settings)
     _write(table, title, output)
 
 
@@ -124,33 +82,28 @@ def unusual(
     top: Top = 10,
     population: Annotated[
         list[str] | None,
-        typer.Option(
-            "--population",
-            metavar="FILE",
-            help="Take means and scales from these matrices, such as controls, and not from DATA. "
-            "Repeat it for M=a.npz and N=b.npz.",
+        Option(
+            metavar="FILE", help="Controls, among which each matrix gets a p. Repeat for names."
         ),
     ] = None,
+    nodes: Annotated[
+        int, Option(metavar="N", min=0, help="Name the N nodes that drive each departure most.")
+    ] = 0,
     workers: Workers = None,
 ) -> None:
     """List the matrices with the longest observable vectors."""
-    from graphinv import geometry
+    from graphinv.geometry import unusual
 
     if population and data.mix is not None:
         raise InputError("--mix would change DATA but not --population; give only one of them")
-    title, matrices = _one_dataset(data)
-    observables, keywords = chosen_observables(chosen, matrices), scaling.keywords(metric, title)
+    title, matrices = data.titled()
+    settings = scaling.keywords(title) | {"metric": metric, "top": top, "workers": workers}
     if population:
-        title, keywords["population"] = _one_dataset(replace(data, files=population, labels=None))
-    table = geometry.unusual(matrices, observables, top=top, workers=workers, **keywords)
+        title, settings["population"] = replace(data, files=population, labels=None).titled()
+    table = unusual(
+        matrices, chosen.for_data(matrices), spaces=chosen.spaces, nodes=nodes, **settings
+    )
     _write(table, title, output)
-
-
-def _one_dataset(data: Data) -> tuple[str, Matrices]:
-    datasets = data.datasets()
-    if len(datasets) > 1:
-        raise InputError(f"expected one file and one weight, but got {listing(datasets)}")
-    return next(iter(datasets.items()))
 
 
 def _write(table: "pd.DataFrame", source: str, output: Output) -> None:

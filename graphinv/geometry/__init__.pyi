@@ -1,10 +1,10 @@
 from .metrics import METRICS as METRICS
 from .metrics import Geometry as Geometry
+from .queries import neighbors as neighbors
+from .queries import unusual as unusual
 from .search import nearest as nearest
 from .search import pair_cosines as pair_cosines
 from .search import unit_rows as unit_rows
 from .transformer import GeometryTransformer as GeometryTransformer
 from .vectors import ObservableVectors as ObservableVectors
-from .vectors import neighbors as neighbors
 from .vectors import observable_vectors as observable_vectors
-from .vectors import unusual as unusual

@@ -1,8 +1,6 @@
 """The inner products of arXiv:2202.06829, section 4, as linear maps fitted to a population."""
 
-from collections.abc import Iterator
 from copy import copy
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,23 +14,11 @@ from graphinv.geometry.redundancy import (
     root_mean_square,
 )
 from graphinv.geometry.search import row_lengths, unit_rows
-from graphinv.geometry.spectrum import least_shrinkage, principal_axes, row_blocks
 
+METRICS = ("diagonal", "mahalanobis", "value", "unscaled", "plain")
 
-class _Recipe(NamedTuple):
-    centered: bool
-    scaled: bool
-
-
-_RECIPES = {
-    "diagonal": _Recipe(centered=True, scaled=True),
-    "mahalanobis": _Recipe(centered=True, scaled=True),
-    "value": _Recipe(centered=False, scaled=True),
-    "unscaled": _Recipe(centered=True, scaled=False),
-    "plain": _Recipe(centered=False, scaled=False),
-}
-METRICS = tuple(_RECIPES)
-
+_ABOUT_ZERO = ("value", "plain")
+_UNSCALED = ("unscaled", "plain")
 _SUM_ERROR = 16 * np.finfo(float).eps  # relative error of a value that is a long sum
 
 
@@ -75,21 +61,21 @@ class Geometry:
         shrinkage: float | None = None,
         rounding: ArrayLike | None = None,
     ) -> None:
-        recipe = _checked_recipe(metric, center, shrinkage)
-        values = np.asarray(values, float)
+        check_metric(metric, center, shrinkage)
+        values = _finite(values, "the values")
         if values.ndim != 2 or 0 in values.shape:
             raise InputError(f"expected values of shape (n, k), not {values.shape}")
         self.metric = metric
         self.n, self.k = values.shape
-        self.center_kind = "given" if center is not None else "mean" if recipe.centered else "zero"
-        if self.center_kind == "mean" and self.n < 2:
+        self.center_kind = "zero" if metric in _ABOUT_ZERO else "mean"
+        if center is not None:
+            self.center_kind = "given"
+        elif metric in _ABOUT_ZERO:
+            center = np.zeros(self.k)
+        elif self.n < 2:
             raise InputError("deviations from the mean need 2 or more samples, and 1 sample came")
-        with np.errstate(invalid="ignore"):
-            means = np.ones(self.n) @ values / self.n
-        if not np.isfinite(means).all():
-            _finite(values, "the values")
-        if center is None:
-            center = means if recipe.centered else np.zeros(self.k)
+        else:
+            center = values.mean(axis=0)
         self.center = _finite(center, "the centre")
         if self.center.shape != (self.k,):
             raise InputError(f"the centre has shape {self.center.shape}, for {self.k} observables")
@@ -105,79 +91,60 @@ class Geometry:
         varies = ~is_noise(spread, errors, TOLERANCE * np.abs(self.center))
         if not varies.any():
             raise InputError(f"none of the {self.k} observables varies over the {self.n} samples")
-        if recipe.scaled:
-            scaled, errors, floor = self._fit_scales(deviations, spread, errors, varies)
+        if metric not in _UNSCALED:
+            scale = spread[varies]
+            floor = np.maximum(TOLERANCE, _SUM_ERROR * np.abs(self.center[varies]) / scale)
+            scaled, errors = deviations[:, varies] / scale, errors[:, varies] / scale
+            kept = distinct_columns(scaled, errors, floor)
+            self.constant, self.repeated = int(np.sum(~varies)), int(np.sum(~kept))
+            self.columns, self.scale = self.columns[varies][kept], scale[kept]
             if metric == "mahalanobis":
-                self._fit_axes(scaled, errors, floor, shrinkage)
+                self._fit_axes(scaled[:, kept], errors[:, kept], floor[kept], shrinkage)
         elif not 1 / SQUARABLE < spread.max() < SQUARABLE:
             raise InputError(
                 f"values of size {spread.max():.1g} cannot be squared in the {metric} metric; "
                 "rescale the matrices, or use the diagonal metric"
             )
 
-    def _fit_scales(
-        self, deviations: np.ndarray, spread: np.ndarray, errors: np.ndarray, varies: np.ndarray
-    ) -> tuple[np.ndarray, ...]:
-        """Choose columns and scales. Give the scaled values, their errors and their resolution."""
-        columns, scale = np.flatnonzero(varies), spread[varies]
-        scaled = _take(deviations, columns)
-        scaled /= scale
-        errors = errors[:, columns] / scale
-        floor = np.maximum(TOLERANCE, _SUM_ERROR * np.abs(self.center[columns]) / scale)
-
-        kept = np.flatnonzero(distinct_columns(scaled, errors, floor))
-        self.constant, self.repeated = self.k - len(columns), len(columns) - len(kept)
-        self.columns, self.scale = columns[kept], scale[kept]
-        return _take(scaled, kept), errors[:, kept], floor[kept]
-
     def _fit_axes(
         self, scaled: np.ndarray, errors: np.ndarray, floor: np.ndarray, shrinkage: float | None
     ) -> None:
-        spreads, axes = principal_axes(scaled)
+        # The covariance would square the condition number, and observables are nearly collinear.
+        _, spreads, axes = np.linalg.svd(np.linalg.qr(scaled, mode="r"), full_matrices=False)
         spreads /= np.sqrt(self.n)
         resolution = np.maximum(TOLERANCE * spreads[0], row_lengths(axes * floor))
         real = ~is_noise(spreads, errors @ axes.T, resolution)
         self._axes, self._variances = axes[real], spreads[real] ** 2
         self.rank = len(self._variances)
         if shrinkage is None:
-            shrinkage = least_shrinkage(self._variances, self.n / 2)
+            shrinkage = _least_shrinkage(self._variances, self.n / 2)
         self.shrinkage = shrinkage
 
     def shrunk(self, shrinkage: float) -> "Geometry":
         """This Mahalanobis geometry with another shrinkage, at no further cost."""
-        _checked_recipe(self.metric, None, shrinkage)
+        check_metric(self.metric, None, shrinkage)
         other = copy(self)
         other.shrinkage = shrinkage
         return other
 
     def transform(self, values: ArrayLike) -> np.ndarray:
         """Coordinates x(u) with x(u) . x(v) = g(u, v), for values of shape (..., k)."""
-        values = self._checked(values)
-        points = [*self._coordinates(values)]
-        joined = points[0] if len(points) == 1 else np.vstack(points)
-        return joined.reshape(*values.shape[:-1], joined.shape[1])
-
-    def _checked(self, values: ArrayLike) -> np.ndarray:
         values = _finite(values, "the values")
         if values.shape[-1:] != (self.k,):
             raise InputError(f"expected {self.k} values in a row, not shape {values.shape}")
-        return values
-
-    def _coordinates(self, values: np.ndarray) -> Iterator[np.ndarray]:
-        """`transform`, a block of rows at a time."""
-        blocks = row_blocks(values.reshape(-1, self.k))
-        deviations = (_take(block, self.columns) - self.center[self.columns] for block in blocks)
+        scaled = self.deviations(values)
         if self.rank is None:
-            return (np.divide(block, self.scale, out=block) for block in deviations)
+            return scaled
         gains = ((1 - self.shrinkage) * self._variances + self.shrinkage) ** -0.5
-        onto_axes = self._axes.T / self.scale[:, None]
         if not self.shrinkage:
-            onto_axes *= gains
-            return (block @ onto_axes for block in deviations)
+            return scaled @ (self._axes.T * gains)
         # A new vector can leave the span of the population, where only the shrinkage is left.
         outside = self.shrinkage**-0.5
-        onto_axes *= gains - outside
-        return (b * (outside / self.scale) + b @ onto_axes @ self._axes for b in deviations)
+        return scaled * outside + scaled @ (self._axes.T * (gains - outside)) @ self._axes
+
+    def deviations(self, values: np.ndarray) -> np.ndarray:
+        """(u - c) / scale, for the `columns` that the metric keeps."""
+        return (values.take(self.columns, axis=-1) - self.center[self.columns]) / self.scale
 
     def inner(self, first: ArrayLike, second: ArrayLike) -> np.ndarray:
         """g(u, v), row by row, with broadcasting."""
@@ -185,16 +152,14 @@ class Geometry:
 
     def length(self, values: ArrayLike) -> np.ndarray:
         """sqrt(g(u, u)) for each row."""
-        values = self._checked(values)
-        lengths = np.concatenate([*map(row_lengths, self._coordinates(values))])
-        return lengths.reshape(values.shape[:-1])[()]
+        return row_lengths(self.transform(values))
 
     def cosine(self, first: ArrayLike, second: ArrayLike) -> np.ndarray:
         """g(u, v) / sqrt(g(u, u) g(v, v)), row by row; 0 where a vector is the centre itself."""
         units = unit_rows(self.transform(first)), unit_rows(self.transform(second))
         return np.clip(np.einsum("...i,...i->...", *units), -1, 1)
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, str | float | None]:
         """What was fitted, and on how much data, as plain values."""
         return {
             "metric": self.metric,
@@ -229,16 +194,16 @@ class Geometry:
         return f"<Geometry: {self}>"
 
 
-def _checked_recipe(metric: str, center: ArrayLike | None, shrinkage: float | None) -> _Recipe:
+def check_metric(metric: str, center: object = None, shrinkage: float | None = None) -> None:
+    """Refuse settings that no `Geometry` has."""
     if metric not in METRICS:
         raise InputError(f"unknown metric {metric!r}; choose from {', '.join(METRICS)}")
-    if center is not None and not _RECIPES[metric].centered:
+    if center is not None and metric in _ABOUT_ZERO:
         raise InputError(f"the {metric} metric takes no centre: it uses values, not deviations")
     if shrinkage is not None and metric != "mahalanobis":
         raise InputError(f"shrinkage belongs to the mahalanobis metric, not to {metric}")
     if shrinkage is not None and not 0 <= shrinkage <= 1:
         raise InputError(f"shrinkage must be between 0 and 1, not {shrinkage}")
-    return _RECIPES[metric]
 
 
 def _finite(numbers: ArrayLike, what: str) -> np.ndarray:
@@ -249,6 +214,13 @@ def _finite(numbers: ArrayLike, what: str) -> np.ndarray:
     return array
 
 
-def _take(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """The given ascending columns, with no copy when they are all there are."""
-    return values if len(columns) == values.shape[-1] else values.take(columns, axis=-1)
+def _least_shrinkage(variances: np.ndarray, rank: float) -> float:
+    """The least s for which the effective rank, sum (1 - s) v / ((1 - s) v + s), is <= `rank`."""
+    if len(variances) <= rank:
+        return 0.0
+    low, high = TOLERANCE**4, 1.0
+    for _ in range(60):
+        middle = float(np.sqrt(low * high))
+        kept = (1 - middle) * variances
+        low, high = (middle, high) if (kept / (kept + middle)).sum() > rank else (low, middle)
+    return high

@@ -5,30 +5,6 @@ import numpy as np
 TOLERANCE = 1e-10
 ROUNDING_MARGIN = 4  # a spread must be this many times what rounding alone would give
 SQUARABLE = 1e140  # numbers between this and its inverse can be squared and summed
-_PROBES = 8
-_FINEST_PRECISION = 1e-13  # of a long sum in float64
-
-
-def probe_rows(n: int) -> np.ndarray:
-    """The few rows of a population on which the effect of rounding is measured."""
-    return np.linspace(0, n - 1, _PROBES).astype(int)
-
-
-def jitter(matrices: np.ndarray, epsilon: float, seed: int = 0) -> np.ndarray:
-    """A stack of matrices, moved as far as rounding at the precision `epsilon` moves them.
-
-    Values alone cannot tell a small observable from one that is zero but for rounding, as the sum
-    of an antisymmetric matrix is. The response to this jitter can.
-    """
-    stored = max(epsilon, _FINEST_PRECISION)
-    computed = min(stored, float(np.finfo(np.float32).eps))
-    random = np.random.default_rng(seed)
-    errors = random.normal(0, stored / 4, matrices.shape)
-    # Normalising a row, a column or a whole matrix gives all its entries the same error.
-    count, rows, columns = matrices.shape
-    for shape in (rows, 1), (1, columns), (1, 1):
-        errors += random.normal(0, computed / 4, (count, *shape))
-    return matrices * (1 + errors)
 
 
 def root_mean_square(columns: np.ndarray) -> np.ndarray:

@@ -1,25 +1,23 @@
-"""An ensemble as observable vectors: its geometry, neighbours and outliers."""
+"""An ensemble as observable vectors, evaluated once for any number of geometries."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any
+from typing import TypeAlias
 
 import numpy as np
 
-from graphinv import graphs
 from graphinv._support.messages import listing
-from graphinv.contraction.plan import Plan
+from graphinv.contraction.plan import evaluate
+from graphinv.defaults import default_observables
 from graphinv.ensemble.labels import find_labels
-from graphinv.ensemble.stacks import as_stacks
+from graphinv.ensemble.sparse import is_sparse
+from graphinv.ensemble.sparse_stacks import SparseStacks, as_sparse_stacks
+from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
 from graphinv.errors import InputError
+from graphinv.geometry.centers import Center, Predictions, as_predictions
 from graphinv.geometry.metrics import Geometry
-from graphinv.geometry.redundancy import jitter, probe_rows
-from graphinv.geometry.search import nearest, require_positive, row_lengths
-from graphinv.graphs import Observable, ObservablesLike, as_observables
-
-if TYPE_CHECKING:
-    import pandas as pd
+from graphinv.geometry.rounding import jittered, probe_rows
+from graphinv.graphs import ObservablesLike, Quantity, SpacesLike, Usage, as_observables
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,29 +28,33 @@ class ObservableVectors:
         observables: The k observables.
         values: Their values, (n, k).
         labels: The ensemble's labels, or None.
-        D: The size of the matrices.
         rounding: How the values of a few matrices change when their entries are rounded afresh.
+        stacks, spaces: The matrices, and the spaces that were declared for them.
     """
 
-    observables: tuple[Observable, ...]
+    observables: tuple[Quantity, ...]
     values: np.ndarray
     labels: tuple[str, ...] | None
-    D: int
     rounding: np.ndarray
+    stacks: Stacks | SparseStacks
+    spaces: SpacesLike | None
 
     def select(self, observables: ObservablesLike) -> "ObservableVectors":
         """The same matrices on some of the observables, with nothing evaluated again."""
         chosen, _ = as_observables(observables)
         column_of = {observable: column for column, observable in enumerate(self.observables)}
-        for observable in chosen:
-            if observable not in column_of:
-                raise InputError(f"{observable} is not among the observables that were evaluated")
+        if absent := [observable for observable in chosen if observable not in column_of]:
+            raise InputError(f"{absent[0]} is not among the observables that were evaluated")
         columns = [column_of[observable] for observable in chosen]
         values, rounding = self.values.take(columns, axis=1), self.rounding[:, columns]
         return replace(self, observables=chosen, values=values, rounding=rounding)
 
     def geometry(
-        self, metric: str = "diagonal", *, center: Any = None, shrinkage: float | None = None
+        self,
+        metric: str = "diagonal",
+        *,
+        center: "Center | None" = None,
+        shrinkage: float | None = None,
     ) -> Geometry:
         """The `Geometry` with this ensemble as its population.
 
@@ -60,29 +62,26 @@ class ObservableVectors:
         ``wick.gaussianity`` returns. Linear and quadratic observables that a mapping or table
         lacks get their means, which a Gaussian model fitted to this ensemble reproduces.
         """
-        if center is not None:
-            center = list(map(self.centers(center).get, self.observables))
+        if (predicted := self.predictions(center)) is not None:
+            center = list(map(predicted.get, self.observables, self.values.mean(axis=0)))
         return Geometry(
             self.values, metric, center=center, shrinkage=shrinkage, rounding=self.rounding
         )
 
-    def centers(self, center: Any) -> dict[Observable, float]:
-        """A centre in any form that `geometry` takes, as a number for each observable."""
+    def predictions(self, center: "Center | None") -> Predictions | None:
+        """A centre in any form that `geometry` takes, as a checked mapping."""
+        if center is None:
+            return None
         if not hasattr(center, "items"):
-            if np.shape(center) != (len(self.observables),):
-                raise InputError(
-                    f"the centre has shape {np.shape(center)}, "
-                    f"for {len(self.observables)} observables"
-                )
-            return dict(zip(self.observables, center, strict=True))
-        predicted = predictions(center)
-        if absent := [o for o in self.observables if o.degree > 2 and o not in predicted]:
+            if (shape := np.shape(center)) != (k := len(self.observables),):
+                raise InputError(f"the centre has shape {shape}, for {k} observables")
+            center = dict(zip(self.observables, np.asarray(center), strict=True))
+        predicted = as_predictions(center)
+        if absent := [str(o) for o in self.observables if o.degree > 2 and o not in predicted]:
             raise InputError(
-                f"the centre has no value for {listing(map(str, absent))}; "
-                "make it for the same observables"
+                f"the centre has no value for {listing(absent)}; make it for the same observables"
             )
-        means = zip(self.observables, self.values.mean(axis=0), strict=True)
-        return {observable: predicted.get(observable, mean) for observable, mean in means}
+        return predicted
 
     def row(self, label: str | int) -> int:
         """The position of the matrix with this label. Unlabelled matrices go by number from 0."""
@@ -100,140 +99,36 @@ class ObservableVectors:
             raise InputError(f"no matrix is labelled {label!r}{hint}")
         return row
 
-    def table(self, rows: np.ndarray, geometry: Geometry, **columns: Any) -> "pd.DataFrame":
-        """A result table for some of the matrices, which records the geometry behind it."""
-        import pandas as pd
 
-        labels = rows if self.labels is None else [self.labels[row] for row in rows]
-        table = pd.DataFrame(columns, index=pd.Index(labels, name="label"))
-        table.attrs.update(geometry=geometry.summary(), description=str(geometry))
-        return table
-
-
-def default_observables(names: Sequence[str]) -> list[Observable]:
-    """``pimo28`` for the one matrix M, and for other names every observable of degree 1 and 2."""
-    if tuple(names) == ("M",):
-        return graphs.observable_set("pimo28")
-    return graphs.observables(max_degree=2, names=names)
+Population: TypeAlias = Matrices | ObservableVectors
 
 
 def observable_vectors(
-    matrices: Any, observables: ObservablesLike | None = None, *, workers: int | None = None
+    matrices: Population,
+    observables: ObservablesLike | None = None,
+    *,
+    spaces: SpacesLike | None = None,
+    workers: int | None = None,
 ) -> ObservableVectors:
-    """Evaluate `observables` (or `default_observables`) once, for use in any number of geometries.
+    """Evaluate `observables`, by default some that suit the matrices, for use in any geometry.
 
-    `matrices` is anything that ``graphinv.evaluate`` takes, or an earlier result of this call.
+    The arguments are those of ``graphinv.evaluate``. `matrices` may be an earlier result too.
     """
     if isinstance(matrices, ObservableVectors):
         return matrices if observables is None else matrices.select(observables)
     if observables is None:
-        observables = default_observables(as_stacks(matrices).names)
+        observables = default_observables(matrices, spaces)
     chosen, _ = as_observables(observables)
-    if not chosen:
-        raise InputError("a geometry needs at least one observable")
-    stacks = as_stacks(matrices, sorted({name for o in chosen for name in o.names}))
-    plan = Plan(chosen)
-    values = np.atleast_2d(np.asarray(plan(stacks, workers=workers)))
-    rows = probe_rows(stacks.n)
-    chunks = [arrays for _, arrays in stacks.take(rows).chunks()]
-    jittered = {
-        name: jitter(np.concatenate([arrays[i] for arrays in chunks]), stacks.epsilon, seed=i)
-        for i, name in enumerate(stacks.names)
-    }
+    usage = Usage.of(chosen)
+    if not usage.ranks or usage.free:
+        raise InputError("a geometry needs at least one observable, and none with a free index")
+    stacks: Stacks | SparseStacks
+    if is_sparse(matrices):
+        stacks = as_sparse_stacks(matrices, usage)
+    else:
+        stacks = as_stacks(matrices, list(usage.ranks), observables=usage, spaces=spaces)
+    values = np.atleast_2d(evaluate(chosen, stacks, workers, spaces=spaces))
+    rows = probe_rows(stacks)
+    rounding = evaluate(chosen, jittered(stacks.take(rows)), workers) - values[rows]
     labels = None if stacks.labels is None else tuple(stacks.labels)
-    rounding = plan(jittered, workers=workers) - values[rows]
-    return ObservableVectors(chosen, values, labels, stacks.D, rounding)
-
-
-def neighbors(
-    matrices: Any,
-    label: str | int,
-    observables: ObservablesLike | None = None,
-    *,
-    top: int = 10,
-    metric: str = "diagonal",
-    center: Any = None,
-    shrinkage: float | None = None,
-    workers: int | None = None,
-) -> "pd.DataFrame":
-    """The `top` matrices whose observable vectors make the smallest angle with that of `label`.
-
-    The table is indexed by label, nearest first, with the columns ``cosine``, ``distance`` and
-    ``length``. ``attrs["geometry"]`` describes the metric and its population.
-    """
-    vectors = observable_vectors(matrices, observables, workers=workers)
-    own = vectors.row(label)
-    geometry = vectors.geometry(metric, center=center, shrinkage=shrinkage)
-    points = geometry.transform(vectors.values)
-    rows, cosines = nearest(points[own], points, top, exclude=[[own]])
-    distances, lengths = row_lengths(points[rows] - points[own]), row_lengths(points[rows])
-    return vectors.table(rows, geometry, cosine=cosines, distance=distances, length=lengths)
-
-
-def unusual(
-    matrices: Any,
-    observables: ObservablesLike | None = None,
-    *,
-    top: int | None = 10,
-    metric: str = "diagonal",
-    center: Any = None,
-    shrinkage: float | None = None,
-    population: Any = None,
-    workers: int | None = None,
-) -> "pd.DataFrame":
-    """The `top` matrices with the longest observable vectors, or all of them for None.
-
-    The table is indexed by label, longest first. ``relative`` is the length over the median
-    length in the population. ``observable`` is the one that lies farthest from its centre, and
-    ``deviation`` is that distance, signed, in the observable's own scale. Means and scales come
-    from the ensemble `population` if there is one, and otherwise from `matrices`.
-    """
-    if top is not None:
-        require_positive(top)
-    vectors = reference = observable_vectors(matrices, observables, workers=workers)
-    if population is not None:
-        reference = observable_vectors(population, vectors.observables, workers=workers)
-        if reference.D != vectors.D:
-            raise InputError(
-                f"the matrices have D = {vectors.D} and the population has D = {reference.D}; "
-                "observables grow with D, so the two cannot be compared"
-            )
-    geometry = reference.geometry(metric, center=center, shrinkage=shrinkage)
-    lengths = geometry.length(vectors.values)
-    typical = np.median(lengths if population is None else geometry.length(reference.values))
-    rows = np.argsort(-lengths, kind="stable")[:top]
-
-    deviations = (vectors.values[rows] - geometry.center)[:, geometry.columns] / geometry.scale
-    farthest = np.abs(deviations).argmax(axis=1)
-    names = np.array([str(vectors.observables[column]) for column in geometry.columns])
-    return vectors.table(
-        rows,
-        geometry,
-        length=lengths[rows],
-        relative=lengths[rows] / typical if typical else np.nan,
-        observable=names[farthest],
-        deviation=deviations[np.arange(len(rows)), farthest],
-    )
-
-
-def predictions(center: Any) -> dict[Observable, float]:
-    """A mapping, or a table with the column ``predicted``, as finite numbers by observable."""
-    if hasattr(center, "columns"):
-        if "predicted" not in center.columns:
-            raise InputError("a table of centres needs a column named 'predicted'")
-        indexed = center.set_index("observable") if "observable" in center.columns else center
-        center = indexed["predicted"]
-    predicted: dict[Observable, float] = {}
-    for text, given in center.items():
-        if not isinstance(text, str | Observable):
-            raise InputError(f"the centre {given!r} has no observable beside it")
-        observable = Observable(text)
-        try:
-            value = float(given)
-        except (TypeError, ValueError):
-            value = np.nan
-        if not np.isfinite(value):
-            raise InputError(f"the centre of {observable} is {given!r}, not a finite number")
-        if predicted.setdefault(observable, value) != value:
-            raise InputError(f"the centre has two values for {observable}; keep one ensemble's")
-    return predicted
+    return ObservableVectors(chosen, values, labels, rounding, stacks, spaces)

@@ -87,4 +87,6 @@ def test_a_population_has_named_matrices_too(data, capsys):
     assert app.run(["unusual", *named]) == 0
     alone = capsys.readouterr().out
     assert app.run(["unusual", *named, *(f"--population={file}" for file in named)]) == 0
-    assert capsys.readouterr().out == alone
+    heading, _, _, columns, *_ = capsys.readouterr().out.splitlines()
+    assert heading.startswith(alone.splitlines()[0])
+    assert columns.split()[-1] == "p"

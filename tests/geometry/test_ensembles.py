@@ -131,7 +131,9 @@ def test_an_unknown_label_gets_suggestions():
 
 
 def test_a_population_of_another_size_is_refused():
-    with pytest.raises(InputError, match="D = 7 and the population has D = 5"):
+    with pytest.raises(
+        InputError, match=r"population has shape \(5, 5\) and the data has \(7, 7\)"
+    ):
         unusual(noise(), population=noise(D=5))
 
 

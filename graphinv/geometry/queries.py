@@ -1,0 +1,157 @@
+"""Which matrices of an ensemble are alike, and which are unusual."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graphinv._support.attrs import shared
+from graphinv._support.progress import track
+from graphinv.ensemble.stacks import Stacks
+from graphinv.errors import InputError
+from graphinv.geometry.centers import Center, Predictions
+from graphinv.geometry.metrics import Geometry, check_metric
+from graphinv.geometry.nodes import node_departures
+from graphinv.geometry.search import nearest, require_positive, row_lengths
+from graphinv.geometry.vectors import ObservableVectors, Population, observable_vectors
+from graphinv.graphs import ObservablesLike, SpacesLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FEWEST_CONTROLS = 3
+_FEWEST_FOLDS = 10
+_REFITTED_VALUES = 10_000_000  # over all folds; past this, each fold leaves out several controls
+
+
+def neighbors(
+    matrices: Population,
+    label: str | int,
+    observables: ObservablesLike | None = None,
+    *,
+    spaces: SpacesLike | None = None,
+    top: int = 10,
+    metric: str = "diagonal",
+    center: "Center | None" = None,
+    shrinkage: float | None = None,
+    workers: int | None = None,
+) -> "pd.DataFrame":
+    """The `top` matrices whose observable vectors make the smallest angle with that of `label`.
+
+    The table is indexed by label, nearest first, with the columns ``cosine``, ``distance`` and
+    ``length``. ``attrs["geometry"]`` describes the metric and its population.
+    """
+    check_metric(metric, center, shrinkage)
+    vectors = observable_vectors(matrices, observables, spaces=spaces, workers=workers)
+    own = vectors.row(label)
+    geometry = vectors.geometry(metric, center=center, shrinkage=shrinkage)
+    points = geometry.transform(vectors.values)
+    rows, cosines = nearest(points[own], points, top, exclude=[[own]])
+    distances, lengths = row_lengths(points[rows] - points[own]), row_lengths(points[rows])
+    return _table(vectors, rows, geometry, cosine=cosines, distance=distances, length=lengths)
+
+
+def unusual(
+    matrices: Population,
+    observables: ObservablesLike | None = None,
+    *,
+    spaces: SpacesLike | None = None,
+    top: int | None = 10,
+    metric: str = "diagonal",
+    center: "Center | None" = None,
+    shrinkage: float | None = None,
+    population: Population | None = None,
+    nodes: int = 0,
+    workers: int | None = None,
+) -> "pd.DataFrame":
+    """The `top` matrices with the longest observable vectors, or all of them for None.
+
+    The table is indexed by label, longest first. ``relative`` is the length over the median
+    length in the population. ``observable`` is the one that lies farthest from its centre, and
+    ``deviation`` is that distance, signed, in the observable's own scale. A number in `nodes`
+    adds a column that names so many nodes, those that contribute most to the deviation.
+
+    Means and scales come from `matrices`, or from the n controls in `population`. Each control is
+    then measured without itself, and ``p`` is (1 + the controls that are as long) / (1 + n).
+    """
+    check_metric(metric, center, shrinkage)
+    if top is not None:
+        require_positive(top)
+    vectors = controls = observable_vectors(matrices, observables, spaces=spaces, workers=workers)
+    if population is not None:
+        controls = observable_vectors(
+            population, vectors.observables, spaces=spaces, workers=workers
+        )
+        if isinstance(controls.stacks, Stacks) and isinstance(vectors.stacks, Stacks):
+            aligned = controls.stacks.aligned_with(vectors.stacks, ("the population", "the data"))
+            controls = replace(controls, stacks=aligned)
+    center = controls.predictions(center)
+    geometry = controls.geometry(metric, center=center, shrinkage=shrinkage)
+    lengths = typical = geometry.length(vectors.values)
+    if population is not None:
+        typical = np.sort(_left_out_lengths(controls, metric, center, shrinkage))
+    rows = np.argsort(-lengths, kind="stable")[:top]
+
+    deviations = geometry.deviations(vectors.values[rows])
+    farthest = np.abs(deviations).argmax(axis=1)
+    quantities = [vectors.observables[column] for column in geometry.columns[farthest]]
+    table = _table(
+        vectors,
+        rows,
+        geometry,
+        length=lengths[rows],
+        relative=lengths[rows] / (np.median(typical) or np.nan),
+        observable=list(map(str, quantities)),
+        deviation=deviations[np.arange(len(rows)), farthest],
+    )
+    if population is not None:
+        n = len(typical)
+        as_long = n - np.searchsorted(typical, lengths * (1 - 1e-9))
+        table["p"] = (1 + as_long[rows]) / (1 + n)
+        table.attrs["description"] += (
+            f"\n{np.sum(as_long == 0):,} of {len(lengths):,} lie beyond every control, and chance "
+            f"gives {len(lengths) / (1 + n):.1f}; no p can be under {1 / (1 + n):.2g}"
+        )
+    if nodes > 0:
+        named = [""] * len(rows)
+        for quantity in dict.fromkeys(quantities):
+            places = np.flatnonzero(table["observable"] == str(quantity))
+            found = node_departures(quantity, vectors, rows[places], controls, workers)
+            for place, (names, shares) in zip(places, found, strict=True):
+                order = np.argsort(-shares * np.sign(deviations[place, farthest[place]]))
+                named[place] = ", ".join(names[order[:nodes]])
+        table["nodes"] = named
+    return table
+
+
+def _left_out_lengths(
+    controls: ObservableVectors, metric: str, center: Predictions | None, shrinkage: float | None
+) -> np.ndarray:
+    """Each control's length in the geometry of the others. In its own, it would be too short."""
+    n = len(controls.values)
+    if n < _FEWEST_CONTROLS:
+        raise InputError(f"a population of {n} is too small; expected {_FEWEST_CONTROLS} or more")
+    folds = min(n, max(_FEWEST_FOLDS, _REFITTED_VALUES // controls.values.size))
+    lengths = np.full(n, np.inf)
+    with track("Leaving out each control", folds) as advance:
+        for fold in range(folds):
+            left_out = slice(fold, n, folds)
+            others = replace(controls, values=np.delete(controls.values, left_out, axis=0))
+            with suppress(InputError):  # The others are all alike, so this one is infinitely far.
+                geometry = others.geometry(metric, center=center, shrinkage=shrinkage)
+                lengths[left_out] = geometry.length(controls.values[left_out])
+            advance(1)
+    return lengths
+
+
+def _table(
+    vectors: ObservableVectors, rows: np.ndarray, geometry: Geometry, **columns: ArrayLike
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    labels = rows if vectors.labels is None else [vectors.labels[row] for row in rows]
+    table = pd.DataFrame(columns, index=pd.Index(labels, name="label"))
+    table.attrs = shared({"geometry": geometry.summary(), "description": str(geometry)})
+    return table
