@@ -14,8 +14,7 @@ from torch.nn.functional import embedding, logsigmoid
 import graphinv as gi
 from benchmarks.harness import DATA, Row, best_time, cold_time, speed_up
 from graphinv.lexical import embed_definitions, load_triples, offset_test, regression
-from graphinv.lexical.descent import BATCH
-from graphinv.lexical.negative_sampling import Schedule, Trainer
+from graphinv.lexical.negative_sampling import BATCH, Schedule, Trainer
 from graphinv.lexical.triples import collect_examples
 
 WORDS_AT_ONCE = 32  # The fastest for PyTorch: more fall out of the cache.

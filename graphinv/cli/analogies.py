@@ -4,9 +4,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from graphinv.cli import Output, text_table
+from graphinv.cli import Output
 from graphinv.cli.geometry import Top
 from graphinv.cli.words import VectorsFile
+from graphinv.io.render import text_table
 
 
 def analogy(

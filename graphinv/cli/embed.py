@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from graphinv import io
 from graphinv.cli import Output
-from graphinv.cli.words import Dimensions, VectorsOut, require_vectors_path, write_vectors
+from graphinv.cli.words import Dimensions, VectorsOut, write_vectors
 
 
 def embed(
@@ -37,7 +37,6 @@ def embed(
     """Make word vectors from definitions, by spectral embedding."""
     from graphinv.lexical.definitions import embed_definitions
 
-    require_vectors_path(path)
     listing = report and Output(path=report)
     vectors = embed_definitions(
         definitions,

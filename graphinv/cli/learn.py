@@ -2,22 +2,25 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from graphinv.cli import App, Output, Seed, Workers, note, text_table
+from graphinv.cli import App, Output, Seed, Workers, note
 from graphinv.cli.words import (
     Dimensions,
     EnsembleOut,
     HeldOut,
     Penalty,
     VectorsOut,
-    require_ensemble_path,
-    require_vectors_path,
+    vectors_path,
     write_ensemble,
     write_vectors,
 )
+from graphinv.io.render import text_table
+
+if TYPE_CHECKING:
+    from graphinv.lexical.triples import WordMatrices
 
 app = App("learn", "Learn word vectors from sentences, and word matrices from triples.")
 
@@ -31,26 +34,14 @@ class Triples:
 
     triples: Annotated[
         Path,
-        Argument(
-            metavar="TRIPLES",
-            help="A table of (subject, verb, object, count) or (adjective, noun, context, count).",
-        ),
+        Argument(help="Rows (subject, verb, object) or (adjective, noun, context), and count."),
     ]
-    vectors: Annotated[Path, Option("--vectors", metavar="FILE", help="Word vectors.")]
+    vectors: Annotated[Path, Option(metavar="FILE", help="Word vectors.")]
     argument: Annotated[
         str | None,
-        Option(
-            metavar="COLUMN",
-            help="What the matrices act on: object (M_O, the default for verbs), subject (M_S), "
-            "or noun (adjectives).",
-        ),
+        Option(parser=str.lower, metavar="COLUMN", help="Act on the object, subject or noun."),
     ] = None
-    min_count: Annotated[
-        int, Option(metavar="N", min=0, help="Words with a smaller count get no matrix.")
-    ] = 10
-
-    def __post_init__(self) -> None:
-        self.argument = self.argument and self.argument.lower()
+    min_count: Annotated[int, Option(metavar="N", min=0, help="Rarer words get no matrix.")] = 10
 
 
 @dataclass
@@ -76,15 +67,13 @@ class MatricesOut:
 
     path: EnsembleOut
     skipped: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="List every word with too little data, such as skipped.csv."),
+        Path | None, Option(metavar="FILE", help="List every word with too little data.")
     ] = None
 
     def __post_init__(self) -> None:
-        require_ensemble_path(self.path)
         self._listing = self.skipped and Output(path=self.skipped)
 
-    def write(self, matrices: Any) -> None:
+    def write(self, matrices: "WordMatrices") -> None:
         write_ensemble(self.path, matrices, f", that act on the {matrices.settings['argument']}")
         if self._listing:
             words, counts = list(matrices.skipped), list(matrices.skipped.values())
@@ -93,44 +82,35 @@ class MatricesOut:
             note("--skipped FILE lists every word that has no matrix.")
 
 
+@dataclass
+class Corpus:
+    """The input and the settings of word skip-gram."""
+
+    sentences: Annotated[Path, Argument(metavar="SENTENCES", help="Text, a sentence a line.")]
+    dimensions: Dimensions = 100
+    window: Annotated[int, Option(metavar="N", min=1, help="Context words on each side.")] = 5
+    negatives: Negatives = 5
+    min_count: Annotated[int, Option(metavar="N", min=1, help="Rarer words get no vector.")] = 5
+    epochs: Epochs = 5
+    tokenized: Annotated[bool, Option("--tokenized", help="Only split at spaces.")] = False
+    seed: Annotated[
+        int | None, Option(metavar="N", min=0, max=2**32 - 1, help="Repeat exactly, on one thread.")
+    ] = None
+    workers: Workers = None
+
+
 @app.command()
 def vectors(
-    sentences: Annotated[Path, Argument(metavar="SENTENCES", help="Text, a sentence a line.")],
+    corpus: Corpus,
     path: VectorsOut,
-    dimensions: Dimensions = 100,
-    window: Annotated[int, Option(metavar="N", min=1, help="Context words on each side.")] = 5,
-    negatives: Negatives = 5,
-    min_count: Annotated[int, Option(metavar="N", min=1, help="Rarer words get no vector.")] = 5,
-    epochs: Epochs = 5,
-    tokenized: Annotated[
-        bool, Option("--tokenized", help="Split at spaces only; keep case and punctuation.")
-    ] = False,
     save_contexts: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write the context vectors.")
+        Path | None, Option(metavar="FILE", callback=vectors_path, help="For the context vectors.")
     ] = None,
-    seed: Annotated[
-        int | None,
-        Option(metavar="N", min=0, max=2**32 - 1, help="Repeat exactly, on one thread."),
-    ] = None,
-    workers: Workers = None,
 ) -> None:
     """Word vectors, by skip-gram with negative sampling."""
     from graphinv.lexical.corpus import word_vectors
 
-    for target in filter(None, (path, save_contexts)):
-        require_vectors_path(target)
-    learnt = word_vectors(
-        sentences,
-        dimensions=dimensions,
-        window=window,
-        negatives=negatives,
-        min_count=min_count,
-        epochs=epochs,
-        tokenized=tokenized,
-        seed=seed,
-        workers=workers,
-    )
-    write_vectors(path, learnt)
+    write_vectors(path, learnt := word_vectors(**asdict(corpus)))
     if save_contexts:
         write_vectors(save_contexts, learnt.contexts)
 
@@ -148,12 +128,7 @@ def regression(
     data: Triples,
     output: MatricesOut,
     phrases: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE",
-            help="Vectors of phrases, labelled like eat_bread. By default a phrase's vector is "
-            "the mean of its contexts.",
-        ),
+        Path | None, Option(metavar="FILE", help="Vectors of phrases, labelled like eat_bread.")
     ] = None,
     penalty: Penalty = None,
 ) -> None:

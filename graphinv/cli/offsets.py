@@ -1,19 +1,23 @@
 """``graphinv offsets``: whether classes of word pairs share an offset."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from graphinv.cli import Output, Seed, require_writable, text_table
-from graphinv.cli.words import write_vectors
+from graphinv.cli import Output, Seed
+from graphinv.cli.words import vectors_path, write_vectors
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
+from graphinv.io.render import text_table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _LEGEND = """\
 r compares err with random pairings: pairs of similar words pass, with or without an offset.
-The verdict rests on p, from flipping the direction of pairs at random, at the 5% level.
-explained is the share of the differences that the offset predicts for a pair left out."""
+The verdict rests on p, from reversing at random each group of pairs that share words.
+explained is the share of the differences that the offset predicts for a group left out."""
 
 
 def offsets(
@@ -26,38 +30,32 @@ def offsets(
         str, Option(metavar="y|all", help="Random pairings permute the y's, or shuffle all words.")
     ] = "y",
     draws: Annotated[
-        int | None,
-        Option(metavar="N", min=2, help="Draw N random pairings, in place of the exact moments."),
+        int | None, Option(metavar="N", min=2, help="Estimate the moments from N pairings.")
     ] = None,
     agreement: Annotated[
         bool, Option("--agreement", help="Give only the correlations between the judgments r > 2.")
     ] = False,
     save_offsets: Annotated[
-        Path | None, Option(metavar="FILE", help="Write each class's offset as a word vector.")
+        Path | None, Option(metavar="FILE", callback=vectors_path, help="Write them as vectors.")
     ] = None,
     seed: Seed = 0,
 ) -> None:
     """Test whether the pairs of each class share an offset."""
-    from graphinv.lexical.offsets import compare_offsets, offset_agreement, offset_test
+    from graphinv.lexical.offsets import compare_offsets, offset_agreement
 
     if len(set(files)) < len(files):
         raise InputError("a file of vectors came twice")
     if agreement and len(files) < 2:
         raise InputError("--agreement compares embeddings; give two or more files of vectors")
-    if save_offsets:
-        if len(files) > 1:
-            raise InputError(
-                "--save-offsets takes one file of vectors; JSON holds those of several"
-            )
-        require_writable(save_offsets)
+    if save_offsets and len(files) > 1:
+        raise InputError("--save-offsets takes one file of vectors; JSON holds those of several")
 
-    settings: dict[str, Any] = {"pairing": pairing.lower(), "draws": draws, "seed": seed}
-    if len(files) == 1:
-        table = offset_test(files[0], pairs, **settings)
-    else:
-        stems = [file.stem for file in files]
-        names = stems if len(set(stems)) == len(stems) else map(str, files)
-        table = compare_offsets(dict(zip(names, files, strict=True)), pairs, **settings)
+    stems = [file.stem for file in files]
+    named = dict(
+        zip(stems if len(set(stems)) == len(stems) else map(str, files), files, strict=True)
+    )
+    table = compare_offsets(named, pairs, pairing=pairing.lower(), draws=draws, seed=seed)
+    table = table if len(files) > 1 else table.droplevel("embedding")
     found = table.pop("offset")
     if save_offsets:
         write_vectors(save_offsets, Vectors(found.dropna().tolist(), found.dropna().index))
@@ -68,7 +66,7 @@ def offsets(
     output.write(table, text=lambda: _text(table), json=lambda: table.assign(offset=lists))
 
 
-def _text(table: Any) -> str:
+def _text(table: "pd.DataFrame") -> str:
     from graphinv.lexical.offsets import offset_agreement
 
     rounded = table.round({"r": 2, "signed_r": 2, "explained": 3, "p": 4})

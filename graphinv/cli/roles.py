@@ -2,25 +2,29 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from graphinv.cli import App, Output, Seed, note, text_table
+from graphinv.cli import App, Output, Seed, note
 from graphinv.cli.geometry import Top
 from graphinv.cli.words import (
     EnsembleOut,
     HeldOut,
     Penalty,
     VectorsFile,
-    require_ensemble_path,
+    ensemble_path,
     write_ensemble,
 )
+from graphinv.io.render import text_table
+
+if TYPE_CHECKING:
+    from graphinv.lexical.roles import Roles
 
 app = App("roles", "Tell agent from patient, and apply functions, by transformations.")
 
 Save = Annotated[
-    Path | None, Option("--save", metavar="FILE", help="Also write the matrices as an ensemble.")
+    Path | None, Option(metavar="FILE", callback=ensemble_path, help="Also write the matrices.")
 ]
 
 
@@ -29,12 +33,10 @@ class Source:
     """What the roles are fitted to."""
 
     vectors: VectorsFile
-    triples: Annotated[
-        Path, Option("--triples", metavar="FILE", help="A table of (subject, verb, object).")
-    ]
+    triples: Annotated[Path, Option(metavar="FILE", help="A table of (subject, verb, object).")]
     penalty: Penalty = None
 
-    def fit(self) -> Any:
+    def fit(self) -> "Roles":
         from graphinv.lexical.roles import Roles
 
         return Roles(self.triples, self.vectors, penalty=self.penalty)
@@ -43,7 +45,6 @@ class Source:
 @app.command()
 def fit(source: Source, path: EnsembleOut) -> None:
     """Write T1 and T2, labelled agent and patient."""
-    require_ensemble_path(path)
     write_ensemble(path, source.fit().transformations)
 
 
@@ -78,8 +79,6 @@ def compose(
     save: Save = None,
 ) -> None:
     """Compare sentences, with word order kept."""
-    if save:
-        require_ensemble_path(save)
     roles = source.fit()
     table = roles.compare(sentences)
     if save:
@@ -108,7 +107,7 @@ def apply(
     function: Annotated[str, Argument(metavar="FUNCTION", help="Such as queen.")],
     argument: Annotated[str, Argument(metavar="ARGUMENT", help="Such as england.")],
     examples: Annotated[
-        Path, Option("--examples", metavar="FILE", help="A table of (function, argument, result).")
+        Path, Option(metavar="FILE", help="A table of (function, argument, result).")
     ],
     output: Output,
     top: Top = 10,
@@ -118,8 +117,6 @@ def apply(
     """Apply a function word to an argument, as in your examples."""
     from graphinv.lexical.application import Application
 
-    if save:
-        require_ensemble_path(save)
     application = Application(examples, vectors, penalty=penalty)
     table = application.neighbors(function, argument, top=top)
     fitted, added = application.accuracy().itertuples()

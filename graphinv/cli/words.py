@@ -12,37 +12,43 @@ from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.io.files import suffix_of
 
+
+def ensemble_path(path: Path | None) -> Path | None:
+    """Refuse, before the work, a file that could not hold labelled matrices."""
+    from graphinv.io.saving import ENSEMBLE_SUFFIXES
+
+    labelled = [suffix for suffix in ENSEMBLE_SUFFIXES if suffix != ".npy"]
+    if path:
+        require_writable(path)
+        if suffix_of(path) not in labelled:
+            raise InputError(
+                f"{path}: labelled matrices need a name ending in {', '.join(labelled)}"
+            )
+    return path
+
+
+def vectors_path(path: Path | None) -> Path | None:
+    """Refuse, before the work, a file that could not hold word vectors."""
+    from graphinv.io.vectors import require_vectors_name
+
+    if path:
+        require_writable(path)
+        require_vectors_name(path)
+    return path
+
+
 VectorsFile = Annotated[Path, Argument(metavar="VECTORS", help="Word vectors.")]
 VectorsOut = Annotated[
-    Path, Option("--output", "-o", metavar="FILE", help="Write the vectors to this file.")
+    Path, Option("--output", "-o", metavar="FILE", callback=vectors_path, help="For the vectors.")
 ]
 EnsembleOut = Annotated[
-    Path, Option("--output", "-o", metavar="FILE", help="Write the matrices, such as to m.npz.")
+    Path, Option("--output", "-o", metavar="FILE", callback=ensemble_path, help="Such as m.npz.")
 ]
 Dimensions = Annotated[int, Option(metavar="D", min=1, help="Length of the vectors.")]
 HeldOut = Annotated[float, Option(metavar="SHARE", help="Share of the triples kept for testing.")]
 Penalty = Annotated[
-    float | None,
-    Option(metavar="NUMBER", help="Ridge penalty. By default, the best by leaving one out."),
+    float | None, Option(metavar="NUMBER", help="For ridge. By default, by leaving one out.")
 ]
-
-
-def require_ensemble_path(path: Path) -> None:
-    """Refuse, before the work, a file that could not hold labelled matrices."""
-    from graphinv.io.saving import ENSEMBLE_SUFFIXES
-
-    require_writable(path)
-    labelled = [suffix for suffix in ENSEMBLE_SUFFIXES if suffix != ".npy"]
-    if suffix_of(path) not in labelled:
-        raise InputError(f"{path}: labelled matrices need a name ending in {', '.join(labelled)}")
-
-
-def require_vectors_path(path: Path) -> None:
-    """Refuse, before the work, a file that could not hold word vectors."""
-    from graphinv.io.vectors import require_vectors_name
-
-    require_writable(path)
-    require_vectors_name(path)
 
 
 def write_ensemble(path: Path, matrices: Ensemble, remark: str = "") -> None:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,13 +9,15 @@ import pandas as pd
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.geometry import nearest, unit_rows
-from graphinv.lexical.words import as_vectors, find_rows, gather, require_rows
+from graphinv.lexical.words import VectorsLike, as_vectors, find_rows, gather, require_rows
 
 _SPACED_SIGN = re.compile(r"(?<!\S)([+-])(?!\S)")
 _ANY_SIGN = re.compile(r"([+-])")
 
 
-def analogy(vectors: Any, query: str, *, top: int = 10, keep_inputs: bool = False) -> pd.DataFrame:
+def analogy(
+    vectors: VectorsLike, query: str, *, top: int = 10, keep_inputs: bool = False
+) -> pd.DataFrame:
     """The words nearest in angle to a sum such as ``"king - male + female"``, of unit vectors.
 
     The query's own words are usually the nearest, and are passed over unless `keep_inputs` is set.

@@ -1,17 +1,16 @@
 """Function application as a transformation: Victoria is "queen" applied to England."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
+from graphinv import io
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.geometry import nearest
+from graphinv.io.sheets import TableLike
 from graphinv.lexical.analogies import nearest_words
 from graphinv.lexical.ridge import Ridge, best_penalty
-from graphinv.lexical.tables import as_table
-from graphinv.lexical.words import as_vectors, distinct_rows, gather, require_rows
+from graphinv.lexical.words import VectorsLike, as_vectors, distinct_rows, gather, require_rows
 
 FEWEST_EXAMPLES = 3
 
@@ -30,9 +29,11 @@ class Application:
         transformations: T and S, labelled ``function`` and ``argument``.
     """
 
-    def __init__(self, examples: Any, vectors: Any, *, penalty: float | None = None) -> None:
+    def __init__(
+        self, examples: TableLike, vectors: VectorsLike, *, penalty: float | None = None
+    ) -> None:
         self.vectors = as_vectors(vectors)
-        self._rows = distinct_rows(as_table(examples, _LAYOUT), _LAYOUT, self.vectors)
+        self._rows = distinct_rows(io.read_table(examples, _LAYOUT), _LAYOUT, self.vectors)
         functions, arguments, results = gather(self.vectors, self._rows)
         if len(results) < FEWEST_EXAMPLES:
             raise InputError(

@@ -1,28 +1,32 @@
 """Word matrices in closed form: Kronecker sums and ridge regression."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from graphinv._support.progress import log, track
+from graphinv.io.sheets import TableLike
 from graphinv.lexical.ridge import Ridge, best_penalty
 from graphinv.lexical.triples import (
     MIN_COUNT,
     SLOTS,
     Examples,
     WordMatrices,
+    collect_examples,
     default_argument,
     load_triples,
-    training_examples,
 )
-from graphinv.lexical.words import as_vectors, find_rows
+from graphinv.lexical.words import VectorsLike, as_vectors, find_rows
 
 _PHRASES_LEFT_OUT = 128  # of each word, at most
 
 
 def kronecker(
-    triples: Any, vectors: Any, *, argument: str | None = None, min_count: int = MIN_COUNT
+    triples: TableLike,
+    vectors: VectorsLike,
+    *,
+    argument: str | None = None,
+    min_count: int = MIN_COUNT,
 ) -> WordMatrices:
     """``M = sum count * subject (x) object`` over the triples of each verb.
 
@@ -37,7 +41,7 @@ def kronecker(
                [60., 80.]])
     """
     table = load_triples(triples, argument)
-    return kronecker_sums(training_examples(table, vectors, None, argument, min_count))
+    return kronecker_sums(collect_examples(table, vectors, None, argument, min_count))
 
 
 def kronecker_sums(examples: Examples) -> WordMatrices:
@@ -48,9 +52,9 @@ def kronecker_sums(examples: Examples) -> WordMatrices:
 
 
 def regression(
-    triples: Any,
-    vectors: Any,
-    phrases: Any = None,
+    triples: TableLike,
+    vectors: VectorsLike,
+    phrases: VectorsLike | None = None,
     *,
     argument: str | None = None,
     penalty: float | None = None,
@@ -75,7 +79,7 @@ def regression(
         table = table.assign(
             **{context: joined.where(find_rows(phrases.index, joined) >= 0, spaced)}
         )
-    return ridge_fits(training_examples(table, vectors, phrases, argument, min_count), penalty)
+    return ridge_fits(collect_examples(table, vectors, phrases, argument, min_count), penalty)
 
 
 def ridge_fits(examples: Examples, penalty: float | None = None) -> WordMatrices:

@@ -5,26 +5,25 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from io import TextIOWrapper
 from pathlib import Path
-from typing import Any
 
-from graphinv._support.progress import Advance, log, track
+from graphinv._support.progress import log, track
 from graphinv._support.threads import resolve_workers
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike, open_bytes, reading, require
 from graphinv.lexical.words import tokenize
 
+Sentences = PathLike | Iterable[str | Iterable[str]]
+
 
 class SkipgramVectors(Vectors):
     """Word vectors, commonest first. `contexts` holds each word's vector as a context."""
 
-    def __init__(self, model: Any) -> None:
-        super().__init__(model.wv.vectors, model.wv.index_to_key)
-        self.contexts = Vectors(model.syn1neg, self.labels)
+    contexts: Vectors
 
 
 def word_vectors(
-    sentences: PathLike | Iterable[str | Iterable[str]],
+    sentences: Sentences,
     *,
     dimensions: int = 100,
     window: int = 5,
@@ -66,13 +65,13 @@ def word_vectors(
             f"{len(model.wv):,} words reach the minimum count of {min_count}"
         )
         with track("Training", epochs) as advance:
-            model.train(
-                corpus_file=corpus,
-                total_words=model.corpus_total_words,
-                epochs=epochs,
-                callbacks=[_each_epoch(models, advance)],
-            )
-    return SkipgramVectors(model)
+            callback = models.callbacks.CallbackAny2Vec()
+            callback.on_epoch_end = lambda _: advance(1)
+            total = model.corpus_total_words
+            model.train(corpus_file=corpus, total_words=total, epochs=epochs, callbacks=[callback])
+    vectors = SkipgramVectors(model.wv.vectors, model.wv.index_to_key)
+    vectors.contexts = Vectors(model.syn1neg, vectors.labels)
+    return vectors
 
 
 def _lines(path: PathLike) -> Iterator[str]:
@@ -80,7 +79,7 @@ def _lines(path: PathLike) -> Iterator[str]:
         yield from file
 
 
-def _write_tokens(sentences: Any, path: str, tokenized: bool) -> None:
+def _write_tokens(sentences: Sentences, path: str, tokenized: bool) -> None:
     if isinstance(sentences, str | os.PathLike):
         sentences = _lines(sentences)
     split = str.split if tokenized else tokenize
@@ -92,9 +91,3 @@ def _write_tokens(sentences: Any, path: str, tokenized: bool) -> None:
                 tokens = ["_".join(token.split()) for token in sentence]
             if tokens:
                 print(" ".join(tokens), file=file)
-
-
-def _each_epoch(models: Any, advance: Advance) -> Any:
-    callback = models.callbacks.CallbackAny2Vec()
-    callback.on_epoch_end = lambda _: advance(1)
-    return callback

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from graphinv import io
 from graphinv._support.messages import listing
 from graphinv._support.progress import log
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.geometry import unit_rows
+from graphinv.io.sheets import TableLike
 from graphinv.lexical.inflections import base_form
 from graphinv.lexical.spectral import affinity_components, spectral_rows
-from graphinv.lexical.tables import as_table
 from graphinv.lexical.words import normal_form, tokenize
 
 _LAYOUT: dict[str, type] = {"word": str, "definition": str}
@@ -54,10 +54,12 @@ class DefinitionVectors(Vectors):
 class _Dictionary:
     """``uses[i, j]`` counts word j in the definitions of word i. Headwords are numbered first."""
 
-    def __init__(self, definitions: Any, stop_words: int | Iterable[str], inflect: bool) -> None:
+    def __init__(
+        self, definitions: TableLike, stop_words: int | Iterable[str], inflect: bool
+    ) -> None:
         if isinstance(definitions, Mapping) and set(definitions) != set(_LAYOUT):
-            definitions = definitions.items()
-        table = as_table(definitions, _LAYOUT, aliases=_ALIASES, blank=["definition"])
+            definitions = list(definitions.items())
+        table = io.read_table(definitions, _LAYOUT, aliases=_ALIASES, blank=["definition"])
         entries, headwords = pd.factorize(table["word"].map(normal_form))
         self.headwords: list[str] = headwords.tolist()
         texts = [tokenize(text) for text in table["definition"].tolist()]
@@ -102,7 +104,7 @@ class _Dictionary:
 
 
 def embed_definitions(
-    definitions: Any,
+    definitions: TableLike,
     *,
     vocabulary: int | Iterable[str] = 2000,
     stop_words: int | Iterable[str] = 19,
@@ -153,7 +155,7 @@ def _commonest(words: list[str], counts: np.ndarray, most: int) -> list[str]:
     return [word for count, word in ranked[:most] if count]
 
 
-def _base_vectors(graph: Any, dimensions: int) -> np.ndarray:
+def _base_vectors(graph: sparse.csr_array, dimensions: int) -> np.ndarray:
     components = [rows for rows in affinity_components(graph) if len(rows) > 1]
     size = sum(map(len, components))
     if not size:
@@ -179,14 +181,9 @@ def _report(vectors: DefinitionVectors) -> None:
         f"Embedded {len(vectors):,} words in {vectors.shape[1]} dimensions, "
         f"on a basis of {len(vectors.basis):,}"
     )
-    if vectors.stop_words:
-        log.info(f"Stop words: {listing(vectors.stop_words, 20)}")
-    groups: dict[str, Any] = {
-        "Inflected forms read as their headwords": vectors.inflections,
-        "Cut off from the graph, so not in the basis": vectors.unconnected,
-    }
-    for word, reason in vectors.skipped.items():
-        groups.setdefault(f"No vector, {reason}", []).append(word)
-    for title, words in groups.items():
-        if words:
-            log.info(f"{title} ({len(words):,}): {listing(words)}")
+    listed = vectors.report()
+    statuses = listed["status"].str.replace("read as .*", "read as a headword", regex=True)
+    for status, words in listed["word"].groupby(statuses, sort=False):
+        if status != "basic":
+            shown = listing(words, 20 if status == "stop word" else 5)
+            log.info(f"{status.capitalize()} ({len(words):,}): {shown}")

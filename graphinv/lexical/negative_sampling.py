@@ -2,30 +2,29 @@
 
 import zlib
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
-from typing import Any
 
 import numpy as np
 
+from graphinv._support.jit import kernel
 from graphinv._support.progress import track
-from graphinv._support.threads import resolve_workers
+from graphinv._support.threads import blas_threads, ordered_map, resolve_workers
 from graphinv.errors import InputError
-from graphinv.lexical.descent import draw_samples, train_matrix
-from graphinv.lexical.tiles import LANES
+from graphinv.io.sheets import TableLike
 from graphinv.lexical.triples import (
     MIN_COUNT,
     Examples,
     WordMatrices,
+    collect_examples,
     load_triples,
-    training_examples,
 )
+from graphinv.lexical.words import VectorsLike
 
+BATCH = 36
 # Counts that add up to more than this are scaled down, so time follows the size of the table.
 _VISITS_PER_PAIR, _VISITS_ALWAYS_ALLOWED = 10, 10_000
 _SHARED_VISITS = 200_000
 _VISITS_PER_STAGE = 1 << 20
-_PAIRS_PER_TASK = 5_000
 
 
 @dataclass(frozen=True)
@@ -51,9 +50,9 @@ class Schedule:
 
 
 def skipgram(
-    triples: Any,
-    vectors: Any,
-    contexts: Any = None,
+    triples: TableLike,
+    vectors: VectorsLike,
+    contexts: VectorsLike | None = None,
     *,
     argument: str | None = None,
     min_count: int = MIN_COUNT,
@@ -67,11 +66,8 @@ def skipgram(
 ) -> WordMatrices:
     """Maximise ``sum log sigma(c . M x) + sum log sigma(-c' . M x)`` for each word's matrix M.
 
-    x is the vector of `argument`, c that of a context seen with it, and c' that of a sampled one:
-
-    - ``"object"``, the default for verbs, gives M_O, whose contexts are subjects;
-    - ``"subject"`` gives M_S, whose contexts are objects;
-    - ``"noun"`` gives the matrices of adjectives.
+    x is the vector of `argument`, c that of a context seen with it, and c' that of a sampled one.
+    The argument is ``"object"`` for M_O, ``"subject"`` for M_S, or ``"noun"`` for adjectives.
 
     The vectors stay fixed. Contexts take theirs from `contexts`, if that is given. Each occurrence
     is set against `negatives` contexts, drawn by frequency to the power `noise_exponent`. The
@@ -82,7 +78,7 @@ def skipgram(
     schedule = Schedule(epochs, negatives, rate, noise_exponent, shared_start, seed)
     threads = resolve_workers(workers)
     table = load_triples(triples, argument)
-    examples = training_examples(table, vectors, contexts, argument, min_count)
+    examples = collect_examples(table, vectors, contexts, argument, min_count)
     return WordMatrices(Trainer(examples, schedule).train(threads), examples, **asdict(schedule))
 
 
@@ -96,9 +92,6 @@ class Trainer:
         self.unit = argument_unit * context_unit
         noise = np.cumsum(examples.totals(1) ** schedule.noise_exponent)
         self._noise = noise / noise[-1]
-        levels = 1 << (2 * len(noise)).bit_length()
-        self._guide = np.searchsorted(self._noise, np.arange(levels) / levels, "right")
-        self._key = np.random.SeedSequence(schedule.seed).generate_state(1, np.uint64)
 
     def stages(
         self, word: str, span: slice, epochs: int, most: int | None = None
@@ -107,51 +100,75 @@ class Trainer:
         pairs, counts = self.examples.pairs[span], self.examples.counts[span]
         most = most or max(_VISITS_PER_PAIR * len(pairs), _VISITS_ALWAYS_ALLOWED)
         visits = int(min(counts.sum(), most))
-        state = self._key ^ np.uint64(zlib.crc32(word.encode()))
+        random = np.random.default_rng([self.schedule.seed, zlib.crc32(word.encode())])
         step, fall = max(_VISITS_PER_STAGE // visits, 1), self.schedule.rate / epochs
         for left in range(epochs, 0, -step):
-            samples = np.empty((min(step, left) * visits, 2 + self.schedule.negatives), np.int32)
-            draw_samples(samples, visits, pairs, counts, self._noise, self._guide, state)
+            # Evenly spaced marks give each pair its share of an epoch, by its count.
+            marks = (np.arange(visits) + random.random((min(step, left), 1))) / visits
+            visited = np.searchsorted(np.cumsum(counts[:-1]) / counts.sum(), marks, "right")
+            true = pairs[random.permuted(visited, axis=1).ravel()]
+            levels = random.random((len(true), self.schedule.negatives))
+            samples = np.hstack([true, np.searchsorted(self._noise, levels, "right")])
             yield samples, fall * left, fall * max(left - step, 0)
 
     def shared_matrix(self, epochs: int = 1) -> np.ndarray:
         """One matrix for all words' examples together, for the scaled vectors."""
         matrix = np.zeros((self.examples.D, self.examples.D), np.float32)
-        self._improve(matrix, "", slice(None), epochs, _SHARED_VISITS)
+        with blas_threads(1):  # The last bits would depend on the number of threads.
+            for stage in self.stages("", slice(None), epochs, _SHARED_VISITS):
+                train_matrix(matrix, self.arguments, self.contexts, *stage)
         return matrix
 
     def train(self, threads: int) -> np.ndarray:
         """Every word's matrix, for the vectors as they came."""
-        words, starts = self.examples.words, self.examples.starts
-        spans = list(self.examples.spans())
-        matrices = np.zeros((len(words), self.examples.D, self.examples.D), np.float32)
+        words, D = self.examples.words, self.examples.D
+        matrices = np.zeros((len(words), D, D), np.float32)
         if self.schedule.shared_start:
             matrices[:] = self.shared_matrix()
 
-        def work(task: np.ndarray) -> int:
-            for word in task.tolist():
-                self._improve(matrices[word], words[word], spans[word], self.schedule.epochs)
-                matrices[word] /= self.unit
-            return len(task)
+        def work(job: tuple[np.ndarray, str, slice]) -> None:
+            matrix, word, span = job
+            for stage in self.stages(word, span, self.schedule.epochs):
+                train_matrix(matrix, self.arguments, self.contexts, *stage)
+            matrix /= self.unit
 
-        cuts = np.flatnonzero(np.diff(starts[:-1] // _PAIRS_PER_TASK)) + 1
-        tasks = np.split(np.arange(len(words)), cuts)
-        with track("Training", len(words)) as advance, ThreadPoolExecutor(threads) as pool:
-            for done in pool.map(work, tasks):
-                advance(done)
+        jobs = zip(matrices, words, self.examples.spans(), strict=True)
+        with blas_threads(1), track("Training", len(words)) as advance:
+            for _ in ordered_map(work, jobs, threads):
+                advance(1)
         return matrices
-
-    def _improve(
-        self, matrix: np.ndarray, word: str, span: slice, epochs: int, most: int | None = None
-    ) -> None:
-        for stage in self.stages(word, span, epochs, most):
-            train_matrix(matrix, self.arguments, self.contexts, *stage)
 
 
 def _scaled(vectors: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
-    """The vectors in the form that the kernel reads, with mean squared length 1, and the unit."""
+    """The vectors in float32 with mean squared length 1, and the unit."""
     unit = np.sqrt(np.average(np.einsum("ij,ij->i", vectors, vectors), weights=weights))
     if unit == 0:
         raise InputError("the vectors are all zero, so nothing can be learnt")
-    padding = (0, 0), (0, -vectors.shape[1] % LANES)
-    return np.pad((vectors / unit).astype(np.float32), padding), float(unit)
+    return np.ascontiguousarray(vectors / unit, np.float32), float(unit)
+
+
+@kernel("the skip-gram trainer", fastmath={"reassoc", "contract"}, error_model="numpy")
+def train_matrix(
+    matrix: np.ndarray,
+    arguments: np.ndarray,
+    contexts: np.ndarray,
+    samples: np.ndarray,
+    first_rate: float,
+    last_rate: float,
+) -> None:
+    """Add ``rate * sum (label - sigma(c . M x)) c x^T`` to M for each batch of `samples`.
+
+    A sample is a row (argument, context, negative, ...).
+    """
+    for start in range(0, len(samples), BATCH):
+        batch = samples[start : start + BATCH]
+        rate = first_rate + (last_rate - first_rate) * start / len(samples)
+        inputs = arguments[batch[:, 0]]
+        images, pulls = inputs @ matrix.T, np.zeros_like(inputs)
+        for row, column in np.ndindex(len(batch), batch.shape[1] - 1):
+            context = contexts[batch[row, column + 1]]
+            chance = 1 / (1 + np.exp(-(images[row] @ context)))
+            weight = np.float32(rate * ((column == 0) - chance))
+            for i in range(len(context)):
+                pulls[row, i] += weight * context[i]
+        matrix += pulls.T @ inputs

@@ -1,11 +1,13 @@
 """What chance makes of the offset error: random pairings, and random directions of the pairs."""
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 PAIRINGS = ("y", "all")
 FLIPS = 9_999
 
-_MOST_ENUMERATED = 15  # pairs, whose 16,384 distinct flips cost about as much as the sample
+_MOST_ENUMERATED = 15  # groups, whose 16,384 distinct flips cost about as much as the sample
 _BLOCK = 1 << 20
 _ROUNDING = 1e-7  # of a deviation, which is the root of a difference of sums
 
@@ -56,10 +58,19 @@ def sampled_moments(
     return _moments(errors.mean(), errors.var(ddof=1))
 
 
+def connected_groups(pairs: np.ndarray) -> np.ndarray:
+    """A number from 0 for each of the (k, 2) pairs of words, the same along chains of words."""
+    words, ends = np.unique(pairs, return_inverse=True)
+    first, second = ends.reshape(-1, 2).T
+    links = coo_array((np.ones(len(pairs)), (first, second)), (len(words), len(words)))
+    return connected_components(links, directed=False)[1][first]
+
+
 def flip_p(differences: np.ndarray, seed: int) -> float:
     """The share of sign patterns e with ``|sum e_i d_i| >= |sum d_i|``, so with no larger an Err.
 
-    Up to 15 pairs every pattern is tried. Beyond that, the observed one stands among `FLIPS` drawn.
+    A row d_i is flipped whole, so it is the sum of a group of pairs. Up to 15 rows every pattern is
+    tried. Beyond that, the observed one stands among `FLIPS` drawn.
     """
     k = len(differences)
     if k < differences.shape[1]:  # The same inner products, in fewer columns.

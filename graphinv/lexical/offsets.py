@@ -1,77 +1,75 @@
 """The offset test: do the pairs (x, y) of a class share a vector a, with ``x - y ~ a``?"""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from graphinv import io
 from graphinv._support.messages import listing
 from graphinv._support.progress import log, track
-from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
-from graphinv.lexical.nulls import PAIRINGS, exact_moments, flip_p, offset_error, sampled_moments
-from graphinv.lexical.tables import as_table
-from graphinv.lexical.words import as_vectors, find_rows, gather, missing_words, one_spelling
+from graphinv.io.sheets import TableLike
+from graphinv.lexical import nulls
+from graphinv.lexical.words import (
+    VectorsLike,
+    as_vectors,
+    find_rows,
+    gather,
+    one_spelling,
+    usable_rows,
+)
 
 LEVEL = 0.05
 FEWEST_PAIRS = 3
-FEWEST_FOR_A_VERDICT = 6  # With five pairs, no p-value is under 1/16.
+FEWEST_FOR_A_VERDICT = 6  # With five groups, no p-value is under 1/16.
 
 _STATISTICS = ["err", "null_mean", "null_sd", "r", "signed_r", "explained", "p"]
-_ALIASES = {
-    "class": ["category", "feature", "relation", "group"],
-    "x": ["first", "word1"],
-    "y": ["second", "word2"],
-}
 
 
 def offset_test(
-    vectors: Any, pairs: Any, *, pairing: str = "y", draws: int | None = None, seed: int = 0
+    vectors: VectorsLike,
+    pairs: TableLike,
+    *,
+    pairing: str = "y",
+    draws: int | None = None,
+    seed: int = 0,
 ) -> pd.DataFrame:
     """``Err = sum |x - y - a|^2`` for each class of pairs, against chance.
 
     `pairs` is a table of (class, x, y), or a mapping from classes to lists of pairs. Repeated pairs
-    count once. The result has a row for each class, in the order of the table:
-
-    - ``pairs`` were used, and ``missing`` had a word with no vector.
-    - ``null_mean`` and ``null_sd`` describe Err over random pairings, which permute the y's or,
-      with ``pairing="all"``, shuffle all the words. They are exact, unless `draws` is given.
-    - ``signed_r`` is ``(null_mean - err) / null_sd``, and ``r`` its size. It shows that the words
-      of a pair are alike, whether or not the pairs share an offset.
-    - ``explained`` is the share of ``sum |x - y|^2`` that a accounts for, when each pair is left
-      out of its own a.
-    - ``p`` is the chance of so small an Err if each pair's direction were random. The ``verdict``
-      rests on it.
-    - ``offset`` is a, the mean of x - y.
+    count once. The result has a row for each class. Its ``r`` compares Err with random pairings,
+    which permute the y's or, with ``pairing="all"``, all the words; their moments are exact unless
+    `draws` is given. Its ``p`` and ``verdict`` come from reversing at random each of the ``groups``
+    of pairs that shared words connect. ``offset`` is a, the mean of x - y.
     """
     table = compare_offsets({"": vectors}, pairs, pairing=pairing, draws=draws, seed=seed)
     return table.droplevel("embedding")
 
 
 def compare_offsets(
-    embeddings: Mapping[str, Any],
-    pairs: Any,
+    embeddings: Mapping[str, VectorsLike],
+    pairs: TableLike,
     *,
     pairing: str = "y",
     draws: int | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """The `offset_test` of several named embeddings, on the pairs that all of them have."""
-    if pairing not in PAIRINGS:
-        raise InputError(f"got the pairing {pairing!r}; expected one of {listing(PAIRINGS)}")
+    if pairing not in nulls.PAIRINGS:
+        raise InputError(f"got the pairing {pairing!r}; expected one of {listing(nulls.PAIRINGS)}")
     if draws is not None and draws < 2:
         raise InputError(f"a deviation needs at least 2 draws, not {draws}")
     if not embeddings:
         raise InputError("got no embeddings to test")
     table = _load_classes(pairs)
     spaces = {name: as_vectors(vectors) for name, vectors in embeddings.items()}
-    rows = {name: _pair_rows(name, vectors, table) for name, vectors in spaces.items()}
-    usable = np.hstack(list(rows.values())).min(axis=1) >= 0
+    rows = {name: [find_rows(spaces[name].index, table[side]) for side in "xy"] for name in spaces}
+    usable = usable_rows(table, dict(zip("xy", np.min(list(rows.values()), axis=0), strict=True)))
     members = table.groupby("class", sort=False).indices
     # Sorting makes the random draws ignore the order of the table.
     found = {
-        (name, title): np.unique(rows[name][places[usable[places]]], axis=0)
+        (name, title): np.unique(np.take(rows[name], places[usable[places]], 1).T, axis=0)
         for name in spaces
         for title, places in members.items()
     }
@@ -81,9 +79,11 @@ def compare_offsets(
     with track("Testing offsets", len(found)) as advance:
         for (name, title), pair_rows in found.items():
             x, y = gather(spaces[name], pair_rows.T)
+            groups = nulls.connected_groups(pair_rows)
             missing = np.count_nonzero(~usable[members[title]])
             head = {"embedding": name, "class": title, "pairs": len(x), "missing": missing}
-            records.append(head | _statistics(x, y, pairing, draws, seed))
+            head["groups"] = len(set(groups))
+            records.append(head | _statistics(x, y, groups, pairing, draws, seed))
             advance(1)
     return pd.DataFrame(records).set_index(["embedding", "class"])
 
@@ -99,24 +99,13 @@ def offset_agreement(table: pd.DataFrame, threshold: float = 2.0) -> pd.DataFram
     return (r > threshold).corr().rename_axis(columns=None)
 
 
-def _load_classes(pairs: Any) -> pd.DataFrame:
+def _load_classes(pairs: TableLike) -> pd.DataFrame:
     if isinstance(pairs, Mapping) and not {"x", "y"} <= set(pairs):
-        pairs = [(title, *pair) for title, members in pairs.items() for pair in members]
-    named: dict[str, type] = {"class": str, "x": str, "y": str}
-    table = as_table(pairs, named, {"x": str, "y": str}, aliases=_ALIASES)
+        rows = [(title, *pair) for title, members in pairs.items() for pair in members]
+        pairs = io.read_table(rows, {"class": str, "x": str, "y": str})
+    table = io.load_classes(pairs)
     table["class"] = one_spelling(table["class"]) if "class" in table else "all"
     return table.drop_duplicates(ignore_index=True)
-
-
-def _pair_rows(name: str, vectors: Vectors, table: pd.DataFrame) -> np.ndarray:
-    rows = {side: find_rows(vectors.index, table[side]) for side in "xy"}
-    found = np.column_stack(list(rows.values()))
-    if lost := np.count_nonzero((found < 0).any(axis=1)):
-        log.info(
-            f"Left out {lost:,} of {len(table):,} pairs, with no vector{name and f' in {name}'} "
-            f"for {listing(missing_words(table, rows))}"
-        )
-    return found
 
 
 def _report_small(sizes: dict[str, int]) -> None:
@@ -129,22 +118,27 @@ def _report_small(sizes: dict[str, int]) -> None:
 
 
 def _statistics(
-    x: np.ndarray, y: np.ndarray, pairing: str, draws: int | None, seed: int
-) -> dict[str, Any]:
+    x: np.ndarray, y: np.ndarray, groups: np.ndarray, pairing: str, draws: int | None, seed: int
+) -> dict[str, object]:
     k, differences = len(x), x - y
     if k < FEWEST_PAIRS:
         return dict.fromkeys(_STATISTICS, np.nan) | {"verdict": "too few pairs", "offset": None}
-    err, total = offset_error(differences), np.vdot(differences, differences)
+    err, total = nulls.offset_error(differences), np.vdot(differences, differences)
     if draws is None:
-        mean, sd = exact_moments(x, y, pairing)
+        mean, sd = nulls.exact_moments(x, y, pairing)
     else:
-        mean, sd = sampled_moments(x, y, pairing, draws, seed)
+        mean, sd = nulls.sampled_moments(x, y, pairing, draws, seed)
     signed_r = (mean - err) / sd if sd else np.nan
-    explained = 1 - (k / (k - 1)) ** 2 * err / total if total else np.nan
-    p = flip_p(differences, seed)
+
+    sizes = np.bincount(groups)
+    sums = np.zeros((len(sizes), x.shape[1]))
+    np.add.at(sums, groups, differences)
+    explained, p = np.nan, nulls.flip_p(sums, seed)
+    if total and len(sizes) > 1:
+        misses = differences - ((sums.sum(axis=0) - sums) / (k - sizes[:, None]))[groups]
+        explained = 1 - np.vdot(misses, misses) / total
     verdict = "shared offset" if p <= LEVEL else "no evidence"
-    values = err, mean, sd, abs(signed_r), signed_r, explained, p
-    return dict(zip(_STATISTICS, values, strict=True)) | {
-        "verdict": verdict if k >= FEWEST_FOR_A_VERDICT else "too few pairs",
-        "offset": differences.mean(axis=0),
-    }
+    if len(sizes) < FEWEST_FOR_A_VERDICT:
+        verdict = "too few pairs" if k < FEWEST_FOR_A_VERDICT else "too few groups"
+    values = err, mean, sd, abs(signed_r), signed_r, explained, p, verdict, differences.mean(axis=0)
+    return dict(zip([*_STATISTICS, "verdict", "offset"], values, strict=True))

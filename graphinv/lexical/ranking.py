@@ -11,6 +11,7 @@ from graphinv._support.progress import log
 from graphinv._support.threads import resolve_workers
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
+from graphinv.io.sheets import TableLike
 from graphinv.lexical.constructions import kronecker_sums, ridge_fits
 from graphinv.lexical.negative_sampling import Schedule, Trainer
 from graphinv.lexical.triples import (
@@ -21,9 +22,8 @@ from graphinv.lexical.triples import (
     default_argument,
     load_triples,
     split_triples,
-    training_examples,
 )
-from graphinv.lexical.words import as_vectors
+from graphinv.lexical.words import VectorsLike, as_vectors
 
 _RIVALS = 10
 
@@ -32,8 +32,8 @@ Scorer = tuple[np.ndarray, np.ndarray]  # M x for each pair, and c for each cont
 
 def ranking_accuracy(
     matrices: Mapping[str, Ensemble],
-    triples: Any,
-    vectors: Any,
+    triples: TableLike,
+    vectors: VectorsLike,
     *,
     argument: str | None = None,
     seed: int = 0,
@@ -51,8 +51,8 @@ def ranking_accuracy(
 
 
 def compare_constructions(
-    triples: Any,
-    vectors: Any,
+    triples: TableLike,
+    vectors: VectorsLike,
     *,
     argument: str | None = None,
     held_out: float = 0.1,
@@ -71,7 +71,7 @@ def compare_constructions(
     schedule, vectors = Schedule(**training), as_vectors(vectors)
     train, test = split_triples(load_triples(triples, argument), held_out, schedule.seed)
     log.info(f"Learning from {len(train):,} distinct triples, with {len(test):,} held out")
-    examples = training_examples(train, vectors, None, argument, min_count)
+    examples = collect_examples(train, vectors, None, argument, min_count)
     trainer = Trainer(examples, schedule)
     trained = trainer.train(resolve_workers(workers))
     blind = np.broadcast_to(trainer.shared_matrix(schedule.epochs), trained.shape)
@@ -95,7 +95,7 @@ def compare_constructions(
 
 
 def _test_examples(
-    table: pd.DataFrame, ensembles: Iterable[Ensemble], vectors: Any, argument: str | None
+    table: pd.DataFrame, ensembles: Iterable[Ensemble], vectors: VectorsLike, argument: str | None
 ) -> Examples:
     """The triples whose verb or adjective has a matrix in every ensemble."""
     words = table[SLOTS[argument or default_argument(table)][0]]
@@ -104,7 +104,7 @@ def _test_examples(
         raise InputError(f"no {words.name} of the triples has a matrix in every ensemble")
     if not known.all():
         log.info(f"Left out {np.sum(~known):,} test triples, whose {words.name} has no matrix")
-    examples = collect_examples(table[known], vectors, None, argument, min_count=0)
+    examples = collect_examples(table[known], vectors, None, argument, min_count=None)
     if len(examples.contexts) < 2:
         raise InputError("ranking needs triples with at least two different contexts")
     return examples

@@ -26,12 +26,12 @@ class Ridge:
         self._gram = arguments @ arguments.T if self._is_wide else arguments.T @ arguments
         self._targets = results if self._is_wide else arguments.T @ results
 
-    def solve(self, penalty: float) -> np.ndarray:
-        """The matrix M."""
+    def solve(self, penalty: ArrayLike) -> np.ndarray:
+        """The matrix M. Several penalties add a leading axis."""
         _require_positive(penalty)
         # A penalty that rounding would swallow leaves the system singular.
-        penalty = max(penalty, 1e-14 * self._gram.trace())
-        solution = np.linalg.solve(self._gram + penalty * np.eye(len(self._gram)), self._targets).T
+        shift = np.maximum(penalty, 1e-14 * self._gram.trace())[..., None, None]
+        solution = np.linalg.solve(self._gram + shift * np.eye(len(self._gram)), self._targets).mT
         return solution @ self.arguments if self._is_wide else solution
 
     def left_out_residuals(self, penalty: ArrayLike, stride: int = 1) -> np.ndarray:

@@ -1,20 +1,28 @@
 """Agent and patient as transformations: ``V(noun) + T1 V(verb)`` and ``V(noun) + T2 V(verb)``."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from graphinv._support.messages import listing
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.geometry import unit_rows
+from graphinv.io.sheets import TableLike
 from graphinv.lexical.analogies import nearest_words
 from graphinv.lexical.ridge import Ridge, best_penalty
 from graphinv.lexical.triples import load_triples, split_triples
-from graphinv.lexical.words import as_vectors, distinct_rows, find_rows, gather, require_rows
+from graphinv.lexical.words import (
+    VectorsLike,
+    as_vectors,
+    distinct_rows,
+    find_rows,
+    gather,
+    require_rows,
+)
 
 ROLES = ("agent", "patient")
 
@@ -35,7 +43,9 @@ class Roles:
         nouns: The subjects and objects that can be neighbours, measured from `centre`.
     """
 
-    def __init__(self, triples: Any, vectors: Any, *, penalty: float | None = None) -> None:
+    def __init__(
+        self, triples: TableLike, vectors: VectorsLike, *, penalty: float | None = None
+    ) -> None:
         self.vectors = as_vectors(vectors)
         subjects, verbs, objects = self._distinct_rows(triples)
         rows, nouns = np.unique([subjects, objects], return_inverse=True)
@@ -112,12 +122,12 @@ class Roles:
         words = _three_words(triples)
         sums = [self.apply(s, v, "agent") + self.apply(o, v, "patient") for s, v, o in words]
         products = [self.sentence(*triple).ravel() for triple in words]
-        columns: dict[str, Any] = {"preference": [self.preference(*triple) for triple in words]}
+        columns = {"preference": np.array([self.preference(*triple) for triple in words])}
         for name, units in ("sum", unit_rows(sums)), ("product", unit_rows(products)):
             columns[name] = units @ units[0]
         return pd.DataFrame(columns, pd.Index(map(" ".join, words), name="sentence"))
 
-    def accuracy(self, triples: Any) -> pd.DataFrame:
+    def accuracy(self, triples: TableLike) -> pd.DataFrame:
         """How often the true order of these triples is preferred to the swapped one.
 
         ``blind`` uses the typical subject and object of all verbs. ``addition`` has the identity
@@ -137,16 +147,18 @@ class Roles:
         table = table.rename(columns={"mean": "accuracy"}).assign(triples=len(v))
         return table.rename_axis("composition")
 
-    def _distinct_rows(self, triples: Any) -> np.ndarray:
+    def _distinct_rows(self, triples: TableLike) -> np.ndarray:
         return distinct_rows(load_triples(triples, "object"), _COLUMNS, self.vectors)
 
-    def _log_odds(self, differences: np.ndarray, agents: np.ndarray, patients: np.ndarray) -> Any:
+    def _log_odds(
+        self, differences: np.ndarray, agents: np.ndarray, patients: np.ndarray
+    ) -> np.ndarray:
         return np.sum(differences @ self._precision * (agents - patients), axis=-1)
 
 
 def role_accuracy(
-    triples: Any,
-    vectors: Any,
+    triples: TableLike,
+    vectors: VectorsLike,
     *,
     held_out: float = 0.1,
     penalty: float | None = None,
@@ -165,8 +177,6 @@ def _three_words(triples: Sequence[str | Sequence[str]]) -> list[Sequence[str]]:
     return words
 
 
-def _weights(verbs: np.ndarray, nouns: np.ndarray, noun_count: int) -> Any:
+def _weights(verbs: np.ndarray, nouns: np.ndarray, noun_count: int) -> csr_array:
     """For each verb and noun, the root of their number of triples, or pronouns would rule."""
-    from scipy.sparse import csr_array
-
     return csr_array((np.ones(len(verbs)), (verbs, nouns)), (verbs.max() + 1, noun_count)).sqrt()

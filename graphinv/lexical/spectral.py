@@ -1,7 +1,5 @@
 """The spectral embedding of Ng, Jordan and Weiss, under the cosine affinity of a graph's rows."""
 
-from typing import Any
-
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
@@ -13,7 +11,7 @@ from graphinv.geometry import unit_rows
 _DENSE_ROWS_PER_EIGENVECTOR = 10
 
 
-def affinity_components(graph: Any) -> list[np.ndarray]:
+def affinity_components(graph: sparse.csr_array) -> list[np.ndarray]:
     """The groups of rows that chains of shared columns join, largest first."""
     _, labels = connected_components(sparse.block_array([[None, graph], [graph.T, None]]))
     labels = labels[: graph.shape[0]]
@@ -22,7 +20,9 @@ def affinity_components(graph: Any) -> list[np.ndarray]:
     return sorted(groups, key=len, reverse=True)
 
 
-def spectral_rows(graph: Any, components: list[np.ndarray], dimensions: int) -> np.ndarray:
+def spectral_rows(
+    graph: sparse.csr_array, components: list[np.ndarray], dimensions: int
+) -> np.ndarray:
     """The top eigenvectors of ``S^-1/2 A S^-1/2`` as columns, with each row scaled to length 1.
 
     A_ij is the cosine of rows i and j of `graph`, A_ii = 0, and S holds A's row sums. Each
@@ -43,7 +43,7 @@ def spectral_rows(graph: Any, components: list[np.ndarray], dimensions: int) -> 
     return unit_rows(embedding)
 
 
-def _top_eigenpairs(rows: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _top_eigenpairs(rows: sparse.csr_array, count: int) -> tuple[np.ndarray, np.ndarray]:
     n = rows.shape[0]
     units = sparse.diags_array(rows.power(2).sum(axis=1) ** -0.5) @ rows
     degrees = units @ units.sum(axis=0) - 1

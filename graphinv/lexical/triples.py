@@ -2,17 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from graphinv import io
 from graphinv._support.messages import listing
 from graphinv._support.progress import log
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
-from graphinv.lexical.tables import as_table
-from graphinv.lexical.words import as_vectors, find_rows, gather, one_spelling, usable_rows
+from graphinv.io.sheets import TableLike
+from graphinv.lexical.words import (
+    VectorsLike,
+    as_vectors,
+    find_rows,
+    gather,
+    one_spelling,
+    usable_rows,
+)
 
 MIN_COUNT = 10
 VERBS: dict[str, type] = {"subject": str, "verb": str, "object": str, "count": float}
@@ -24,7 +31,7 @@ SLOTS = {
     "subject": ("verb", "object"),
     "noun": ("adjective", "context"),
 }
-_ALIASES = {
+ALIASES = {
     "subject": ["subj", "agent"],
     "object": ["obj", "patient"],
     "adjective": ["adj"],
@@ -39,14 +46,14 @@ class WordMatrices(Ensemble):
     `settings` records how the matrices were made, including a penalty that was chosen.
     """
 
-    def __init__(self, matrices: np.ndarray, examples: "Examples", **settings: Any) -> None:
+    def __init__(self, matrices: np.ndarray, examples: "Examples", **settings: float) -> None:
         super().__init__(matrices, examples.words)
         self.skipped = examples.skipped
         self.settings = {"argument": examples.argument, **settings}
 
 
 def load_triples(
-    source: Any, argument: str | None = None, *, needs_context: bool = True
+    source: TableLike, argument: str | None = None, *, needs_context: bool = True
 ) -> pd.DataFrame:
     """A checked table of (subject, verb, object, count) or (adjective, noun, context, count).
 
@@ -55,11 +62,11 @@ def load_triples(
     """
     if argument is not None and argument not in SLOTS:
         raise InputError(f"got the argument {argument!r}; expected one of {listing(SLOTS)}")
-    layouts = (ADJECTIVES, VERBS) if argument == "noun" else (VERBS, ADJECTIVES)
+    layouts = [ADJECTIVES, VERBS] if argument == "noun" else [VERBS, ADJECTIVES]
     optional = ["count"]
     if not needs_context:
         optional += [SLOTS[slot][1] for slot in ([argument] if argument else ["object", "noun"])]
-    table = as_table(source, *layouts, optional=optional, aliases=_ALIASES)
+    table = io.read_table(source, layouts, optional=optional, aliases=ALIASES)
     if argument is not None and argument not in table:
         raise InputError(f"the triples have no {argument}; their columns are {listing(table)}")
     owner = SLOTS[default_argument(table)][0]
@@ -69,7 +76,7 @@ def load_triples(
         return table.assign(count=1.0)
     # A fraction is most likely 1.200 with a point for thousands.
     counts = table["count"]
-    if len(faulty := table[~np.isfinite(counts) | (counts < 0) | (counts != counts.round())]):
+    if len(faulty := table[(counts < 0) | (counts != counts.round())]):
         *words, count = faulty.iloc[0]
         raise InputError(
             f"{' '.join(words)!r} has the count {count:g}; expected a whole number, 0 or more, "
@@ -81,7 +88,7 @@ def load_triples(
 
 
 def split_triples(
-    triples: Any, held_out: float = 0.1, seed: int = 0
+    triples: TableLike, held_out: float = 0.1, seed: int = 0
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A training part and a held-out part, with all the rows of any one triple on one side."""
     if not 0 < held_out < 1:
@@ -147,9 +154,16 @@ def default_argument(table: pd.DataFrame) -> str:
 
 
 def collect_examples(
-    table: pd.DataFrame, vectors: Any, contexts: Any, argument: str | None, min_count: int
+    table: pd.DataFrame,
+    vectors: VectorsLike,
+    contexts: VectorsLike | None,
+    argument: str | None,
+    min_count: int | None,
 ) -> Examples:
-    """Look up the words of a table from `load_triples`, and say what could not be used."""
+    """Look up the words of a table from `load_triples`, and say what could not be used.
+
+    Words whose counts add up to less than `min_count` get no matrix. Tests of matrices give None.
+    """
     argument = argument or default_argument(table)
     owner, context = SLOTS[argument]
     vectors = as_vectors(vectors)
@@ -166,13 +180,18 @@ def collect_examples(
     owners, words = pd.factorize(table[owner], sort=True)
     counts = table["count"].to_numpy()
     totals = np.bincount(owners, counts * usable)
-    enough = (totals >= min_count) & (totals > 0)
+    enough = (totals >= (min_count or 0)) & (totals > 0)
     if not enough.any():
         raise InputError(
             f"no {owner} has the minimum count of {min_count:g}; "
             f"the commonest, {words[totals.argmax()]!r}, has {totals.max():g}"
         )
     skipped = dict(zip(words[~enough].tolist(), map(int, totals[~enough]), strict=True))
+    if skipped and min_count is not None:
+        log.info(
+            f"No matrix for {len(skipped):,} of {len(words):,} {owner}s, which have too little "
+            f"data (the minimum count is {min_count:g}): {listing(skipped)}"
+        )
 
     kept = usable & enough[owners]
     argument_codes, argument_rows = pd.factorize(rows[argument][kept], sort=True)
@@ -192,17 +211,3 @@ def collect_examples(
         context_rows,
         skipped,
     )
-
-
-def training_examples(
-    table: pd.DataFrame, vectors: Any, contexts: Any, argument: str | None, min_count: int
-) -> Examples:
-    """`collect_examples`, with a note on the words that will have no matrix."""
-    examples = collect_examples(table, vectors, contexts, argument, min_count)
-    if skipped := examples.skipped:
-        log.info(
-            f"No matrix for {len(skipped):,} of {len(skipped) + len(examples.words):,} "
-            f"{SLOTS[examples.argument][0]}s, which have too little data (the minimum count is "
-            f"{min_count:g}): {listing(skipped)}"
-        )
-    return examples

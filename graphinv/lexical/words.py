@@ -5,10 +5,12 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any
+from itertools import compress
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from graphinv import io
 from graphinv._support.messages import listing
@@ -16,13 +18,24 @@ from graphinv._support.progress import log
 from graphinv.ensemble.labels import find_labels, folded
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
+from graphinv.io.files import PathLike
+
+
+@runtime_checkable
+class KeyedVectors(Protocol):
+    """Word vectors as gensim holds them."""
+
+    vectors: np.ndarray
+    index_to_key: list[str]
+
+
+VectorsLike = Vectors | PathLike | Mapping[str, ArrayLike] | KeyedVectors
 
 
 def normal_form(text: str) -> str:
     """Text in lower case, with one form for each letter and for the apostrophe."""
-    return unicodedata.normalize("NFC", text.lower()).replace(
-        "\N{RIGHT SINGLE QUOTATION MARK}", "'"
-    )
+    composed = unicodedata.normalize("NFC", text.lower())
+    return composed.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
 
 
 def tokenize(text: str) -> list[str]:
@@ -37,13 +50,13 @@ def _word_pattern() -> re.Pattern[str]:
     return re.compile(rf"\w[\w{marks}]*(?:['-][\w{marks}]+)*")
 
 
-def as_vectors(vectors: Any) -> Vectors:
+def as_vectors(vectors: VectorsLike) -> Vectors:
     """Take `Vectors`, a file of them, a mapping from words to vectors, or gensim's KeyedVectors."""
     if isinstance(vectors, Vectors):
         return vectors
     if isinstance(vectors, str | os.PathLike):
         return io.load_vectors(vectors)
-    if hasattr(vectors, "index_to_key"):
+    if isinstance(vectors, KeyedVectors):
         return Vectors(vectors.vectors, vectors.index_to_key)
     if not isinstance(vectors, Mapping):
         raise InputError(
@@ -77,6 +90,16 @@ def gather(vectors: Vectors, rows: np.ndarray) -> np.ndarray:
     if len(faulty := rows[~np.isfinite(found).all(axis=-1)]):
         raise InputError(f"the vector of {vectors.labels[faulty[0]]!r} holds NaN or infinity")
     return found
+
+
+def vectors_of(words: Sequence[str], vectors: VectorsLike) -> Vectors:
+    """The vectors of those `words` that have one, labelled as in `words`."""
+    vectors = as_vectors(vectors)
+    rows = find_rows(vectors.index, words)
+    if rows.max() < 0:
+        raise InputError(f"the word vectors have none of the words {listing(words)}")
+    found = gather(vectors, rows[rows >= 0])
+    return Vectors(found, compress(words, rows >= 0), resolution=vectors.resolution)
 
 
 def one_spelling(labels: pd.Series) -> pd.Series:

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
-import graphinv as gi
 from graphinv.errors import InputError
 from graphinv.geometry import pair_cosines
 from graphinv.lexical import embed_definitions
@@ -110,19 +109,20 @@ def test_inflected_forms_find_their_headwords(form, base):
     assert base_form(form, headwords.split()) == base
 
 
-def test_wordnet_glosses_beat_a_random_basis_on_simverb(shared_data):
-    glosses = shared_data / "definitions.tsv"
-    spaces = [embed_definitions(glosses, random_basis=seed) for seed in (None, 0, 1)]
-    pairs = gi.load_pairs(shared_data / "SimVerb-3500.txt")
-    common = set.intersection(*map(set, spaces))
-    pairs = pairs[pairs["first"].isin(common) & pairs["second"].isin(common)]
-    cosines = [
-        pair_cosines(v.array, v.positions(pairs["first"]), v.positions(pairs["second"]))
-        for v in spaces
-    ]
-    ours, *controls = (spearmanr(column, pairs["rating"]).statistic for column in cosines)
-    assert ours > 0.12
-    assert ours > max(controls) + 0.02
+def test_the_spectral_basis_finds_topics_that_a_random_one_misses():
+    """Six words in ten of a definition are from its own topic, one of eight."""
+    random, topics = np.random.default_rng(0), np.arange(400) % 8
+    own = 8 * random.integers(25, size=(400, 8)) + topics[:, None]
+    used = np.where(random.random(own.shape) < 0.6, own, random.integers(200, size=own.shape))
+    glosses = {f"w{i}": " ".join(f"w{j}" for j in row) for i, row in enumerate(used)}
+    first, second = np.triu_indices(400, 1)
+
+    def agreement(seed):
+        vectors = embed_definitions(glosses, stop_words=0, dimensions=8, random_basis=seed)
+        cosines = pair_cosines(vectors[list(glosses)].array, first, second)
+        return spearmanr(cosines, topics[first] == topics[second]).statistic
+
+    assert agreement(None) > 0.45 > 0.2 > agreement(0)
 
 
 def test_headwords_are_spelt_as_the_words_of_definitions_are():

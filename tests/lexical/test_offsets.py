@@ -88,6 +88,35 @@ def test_similar_words_with_no_offset_fool_r_but_not_the_verdict():
     assert 0.02 < (table["verdict"] == "shared offset").mean() < 0.09
 
 
+def towns_in_states(states, shift, classes):
+    """The verdicts on classes in which three towns share each state."""
+    random, vectors, pairs = np.random.default_rng(0), {}, []
+    for title, state in product(range(classes), range(states)):
+        vectors[f"{title} {state}"] = random.normal(size=30)
+        for town in "abc":
+            vectors[f"{title} {state}{town}"] = random.normal(size=30) + shift
+            pairs.append((f"class {title}", f"{title} {state}{town}", f"{title} {state}"))
+    return offset_test(vectors, pd.DataFrame(pairs, columns=["class", "x", "y"]))
+
+
+def test_pairs_that_share_words_show_no_offset_in_noise_and_still_a_true_one():
+    noise = towns_in_states(10, 0, 200)
+    assert (noise["groups"] == 10).all()
+    assert 0.02 < (noise["verdict"] == "shared offset").mean() < 0.09
+    assert (noise["explained"] < 0).mean() > 0.9
+    assert (towns_in_states(10, 0.6, 20)["verdict"] == "shared offset").all()
+    assert set(towns_in_states(3, 0.6, 5)["verdict"]) == {"too few groups"}
+
+
+def test_a_chain_of_words_is_flipped_whole():
+    vectors = dict(zip("abcdefgh", points(4, 3).reshape(8, 3), strict=True))
+    row = offset_test(vectors, {"c": ["ab", "cb", "cd", "ef", "gh"]}).loc["c"]
+    a, b, c, d, e, f, g, h = vectors.values()
+    groups = np.array([a - b + c - b + c - d, e - f, g - h])
+    lengths = np.linalg.norm(np.array(list(product([1, -1], repeat=3))) @ groups, axis=1)
+    assert (row.groups, row.p) == (3, np.mean(lengths >= lengths[0] - 1e-12))
+
+
 def test_a_true_offset_is_found():
     x, noise = np.random.default_rng(0).normal(size=(2, 6, 5))
     row = one_class(x, x + 1 + 0.1 * noise)
@@ -141,15 +170,20 @@ def test_the_posters_table_3_follows_from_its_table_2():
     np.testing.assert_allclose(agreement.to_numpy()[np.triu_indices(4, 1)], printed, atol=1e-3)
 
 
-@pytest.mark.parametrize(("pairing", "key"), [("y", "permute_y"), ("all", "shuffle_all")])
-def test_glove_matches_the_reference(shared_data, reference, pairing, key):
-    files = shared_data / "glove-50d-subset.txt", shared_data / "antonym-classes.tsv"
-    table, expected = offset_test(*files, pairing=pairing), reference("offsets")
-    for title, values in expected["classes"].items():
-        row, null = table.loc[title], values[key]
-        assert (row.pairs, row.err) == (values["pairs"], pytest.approx(values["err"], rel=1e-6))
-        assert abs(row.null_mean - null["mean"]) < 4 * null["sd"] / expected["draws"] ** 0.5
-        assert row.null_sd == pytest.approx(null["sd"], rel=0.025)
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (",type,word1,word2\n0,g,a,b\n1,g,c,d\n2,g,e,f\n3,s,a,c\n", {"g": 3, "s": 1}),
+        ("a\tb\t1\na\tc\t0\nc\td\t1\ne\tf\t1\n", {"1": 3, "0": 1}),
+        (": g\na b c d\na b e f\n: s\na c b d\n", {"g": 3, "s": 2}),
+        ("g a b\ng c d\ng e f\n", {"g": 3}),
+        ("x y\na b\nc d\ne f\n", {"all": 3}),
+    ],
+)
+def test_classes_as_public_files_have_them(tmp_path, text, expected):
+    (tmp_path / "pairs.txt").write_text(text)
+    vectors = dict(zip("abcdef", points(3, 2).reshape(6, 2), strict=True))
+    assert offset_test(vectors, tmp_path / "pairs.txt")["pairs"].to_dict() == expected
 
 
 ROYALS = {

@@ -7,9 +7,7 @@ from scipy.special import expit, log_expit
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.lexical import compare_constructions, load_triples, ranking_accuracy, skipgram
-from graphinv.lexical.descent import BATCH, train_matrix
-from graphinv.lexical.negative_sampling import Schedule, Trainer
-from graphinv.lexical.tiles import LANES
+from graphinv.lexical.negative_sampling import BATCH, Schedule, Trainer, train_matrix
 from graphinv.lexical.triples import collect_examples
 
 ONE_HOT = dict(zip("abc", np.eye(3), strict=True))
@@ -18,15 +16,13 @@ ONE_HOT = dict(zip("abc", np.eye(3), strict=True))
 def problem(D, rows):
     random = np.random.default_rng(D)
     arguments, contexts = random.normal(0, D**-0.5, (2, 9, D)).astype(np.float32)
-    samples = random.integers(9, size=(rows, 4), dtype=np.int32)
+    samples = random.integers(9, size=(rows, 4))
     return random.normal(size=(D, D)).astype(np.float32), arguments, contexts, samples
 
 
 def trained(matrix, arguments, contexts, samples, first_rate, last_rate):
-    padding = (0, 0), (0, -len(matrix) % LANES)
     matrix = matrix.copy()
-    vectors = np.pad(arguments, padding), np.pad(contexts, padding)
-    train_matrix(matrix, *vectors, samples, first_rate, last_rate)
+    train_matrix(matrix, arguments, contexts, samples, first_rate, last_rate)
     return matrix
 
 
@@ -156,16 +152,10 @@ def test_ranking_scores_right_wrong_and_tied_matrices():
     assert table["triples"].tolist() == [3, 3, 3]
 
 
-def test_skipgram_wins_on_planted_triples():
-    accuracy = compare_constructions(*planted_triples())["accuracy"]
-    assert accuracy["skipgram"] > max(accuracy["kronecker"], accuracy["blind"]) + 0.03
-
-
 @pytest.mark.parametrize("argument", ["object", "subject"])
-def test_skipgram_wins_on_real_triples(shared_data, argument):
-    files = shared_data / "svo-triples.tsv", shared_data / "glove-50d-subset.txt"
-    accuracy = compare_constructions(*files, argument=argument, workers=1)["accuracy"]
-    assert accuracy["skipgram"] > accuracy.drop("skipgram").max() + 0.04
+def test_skipgram_wins_on_planted_triples(argument):
+    accuracy = compare_constructions(*planted_triples(), argument=argument)["accuracy"]
+    assert accuracy["skipgram"] > max(accuracy["kronecker"], accuracy["blind"]) + 0.03
 
 
 def test_frequency_alone_wins_only_against_uniform_rivals():

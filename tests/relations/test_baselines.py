@@ -1,13 +1,10 @@
-import itertools
-
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 import graphinv as gi
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import LimitError
-from graphinv.lexical.relations import matrix_baselines, vector_baselines, vector_invariants
+from graphinv.lexical.relations import matrix_baselines, vector_baselines
 
 
 def synonym_mean(rows):
@@ -19,25 +16,14 @@ def standardised(rows):
     return (rows - rows.mean(axis=0)) / rows.std(axis=0)
 
 
-def test_there_are_p_of_n_invariants_and_they_are_independent():
-    vectors = np.random.default_rng(0).normal(size=(200, 9))
-    ranks = [np.linalg.matrix_rank(vector_invariants(vectors, [n])[0]) for n in range(1, 9)]
-    assert ranks == [1, 2, 3, 5, 7, 11, 15, 22]
-    assert len(vector_invariants(vectors, [20])[1]) == 627
-
-
-def test_invariants_agree_with_nested_sums():
-    vector = np.array([0.5, -2.0, 3.0])
-    (values,), shapes = vector_invariants([vector])
-    expected = [
-        sum(
-            np.prod(np.power(chosen, shape))
-            for chosen in itertools.product(vector, repeat=len(shape))
-        )
-        for shape in shapes
-    ]
-    assert len(set(shapes)) == 11
-    assert_allclose(values, expected)
+def test_there_are_p_of_n_invariants_and_they_are_products_of_power_sums(words, pairs):
+    rows = np.asarray(words)[:, 0]
+    a, b, c, d = (np.sum(rows**power, axis=1) for power in range(1, 5))
+    products = np.column_stack([c, a * b, a**3, d, a * c, b * b, a * a * b, a**4])
+    reports = vector_baselines(Vectors(rows, words.labels), pairs)
+    assert [reports[f"vector invariants {each}"].geometry.k for each in ("1-2", "1-4")] == [3, 11]
+    mean = reports["vector invariants 3-4"].means.at["SYNONYMS", "mean"]
+    assert mean == pytest.approx(synonym_mean(standardised(products)))
 
 
 def test_flattened_matrices(words, pairs):

@@ -11,7 +11,7 @@ import graphinv as gi
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.lexical.relations import cross_validate, learn_weights, learners
-from graphinv.lexical.relations.folds import clustered_standard_error, word_disjoint_folds
+from graphinv.lexical.relations.folds import word_disjoint_folds
 
 OBSERVABLES = ["ii", "ij", "ij,ij", "ij,ji"]
 word_pairs = st.lists(st.tuples(st.integers(0, 15), st.integers(0, 15)), min_size=1, max_size=40)
@@ -43,14 +43,6 @@ def test_nearly_every_pair_of_a_sparse_list_is_tested():
     first, second = np.random.default_rng(0).permutation(600).reshape(2, 300)
     folds = word_disjoint_folds(first, second, 10, np.random.default_rng(0))
     assert sum(len(test) for _, test in folds) >= 290
-
-
-@given(word_pairs, st.integers(0, 100))
-def test_the_clustered_variance_is_a_sum_over_pairs_that_share_a_word(pairs, seed):
-    terms = np.random.default_rng(seed).normal(size=len(pairs))
-    shares = np.array([[bool(set(p) & set(q)) for p in pairs] for q in pairs])
-    expected = max(terms @ shares @ terms, terms @ terms)
-    assert clustered_standard_error(terms, *np.array(pairs).T) ** 2 == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("width", [4, 50])

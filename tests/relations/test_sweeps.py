@@ -72,7 +72,7 @@ def test_json_of_one_run(run, words, pairs):
     chosen, directed = gi.observable_set("pimo13"), pairs[["first", "second"]].to_numpy()
     expected = relations(words, pairs, chosen, metric="mahalanobis", hypernyms=directed).to_dict()
     assert {key: result[key] for key in expected} == expected
-    assert set(result["means"]["NONE"]) == {"mean", "sem", "pairs"}
+    assert set(result["means"]["NONE"]) == {"mean", "sem", "pairs", "error"}
     assert list(result["tasks"]) == ["syn_vs_ant", "three_way", "syn_vs_rest", "hyper_vs_cohyponym"]
     assert set(result["tasks"]["three_way"]) >= {"full", "split_mean", "split_sem"}
 
@@ -84,7 +84,9 @@ def test_the_whole_sweep_has_the_papers_layout(run, words, others, pairs, tmp_pa
     assert header == ["set", "a=1", "a=0.8", "a=0.5", "a=0.2", "a=0"]
     assert [row[0] for row in rows] == ["pimo13", "pimo10", "pimo15", "pimo23", "pimo28"]
     alone = relations(words.mix(others, 0.8), pairs, gi.observable_set("pimo15"))
-    assert rows[2][2] == f"{alone.tasks.at['syn_vs_ant', 'full']:.3f}"
+    task = alone.tasks.loc["syn_vs_ant"]
+    assert rows[2][4:7] == [f"{task.full:.3f}", "±", f"{task.error:.3f}"]
+    assert f"{task.split_mean:.3f} ± {task.split_sem:.3f}" in text
     for part in "unscaled metric", "Random subsets of 14", "matrices, plain", "vector invariants":
         assert part in text
     assert (tmp_path / "figures" / "cosines-mahalanobis.png").read_bytes().startswith(b"\x89PNG")
@@ -104,7 +106,7 @@ def test_each_weight_takes_its_own_centre(run, words, others, pairs):
     alone = relations(words.mix(others, 0.5), pairs, ["ii,ii,ii", "ij"], center={"ii,ii,ii": 3})
     assert last["means"] == alone.to_dict()["means"]
     assert json.loads(run(f"{options} --weight 0.5"))["means"] == last["means"]
-    assert "'predicted a=0.2'" in run(f"{options} --weight 0.2", status=2)
+    assert "observable, predicted a=0.2" in run(f"{options} --weight 0.2", status=2)
 
 
 def test_learners_and_baselines_reach_the_table(run):
@@ -120,7 +122,8 @@ def test_learners_and_baselines_reach_the_table(run):
     [
         ("--metric l1", "unknown metric"),
         ("--shrinkage 0.5", "belongs to the mahalanobis"),
-        ("--center pairs.tsv", "'predicted'"),
+        ("--center pairs.tsv", "observable, predicted"),
+        ("--counts pairs.tsv", "give hypernyms too"),
         ("--plots a.npz", "takes a folder"),
         ("--hypernyms .", "data.verb"),
         ("--subset-size 3", "--random-subsets"),

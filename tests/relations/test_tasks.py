@@ -7,13 +7,15 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial import distance
 from scipy.stats import spearmanr
 
 import graphinv as gi
+import wick
 from graphinv.errors import InputError
-from graphinv.geometry import observable_vectors
 from graphinv.lexical.relations import relations, vector_relations
-from graphinv.lexical.relations.divide import balanced_accuracies, divide
+from graphinv.lexical.relations.divide import correct, divide
+from graphinv.lexical.relations.pairs import RELATIONS
 
 
 def by_hand(training, test):
@@ -35,20 +37,24 @@ def deviations(words, observables):
     return dict(zip(words.labels, (values - values.mean(axis=0)) / values.std(axis=0), strict=True))
 
 
-def test_the_authors_program_is_matched(reference, shared_data):
-    vectors = observable_vectors(gi.load(shared_data / "verbs-object.npz"))
-    pairs = gi.load_pairs(shared_data / "SimVerb-3500.txt")
-    hypernyms = pd.read_table(shared_data / "verb-hypernyms.tsv")
-    for name, by_metric in reference("relations")["results"].items():
-        for metric, expected in by_metric.items():
-            chosen = gi.observable_set(name)
-            report = relations(vectors, pairs, chosen, metric=metric, hypernyms=hypernyms)
-            means, accuracies = report.means["mean"].to_dict(), report.tasks["full"].to_dict()
-            assert means == pytest.approx(expected["mean_cosine"], abs=1e-6)
-            assert accuracies == pytest.approx(expected["balanced_accuracy"], abs=1e-6)
-            assert report.hypernyms.at["all", "longer"] == pytest.approx(
-                expected["hypernym_longer"]
-            )
+@pytest.mark.parametrize("metric", ["diagonal", "mahalanobis"])
+def test_the_papers_rules_on_real_matrices(metric):
+    """The demo's verbs, whose observables are nearly collinear, in pairs drawn at random."""
+    verbs, random = wick.demo_ensemble(), np.random.default_rng(0)
+    points = gi.evaluate("pimo13", verbs)
+    points = (points - points.mean(axis=0)) / points.std(axis=0)
+    points = np.linalg.qr(points)[0] if metric == "mahalanobis" else points
+    ends = np.array([random.choice(len(verbs), 2, replace=False) for _ in range(150)])
+    cosines = np.reshape([1 - distance.cosine(*points[pair]) for pair in ends], (5, 30))
+    named = np.array(verbs.labels)[ends].tolist()
+    pairs = [(*pair, RELATIONS[number // 30]) for number, pair in enumerate(named)]
+    report = relations(verbs, pairs, "pimo13", metric=metric, hypernyms=named)
+    ant, none, syn, hyper, cohyp = cosines.tolist()
+    tasks = [ant, syn], [ant, none, syn], [ant + none, syn], [hyper, cohyp]
+    assert report.means["mean"].tolist() == pytest.approx(cosines.mean(axis=1), abs=1e-6)
+    assert report.tasks["full"].tolist() == pytest.approx([by_hand(task, task) for task in tasks])
+    below, above = np.linalg.norm(points[ends.T], axis=2)
+    assert report.hypernyms.at["all", "longer"] == pytest.approx(np.mean(above > below))
 
 
 def test_the_divide_leans_towards_the_narrower_class():
@@ -60,7 +66,7 @@ def test_the_divide_leans_towards_the_narrower_class():
 @given(st.integers(2, 4), st.integers(0, 1000))
 def test_both_orders_agree_with_the_rule_by_hand(classes, seed):
     training, test = np.random.default_rng(seed).uniform(-1, 1, (2, classes, 3, 7))
-    fixed, learnt = balanced_accuracies(list(training), list(test))
+    fixed, learnt = (np.mean(correct(training, test, each), axis=(0, 2)) for each in (False, True))
     for split in range(3):
         seen, unseen = training[:, split], test[:, split]
         order = np.argsort(seen.mean(axis=1))
@@ -81,12 +87,12 @@ def test_a_report_agrees_with_loops(words, pairs):
     assert report.spearman == pytest.approx(spearmanr(cosines, pairs["rating"]).statistic)
     for name, row in report.means.iterrows():
         own = cosines[pairs["relation"] == name]
-        assert row.tolist() == pytest.approx([own.mean(), own.std() / len(own) ** 0.5, len(own)])
+        expected = [own.mean(), own.std() / len(own) ** 0.5, len(own)]
+        assert row[["mean", "sem", "pairs"]].tolist() == pytest.approx(expected)
 
     def classes(part, split):
         antonyms, none, synonyms = (
-            cosines[report.pairs.splits[name][part][split]].tolist()
-            for name in ("ANTONYMS", "NONE", "SYNONYMS")
+            cosines[sides[part][split]].tolist() for sides in report.pairs.splits["three_way"]
         )
         return [antonyms + none, synonyms]
 
@@ -100,7 +106,7 @@ def test_splits_are_seeded_partitions(words, pairs):
     first, again, other = (relations(words, pairs, seed=seed) for seed in (0, 0, 1))
     assert first.tasks.equals(again.tasks)
     assert not first.tasks.equals(other.tasks)
-    training, test = first.pairs.splits["NONE"]
+    training, test = first.pairs.splits["three_way"][1]
     assert (training.shape, test.shape) == ((20, 16), (20, 9))
     assert (np.sort(np.hstack([training, test])) == first.pairs.members["NONE"]).all()
 
@@ -184,6 +190,15 @@ def test_missing_words_and_empty_classes_are_reported(words):
         assert remark in str(report)
 
 
+def test_short_names_of_relations_reach_their_task(words):
+    rows = [(f"w{i}", "w9", "hyper") for i in range(3)] + [
+        (f"w{i}", f"w{i + 1}", "coord") for i in range(3)
+    ]
+    report = relations(words, rows)
+    assert list(report.means.index) == ["HYPER/HYPONYMS", "COHYPONYMS"]
+    assert 0 <= report.tasks.at["hyper_vs_cohyponym", "full"] <= 1
+
+
 def test_ratings_alone_give_a_correlation(words, pairs):
     report = relations(words, pairs.drop(columns="relation"))
     assert report.spearman == relations(words, pairs).spearman
@@ -195,9 +210,9 @@ def test_ratings_alone_give_a_correlation(words, pairs):
     [
         ([("a", "b", "NONE")], "none of the 1 pairs"),
         ([("w0", "w1")], "neither relations nor ratings"),
-        ([("w0", "w1", "NONE", "high")], "ratings must be numbers"),
+        ({"first": ["w0"], "second": ["w1"], "rating": ["high"]}, "'high' for 'rating'"),
         ([], "no rows"),
-        (pd.DataFrame({"x": ["w0"], "y": ["w1"]}), "columns 'x', 'y'; expected"),
+        (pd.DataFrame({"p": ["w0"], "q": ["w1"]}), "columns 'p', 'q'; expected"),
         ("absent.txt", "no such file"),
         (7, "expected a file"),
     ],

@@ -1,12 +1,12 @@
 from .baselines import matrix_baselines as matrix_baselines
 from .baselines import vector_baselines as vector_baselines
-from .baselines import vector_invariants as vector_invariants
 from .hypernyms import wordnet_hypernyms as wordnet_hypernyms
 from .plots import plot_angles as plot_angles
 from .plots import plot_cosines as plot_cosines
+from .plots import save_plots as save_plots
 from .report import RelationReport as RelationReport
-from .report import relations as relations
-from .report import vector_relations as vector_relations
+from .scoring import relations as relations
+from .scoring import vector_relations as vector_relations
 from .sweeps import Sweep as Sweep
 from .sweeps import sweep as sweep
 from .validation import cross_validate as cross_validate

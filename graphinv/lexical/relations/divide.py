@@ -24,33 +24,23 @@ def divide(
     return low_mean + share * np.subtract(high_mean, low_mean)
 
 
-def balanced_accuracies(
-    training: Sequence[np.ndarray], test: Sequence[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mean recall of each split: with the classes in the order given, and in a learnt order.
+def correct(
+    training: Sequence[np.ndarray], test: Sequence[np.ndarray], learnt: bool
+) -> list[np.ndarray]:
+    """Which test cosines lie strictly between the two divides of their class.
 
-    Both arguments hold a (splits, pairs) array of cosines for each class. The learnt order is
-    that of the training means. A class is right strictly between its two divides, so one whose
-    divides have crossed has a recall of 0.
+    Both arguments hold a (splits, pairs) array for each class. The classes rise in the order
+    given, or if it is `learnt` in that of the training means. Crossed divides leave none right.
     """
-    means = np.stack([cosines.mean(axis=1) for cosines in training], axis=1)
-    stds = np.stack([cosines.std(axis=1) for cosines in training], axis=1)
-
-    def accuracy(order: np.ndarray) -> np.ndarray:
-        mean, std = (np.take_along_axis(moment, order, axis=1) for moment in (means, stds))
-        divides = divide(mean[:, :-1], std[:, :-1], mean[:, 1:], std[:, 1:])
-        outer = np.full((len(order), 1), np.inf)
-        bounds = np.hstack([-outer, divides, outer])
-        place = np.argsort(order, axis=1)
-        lower, upper = (np.take_along_axis(bounds, place + side, axis=1) for side in (0, 1))
-        recalls = [
-            ((lower[:, [c]] < cosines) & (cosines < upper[:, [c]])).mean(axis=1)
-            for c, cosines in enumerate(test)
-        ]
-        return np.mean(recalls, axis=0)
-
-    given = np.broadcast_to(np.arange(len(test)), means.shape)
-    return accuracy(given), accuracy(np.argsort(means, axis=1, kind="stable"))
+    means = np.array([cosines.mean(axis=1) for cosines in training])
+    stds = np.array([cosines.std(axis=1) for cosines in training])
+    order = np.argsort(means if learnt else np.zeros_like(means), axis=0, kind="stable")
+    mean, std = (np.take_along_axis(moment, order, axis=0) for moment in (means, stds))
+    outer = np.full((1, means.shape[1]), np.inf)
+    bounds = np.vstack([-outer, divide(mean[:-1], std[:-1], mean[1:], std[1:]), outer])
+    place = np.argsort(order, axis=0)
+    lower, upper = (np.take_along_axis(bounds, place + side, axis=0)[..., None] for side in (0, 1))
+    return [(lower[c] < cosines) & (cosines < upper[c]) for c, cosines in enumerate(test)]
 
 
 def random_splits(members: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:

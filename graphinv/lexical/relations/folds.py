@@ -25,18 +25,3 @@ def word_disjoint_folds(
     for fold in range(folds):
         inside = groups == fold
         yield np.flatnonzero(~inside.any(axis=0)), np.flatnonzero(inside.all(axis=0))
-
-
-def clustered_standard_error(terms: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
-    """The standard error of a sum of centred terms, one a pair, where shared words correlate.
-
-    The variance is the sum of t_p t_q over all pairs p and q with a word in common. It is never
-    taken to be below that of independent pairs.
-    """
-    low, high = np.minimum(first, second), np.maximum(first, second)
-    two_words = low != high
-    by_word = np.bincount(np.r_[low, high[two_words]], np.r_[terms, terms[two_words]])
-    # Pairs that have both words in common have now been counted twice.
-    _, same = np.unique((low.astype(np.int64) * (high.max() + 1) + high), return_inverse=True)
-    by_pair = np.bincount(same, terms * two_words)
-    return float(np.sqrt(max(by_word @ by_word - by_pair @ by_pair, terms @ terms)))

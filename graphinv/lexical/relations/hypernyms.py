@@ -4,18 +4,19 @@ from collections import defaultdict
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
+from graphinv import io
 from graphinv.errors import InputError
-from graphinv.lexical.relations.pairs import HYPERNYMS, UNDIRECTED, pair_table, relation_members
+from graphinv.io.sheets import TableLike
+from graphinv.lexical.relations.pairs import HYPERNYMS, UNDIRECTED, relation_members
 
 _HYPERNYM_POINTERS = {"@", "@i"}
 
 
 def wordnet_hypernyms(
-    pairs: Any, folder: str | PathLike[str], part_of_speech: str = "verb"
+    pairs: TableLike, folder: str | PathLike[str], part_of_speech: str = "verb"
 ) -> pd.DataFrame:
     """Direct pairs of words by WordNet, as a table with the columns ``hyponym`` and ``hypernym``.
 
@@ -24,7 +25,7 @@ def wordnet_hypernyms(
     Where `pairs` has relations, only its HYPER/HYPONYMS count. `folder` holds WordNet's database
     files, such as ``data.verb``.
     """
-    words = pair_table(pairs)
+    words = io.load_pairs(pairs)
     if "relation" in words:
         words = words.iloc[relation_members(words["relation"]).get(HYPERNYMS, [])]
     senses, parents = _read_synsets(Path(folder) / f"data.{part_of_speech.lower()}")

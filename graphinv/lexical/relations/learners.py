@@ -12,6 +12,7 @@ from scipy.optimize import minimize
 
 from graphinv.geometry.search import row_lengths, unit_rows
 from graphinv.lexical.relations.divide import divide
+from graphinv.lexical.ridge import Ridge
 
 RIDGE_PENALTIES = np.logspace(2, -3, 11)
 WEIGHT_PENALTIES = np.logspace(0, -3, 4)
@@ -30,18 +31,9 @@ def ridge(features: np.ndarray, classes: np.ndarray, others: np.ndarray) -> np.n
     mean = weights @ features
     spread = np.sqrt(weights @ (features - mean) ** 2)
     spread[spread <= 1e-10 * np.abs(mean)] = np.inf
-    root = np.sqrt(weights)
-    rows, target = (features - mean) / spread * root[:, None], classes * root
-
-    def solve(gram: np.ndarray, right: np.ndarray) -> np.ndarray:
-        variances, axes = np.linalg.eigh(gram)
-        return axes @ ((right @ axes)[:, None] / (variances[:, None] + RIDGE_PENALTIES))
-
-    if len(rows) < rows.shape[1]:
-        slopes = rows.T @ solve(rows @ rows.T, target)
-    else:
-        slopes = solve(rows.T @ rows, target @ rows)
-    return (others - mean) / spread @ slopes
+    root = np.sqrt(weights)[:, None]
+    problem = Ridge((features - mean) / spread * root, classes[:, None] * root)
+    return (others - mean) / spread @ problem.solve(RIDGE_PENALTIES)[:, 0].T
 
 
 def second_moments(first: np.ndarray, second: np.ndarray) -> np.ndarray:

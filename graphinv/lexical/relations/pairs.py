@@ -1,10 +1,8 @@
 """Tables of word pairs, matched to the rows of an ensemble."""
 
-import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,13 +11,16 @@ import pandas as pd
 from graphinv import io
 from graphinv._support.messages import listing
 from graphinv.errors import InputError
+from graphinv.io.sheets import TableLike
 from graphinv.lexical.relations.divide import random_splits
-from graphinv.lexical.tables import as_table
+from graphinv.lexical.relations.jackknife import WordJackknife
+from graphinv.lexical.triples import ADJECTIVES, ALIASES, VERBS
 from graphinv.lexical.words import find_rows, missing_words
 
 ANTONYMS, NONE, SYNONYMS = "ANTONYMS", "NONE", "SYNONYMS"
 HYPERNYMS, COHYPONYMS = "HYPER/HYPONYMS", "COHYPONYMS"
-RELATIONS = (ANTONYMS, NONE, SYNONYMS, HYPERNYMS, COHYPONYMS)
+ORDER = (ANTONYMS, NONE, SYNONYMS)
+RELATIONS = (*ORDER, HYPERNYMS, COHYPONYMS)
 UNDIRECTED = ("both_ways", "neither_way")  # the counts of pairs that WordNet cannot direct
 
 # The classes of each task, in the paper's order of rising cosine. A class joins relations.
@@ -31,11 +32,11 @@ TASKS = {
 }
 
 _RELATION_ALIASES = {
-    "SYN": SYNONYMS,
-    "SYNONYMY": SYNONYMS,
-    "ANT": ANTONYMS,
-    "ANTONYMY": ANTONYMS,
-    "UNRELATED": NONE,
+    SYNONYMS: ["SYN", "SYNONYMY"],
+    ANTONYMS: ["ANT", "ANTONYMY"],
+    NONE: ["UNRELATED", "NO-REL"],
+    HYPERNYMS: ["HYPER", "HYPO", "HYPERNYM", "HYPONYM", "HYPERNYMY", "HYPONYMY"],
+    COHYPONYMS: ["COORD", "COORDINATE", "COHYP", "COHYPO", "COHYPONYMY"],
 }
 _HYPERNYM_ALIASES = {
     "hyponym": ["hyponyms", "hypo", "child", "specific", "narrower", "subordinate", "troponym"],
@@ -51,34 +52,32 @@ def relation_name(text: str) -> str:
         ('COHYPONYMS', 'SYNONYMS', 'ENTAILS')
     """
     name = text.strip().upper()
-    name = _RELATION_ALIASES.get(name, name)
-    return next((known for known in RELATIONS if _stem(known) == _stem(name)), name)
+    for known, aliases in _RELATION_ALIASES.items():
+        if _stem(name) in map(_stem, [known, *aliases]):
+            return known
+    return name
 
 
 def _stem(name: str) -> str:
     return re.sub(r"[\s/_-]", "", name).removesuffix("S")
 
 
-def pair_table(pairs: Any) -> pd.DataFrame:
-    """The columns ``first`` and ``second``, and any ``relation`` and ``rating``.
-
-    `pairs` is a file, a DataFrame, or rows of two words with a relation, a rating or both.
-    """
-    if isinstance(pairs, str | os.PathLike):
-        return io.load_pairs(pairs)
-    more: dict[str, type] = {"relation": str, "rating": float}
-    if isinstance(pairs, list | tuple) and any(
-        isinstance(x, Real) for r in pairs[:1] for x in r[2:3]
-    ):
-        more = dict(reversed(more.items()))
-    return as_table(pairs, {"first": str, "second": str} | more, optional=[*more], blank=[*more])
-
-
-def hypernym_table(hypernyms: Any) -> pd.DataFrame:
-    """The columns ``hyponym`` and ``hypernym`` of a file or DataFrame, or rows in that order."""
+def _hypernym_table(hypernyms: TableLike) -> pd.DataFrame:
     if isinstance(hypernyms, pd.DataFrame) and UNDIRECTED[0] in hypernyms.attrs:
         return hypernyms  # WordNet may have directed no pair
-    return as_table(hypernyms, {"hyponym": str, "hypernym": str}, aliases=_HYPERNYM_ALIASES)
+    return io.read_table(hypernyms, {"hyponym": str, "hypernym": str}, aliases=_HYPERNYM_ALIASES)
+
+
+def _word_counts(counts: TableLike, index: dict[str, int]) -> np.ndarray:
+    """The total count of each label, or NaN, from a table of words or of triples."""
+    if isinstance(counts, Mapping | pd.Series) and np.ndim(counts.get("count")) == 0:
+        counts = list(counts.items())
+    layouts = [VERBS, ADJECTIVES, {"word": str, "count": float}]
+    table = io.read_table(counts, layouts, aliases=ALIASES | {"word": ["verb", "label", "lemma"]})
+    rows = find_rows(index, table.filter(["verb", "adjective", "word"]).iloc[:, 0])
+    if rows.max() < 0:
+        raise InputError(f"the counts have none of the labels {listing(index, 3)}")
+    return table["count"].groupby(rows).sum().reindex(range(len(index))).to_numpy()
 
 
 def _word_rows(table: pd.DataFrame, index: dict[str, int]) -> tuple[np.ndarray, list[str]]:
@@ -94,16 +93,24 @@ class MatchedPairs:
         first, second: The rows of the two words of each pair.
         members: The positions of the pairs of each relation.
         directed: The rows of hyponyms and of their hypernyms, (2, pairs), if there are any.
+        counts: How often each word occurs, if that is known.
         coverage: How many pairs came, how many were used, and which words were missing.
     """
 
     def __init__(
-        self, pairs: Any, labels: Sequence[str] | None, hypernyms: Any = None, seed: int = 0
+        self,
+        pairs: TableLike,
+        labels: Sequence[str] | None,
+        hypernyms: "TableLike | None" = None,
+        counts: "TableLike | None" = None,
+        seed: int = 0,
     ) -> None:
         if labels is None:
             raise InputError("the matrices have no labels, so no word can be found among them")
+        if counts is not None and hypernyms is None:
+            raise InputError("word counts are the baseline for hypernyms; give hypernyms too")
         self.labels, self.seed = list(labels), seed
-        table, index = pair_table(pairs), {label: row for row, label in enumerate(labels)}
+        table, index = io.load_pairs(pairs), {label: row for row, label in enumerate(labels)}
         rows, missing = _word_rows(table[["first", "second"]], index)
         found = (rows >= 0).all(axis=0)
         if not found.any():
@@ -126,9 +133,11 @@ class MatchedPairs:
             "without_relation": len(self.first) - sum(map(len, self.members.values())),
         }
 
+        self.jackknife = WordJackknife(self.first, self.second)
+        self.counts = None if counts is None else _word_counts(counts, index)
         self.directed: np.ndarray | None = None
         if hypernyms is not None:
-            directions = hypernym_table(hypernyms)
+            directions = _hypernym_table(hypernyms)
             rows, missing = _word_rows(directions, index)
             self.directed = rows[:, (rows >= 0).all(axis=0)]
             self.coverage["hypernyms"] = {
@@ -137,13 +146,25 @@ class MatchedPairs:
                 "undirected": sum(directions.attrs.get(key, 0) for key in UNDIRECTED),
             }
 
+    def _of(self, relation: str) -> np.ndarray:
+        return self.members.get(relation, np.empty(0, np.int32))
+
+    def classes(self, task: str) -> list[np.ndarray]:
+        """The positions of the pairs in each class of a task."""
+        return [np.concatenate([*map(self._of, names)]) for names in TASKS[task]]
+
     @cached_property
-    def splits(self) -> dict[str, list[np.ndarray]]:
-        """The training and test positions of each relation, the same in every task."""
-        return {
-            name: random_splits(self.members[name], np.random.default_rng([self.seed, number]))
+    def splits(self) -> dict[str, list[list[np.ndarray]]]:
+        """The training and test positions of each task's classes. A relation is split only once."""
+        parts = {
+            name: random_splits(self._of(name), np.random.default_rng([self.seed, number]))
             for number, name in enumerate(RELATIONS)
-            if name in self.members
+        }
+        return {
+            task: [
+                [np.hstack([parts[n][side] for n in names]) for side in (0, 1)] for names in classes
+            ]
+            for task, classes in TASKS.items()
         }
 
     @cached_property
@@ -152,9 +173,18 @@ class MatchedPairs:
         positions = np.flatnonzero(~np.isnan(self.ratings))
         return positions, centered_ranks(self.ratings[positions])
 
-    def empty_classes(self, task: str) -> list[str]:
-        """The classes of a task that have no pairs."""
-        return [" or ".join(names) for names in TASKS[task] if not self.members.keys() & names]
+    def __str__(self) -> str:
+        """How many pairs were used, and why the others were not."""
+        counts, directed = self.coverage, self.coverage.get("hypernyms", {})
+        words = [listing(each.get("missing_words", ())) for each in (counts, directed)]
+        left_out = [
+            (counts["missing"], f"with a missing word: {words[0]}"),
+            (counts["without_relation"], "with no relation"),
+            (directed.get("missing"), f"of the hypernym pairs with a missing word: {words[1]}"),
+            (directed.get("undirected"), "of the hypernym pairs with no single direction"),
+        ]
+        reasons = "".join(f"; {number:,} {reason}" for number, reason in left_out if number)
+        return f"{counts['used']:,} of {counts['total']:,} pairs used{reasons}"
 
 
 def centered_ranks(values: np.ndarray) -> np.ndarray:
@@ -165,10 +195,6 @@ def centered_ranks(values: np.ndarray) -> np.ndarray:
 
 def relation_members(relations: pd.Series) -> dict[str, np.ndarray]:
     """The positions of each relation's pairs: the paper's relations first, and no empty ones."""
-    codes, spellings = pd.factorize(relations)
-    names = [relation_name(str(spelling)) for spelling in spellings.tolist()]
-    numbers = {name: number for number, name in enumerate(dict.fromkeys([*RELATIONS, *names]))}
-    relation = np.array([numbers[name] for name in names], int)[codes]
-    order = np.argsort(relation, kind="stable").astype(np.int32)
-    _, *groups = np.split(order, np.searchsorted(relation[order], np.arange(len(numbers))))
-    return {name: group for name, group in zip(numbers, groups, strict=True) if name and len(group)}
+    names = relations.map({text: relation_name(text) for text in relations.dropna().unique()})
+    groups = names.groupby(names, sort=False).indices
+    return {name: groups[name] for name in [*RELATIONS, *groups] if name and name in groups}

@@ -1,6 +1,7 @@
 """Pictures of a report: a panel for each relation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from graphinv.lexical.relations.report import RelationReport
+from graphinv import io
+from graphinv.lexical.relations.paper_tables import detailed_metrics
+from graphinv.lexical.relations.report import RelationReport, Run
 
 _MOST_PANELS = 12
 _MOST_POINTS = 3_000
@@ -39,6 +42,22 @@ def plot_angles(report: RelationReport, source: str = "") -> Figure:
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
     return figure
+
+
+def save_plots(runs: Sequence[Run], folder: Path, format: str) -> list[Path]:
+    """Write both pictures in each geometry, for the first ensemble and the largest set."""
+    folder.mkdir(exist_ok=True)
+    shown, paths = max(runs, key=lambda run: len(run.observables)), []
+    for run in runs:
+        metric, kind = run.report.geometry.metric, run.report.geometry.center_kind
+        if (run.ensemble, run.set) == (shown.ensemble, shown.set) and metric in detailed_metrics(
+            runs
+        ):
+            for name, plot in ("cosines", plot_cosines), ("angles", plot_angles):
+                paths.append(folder / f"{name}-{metric}{'-centered' * (kind == 'given')}.{format}")
+                with io.atomic_write(paths[-1]) as file:
+                    plot(run.report, run.ensemble).savefig(file, format=format, dpi=150)
+    return paths
 
 
 def _panels(

@@ -1,139 +1,188 @@
-"""The tasks over several ensembles, sets of observables and metrics."""
+"""The tasks over several ensembles, sets of observables and metrics, beside their baselines."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from graphinv._support.progress import track
-from graphinv.errors import InputError
-from graphinv.geometry.vectors import observable_vectors
-from graphinv.graphs import Observable, ObservablesLike, as_observables, observable_set
+from graphinv._support.progress import log, track
+from graphinv.errors import InputError, LimitError
+from graphinv.geometry.metrics import check_metric
+from graphinv.geometry.vectors import Center, Population, observable_vectors
+from graphinv.graphs import ObservablesLike, Quantity, SpacesLike, as_observables
+from graphinv.io.sheets import TableLike
+from graphinv.lexical.relations import paper_tables
+from graphinv.lexical.relations.baselines import matrix_baselines, vector_baselines
+from graphinv.lexical.relations.document import Section, as_latex, as_text
 from graphinv.lexical.relations.pairs import MatchedPairs
-from graphinv.lexical.relations.report import RelationReport, score_observables
+from graphinv.lexical.relations.report import Run
+from graphinv.lexical.relations.scoring import score_observables
+from graphinv.lexical.words import VectorsLike, as_vectors
 
 PAPER_WEIGHTS = (1.0, 0.8, 0.5, 0.2, 0.0)
 PAPER_SETS = ("pimo13", "pimo10", "pimo15", "pimo23", "pimo28")
 PAPER_METRICS = ("diagonal", "mahalanobis", "value", "unscaled")
 
+_GEOMETRY = ("metric", "center", "population", "shrinkage")
 
-@dataclass(frozen=True)
-class Run:
-    """One cell of a sweep. `random` says that its set is a random subset."""
-
-    ensemble: str
-    set: str
-    observables: tuple[Observable, ...]
-    report: RelationReport
-    random: bool = False
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "ensemble": self.ensemble,
-            "set": self.set,
-            "metric": self.report.geometry.metric,
-            "observables": [str(observable) for observable in self.observables],
-            **self.report.to_dict(),
-        }
+Title = TypeVar("Title")
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(repr=False)
 class Sweep:
-    """The runs of a sweep. ``print`` and `latex` lay them out as the paper's tables."""
+    """The results of `sweep`. ``print`` and `latex` lay them out.
 
-    runs: list[Run]
+    Attributes:
+        single: Whether there is one run, to be laid out as its report and not in the paper's way.
+        runs: A run for each ensemble, set and metric.
+        baselines: Runs on simpler representations, each of which has its name as its set.
+        learnt: By ensemble, the results of `cross_validate` and `learn_weights`.
+    """
+
+    single: bool
+    runs: list[Run] = field(default_factory=list)
+    baselines: list[Run] = field(default_factory=list)
+    learnt: dict[str, tuple[pd.DataFrame, pd.Series]] = field(default_factory=dict)
 
     def table(self) -> pd.DataFrame:
-        """Every figure of every run, one to a row."""
-        columns = ["ensemble", "set", "metric", "center", "population", "shrinkage"]
-        rows = [
-            (run.ensemble, run.set, *map(run.report.geometry.summary().get, columns[2:]), *figure)
-            for run in self.runs
-            for figure in _figures(run.report)
-        ]
-        return pd.DataFrame(rows, columns=[*columns, "subject", "quantity", "value"])
+        """Every figure, one to a row."""
+        rows = [row for run in self.runs + self.baselines for row in _figures(run)]
+        for ensemble, (scores, weights) in self.learnt.items():
+            geometry = "learnt", "mean", None, None
+            for (learner, kind), row in scores.iterrows():
+                rows += [
+                    (ensemble, kind, *geometry, learner, *cell) for cell in row.dropna().items()
+                ]
+            rows += [
+                (ensemble, "observables", *geometry, o, "weight", w) for o, w in weights.items()
+            ]
+        columns = ["ensemble", "set", *_GEOMETRY, "subject", "quantity", "value"]
+        return pd.DataFrame(rows, columns=columns).astype({"value": float})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The data that ``--format json`` writes."""
+        runs = [run.to_dict() for run in self.runs]
+        results = runs[0] if self.single else {"runs": runs}
+        if self.baselines:
+            results["baselines"] = [run.to_dict() for run in self.baselines]
+        if self.learnt:
+            results["learnt"] = [
+                {"ensemble": ensemble, "scores": scores, "weights": weights.to_dict()}
+                for ensemble, (scores, weights) in self.learnt.items()
+            ]
+        return results
 
     def latex(self) -> str:
         """The tables as LaTeX that needs no package."""
-        from graphinv.lexical.relations.layout import as_latex, sweep_sections
-
-        return as_latex(sweep_sections(self.runs))
+        return as_latex(self._sections())
 
     def __repr__(self) -> str:
-        from graphinv.lexical.relations.layout import as_text, sweep_sections
+        return as_text(self._sections())
 
-        return as_text(sweep_sections(self.runs))
+    def _sections(self) -> Iterator[Section]:
+        if self.single:
+            yield from self.runs[0].report.sections(self.runs[0].ensemble)
+        else:
+            yield from paper_tables.sweep_sections(self.runs)
+        yield from paper_tables.baseline_sections(self.baselines)
+        for ensemble, learnt in self.learnt.items():
+            yield from paper_tables.learner_sections(ensemble, *learnt)
 
 
 def sweep(
-    ensembles: Mapping[Any, Any],
-    pairs: Any,
+    ensembles: Mapping[Title, Population],
+    pairs: TableLike,
     sets: Mapping[str, ObservablesLike] | Sequence[str] = PAPER_SETS,
     *,
+    spaces: SpacesLike | None = None,
     metrics: Sequence[str] = ("diagonal",),
     random_subsets: int = 0,
     subset_size: int | None = None,
-    centers: Mapping[Any, Any] | None = None,
+    centers: Mapping[Title, Center] | None = None,
     shrinkage: float | None = None,
-    hypernyms: Any = None,
+    hypernyms: "TableLike | None" = None,
+    counts: "TableLike | None" = None,
+    baselines: bool | None = False,
+    vectors: VectorsLike | None = None,
+    learn: bool = False,
+    tables: bool = True,
     seed: int = 0,
     workers: int | None = None,
 ) -> Sweep:
-    """Run `relations` for every ensemble, set and metric, evaluating each ensemble once.
+    """Run `relations`, whose arguments these share, for every ensemble, set and metric.
 
     Args:
         ensembles: By title, such as ``{a: objects.mix(subjects, a) for a in PAPER_WEIGHTS}``.
-        pairs: As for `relations`, like `shrinkage`, `hypernyms`, `seed` and `workers`.
         sets: Names of sets, or observables by title.
         metrics: Names from ``graphinv.geometry.METRICS``.
         random_subsets: How many seeded subsets of all the sets' observables to add.
         subset_size: The size of each; by default, half of them.
         centers: A centre for each title in `ensembles`. The first metric is run with it too.
+        baselines: Add the `matrix_baselines`; with None, only where they are within the limit.
+        vectors: Word vectors, for the `vector_baselines` and as the learners' rival.
+        learn: Add `cross_validate` and `learn_weights`, on all the sets' observables.
+        tables: If False, one ensemble, set and metric give one report, about its centre if any.
     """
-    named = _named_sets(sets)
+    if not isinstance(sets, Mapping):
+        sets = {name: name for name in ([sets] if isinstance(sets, str) else sets)}
+    named = {name: as_observables(chosen)[0] for name, chosen in sets.items()}
     metrics = [metrics] if isinstance(metrics, str) else list(dict.fromkeys(metrics))
     if not (ensembles and named and metrics):
         raise InputError("a sweep needs at least one ensemble, one set and one metric")
-    if shrinkage is not None and "mahalanobis" not in metrics:
-        raise InputError("shrinkage belongs to the mahalanobis metric, which is not in the sweep")
+    for metric in metrics:
+        check_metric(metric, shrinkage=None if "mahalanobis" in metrics else shrinkage)
     if centers is not None and (absent := [title for title in ensembles if title not in centers]):
         raise InputError(f"there is no centre for the ensemble {absent[0]!r}")
     union = tuple(dict.fromkeys(o for chosen in named.values() for o in chosen))
-    every_set = _random_subsets(union, random_subsets, subset_size, seed)
-    every_set = named | every_set
+    every_set = named | _random_subsets(union, random_subsets, subset_size, seed)
+    vectors = None if vectors is None else as_vectors(vectors)
 
-    runs, matched = [], None
+    result = Sweep(single=not tables and len(ensembles) * len(every_set) * len(metrics) == 1)
+    matched = None
     with track("Running the tasks", len(ensembles) * len(every_set)) as advance:
         for title, matrices in ensembles.items():
-            vectors = observable_vectors(matrices, union, workers=workers)
-            if matched is None or vectors.labels != tuple(matched.labels):
-                matched = MatchedPairs(pairs, vectors.labels, hypernyms, seed)
-            variants: list[tuple[str, Any]] = [(metric, None) for metric in metrics]
-            if centers is not None:
-                variants.append((metrics[0], vectors.centers(centers[title])))
+            try:
+                flat = (
+                    {}
+                    if baselines is False
+                    else matrix_baselines(matrices, pairs, spaces=spaces, seed=seed)
+                )
+                result.baselines += [Run(str(title), name, (), flat[name]) for name in flat]
+            except LimitError as error:
+                if baselines:
+                    raise
+                log.info(f"No matrix baselines for {title}: {error}")
+            evaluated = observable_vectors(matrices, union, spaces=spaces, workers=workers)
+            if matched is None or evaluated.labels != tuple(matched.labels):
+                matched = MatchedPairs(pairs, evaluated.labels, hypernyms, counts, seed)
+            center = None if centers is None else evaluated.predictions(centers[title])
+            variants = [(metric, center if result.single else None) for metric in metrics]
+            if center is not None and not result.single:
+                variants.append((metrics[0], center))
             for name, chosen in every_set.items():
-                part = vectors.select(chosen)
-                for metric, center in variants:
+                part = evaluated.select(chosen)
+                for metric, about in variants:
                     amount = shrinkage if metric == "mahalanobis" else None
-                    report = score_observables(part, matched, metric, center, amount)
-                    runs.append(Run(str(title), name, chosen, report, name not in named))
+                    report = score_observables(part, matched, metric, about, amount)
+                    result.runs.append(Run(str(title), name, chosen, report, name not in named))
                 advance(1)
-    return Sweep(runs)
+            if learn:
+                from graphinv.lexical.relations.validation import cross_validate, learn_weights
 
-
-def _named_sets(
-    sets: Mapping[str, ObservablesLike] | Sequence[str],
-) -> dict[str, tuple[Observable, ...]]:
-    if not isinstance(sets, Mapping):
-        sets = {name: observable_set(name) for name in ([sets] if isinstance(sets, str) else sets)}
-    return {name: as_observables(chosen)[0] for name, chosen in sets.items()}
+                scores = cross_validate(evaluated, pairs, vectors=vectors, seed=seed)
+                result.learnt[str(title)] = scores, learn_weights(evaluated, pairs, seed=seed)
+    if vectors is not None:
+        words = result.runs[0].report.pairs.labels
+        reports = vector_baselines(vectors, pairs, words=words, seed=seed)
+        result.baselines += [Run("", name, (), report) for name, report in reports.items()]
+    return result
 
 
 def _random_subsets(
-    union: tuple[Observable, ...], count: int, size: int | None, seed: int
-) -> dict[str, tuple[Observable, ...]]:
+    union: tuple[Quantity, ...], count: int, size: int | None, seed: int
+) -> dict[str, tuple[Quantity, ...]]:
     size = (len(union) + 1) // 2 if size is None else size
     if not 1 <= size <= len(union):
         raise InputError(f"a subset of {len(union)} observables cannot have {size} of them")
@@ -146,17 +195,15 @@ def _random_subsets(
     }
 
 
-def _figures(report: RelationReport) -> Iterator[tuple[str, str, float]]:
-    results = report.to_dict()
+def _figures(run: Run) -> Iterator[tuple[object, ...]]:
+    results = run.report.to_dict()
+    place = run.ensemble, run.set, *map(results["geometry"].get, _GEOMETRY)
     subjects = results["means"] | results["tasks"]
     subjects |= {f"hypernyms, {name}": row for name, row in (results["hypernyms"] or {}).items()}
     subjects["all pairs"] = {
-        "ordered": results["ordered"],
-        "spearman": results["spearman"],
+        **{key: results[key] for key in ("ordered", "ordered_p", "spearman", "spearman_error")},
         "pairs": results["pairs"]["used"],
         "missing": results["pairs"]["missing"],
     }
     for subject, figures in subjects.items():
-        for quantity, value in figures.items():
-            if quantity != "note":
-                yield subject, quantity, np.nan if value is None else float(value)
+        yield from ((*place, subject, *cell) for cell in figures.items() if cell[0] != "note")

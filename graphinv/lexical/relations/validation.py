@@ -1,7 +1,7 @@
 """Scoring the learners on words that they have never seen in a pair."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,14 @@ from graphinv._support.progress import log, track
 from graphinv._support.threads import blas_threads
 from graphinv.errors import InputError, LimitError
 from graphinv.geometry.metrics import Geometry
-from graphinv.geometry.vectors import observable_vectors
+from graphinv.geometry.vectors import Population, observable_vectors
 from graphinv.graphs import ObservablesLike
-from graphinv.lexical.relations.baselines import vectors_of
-from graphinv.lexical.relations.folds import clustered_standard_error, word_disjoint_folds
+from graphinv.io.sheets import TableLike
+from graphinv.lexical.relations.folds import word_disjoint_folds
+from graphinv.lexical.relations.jackknife import WordJackknife
 from graphinv.lexical.relations.learners import LEARNERS, Learner, class_weights, weight_path
 from graphinv.lexical.relations.pairs import TASKS, MatchedPairs
+from graphinv.lexical.words import VectorsLike, vectors_of
 
 FEWEST_PER_CLASS = 10
 MOST_PER_CLASS = 5_000
@@ -50,11 +52,11 @@ class _Examples(NamedTuple):
 
 
 def cross_validate(
-    matrices: Any,
-    pairs: Any,
+    matrices: Population,
+    pairs: TableLike,
     observables: ObservablesLike | None = None,
     *,
-    vectors: Any = None,
+    vectors: VectorsLike | None = None,
     task: str = "syn_vs_ant",
     learners: Sequence[str] = tuple(LEARNERS),
     folds: int = 10,
@@ -75,7 +77,7 @@ def cross_validate(
         raise InputError(f"expected 2 or more folds and 1 or more repeats, not {folds}, {repeats}")
     evaluated = observable_vectors(matrices, observables, workers=workers)
     labels: Sequence[str] | None = evaluated.labels
-    inputs: dict[str, tuple[np.ndarray, Any]] = {}
+    inputs: dict[str, tuple[np.ndarray, np.ndarray | None]] = {}
     inputs["observables"] = evaluated.values, evaluated.rounding
     if vectors is not None and labels is not None:
         vectors = vectors_of(labels, vectors)
@@ -110,8 +112,8 @@ def cross_validate(
 
 
 def learn_weights(
-    matrices: Any,
-    pairs: Any,
+    matrices: Population,
+    pairs: TableLike,
     observables: ObservablesLike | None = None,
     *,
     task: str = "syn_vs_ant",
@@ -142,8 +144,7 @@ def _examples(pairs: MatchedPairs, task: str, width: int, random: np.random.Gene
     if task not in two_class:
         raise InputError(f"cannot learn the task {task!r}; choose from {listing(two_class)}")
     sides = []
-    for names in TASKS[task]:
-        members = np.concatenate([pairs.members.get(name, np.empty(0, int)) for name in names])
+    for names, members in zip(TASKS[task], pairs.classes(task), strict=True):
         title = " or ".join(names)
         if len(members) < FEWEST_PER_CLASS:
             raise InputError(
@@ -201,25 +202,21 @@ def _tuned_scores(
     return total
 
 
-def _balanced_mean(values: np.ndarray, examples: _Examples, least: float) -> list[float]:
-    """The mean of the two classes' means, and its 95% interval within [`least`, 1]."""
-    first, second, classes = examples
-    weights = class_weights(classes)
-    own_mean = np.where(classes > 0, values[classes > 0].mean(), values[classes < 0].mean())
-    error = clustered_standard_error(weights * (values - own_mean), first, second)
-    # With every pair right the spread is zero, but the next pair could still be wrong.
-    margin = max(_Z95 * _FOLD_DEPENDENCE * error, 3 * weights.max())
-    mean = float(weights @ values)
-    return [mean, max(least, mean - margin), min(1, mean + margin)]
-
-
 def _summary(shares: dict[tuple[str, str], np.ndarray], examples: _Examples) -> pd.DataFrame:
+    jackknife = WordJackknife(examples.first, examples.second)
+    sides = [np.flatnonzero(examples.classes == side) for side in (-1, 1)]
+
+    def interval(values: np.ndarray, least: float) -> tuple[float, float, float]:
+        mean, error = jackknife.share(sides, [values[side] for side in sides])
+        margin = _Z95 * _FOLD_DEPENDENCE * np.nan_to_num(error, nan=1)
+        return mean, max(least, mean - margin), min(1, mean + margin)
+
     rows = []
     for (name, kind), share in shares.items():
-        row: dict[str, Any] = {"learner": name, "input": kind, "pairs": len(share)}
-        row |= zip(("accuracy", "low", "high"), _balanced_mean(share, examples, 0), strict=True)
+        row = {"learner": name, "input": kind, "pairs": len(share)}
+        row |= zip(("accuracy", "low", "high"), interval(share, 0), strict=True)
         if kind == "observables" and (name, "word vectors") in shares:
-            gain = _balanced_mean(share - shares[name, "word vectors"], examples, -1)
+            gain = interval(share - shares[name, "word vectors"], -1)
             row |= zip(("gain", "gain_low", "gain_high"), gain, strict=True)
         rows.append(row)
     return pd.DataFrame(rows).set_index(["learner", "input"])

@@ -1,0 +1,58 @@
+"""Errors of means over pairs, from leaving out one word at a time."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Estimate(NamedTuple):
+    """A figure, its standard error, and the degrees of freedom of that error."""
+
+    value: float
+    error: float
+    freedom: float
+
+
+class WordJackknife:
+    """``variance = sum_w d_w^2 - sum_p d_p^2``, for pairs of word numbers.
+
+    d_w is how far a figure moves without the pairs of the word w, and d_p without the pair p. A
+    pair's own noise is in the d_w of both its words, so it is taken off once. The variance is never
+    below that of independent pairs, and it is NaN where one word is in every pair of a class.
+    """
+
+    def __init__(self, first: np.ndarray, second: np.ndarray) -> None:
+        low, high = np.sort([first, second], axis=0).astype(np.int64)
+        self._words = 2 * (high.max(initial=0) + 1)
+        high[low == high] += self._words // 2  # A word that is its own partner counts once.
+        _, twins = np.unique(low * self._words + high, return_inverse=True)
+        self._units = np.stack([low, high, self._words + twins])
+
+    def contrast(
+        self, classes: Sequence[np.ndarray], values: Sequence[np.ndarray], weights: Sequence[float]
+    ) -> Estimate:
+        """``sum_c weight_c mean(values_c)``. Each of `classes` holds the positions of its pairs."""
+        size = self._words + self._units.shape[1]
+        total, moves = 0.0, np.zeros(size)
+        for positions, own, weight in zip(classes, values, weights, strict=True):
+            units = self._units.take(positions, axis=1).ravel()
+            left = len(own) - np.bincount(units, minlength=size)
+            mean = own.mean() if len(own) else np.nan
+            total += weight * mean
+            sums = np.bincount(units, np.tile(own - mean, 3), size)
+            moves += weight * sums / left if left.all() else np.nan
+        words, pairs = np.split(moves**2, [self._words])
+        variance = np.maximum(words.sum() - pairs.sum(), pairs.sum())
+        # Satterthwaite's count, halved because each pair is seen through two words.
+        freedom = words.sum() ** 2 / (2 * words @ words) if words.any() else np.nan
+        return Estimate(float(total), float(np.sqrt(variance)), float(freedom))
+
+    def share(
+        self, classes: Sequence[np.ndarray], hits: Sequence[np.ndarray]
+    ) -> tuple[float, float]:
+        """The mean of the classes' shares of hits, and its error."""
+        value, error, _ = self.contrast(classes, hits, [1 / len(classes)] * len(classes))
+        # With every pair right there is no spread, but the next pair could still be wrong.
+        one_pair = 1 / (len(classes) * max(1, min(map(len, classes))))
+        return value, float(np.maximum(error, one_pair))
