@@ -7,7 +7,9 @@ import sys
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from functools import partial
+from math import prod
 from typing import Any, TypeAlias
+from warnings import catch_warnings
 
 import numpy as np
 from array_api_compat import array_namespace, device
@@ -99,6 +101,17 @@ class DeviceStack(LazyStack):
             self.epsilon = float(sys.modules["torch"].finfo(source.dtype).eps)
         else:
             self.epsilon = precision(self.dtype)
+        if self.device is not None and self.device.type == "cuda":
+            self._keep_on_card()
+
+    def _keep_on_card(self) -> None:
+        """Send a stack that leaves the card nearly empty just once, and not for every pass."""
+        torch, n, size = sys.modules["torch"], self.shape[0], 8 * prod(self.shape)
+        if size < torch.cuda.mem_get_info(self.device)[0] / 8:
+            step = max(n * ACCELERATOR_CHUNK_BYTES // size, 1)
+            self.source = torch.cat(
+                [self._sent(self.source[a : a + step]) for a in range(0, n, step)]
+            )
 
     @property
     def accelerated(self) -> bool:
@@ -122,15 +135,19 @@ class DeviceStack(LazyStack):
         block = self._block(start, stop)
         if not self.placed:
             return np.ascontiguousarray(to_host(block), np.float64)
-        if library_of(block) == "torch":
-            return block.detach().to(self.device).double()
-        if self.device is None:
-            with double_precision():
-                return block.astype(np.float64)
-        # Narrow floats travel as they are, and are widened on arrival.
-        block = to_host(block)
-        block = np.require(block, None if block.dtype in (np.half, np.single) else float, "CAW")
-        return sys.modules["torch"].from_numpy(block).to(self.device).double()
+        if self.device is not None or library_of(block) == "torch":
+            return self._sent(block).double()
+        with double_precision():
+            return block.astype(np.float64)
+
+    def _sent(self, block: DeviceArray) -> DeviceArray:
+        """A tensor on the device. Narrow floats travel as they are."""
+        if library_of(block) != "torch":
+            block = to_host(block)
+            block = np.require(block, None if block.dtype in (np.half, np.single) else float, "A")
+            with catch_warnings(action="ignore"):  # A mapped file is read-only, and is only read.
+                block = sys.modules["torch"].from_numpy(block.ravel()).view(block.shape)
+        return block.detach().to(self.device)
 
     def take(self, indices: np.ndarray) -> "DeviceStack":
         """The stack of the matrices at `indices`. Nothing is read or copied."""

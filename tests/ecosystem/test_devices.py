@@ -97,6 +97,15 @@ def test_chunks_stay_in_the_library_in_float64(where, monkeypatch):
     np.testing.assert_allclose(plan(stacks), plan(STACK[rows]), rtol=1e-14, strict=True)
 
 
+def test_a_mapped_file_streams_without_a_warning(tmp_path, recwarn):
+    np.save(tmp_path / "stack.npy", STACK[::-1].astype(">f4"))
+    np.save(tmp_path / "plain.npy", STACK[::-1])
+    for name in ("stack.npy", "plain.npy"):
+        streamed = gi.load(tmp_path / name).to_device("cpu")
+        np.testing.assert_array_equal(gi.evaluate(FEW, streamed), gi.evaluate(FEW, STACK[::-1]))
+    assert not recwarn
+
+
 def test_a_stream_names_the_matrix_at_fault(where, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 5 * STACK[0].nbytes)
     stack = STACK.copy()

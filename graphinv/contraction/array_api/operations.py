@@ -169,7 +169,11 @@ def matmul(frame: Frame, left: Array, right: Array) -> Array:
 
 
 def diagonal(frame: Frame, matrix: Array) -> Array:
-    return matrix.diagonal(0, -2, -1)[..., None, :]
+    if not frame.library.stepwise:
+        return matrix.diagonal(0, -2, -1)[..., None, :]
+    # torch.compile would save that view, whose strides keep a backward pass out of a CUDA graph.
+    index = frame.library.xp.arange(matrix.shape[-1], device=frame.library.device)[None]
+    return matrix[..., index, index]
 
 
 def sum_along(frame: Frame, axes: int | tuple[int, int], array: Array) -> Array:
