@@ -11,7 +11,7 @@ from scipy.sparse import coo_array
 from graphinv.contraction.sparse.batches import arranged, connected_values, multiplied
 from graphinv.ensemble.sparse import SparseEnsemble, is_graph, is_sparse
 from graphinv.ensemble.sparse_stacks import SparseStacks, as_sparse_stacks
-from graphinv.ensemble.stacks import as_stacks
+from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
 from graphinv.errors import InputError, LimitError
 from graphinv.graphs import FREE, Observable, ObservablesLike, Polynomial, Usage, graphs_of
 from graphinv.graphs.canonical import Part, canonical_parts
@@ -20,7 +20,7 @@ from graphinv.graphs.patterns import as_patterns, copies
 
 def subgraph_counts(
     patterns: ObservablesLike,
-    graphs: Any,
+    graphs: Matrices,
     induced: bool = False,
     directed: bool = False,
     *,
@@ -83,7 +83,7 @@ def _roles(pattern: Observable, directed: bool) -> set[Observable]:
     return {Observable.from_parts(canonical_parts(edges, not directed)) for edges in marked}
 
 
-def _adjacency(matrices: Any, directed: bool) -> tuple[SparseStacks, tuple[int, ...]]:
+def _adjacency(matrices: Matrices, directed: bool) -> tuple[SparseStacks, tuple[int, ...]]:
     """The 0/1 matrices with no diagonal, and the axes on which they came."""
     if is_sparse(matrices):
         graphs = as_sparse_stacks(matrices, Usage.of([Observable("ij")]))
@@ -92,7 +92,7 @@ def _adjacency(matrices: Any, directed: bool) -> tuple[SparseStacks, tuple[int, 
         stacks = as_stacks(matrices, ["M"], observables=[Observable("ij")])
         listed = [coo_array(matrix) for _, (chunk,) in stacks.chunks() for matrix in chunk]
         graphs = as_sparse_stacks(SparseEnsemble(listed, stacks.labels))
-        leading_shape = stacks.result_shape
+        leading_shape = (stacks.n,) if isinstance(matrices, Stacks) else stacks.result_shape
     if (oblong := np.ptp(graphs["M"].shapes, axis=1) > 0).any():
         raise InputError(
             f"{graphs.describe(int(oblong.argmax()))} is not square; expected an adjacency matrix, "

@@ -64,8 +64,8 @@ class SparseEnsemble:
         vectors: Mapping[str, ArrayLike] | None = None,
         sizes: ArrayLike | None = None,
     ) -> None:
-        parts = [matrices] if is_graph(matrices) or sizes is not None else list(matrices)
-        parts, own_nodes = _opened(parts)
+        alone = is_graph(matrices) or sizes is not None or getattr(matrices, "ndim", 0) == 2
+        parts, own_nodes = _opened([matrices] if alone else list(matrices))
         self.blocks, self.shapes = _packed(parts)
         if sizes is not None:
             self.shapes = _block_shapes(self.blocks, np.asarray(sizes, np.int64))
@@ -123,8 +123,6 @@ class SparseEnsemble:
 
     def take(self, indices: np.ndarray) -> SparseEnsemble:
         """The matrices at these positions, with all that belongs to them."""
-        from scipy.sparse import csr_array
-
         if np.array_equal(indices, np.arange(len(self))):
             return self
         rows = spans(self.starts[indices, 0], self.shapes[indices, 0])
@@ -132,9 +130,8 @@ class SparseEnsemble:
         starts = _starts(shapes)
         shifts = (self.starts[indices, 1] - starts[:-1, 1]).astype(kept.indices.dtype)
         columns = kept.indices - shifts.repeat(np.diff(kept.indptr[starts[:, 0]]))
-        taken = self.holding(
-            csr_array((kept.data, columns, kept.indptr), tuple(starts[-1])), shapes
-        )
+        blocks = type(kept)((kept.data, columns, kept.indptr), tuple(starts[-1]))
+        taken = self.holding(blocks, shapes)
         taken._order = self._order[indices]
         taken.labels = taken._order.labels
         taken.nodes = self.nodes and [self.nodes[index] for index in indices.tolist()]
@@ -160,13 +157,17 @@ class SparseEnsemble:
     def ordered(self, wanted: Sequence[Names | None], sides: tuple[str, str]) -> SparseEnsemble:
         """The entries with each graph's named nodes in the wanted order."""
         places = [np.arange(length) for length in self.blocks.shape]
-        for graph, pair in enumerate(zip(wanted, self.nodes or (), strict=False)):
+        if wanted == self.nodes:
+            return self
+        for graph, pair in enumerate(zip(wanted, self.nodes or (), strict=True)):
             texts = [None if names is None else list(map(str, names)) for names in pair]
             for found in common_order(dict(zip(sides, texts, strict=True)))[1].values():
                 for side in range(1 + (self.shapes[graph, 1] == len(found))):
                     start = self.starts[graph, side]
                     places[side][start + found] = start + np.arange(len(found))
-        return self.moved(places, self.shapes)
+        moved = self.moved(places, self.shapes)
+        moved.nodes = [new or old for new, old in zip(wanted, self.nodes or (), strict=True)]
+        return moved
 
     def with_node_types(self, names: Sequence[str] | None = None) -> SparseEnsemble:
         """These graphs with a vector for each node label, which is 1 at the nodes that have it.
@@ -200,14 +201,16 @@ class SparseEnsemble:
             )
         names = {None if n is None else frozenset(n) for n in self.nodes or [None]}
         if not self.nodes or None in names or len(names) > 1 or rows != columns:
-            return Ensemble(_Dense(self), self.labels)
+            return Ensemble(DenseBlocks(self), self.labels)
         # Graphs on the same named nodes may list them in different orders.
         first = self.nodes[0]
         aligned = self.ordered([first] * len(self), ("the first graph's nodes", "another's"))
-        return Ensemble(_Dense(aligned), self.labels, nodes=(first, first))
+        return Ensemble(DenseBlocks(aligned), self.labels, nodes=(first, first))
 
 
-class _Dense(LazyStack):
+class DenseBlocks(LazyStack):
+    """The matrices of an ensemble of one shape."""
+
     def __init__(self, graphs: SparseEnsemble) -> None:
         self.graphs = graphs
         self.shape, self.dtype = (len(graphs), *graphs.shapes[0].tolist()), graphs.blocks.dtype
@@ -280,11 +283,14 @@ def is_sparse(matrices: Any) -> bool:
         return False
     if any(is_graph(part) or isinstance(part, Mapping) for part in matrices):
         return True
-    try:
-        shapes = {np.shape(part) for part in matrices}
-    except ValueError:
-        return False
+    shapes = set(map(_shape, matrices))
     return len(shapes) > 1 and all(len(shape) == 2 for shape in shapes)
+
+
+def _shape(value: Any) -> tuple[int, ...]:
+    """Nested lists are judged by their first items, which reads nothing."""
+    nested = isinstance(value, list | tuple) and value
+    return (len(value), *_shape(value[0])) if nested else tuple(getattr(value, "shape", ()))
 
 
 def _opened(matrices: list[Any]) -> tuple[list[Any], list[Names | None]]:
@@ -312,7 +318,10 @@ def _entries(matrix: Any) -> tuple[tuple[int, ...], np.ndarray, np.ndarray, np.n
         return (len(place),) * 2, rows.astype(int), columns.astype(int), weights
     if np.ma.isMaskedArray(matrix):
         raise InputError(f"got a masked array; {_EXPECTED}. Fill it first, with .filled(value)")
-    matrix = matrix if is_graph(matrix) else np.asarray(matrix)
+    try:
+        matrix = matrix if is_graph(matrix) else np.asarray(matrix)
+    except ValueError:
+        raise InputError(f"got a matrix whose rows differ in length; {_EXPECTED}") from None
     if len(shape := matrix.shape) != 2:
         raise InputError(f"got an array of shape {shape} among the matrices; {_EXPECTED}")
     if isinstance(matrix, np.ndarray):

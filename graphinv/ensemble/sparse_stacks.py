@@ -12,7 +12,7 @@ import numpy as np
 from graphinv._support.messages import listing
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.nodes import order
-from graphinv.ensemble.sparse import SparseEnsemble, as_sparse, is_graph, spans
+from graphinv.ensemble.sparse import SparseEnsemble, as_sparse, is_graph, is_sparse, spans
 from graphinv.ensemble.stacks import as_stacks
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
@@ -88,8 +88,8 @@ def as_sparse_stacks(matrices: Any, usage: Usage | None = None) -> SparseStacks:
         graphs = matrices
     else:
         given = _by_name(matrices)
-        if usage and usage.ranks and usage.ranks.keys() <= given.keys():
-            given = {name: given[name] for name in given if name in usage.ranks}
+        if usage and usage.ranks:  # Graphs stay, since they say what order the nodes are in.
+            given = {n: value for n, value in given.items() if n in usage.ranks or is_sparse(value)}
         single = any(map(is_graph, given.values()))
         arrays, ranks = {}, {}
         for name, value in given.items():
@@ -102,7 +102,7 @@ def as_sparse_stacks(matrices: Any, usage: Usage | None = None) -> SparseStacks:
                 if usage is None or name in usage.ranks:
                     vector = _diagonal(owner.vectors[name], owner.shapes[:, 0], owner.nodes)
                     arrays[name], ranks[name] = owner.holding(vector.blocks, vector.shapes), 1
-        graphs = SparseStacks(_aligned(arrays, ranks), ranks, single)
+        graphs = SparseStacks(arrays and _aligned(arrays, ranks), ranks, single)
     if usage is not None and usage.ranks:
         graphs = _fitted(graphs, usage)
     for name, array in graphs.items():
@@ -208,6 +208,4 @@ def _fitted(graphs: SparseStacks, usage: Usage) -> SparseStacks:
                 usage.check_lengths(shapes)
             except InputError as error:
                 raise InputError(f"{graphs.describe(index)}: {error}") from None
-    return SparseStacks(
-        {name: graphs[name] for name in usage.ranks}, dict(usage.ranks), graphs.single
-    )
+    return replace(graphs, arrays={name: graphs[name] for name in usage.ranks}, ranks=usage.ranks)

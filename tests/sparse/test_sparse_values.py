@@ -179,6 +179,18 @@ def test_full_matrices_go_to_the_dense_back_end_and_thin_ones_do_not(monkeypatch
     assert sizes == [(3, 150, 150)] * 2
 
 
+def test_each_graph_keeps_its_own_order_of_nodes_when_it_goes_dense():
+    first = nx.gnp_random_graph(90, 0.9, 0)
+    second = nx.Graph(list(first.edges)[::-1])
+    found = gi.evaluate(f"{SQUARE}->i", [first, second] * 10)
+    assert found[1].tolist() == [found[0][node] for node in second] != found[0].tolist()
+
+
+def test_vectors_alone_take_their_order_from_the_graph():
+    graph = nx.Graph(["ab", "bc"])
+    assert gi.evaluate("v_i->i", {"M": graph, "v": {"c": 3, "a": 1, "b": 2}}).tolist() == [1, 2, 3]
+
+
 def test_a_large_graph_stays_sparse_and_a_hub_costs_little():
     size = 200_000
     spokes = np.arange(1, size)

@@ -8,17 +8,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphinv.contraction.backend import Values, arrays_in
+from graphinv.contraction.backend import Values
 from graphinv.contraction.limits import overflow
 from graphinv.contraction.planning.contraction import Contraction
-from graphinv.ensemble.sparse import is_graph, is_sparse
+from graphinv.ensemble.sparse import is_sparse
 from graphinv.ensemble.sparse_stacks import as_sparse_stacks
 from graphinv.ensemble.stacks import Matrices
 from graphinv.graphs import Spaces, SpacesLike
 
 
 def accepts(matrices: Matrices, names: Sequence[str]) -> bool:
-    return is_graph(matrices) or any(map(is_sparse, arrays_in(matrices, names)))
+    return is_sparse(matrices)
 
 
 def evaluate(

@@ -16,7 +16,7 @@ from graphinv.contraction.sparse.planner import Planner
 from graphinv.contraction.sparse.runner import Runner, Schedule
 from graphinv.contraction.sparse.steps import Costs
 from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.sparse import MAX_DENSE_ENTRIES, Structure, spans
+from graphinv.ensemble.sparse import MAX_DENSE_ENTRIES, DenseBlocks, Structure, spans
 from graphinv.ensemble.sparse_stacks import SparseStacks
 from graphinv.graphs import Observable, Usage, free_vertex
 from graphinv.graphs.canonical import Part, in_order
@@ -48,36 +48,32 @@ def connected_values(
         if not structures[name].symmetric:
             degrees += np.bincount(blocks.indices, minlength=len(degrees))
     total = max(degrees.sum(), 1)
-    picture = sizes.max(), total / max(np.count_nonzero(degrees), 1), (degrees**2.0).sum() / total
-    costs = Costs(*map(_rounded, picture))
+    degree, neighbour = total / max(np.count_nonzero(degrees), 1), (degrees**2.0).sum() / total
+    costs = Costs(*map(_rounded, (sizes.max(), degree, neighbour)))
     schedule = _schedule(parts, tuple(structures.items()), costs, _rounded(total))
-    free = [free_vertex(part) is not None for part in parts]
-    values = {
-        p: np.zeros(starts[-1] if f else graphs.n, dtype) for p, f in zip(parts, free, strict=True)
-    }
+    free = {part: free_vertex(part) is not None for part in parts}
+    values = {part: np.zeros(starts[-1] if free[part] else graphs.n, dtype) for part in parts}
     loads = np.add.reduceat(degrees + 1, starts[:-1])
     passes = len(schedule.programs) + 1
 
     def run(batch: np.ndarray, team: int = 1, advance: Advance = lambda _: None) -> int:
         chosen, nodes = graphs.take(batch), spans(starts[batch], sizes[batch])
         matrices = {name: array.blocks.astype(dtype, copy=False) for name, array in chosen.items()}
-        if schedule.ordered and costs.neighbour >= _HUBS * costs.degree:
+        if schedule.ordered and neighbour >= _HUBS * degree:
             order = np.lexsort([degrees[nodes], np.arange(len(batch)).repeat(sizes[batch])])
             nodes = nodes[order]
             matrices = {n: _reordered(m, order, structures[n]) for n, m in matrices.items()}
         running = np.concatenate([[0], (degrees[nodes] + 1).cumsum()])
         runner = Runner(matrices, chosen.starts, running, team, advance)
-        for value, result, at_nodes in zip(
-            values.values(), runner.run(schedule), free, strict=True
-        ):
+        for part, result in zip(parts, runner.run(schedule), strict=True):
             if result is not None:
-                value[nodes if at_nodes else batch] = result
+                values[part][nodes if free[part] else batch] = result
         return int(running[-1])
 
     with track("Evaluating", int(loads.sum()) * passes) as advance:
         left = np.ones(graphs.n, bool)
         if dtype is np.float64 and schedule.work(costs) * starts[-1] > _WORTH_COMPARING:
-            kinds = [_contraction(parts, at_nodes) for at_nodes in set(free)]
+            kinds = [_contraction(parts, at_nodes) for at_nodes in set(free.values())]
             for batch in _quicker_dense(graphs, schedule, kinds):
                 with shown_by(None):
                     _fill_densely(values, graphs, batch, kinds, threads)
@@ -132,7 +128,7 @@ def _fill_densely(
 ) -> None:
     labels = [graphs.labels[index] if graphs.labels else index for index in batch]
     arrays = {
-        name: Ensemble(array.densified(), labels)
+        name: Ensemble(DenseBlocks(array), labels)
         if graphs.ranks[name] == 2
         else array.blocks.diagonal().reshape(len(batch), -1)
         for name, array in graphs.take(batch).items()
@@ -174,13 +170,10 @@ def multiplied(
     observable: Observable, values: Mapping[Part, np.ndarray], graphs: SparseStacks
 ) -> np.ndarray:
     """An observable's values, from the `connected_values` of its parts."""
-    sizes = graphs.sizes
-    factors = [
-        values[part].repeat(sizes)
-        if observable.free and free_vertex(part) is None
-        else values[part]
-        for part in observable.parts
-    ]
+    spread = [part for part in observable.parts if observable.free and free_vertex(part) is None]
+    factors = (
+        values[p].repeat(graphs.sizes) if p in spread else values[p] for p in observable.parts
+    )
     return reduce(mul, factors)
 
 
@@ -194,6 +187,4 @@ def arranged(
     lengths, starts = graphs[name].shapes[:, side], graphs.starts[:-1]
     if np.ptp(lengths) == 0:
         return columns[:, starts[:, None] + np.arange(lengths[0])].swapaxes(0, 1)
-    return [
-        columns[:, a:b] for a, b in zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
-    ]
+    return [columns[:, start:stop] for start, stop in zip(starts, starts + lengths, strict=True)]
