@@ -15,7 +15,7 @@ from graphinv.contraction.sparse.steps import OVERHEAD, Op
 Array = np.ndarray
 
 _SEARCH_RATIO = 24
-_CACHED_ENTRIES = 1 << 19
+_CACHED_ENTRIES, _CACHED_NODES = 1 << 19, 1 << 16
 
 # Nothing here allocates, and counting references to shared arrays would cost more than the sums.
 _helper = njit(_nrt=False, forceinline=True)
@@ -65,7 +65,7 @@ def run_loops(
     `probe` takes one turn of each inner loop and counts it for all, which is Knuth's estimate.
     """
     starts, columns, entries = matrices
-    values, support, numbers, count, top, seen, index, cursor = workspace
+    values, support, numbers, count, top, seen, bits, index, cursor = workspace
     number, size = entries.dtype.type, values.shape[1]
     position, work, turns = cursor[0], 0.0, 1.0
     while index[0] < stop and work < budget:
@@ -100,7 +100,8 @@ def run_loops(
                     first = starts[argument, i]
                     for line_of_eight in (first, first + 8):
                         prefetch(columns.ctypes.data + 4 * line_of_eight)
-                        prefetch(entries.ctypes.data + 8 * line_of_eight)
+                        if op == Op.SCATTER or size <= _CACHED_NODES:
+                            prefetch(entries.ctypes.data + 8 * line_of_eight)
 
             if op == Op.ROW:
                 first, last = starts[argument, index[level]], starts[argument, index[level] + 1]
@@ -135,6 +136,10 @@ def run_loops(
                         done += 1
             elif op == Op.GATHER:
                 vector, end, length = values[a], top[a], count[a]
+                # A long vector is out of the cache, but one bit for each of its places is not.
+                sifted = size > _CACHED_NODES and length <= _SEARCH_RATIO * count[b]
+                for j in support[a, : length if sifted else 0]:
+                    bits[j >> 6] |= 1 << (j & 63)
                 for i in support[b, : count[b] if length else 0]:
                     first, last, total = starts[argument, i], starts[argument, i + 1], number(0)
                     if last - first > _SEARCH_RATIO * length:
@@ -146,9 +151,13 @@ def run_loops(
                             j = columns[at]
                             if j >= end:
                                 break
-                            total += entries[at] * vector[j]
+                            if not sifted or bits[j >> 6] >> (j & 63) & 1:
+                                total += entries[at] * vector[j]
                             done += 1
-                    found = _put(result, places, found, i, total)
+                    if total != 0:
+                        found = _put(result, places, found, i, total)
+                for j in support[a, : length if sifted else 0]:
+                    bits[j >> 6] = 0
             else:
                 limit = min(limit, top[a])
                 for j in support[a, : count[a]]:
