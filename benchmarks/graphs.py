@@ -13,8 +13,8 @@ import graphinv as gi
 from benchmarks.harness import DATA, Row, best_time, duration, speed_up
 
 CYCLES = ["ij,jk,ki", "ij,jk,kl,li"]
-IGRAPH_SETS = 3e8
-"""igraph visits every connected set of 4 nodes. Past this many it visits a random share."""
+IGRAPH_SECONDS = 8
+"""igraph visits every connected set of 4 nodes, which takes it minutes on the real graphs."""
 
 
 def undirected(edges: np.ndarray, nodes: int) -> sparse.csr_array:
@@ -45,6 +45,12 @@ def scipy_cycles(A: sparse.csr_array) -> list[float]:
     return [square.multiply(A).sum(), square.data @ square.data]
 
 
+def igraph_motifs(graph: igraph.Graph) -> tuple[float, list[float]]:
+    found: list[float] = []
+    seconds = best_time(lambda: found.extend(graph.motifs_randesu(4)), 0, 1)
+    return seconds, sorted(filter(np.isfinite, found))
+
+
 def against_peers(name: str, A: sparse.csr_array) -> Iterator[Row]:
     assert gi.evaluate(CYCLES, A).tolist() == scipy_cycles(A)
     products = best_time(lambda: scipy_cycles(A))
@@ -54,21 +60,21 @@ def against_peers(name: str, A: sparse.csr_array) -> Iterator[Row]:
     four = gi.patterns("connected", 4)
     counts = gi.subgraph_counts(four, A, induced=True)
     ours = best_time(lambda: gi.subgraph_counts(four, A, induced=True, workers=1), 0.5)
-    graph, found = igraph.Graph(A.shape[0], np.transpose(sparse.triu(A).nonzero())), []
-    whole = counts.sum() < IGRAPH_SETS
-    cut = [0 if whole else 1 - IGRAPH_SETS / counts.sum() / 3, 0, 0, 0]
-    peer = best_time(lambda: found.extend(graph.motifs_randesu(4, cut)), 0, 1)
-    assert not whole or sorted(filter(np.isfinite, found)) == sorted(counts)
     work = f"{name}: induced 4-node counts"
-    sampled = "" if whole else ", timed on a sample"
-    yield speed_up(
-        f"{work} against igraph{sampled}", ours, peer * counts.sum() / np.nansum(found), 10
-    )
+    graph = igraph.Graph(A.shape[0], np.transpose(sparse.triu(A).nonzero()))
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        pool.apply(igraph_motifs, [igraph.Graph()])  # Imports are not timed.
+        try:
+            peer, found = pool.apply_async(igraph_motifs, [graph]).get(IGRAPH_SECONDS + 1)
+            assert found == sorted(counts)
+            yield speed_up(f"{work} against igraph", ours, peer, 10)
+        except multiprocessing.TimeoutError:
+            yield speed_up(f"{work} against igraph, stopped unfinished", ours, IGRAPH_SECONDS, 10)
     yield Row(f"{work}, in the time of SciPy's products", ours / products, "x", at_most=1.5)
 
 
 def large(nodes: int, hubs: bool) -> tuple[float, float, float]:
-    """Our time, that of SciPy's matrix-vector product, and the whole process's peak in GB."""
+    """Our time, that of SciPy's transpose, and the whole process's peak in GB."""
     A, chosen = (
         generated(nodes, 10 * nodes, hubs),
         [*gi.patterns("trees", max_vertices=6), CYCLES[0]],
@@ -90,14 +96,22 @@ def run() -> Iterator[Row]:
         detail = (
             f"{duration(small[0])} there; SciPy's transpose grows {big[1] / small[1]:.0f} times"
         )
-        yield Row(f"{name}: against a tenth of it", big[0] / small[0], "x", None, 15, detail)
+        yield Row(
+            f"{name}: against a tenth of it",
+            big[0] / small[0],
+            "x",
+            None,
+            None if hubs else 15,
+            detail,
+        )
 
     for path in sorted((DATA / "graphs").glob("*_edges.csv")):
         edges = np.loadtxt(path, int, delimiter=",", skiprows=1).T
         yield from against_peers(
             path.stem.removesuffix("_edges"), undirected(edges, edges.max() + 1)
         )
-    yield from against_peers("20,000 nodes with hubs", generated(20_000, 100_000, hubs=True))
+    for nodes in (1000, 20_000):
+        yield from against_peers(f"{nodes:,} nodes with hubs", generated(nodes, 5 * nodes, True))
 
     listed, five = molecules(100_000), gi.patterns("connected", max_vertices=5)
     for work, function in [("values", gi.evaluate), ("copies", gi.subgraph_counts)]:

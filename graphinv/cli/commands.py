@@ -10,11 +10,13 @@ from graphinv.cli.geometry import neighbors, unusual
 from graphinv.cli.observables import count, enumerate_observables
 from graphinv.cli.offsets import offsets
 from graphinv.cli.relations import relations
+from graphinv.cli.subgraphs import subgraphs
 
 app = App("graphinv", "Permutation invariant observables of matrices, from directed multigraphs.")
 app.command("enumerate")(enumerate_observables)
 app.command()(count)
 app.command()(evaluate)
+app.command()(subgraphs)
 app.command()(draw)
 app.command()(neighbors)
 app.command()(unusual)

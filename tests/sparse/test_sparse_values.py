@@ -15,7 +15,6 @@ import graphinv as gi
 from graphinv._support.progress import shown_by
 from graphinv.contraction.sparse import batches, planner, runner
 from graphinv.graphs import FREE, array_name, is_vector, vector_colour
-from graphinv.subgraphs import subgraph_counts
 
 TRIANGLE, SQUARE, K4 = "ij,jk,ki", "ij,jk,kl,li", "ij,ik,il,jk,jl,kl"
 
@@ -107,7 +106,7 @@ def test_the_real_graphs(reference, real_graphs):
     for name, expected in reference("graphs").items():
         values, counts = expected["values"], expected["induced_subgraphs"]
         assert gi.evaluate(list(values), real_graphs[name]).tolist() == list(values.values())
-        found = subgraph_counts(list(counts), real_graphs[name], induced=True)
+        found = gi.subgraph_counts(list(counts), real_graphs[name], induced=True)
         assert found.tolist() == list(counts.values())
 
 
@@ -197,7 +196,7 @@ def test_a_large_graph_stays_sparse_and_a_hub_costs_little():
     rows, columns = np.r_[0 * spokes, spokes], np.r_[spokes, spokes % (size - 1) + 1]
     half = sparse.coo_array((np.ones(len(rows)), (rows, columns)), (size, size))
     wheel = half + half.T
-    assert subgraph_counts([TRIANGLE, SQUARE, K4], wheel).tolist() == [size - 1, size - 1, 0]
+    assert gi.subgraph_counts([TRIANGLE, SQUARE, K4], wheel).tolist() == [size - 1, size - 1, 0]
     assert gi.evaluate(f"{TRIANGLE}->i", wheel)[:2].tolist() == [2 * (size - 1), 4]
 
 

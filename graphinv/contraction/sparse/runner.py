@@ -181,7 +181,10 @@ class Runner:
             np.zeros((program.vectors, self.size), self.dtype),
             np.empty((program.vectors, self.size + 1), np.uint32),
             np.zeros(program.numbers, self.dtype),
-            *(np.zeros(n, np.int64) for n in [program.vectors] * 2 + [self.size + 1, self.size // 64 + 1]),
+            *(
+                np.zeros(n, np.int64)
+                for n in [program.vectors] * 2 + [self.size + 1, self.size // 64 + 1]
+            ),
             *np.zeros((2, program.depth), np.int64),
         )
 
