@@ -48,7 +48,8 @@ def test_constants_and_zero_are_polynomials():
     model, listed = random_model(4), [gi.Polynomial(0), gi.Polynomial(Fraction(5, 2)), MIXED]
     assert list(model.expect(listed[:2])) == [0, 2.5]
     assert wick.expectation(listed[:2]) == [0, sympy.Rational(5, 2)]
-    assert model.cumulant(listed[1:]) == wick.cumulant(listed[1:]) == 0
+    assert model.cumulant(listed[1:]) == 0
+    assert wick.cumulant(listed[1:]) == 0
     spread = model.expect(MIXED**2) - model.expect(MIXED) ** 2
     assert model.covariance(listed) == pytest.approx(np.diag([0, 0, spread]))
 

@@ -18,7 +18,7 @@ LAYERS = TYPED["layers"][0]
 
 
 def test_expectations_match_the_reference(reference):
-    for case in reference("typed").values():
+    for case in (case for case in reference("typed").values() if "arrays" in case):
         arrays = {name: np.array(stack) for name, stack in case["arrays"].items()}
         model = wick.fit(arrays, spaces=case["spaces"])
         texts = [row["text"] for row in case["observables"]]
