@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from functools import reduce
 from math import lcm, prod
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -147,4 +149,5 @@ def _combined(
     bound = sum(abs(c) * prod(largest[part] for part in term.parts) for term, c in whole.items())
     dtype = np.int64 if bound < 2**63 else object
     typed = {part: values[part].astype(dtype, copy=False) for part in largest}
-    return sum(c * multiplied(term, typed, graphs) for term, c in whole.items()) // denominator
+    total = reduce(add, (c * multiplied(term, typed, graphs) for term, c in whole.items()))
+    return total // denominator

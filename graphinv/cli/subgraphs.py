@@ -1,12 +1,12 @@
 """The command ``subgraphs``."""
 
-from functools import partial
 from typing import Annotated
 
+import numpy as np
 from typer import Option
 
 import graphinv as gi
-from graphinv.cli.data import Data, Workers
+from graphinv.cli.data import Data, Matrices, Workers
 from graphinv.cli.output import Output
 from graphinv.cli.selection import Selection
 
@@ -45,9 +45,12 @@ def subgraphs(
     chosen = Selection(
         texts=observable, patterns=kinds, vertices=vertices, max_vertices=most, directed=directed
     ).observables()
-    options = {"induced": induced, "directed": directed, "at_nodes": at_nodes, "workers": workers}
     usage = Usage.of([gi.Observable("ij->i" if at_nodes or chosen[0].free else "ij")])
-    rows, counts = value_rows(
-        partial(gi.subgraph_counts, chosen, **options), usage, data.matrices()
-    )
+
+    def count(graphs: Matrices) -> np.ndarray:
+        return gi.subgraph_counts(
+            chosen, graphs, induced, directed, at_nodes=at_nodes, workers=workers
+        )
+
+    rows, counts = value_rows(count, usage, data.matrices())
     output.write(rows | dict(zip(map(str, chosen), counts.T, strict=True)))

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from graphinv._support.messages import listing
+from graphinv.ensemble.devices import is_device_array
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.nodes import common_order
 from graphinv.ensemble.sources import LazyStack
@@ -72,12 +73,11 @@ class SparseEnsemble:
         self.starts = _starts(self.shapes)
         self._order = Ensemble(np.broadcast_to(0, (len(self), 1, 1)), labels)
         self.labels = self._order.labels
-        nodes = own_nodes if nodes is None else list(nodes)
+        nodes = own_nodes if nodes is None else [n if n is None else list(n) for n in nodes]
         self.nodes = nodes if any(names is not None for names in nodes) else None
-        _along(self.nodes and range(len(self.nodes)), len(self), "lists of nodes", "matrices")
-        for names, (rows, _) in zip(self.nodes or (), self.shapes.tolist(), strict=False):
-            if names is not None and len(names) != rows:
-                raise InputError(f"got {len(names):,} names for {rows:,} nodes")
+        pairs = zip(self.nodes or (), self.shapes[:, 0].tolist(), strict=False)
+        if len(self.nodes or self) != len(self) or any(n and len(n) != rows for n, rows in pairs):
+            raise InputError("nodes needs, for each matrix, None or a name for each of its rows")
         node_count = self.blocks.shape[0]
         self.classes = _along(classes, len(self), "classes", "matrices")
         self.node_labels = _along(node_labels, node_count, "node labels", "nodes")
@@ -284,7 +284,8 @@ def is_sparse(matrices: Any) -> bool:
     if any(is_graph(part) or isinstance(part, Mapping) for part in matrices):
         return True
     shapes = set(map(_shape, matrices))
-    return len(shapes) > 1 and all(len(shape) == 2 for shape in shapes)
+    ragged = len(shapes) > 1 and all(len(shape) == 2 for shape in shapes)
+    return ragged and not any(map(is_device_array, matrices))  # Tensors would lose their gradients.
 
 
 def _shape(value: Any) -> tuple[int, ...]:
@@ -345,7 +346,7 @@ def _packed(matrices: Sequence[Any]) -> tuple[csr_array, np.ndarray]:
     listed_shapes, *parts = zip(*map(_entries, matrices), strict=True)
     shapes = np.array(listed_shapes, np.int64)
     counts = [len(values) for values in parts[-1]]
-    index_type = np.int32 if shapes.sum() + sum(counts) < 2**31 else np.int64
+    index_type: type = np.int32 if shapes.sum() + sum(counts) < 2**31 else np.int64
     rows, columns = (np.concatenate(axis, dtype=index_type) for axis in parts[:2])
     values = np.concatenate(parts[-1])
     del parts

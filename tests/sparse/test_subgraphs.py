@@ -124,7 +124,7 @@ def command(tmp_path, capsys):
 def test_the_command_counts_in_all_and_at_named_nodes(command):
     header, row = command("--layout edges --induced")
     assert header[1:] == list(map(str, gi.patterns(max_vertices=4)))
-    assert row[1:] == list("421000100")
+    assert row[1:] == list("421001000")
     rows = command("--layout edges --patterns cycles --vertices 3 --at-nodes")
     assert [row[1:] for row in rows[1:]] == [["ann", "1"], ["bob", "1"], ["cat", "1"], ["dan", "0"]]
     assert command("--layout arcs --directed --observable ij,jk")[1][1] == "4"

@@ -47,8 +47,8 @@ def connected_values(
         degrees += np.diff(blocks.indptr)
         if not structures[name].symmetric:
             degrees += np.bincount(blocks.indices, minlength=len(degrees))
-    total = max(degrees.sum(), 1)
-    degree, neighbour = total / max(np.count_nonzero(degrees), 1), (degrees**2.0).sum() / total
+    total, linked = int(degrees.sum()) or 1, int(np.count_nonzero(degrees)) or 1
+    degree, neighbour = total / linked, (degrees**2.0).sum() / total
     costs = Costs(*map(_rounded, (sizes.max(), degree, neighbour)))
     schedule = _schedule(parts, tuple(structures.items()), costs, _rounded(total))
     free = {part: free_vertex(part) is not None for part in parts}
@@ -111,7 +111,7 @@ def _quicker_dense(
         degree = entries[batch].mean() / size
         dense = _DENSE_ENTRY * len(graphs) * size**2 + _DENSE_CALL / len(batch)
         for contraction in contractions:
-            shapes = [(size,) * rank for rank in contraction.usage.ranks.values()]
+            shapes = tuple((size,) * rank for rank in contraction.usage.ranks.values())
             lengths = contraction.sizes(shapes)
             results = contraction.results(contraction.dense_costs(lengths))
             dense += _DENSE_FLOP * count_flops(results, lengths)

@@ -18,7 +18,7 @@ _SEARCH_RATIO = 24
 _CACHED_ENTRIES, _CACHED_NODES = 1 << 19, 1 << 16
 
 # Nothing here allocates, and counting references to shared arrays would cost more than the sums.
-_helper = njit(_nrt=False, forceinline=True)
+_helper = njit(_nrt=False, forceinline=True)  # type: ignore[call-overload]
 
 
 @kernel("the sparse matrix-vector product")

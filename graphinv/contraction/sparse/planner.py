@@ -65,7 +65,8 @@ class Planner(StepBuilder):
     def __init__(self, structures: Mapping[str, Structure], costs: Costs, entries: float) -> None:
         # Padding has made every array square, so there is one axis.
         super().__init__(dict.fromkeys(structures, (0, 0)))
-        self.structures, self.costs, self.unit = structures, costs, self.ones[0]
+        self.structures, self.costs = structures, costs
+        self.unit: Step = self.ones[0]
         self.entries, self._searching = entries, True
         self._totals: dict[Hashable, Step] = {}
         self._shared: set[Step] = set()

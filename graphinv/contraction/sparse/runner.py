@@ -39,7 +39,7 @@ class Schedule:
             stages[step] = max([stages[s] for s in operands], default=0) + isinstance(step, Loop)
         self.steps = sorted(stages, key=lambda step: (stages[step], not isinstance(step, Loop)))
         loops = [step for step in self.steps if isinstance(step, Loop)]
-        self.programs = {
+        self.programs: dict[Step, Program] = {
             batch[0]: Program(batch)
             for stage in dict.fromkeys(map(stages.get, loops))
             for batch in [[loop for loop in loops if stages[loop] == stage]]
@@ -90,7 +90,7 @@ class Runner:
                 readers[operand] -= 1
                 if not readers[operand]:
                     del self.values[operand]
-        return [result and self.values[result] for result in schedule.results]
+        return [None if result is None else self.values[result] for result in schedule.results]
 
     def _matrix(self, view: View) -> csr_array:
         if view.transposed and view.matrix not in self.transposes:
