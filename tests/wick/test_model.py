@@ -198,7 +198,7 @@ def test_bad_matrices_are_named():
             wick.fit(gi.Ensemble(matrices, ["a", "b", "c"]))
     with pytest.raises(gi.InputError, match="D must be at least 2"):
         wick.fit(noise(3, 1, 1))
-    with pytest.raises(gi.InputError, match="'N'"):
+    with pytest.raises(gi.InputError, match="observables use 'N'"):
         random_model(4).expect("M_ij N_ij")
 
 

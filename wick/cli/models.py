@@ -1,15 +1,18 @@
 """``wick fit``, ``wick sample`` and ``wick distance``."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import wick
 from graphinv import io
-from graphinv.cli import Data, Output, Seed, Workers, note, require_writable
+from graphinv.cli import Data, DeclaredSpaces, Output, Seed, Workers, note, require_writable
 from graphinv.ensemble.ensemble import Ensemble
-from wick.cli.options import FamilyOption, Grouping, SpacesOption
+from wick.cli.options import FamilyOption, Grouping
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 ModelFile = Annotated[Path, typer.Argument(help="A model, as `wick fit -o FILE.json` writes it.")]
 
@@ -19,7 +22,7 @@ def fit(
     grouping: Grouping,
     output: Output,
     family: FamilyOption = None,
-    spaces: SpacesOption = None,
+    spaces: DeclaredSpaces = None,
     workers: Workers = None,
 ) -> None:
     """Fit the Gaussian model. With -o FILE.json, save it for the other commands."""
@@ -32,11 +35,10 @@ def fit(
     output.write(table, json=lambda: _model_data(table))
 
 
-def _model_data(table: Any) -> dict[str, Any]:
+def _model_data(table: "pd.DataFrame") -> dict[str, Any]:
     if "groups" in table.attrs:
         return {**table.attrs, "rows": table}
-    errors = table["standard_error"].to_dict()
-    return {**table.attrs["model"], "n": table.attrs["n"], "standard_errors": errors}
+    return {**table.attrs["model"], "standard_errors": table["standard_error"].to_dict()}
 
 
 def sample(

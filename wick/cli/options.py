@@ -20,14 +20,6 @@ FamilyOption = Annotated[
         "or iid (2). The first and the last take any spaces.",
     ),
 ]
-SpacesOption = Annotated[
-    str | None,
-    typer.Option(
-        "--spaces",
-        metavar="TEXT",
-        help="Which axes are permuted together, as in 'A(hidden,in) b(hidden)'.",
-    ),
-]
 
 _AXIS = re.compile(r"\s*(?:(\w+)\s*=\s*)?([0-9]+)\s*")
 

@@ -137,10 +137,8 @@ def _in_family(vector: np.ndarray, family: Family, layout: Layout) -> np.ndarray
     """The family's parameters for a general model that must belong to it."""
     values = projection(family, GENERAL, layout) @ vector
     powers = np.array([parameter.degree for parameter in parameters(GENERAL, layout.spaces)])
-    allowed = _AGREEMENT * np.where(
-        powers == 1, max(abs(vector) ** (1 / powers)), max(abs(vector[powers == 2]))
-    )
-    if (abs(vector - projection(GENERAL, family, layout) @ values) > allowed).any():
+    scale = np.where(powers == 1, max(abs(vector) ** (1 / powers)), max(abs(vector[powers == 2])))
+    if (abs(vector - projection(GENERAL, family, layout) @ values) > _AGREEMENT * scale).any():
         raise InputError(f"these numbers give no model of the {family.name} family; try general")
     return values
 
@@ -156,15 +154,9 @@ def _projected(
     values, errors = np.zeros((2, len(tensors)))
     for place in np.flatnonzero(scales):
         tensor, length = tensors[place], squared_lengths(family, layout)[place]
-        terms = [
-            c
-            * (
-                tensor.get(key, 0)
-                if summed
-                else inner({key: 1}, tensor, layout.spaces, layout.sizes)
-            )
-            for key, c in given.items()
-        ]
+        if not summed:
+            tensor = {key: inner({key: 1}, tensor, layout.spaces, layout.sizes) for key in given}
+        terms = [number * tensor.get(key, 0) for key, number in given.items()]
         values[place] = sum(terms) / length / scales[place]
         errors[place] = 16 * EPSILON * sum(map(abs, terms)) / length / scales[place]
     return values, errors

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from graphinv._support.messages import listing
 from graphinv.ensemble.stacks import Matrices, as_stacks
 from graphinv.errors import InputError, LimitError
 from graphinv.graphs import (
@@ -316,10 +315,7 @@ class GaussianModel:
 
     def require_names(self, names: Iterable[str]) -> None:
         """Refuse observables of arrays that the model does not describe."""
-        if unknown := sorted(set(names) - set(self.names)):
-            raise InputError(
-                f"the model is of {listing(self.names)}, but the observables use {listing(unknown)}"
-            )
+        self._correlators.require_names(names)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, GaussianModel):

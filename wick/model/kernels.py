@@ -1,8 +1,8 @@
 """The loops of `passes` over (n, R, C) arrays in memory, which need no temporary arrays.
 
 Each entry loses its centre before it enters a sum, so only the additions of `_plus` may be
-reordered. That lets the sums run in vector registers, at twice the speed and with no loss.
-Transposes are read four rows at a time, which share their cache lines.
+reordered. That lets the sums run in vector registers, and costs no accuracy.
+Rows go four at a time: they share a column's sum, and their transposes share cache lines.
 """
 
 import numba
@@ -27,6 +27,11 @@ def _centre(values: np.ndarray, k: int) -> None:
         total += values[k, i]
     for i in range(length):
         values[k, i] -= total / length
+
+
+@_inlined
+def _centred(stack: np.ndarray, k: int, i: int, j: int, off: float, on: float) -> float:
+    return stack[k, uint64(i), j] - (on if j == i else off)
 
 
 @_inlined
@@ -86,13 +91,22 @@ def margins(
         off += total / (R * C - D)
         on = on + trace / D if D else off
         centres[k, 0], centres[k, 1] = off, on
-        for i in range(R):
+        for i in range(R % 4):
             total = 0.0
             for j in range(C):
-                entry = stack[k, i, j] - (on if j == i else off)
-                columns[k, j] += entry
-                total, squares = _plus(total, entry), _plus(squares, entry, entry)
+                a = _centred(stack, k, i, j, off, on)
+                columns[k, j] += a
+                total, squares = _plus(total, a), _plus(squares, a, a)
             rows[k, i] = total
+        for i in range(R % 4, R, 4):
+            s = t = u = v = 0.0
+            for j in range(C):
+                a, b = _centred(stack, k, i, j, off, on), _centred(stack, k, i + 1, j, off, on)
+                c, d = _centred(stack, k, i + 2, j, off, on), _centred(stack, k, i + 3, j, off, on)
+                columns[k, j] += (a + b) + (c + d)
+                s, t, u, v = _plus(s, a), _plus(t, b), _plus(u, c), _plus(v, d)
+                squares = _plus(squares, _plus(a * a, b, b) + _plus(c * c, d, d))
+            rows[k, i], rows[k, i + 1], rows[k, i + 2], rows[k, i + 3] = s, t, u, v
         for i in range(D):
             diagonal[k, i] = stack[k, i, i] - on
         _centre(columns, k)
