@@ -2,7 +2,7 @@
 
 An array library spends microseconds on each call, and a pass over a matrix on each product with
 it. So steps of one kind wait for each other and run as one operation. A compiler fuses passes by
-itself, and does that best on a *stepwise* routine, where each vector is a product and a sum.
+itself, and does that best on a *stepwise* routine, where a matrix meets one vector at a time.
 """
 
 from collections import Counter, defaultdict
@@ -30,7 +30,6 @@ from graphinv.contraction.planning.steps import (
     ScalarProduct,
     Scale,
     Step,
-    VectorProduct,
     View,
     operands_first,
     outer_operands,
@@ -88,7 +87,7 @@ class _Writer:
             return step
         if isinstance(step, Loop):
             return step.level, step.axes
-        if self._stepwise and isinstance(step, MatVec | VectorProduct):
+        if self._stepwise and isinstance(step, MatVec):
             return step
         return step.view if isinstance(step, MatVec) else (type(step), step.operands()[0].axes)
 
@@ -153,6 +152,8 @@ class _Writer:
         return self._pick(home, [places[step] for step in steps])
 
     def _pick(self, bundle: Operation, places: list[int]) -> Operation:
+        if places == [*range(places[0], places[-1] + 1)]:
+            return self._call(ops.cut, bundle, by=(places[0], places[-1] + 1))
         return self._call(ops.pick, bundle, by=(np.array(places, np.int32).tobytes(),))
 
     def _view(self, view: View) -> Operation:

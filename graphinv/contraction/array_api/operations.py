@@ -146,6 +146,10 @@ def pick(frame: Frame, places: bytes, bundle: Array) -> Array:
     return frame.library.pick(bundle, places)
 
 
+def cut(frame: Frame, start: int, stop: int, bundle: Array) -> Array:
+    return bundle[..., start:stop, :]
+
+
 def spread(frame: Frame, bundle: Array) -> Array:
     """A bundle from outside a loop, repeated for each value of its index."""
     return frame.library.xp.broadcast_to(bundle, (*frame.leading, *bundle.shape[-2:]))
