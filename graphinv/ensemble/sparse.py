@@ -338,11 +338,16 @@ def _entries(matrix: Any) -> tuple[tuple[int, ...], np.ndarray, np.ndarray, np.n
 
 
 def _packed(matrices: Sequence[Any]) -> tuple[csr_array, np.ndarray]:
-    """One block-diagonal matrix that shares no memory with the caller's, and the blocks' shapes."""
+    """One block-diagonal matrix and its blocks' shapes. One that is in that form is not copied."""
     from scipy.sparse import csr_array
 
     if not matrices:
         raise InputError(f"got no matrices; {_EXPECTED}")
+    first = matrices[0]
+    if len(matrices) == 1 and getattr(first, "format", "") == "csr" and first.ndim == 2:
+        whole = csr_array(first)
+        if whole.dtype.kind in "fiub" and whole.has_canonical_format and whole.data.all():
+            return whole.astype(float, copy=False), np.array([whole.shape])
     listed_shapes, *parts = zip(*map(_entries, matrices), strict=True)
     shapes = np.array(listed_shapes, np.int64)
     counts = [len(values) for values in parts[-1]]

@@ -102,3 +102,10 @@ def test_graphs_on_the_same_nodes_are_stacked_in_one_order():
     dense = SparseEnsemble([nx.DiGraph(["ab", "bc"]), nx.DiGraph(["bc", "ab"])]).densified()
     assert dense.nodes[0] == ["a", "b", "c"]
     assert (dense[0] == dense[1]).all()
+
+
+def test_a_csr_matrix_with_zeros_and_duplicates_is_tidied_in_a_copy():
+    untidy = sparse.csr_array(([2.0, 0.0, 3.0, 1.0], [1, 0, 1, 0], [0, 3, 4]), (2, 2))
+    blocks = SparseEnsemble(untidy).blocks
+    assert (blocks.data.tolist(), blocks.indices.tolist()) == ([5, 1], [1, 0])
+    assert untidy.data.tolist() == [2, 0, 3, 1]
