@@ -51,6 +51,7 @@ class SparseEnsemble:
 
     blocks: csr_array
     """All the matrices down the diagonal of one, in float64, sorted and without stored zeros."""
+    nodes: list[Names | None] | None
     shapes: np.ndarray
     """(n, 2): the rows and columns of each matrix."""
 
@@ -73,8 +74,9 @@ class SparseEnsemble:
         self.starts = _starts(self.shapes)
         self._order = Ensemble(np.broadcast_to(0, (len(self), 1, 1)), labels)
         self.labels = self._order.labels
-        nodes = own_nodes if nodes is None else [n if n is None else list(n) for n in nodes]
-        self.nodes = nodes if any(names is not None for names in nodes) else None
+        if nodes is not None:
+            own_nodes = [None if names is None else list(names) for names in nodes]
+        self.nodes = own_nodes if any(names is not None for names in own_nodes) else None
         pairs = zip(self.nodes or (), self.shapes[:, 0].tolist(), strict=False)
         if len(self.nodes or self) != len(self) or any(n and len(n) != rows for n, rows in pairs):
             raise InputError("nodes needs, for each matrix, None or a name for each of its rows")
@@ -351,7 +353,7 @@ def _packed(matrices: Sequence[Any]) -> tuple[csr_array, np.ndarray]:
     listed_shapes, *parts = zip(*map(_entries, matrices), strict=True)
     shapes = np.array(listed_shapes, np.int64)
     counts = [len(values) for values in parts[-1]]
-    index_type: type = np.int32 if shapes.sum() + sum(counts) < 2**31 else np.int64
+    index_type = "int32" if shapes.sum() + sum(counts) < 2**31 else "int64"
     rows, columns = (np.concatenate(axis, dtype=index_type) for axis in parts[:2])
     values = np.concatenate(parts[-1])
     del parts
