@@ -137,7 +137,7 @@ def _parameter_correlation(found: Scatter, chosen: bool = False) -> float:
 
 
 def _entry_correlation(entries: Series, layout: Layout) -> float:
-    """That of the whitened entries, if it is real and enough to disturb the sums over folds."""
+    """That of the entries, if it is real and enough to disturb the sums over folds."""
     correlation, error = entries.pooled_correlation()
     harmless = min(0.1, 0.3 * entries.n / fold_count(entries.n, layout) / sqrt(layout.entries))
     return float(correlation) * (correlation > max(3.5 * error, harmless))

@@ -61,7 +61,7 @@ class Whitened(NamedTuple):
     Attributes:
         totals: The sum of each probe.
         folds: For each run of matrices, the sum of W and of its squared entries, array by array.
-        entries: The series of the entries on the grid.
+        entries: The series of the entries on the grid, before whitening.
     """
 
     totals: np.ndarray
@@ -70,15 +70,16 @@ class Whitened(NamedTuple):
 
     @classmethod
     def of(cls, stacks: Stacks, whitener: Whitener, probed: bool, workers: int) -> Whitened:
-        layout, n = whitener.layout, stacks.n
+        layout, n, count = whitener.layout, stacks.n, fold_count(stacks.n, whitener.layout)
         plan = probes_of(layout.spaces).plan if probed else None
 
         def measure(chunk: Stacks) -> Whitened:
-            arrays, own = whitener(chunk), np.asarray(chunk.positions) * fold_count(n, layout) // n
+            centred, own = whitener.centred(chunk), np.asarray(chunk.positions) * count // n
+            arrays = transform(layout, centred, whitener.maps)
             totals = values_of(plan, layout, arrays, workers).sum(axis=0) if plan else np.zeros(0)
             sums = [array for part in fold_sums(own, layout, arrays) for array in part]
             by_fold = {f: [s[k] for s in sums] for k, f in enumerate(np.unique(own).tolist())}
-            return cls(totals, by_fold, Series.of(on_grid(arrays)))
+            return cls(totals, by_fold, Series.of(on_grid(centred)))
 
         stacks = replace(stacks, positions=None)
         return stacks.reduce(measure, cls.merge, "Testing the whole model", on_device=True)
