@@ -82,8 +82,8 @@ def two_classes(random: Generator) -> np.ndarray:
 GAUSSIAN = {
     "n = 30": Case(lambda r: MODEL.sample(30, r), 200),
     "n = 800": Case(lambda r: MODEL.sample(800, r)),
-    "n = 3": Case(lambda r: MODEL.sample(3, r)),
-    "one matrix, D = 100": Case(lambda r: noise(r, 1, 100, 100)),
+    "n = 3": Case(lambda r: MODEL.sample(3, r), 60),
+    "one matrix, D = 100": Case(lambda r: noise(r, 1, 100, 100), 40),
     "D = 50": Case(lambda r: noise(r, N, 50, 50)),
     "symmetric (a singular model)": Case(lambda r: symmetrised(noise(r))),
     "Laplacians, as text with six decimals": Case(lambda r: through_text(laplacians(r))),

@@ -102,15 +102,10 @@ def expand(ordering: NormalOrdering, model: Hypothesis) -> tuple[Expansion, np.n
 
     Where that is all a row has, its own standard deviations are 0.
     """
-    singular = ordering.ordered and _nearly_singular(model)
-    if ordering.ordered and not singular:
-        expansion, errors = in_floats_checked(ordering, model)
-        if all((error < 1e-10).all() for error in errors):
-            return expansion, expansion.deviations(model, 0)
-    sharp = blurred = _exactly(ordering, model, model.vector)
-    if singular:
+    sharp = blurred = _accurately(ordering, model, model.vector)
+    if ordering.ordered and _nearly_singular(model):
         # A variance that changes much when rounding is added to the model is rounding itself.
-        blurred = _exactly(ordering, model, model.vector + model.rounding)
+        blurred = _accurately(ordering, model, model.vector + model.rounding)
         sharp.after_fit[blurred.after_fit > 1.5 * sharp.after_fit] = 0
         sharp.spreads[blurred.spreads > 1.5 * sharp.spreads] = 0
     return sharp, blurred.deviations(model, 0)
@@ -133,11 +128,11 @@ def in_floats(
         return Expansion._make([*parts, np.sqrt(after_fit), np.sqrt(spreads)])
 
 
-def in_floats_checked(ordering: NormalOrdering, model: Hypothesis) -> tuple[Expansion, Expansion]:
-    """For the hypothesis, with the relative errors: a second unit changes only the rounding."""
+def in_floats_checked(ordering: NormalOrdering, model: Hypothesis, vector: np.ndarray) -> tuple[Expansion, Expansion]:
+    """For one model, with the relative errors: a second unit changes only the rounding."""
     layout, units = model.layout, np.array([1.0, 3.0])
     degrees = [parameter.degree for parameter in parameters(GENERAL, layout.spaces)]
-    both = in_floats(ordering, model, model.vector * units[:, None] ** degrees, units)
+    both = in_floats(ordering, model, vector * units[:, None] ** degrees, units)
     with np.errstate(invalid="ignore", divide="ignore"):
         errors = [
             np.where(part.any(axis=1), abs(part[:, 1] / part[:, 0] / 3.0**degree - 1), 0)
@@ -146,7 +141,12 @@ def in_floats_checked(ordering: NormalOrdering, model: Hypothesis) -> tuple[Expa
     return Expansion._make(part[:, 0] for part in both), Expansion._make(errors)
 
 
-def _exactly(ordering: NormalOrdering, model: Hypothesis, vector: np.ndarray) -> Expansion:
+def _accurately(ordering: NormalOrdering, model: Hypothesis, vector: np.ndarray) -> Expansion:
+    """In floats, or in exact arithmetic if their sums cancel."""
+    if ordering.ordered:
+        expansion, errors = in_floats_checked(ordering, model, vector)
+        if all((error < 1e-10).all() for error in errors):
+            return expansion
     tensors, scales = evaluated(GENERAL, model.layout)
     exact = ExactCouplings.of(vector * scales, tensors)
     sums = _sums(ordering, exact.values, model.layout, residual(model.family, model.layout))

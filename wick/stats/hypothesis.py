@@ -8,7 +8,7 @@ import numpy as np
 
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
-from wick.model.blocks import Blocks, family_values, floor_vector, root, rounding_floors
+from wick.model.blocks import ROUNDING, Blocks, family_values, floor_vector, root, rounding_floors
 from wick.model.families import GENERAL, Family, family_named
 from wick.model.gaussian import GaussianModel
 from wick.model.layout import Layout
@@ -92,7 +92,8 @@ class Hypothesis(NamedTuple):
         total = np.zeros(())
         for block, size in self.layout.dimensions.items():
             covariance = model.covariances[block]
-            metric = covariance + floors[block] + 1e-60 * np.eye(covariance.shape[-1])
+            least = (ROUNDING * covariance + 1e-60) * np.eye(covariance.shape[-1])
+            metric = covariance + floors[block] + least
             excess = np.linalg.solve(metric, moments.covariances[block] - covariance)
             weight = size if weighted else size > 0
             total = total + weight * abs((excess * excess.mT).sum(axis=(-2, -1))) / 2

@@ -42,7 +42,8 @@ class Quantiles:
     def __init__(self, replicates: np.ndarray) -> None:
         from scipy.special import log_ndtr, ndtri
 
-        replicates, count = np.sort(replicates), replicates.shape[1]
+        known = np.isfinite(replicates).all(axis=1)
+        replicates, count = np.sort(np.where(known[:, None], replicates, 0)), replicates.shape[1]
         outer = max(round(_TAIL * count), 2)
         self.ranks = ndtri(np.arange(1, count + 1) / (count + 1))
         inner = self.ranks[outer:-outer]
@@ -54,8 +55,8 @@ class Quantiles:
         self._scores = np.concatenate([-beyond[::-1], inner, beyond])
         self._values = np.hstack([below, replicates[:, outer:-outer], above])
         # A row that floats cannot simulate keeps the normal distribution.
-        self._values[~np.isfinite(replicates).all(axis=1)] = self._scores
-        self._constant = replicates[:, -1] - replicates[:, 0] < 1e-6
+        self._values[~known] = self._scores
+        self._constant = known & (replicates[:, -1] - replicates[:, 0] < 1e-6)
 
     def scores(self, z: np.ndarray, weight: float = 1.0) -> np.ndarray:
         """The u at which weight * quantile(u) + (1 - weight) * u is z. NaN for constant rows."""
@@ -137,7 +138,7 @@ class Bootstrap:
                 vectors = model.refit(model.draw_moments(model.earlier, count, generator))
             return np.hstack([vectors, averages_of(ordering.plan, layout, arrays, 1)])
 
-        true, errors = in_floats_checked(ordering, model)
+        true, errors = in_floats_checked(ordering, model, vector)
         true = Expansion._make(part[:, None] for part in true)
 
         def z_of(measured: np.ndarray) -> np.ndarray:

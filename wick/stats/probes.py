@@ -19,7 +19,7 @@ Weights = tuple[float, float]
 
 # A factor is a row's and a column's letter. A vector reads only the first.
 _ANY: dict[str, Weights] = {
-    "ij,ij,ij": (8, 5),  # The skewness of the entries,
+    "ij,ij,ij": (12, 6),  # The skewness of the entries,
     "ij,ij,ij,ij": (12, 4),  # their kurtosis,
     "ij,kl,mn": (1, 1),  # and those of their sum.
     "ij,kl,mn,op": (1, 0.5),
@@ -41,9 +41,9 @@ _SQUARE: dict[str, Weights] = {
     "ii,jj,kk,ll": (0.5, 0.2),
     "ij,ij,ji,ji": (1, 0.3),
 }
-_EIGENVALUES, _NORMS, _NODE_NORMS, _PAIRS = (9, 3), (12, 1.5), (4, 0.7), (3, 1.5)
+_EIGENVALUES, _NORMS, _NODE_NORMS, _PAIRS = (7, 3), (17, 1.5), (4, 0.7), (3, 1.5)
 
-EXCHANGE_WEIGHTS = np.array([(2, 0), (10, 0), (9, 0), (3, 0)], float)
+EXCHANGE_WEIGHTS = np.array([(2, 0), (10, 0), (7, 0), (3, 0)], float)
 """For the mean of W at the nodes and at all entries, and then for the mean of its squares."""
 
 
