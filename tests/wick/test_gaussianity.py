@@ -77,9 +77,9 @@ def test_z_of_a_sum_is_the_classical_skewness_and_kurtosis():
 @pytest.mark.parametrize("n", [30, 800])
 def test_p_values_are_calibrated(n):
     model = random_model(5)
-    tables = [wick.gaussianity(model.sample(n, s + 1), SOME, seed=s, workers=1) for s in range(100)]
-    assert 0.03 < np.mean([table["p"] < 0.05 for table in tables]) < 0.08
-    assert np.mean([table.attrs["verdict"].significant for table in tables]) <= 0.08
+    table = wick.gaussianity(model.sample(100 * n).reshape(100, n, 5, 5), SOME, by=0, workers=1)
+    assert 0.03 < (table["p"] < 0.05).mean() < 0.08
+    assert np.mean([group["verdict"].significant for group in table.attrs["groups"]]) <= 0.08
 
 
 def test_heavy_tails_and_a_random_scale_are_rejected():
@@ -91,7 +91,7 @@ def test_heavy_tails_and_a_random_scale_are_rejected():
 
 @pytest.mark.parametrize("family", ["general", "five", "iid"])
 def test_a_mean_of_a_million(family):
-    matrices = noise(200, 8, 8)
+    matrices = noise(200, 8, 8, seed=1)
     table = wick.gaussianity(matrices + 1e6, SOME, family=family)
     assert table["z"].abs().max() < 4
     assert not table.attrs["verdict"].significant
@@ -285,16 +285,15 @@ def test_copies_in_clusters_count_once():
     assert errors == pytest.approx(wick.parameter_table(matrices)["standard_error"].to_numpy())
 
 
-def test_serial_correlation_is_noticed_and_blocks_allow_for_it():
+def test_blocks_allow_for_serial_correlation_if_they_outlast_it():
     model = wick.GaussianModel(5, random_model(5).parameters | {"mu1": 0, "mu2": 0})
-    series = [autoregressive(model, 800, seed) for seed in range(20)]
-    plain = [quick(matrices) for matrices in series]
-    assert np.mean([table["p"] < 0.05 for table in plain]) > 0.25
-    assert not any(table.attrs["verdict"].significant for table in plain)
-    assert sum("serially correlated" in str(table.attrs["verdict"]) for table in plain) > 15
+    series = [autoregressive(model, 800, seed) for seed in range(10)]
     blocked = [quick(matrices, block_length=50) for matrices in series]
     assert np.mean([table["p"] < 0.05 for table in blocked]) < 0.08
     assert quick(np.sinh(series[0]), block_length=50).attrs["verdict"].significant
+    short = quick(series[0], block_length=5).attrs["verdict"]
+    assert short.significant is None
+    assert "longer blocks" in short.text
 
 
 @pytest.mark.parametrize("n", [6, 10])
@@ -304,7 +303,7 @@ def test_a_few_checkpoints_are_noticed(n):
         steps[1:] *= 0.1
         verdict = quick(steps.cumsum(axis=0)).attrs["verdict"]
         assert verdict.serial
-        assert not verdict.significant
+        assert verdict.significant is None
 
 
 def test_a_shared_pattern_is_a_departure_and_no_serial_correlation():

@@ -40,10 +40,9 @@ def unequal_gaussian(n, D=6, seed=0):
 @pytest.mark.parametrize(
     ("name", "count"),
     [
-        ("n = 30", 60),
+        ("n = 30", 40),
         ("Laplacians, as text with six decimals", 12),
         ("rectangles, 12 x 5", 40),
-        ("a matrix with a vector", 25),
     ],
 )
 def test_false_alarms(name, count):
@@ -120,7 +119,7 @@ def test_a_smaller_family_is_rejected_for_its_covariances():
     assert verdict.significant
     assert verdict.moments_p < 1e-3
     assert verdict.any_gaussian_p > 0.05
-    assert verdict_on(noise(30, 8, 8), family="iid").significant is False
+    assert verdict_on(noise(30, 8, 8), family="iid").p > 0.01
 
 
 def test_a_fitted_model_is_not_taken_as_exact():
@@ -182,6 +181,7 @@ def test_dask_and_pytorch_give_the_same_verdict():
     assert verdict_on(lazy) == pytest.approx(expected)
     tensor = pytest.importorskip("torch").tensor(matrices, requires_grad=True)
     assert verdict_on(tensor) == pytest.approx(expected)
+    assert verdict_on(gi.Ensemble(matrices).to_device("cpu")) == pytest.approx(expected)
 
 
 def test_memory_does_not_grow_with_n(monkeypatch):

@@ -7,20 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 import typer
 
 import wick
-from graphinv.cli import (
-    Data,
-    Output,
-    Seed,
-    Selection,
-    Workers,
-    matrix_names,
-    note,
-)
+from graphinv.cli import Data, Matrices, Output, Seed, Selection, Workers, note
 from graphinv.errors import InputError
 from wick.cli.options import FamilyOption, Grouping
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from graphinv.graphs import Quantity
 
 
 @dataclass
@@ -79,30 +73,27 @@ def gaussianity(
         typer.Option(
             "--simulations",
             metavar="N",
-            help="Ensembles drawn to calibrate p: 400 by default, or 0 for the normal tail.",
+            help="Ensembles drawn for the rows' p: 400 by default, or 0 for the normal tail.",
         ),
     ] = None,
     seed: Seed = 0,
     workers: Workers = None,
 ) -> None:
-    """Test how far matrices are from the Gaussian model.
+    """Test whether the Gaussian model fits, how far off it is, and why.
 
-    The default is every observable of degree 3 and 4. Several files or weights give a column each,
-    and -o report.html gives a page with pictures.
+    By default the verdict is on the whole model, and the table has every observable of degree 3
+    and 4. Several files or weights give a column each, and -o report.html a page with pictures.
     """
     import pandas as pd
 
-    from wick.model.families import family_named
-
     second = parameters and Output(path=parameters)
     model = wick.GaussianModel.load(against) if against else None
-    kind = family_named(model.family if model else family)
     datasets = data.datasets()
     first = next(iter(datasets.values()))
-    names = model.names if model else matrix_names(first)
-    listed = chosen.observables(None, names, **kind.filters) if chosen.given else None
-    settings: dict[str, Any] = {"family": family, "model": model, "seed": seed, "workers": workers}
-    settings |= grouping.keywords() | ({} if simulations is None else {"simulations": simulations})
+    listed = _listed(chosen, first, family, model)
+    settings: dict[str, Any] = {"family": family, "spaces": chosen.spaces, "model": model}
+    settings |= {"seed": seed, "workers": workers} | grouping.keywords()
+    settings |= {} if simulations is None else {"simulations": simulations}
     if len(datasets) > 1:
         table = wick.compare(datasets, listed, **settings)
     else:
@@ -114,8 +105,25 @@ def gaussianity(
 
 def demo(chosen: Selection, report: Report, workers: Workers = None) -> None:
     """Test the verb matrices that come with the package."""
-
-    listed = chosen.observables() if chosen.given else None
     verbs = wick.demo_ensemble()
+    listed = _listed(chosen, verbs, None, None)
     note(f"Each of {len(verbs)} verbs is a {verbs.D} x {verbs.D} matrix that acts on noun vectors.")
-    report.show(wick.gaussianity(verbs, listed, workers=workers))
+    report.show(wick.gaussianity(verbs, listed, spaces=chosen.spaces, workers=workers))
+
+
+def _listed(
+    chosen: Selection, matrices: Matrices, family: str | None, model: "wick.GaussianModel | None"
+) -> "list[Quantity] | None":
+    """The chosen observables, or None for the test of the whole model."""
+    from graphinv.defaults import spaces_of
+    from wick.model.families import family_named
+    from wick.stats.tables import default_degrees, require_few
+
+    if not chosen.given and chosen.filters().keys() <= {"spaces"}:
+        return None
+    if chosen.given and not chosen.ranges():
+        return chosen.observables()
+    spaces = model.spaces if model else spaces_of(matrices, chosen.spaces)
+    filters = {"spaces": spaces, **family_named(model.family if model else family).filters}
+    require_few(chosen.count(**filters))
+    return chosen.observables(default_degrees(model is not None), **filters)

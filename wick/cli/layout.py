@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from graphinv.graphs import as_observables
+from graphinv.graphs import as_quantity
 from graphinv.io.render import latex_table, text_table
 from wick.stats.grouping import group_title
 from wick.stats.tables import caption, side_by_side
@@ -20,11 +20,9 @@ _SIZE = "normalized_difference"
 _MOST_ROWS = 40
 _LARGEST = 10
 _LINE = 100
-_SIZE_LEGEND = (
-    "The normalised difference, |observed - predicted| / std, is the size of a departure."
-)
+_SIZE_LEGEND = "The normalised difference is |observed - predicted| / std."
 _TEST_LEGEND = (
-    "z counts it in standard errors of the model, and p is the chance of such a z. "
+    "z counts the difference in standard errors of the model, and p is the chance of such a z. "
     "A row that is constant or determined by the fit has neither."
 )
 
@@ -39,7 +37,7 @@ def for_files(table: pd.DataFrame) -> pd.DataFrame:
 
 def as_latex(table: pd.DataFrame) -> str:
     rows = _for_reading(table).reset_index()
-    rows["observable"] = [f"${o.latex()}$" for o in as_observables(list(rows["observable"]))[0]]
+    rows["observable"] = [f"${as_quantity(text).latex()}$" for text in rows["observable"]]
     return latex_table(rows, raw=["observable"])
 
 
@@ -93,8 +91,7 @@ def _for_reading(table: pd.DataFrame) -> pd.DataFrame:
 def _summary(table: pd.DataFrame) -> str:
     """A row for each degree, within each group."""
     rows = table.reset_index()
-    texts = list(rows["observable"].unique())
-    known = {t: o.degree for t, o in zip(texts, as_observables(texts)[0], strict=True)}
+    known = {text: as_quantity(text).degree for text in rows["observable"].unique()}
     degrees = rows["observable"].map(known).rename("degree")
     keys = [*(rows[name] for name in table.index.names[:-1]), degrees]
     summary = (

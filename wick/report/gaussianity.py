@@ -51,12 +51,13 @@ def report_html(table: pd.DataFrame, title: str = _TITLE) -> str:
     if not np.isfinite(values).any():  # One matrix has no standard deviation.
         values, quantity = table["z"], "z"
     parameters = "Fitted parameters" if attrs["fitted"] else "Parameters of the given model"
+    spaces = attrs.get("groups", [attrs])[0]["model"].get("spaces")
     sections = {
         "Each entry over the matrices": entrywise_pictures(attrs.get("entries", ())),
         "Departures": departure_plot(rows, values, quantity, "p < 0.05 / (number of tests)"),
         "Each group on its own": _groups(attrs["groups"], levels) if levels else "",
         parameters: _parameters(attrs["parameters"], levels),
-        "Observables": observables_table(rows, table, _COLUMNS, _SIZE),
+        "Observables": observables_table(rows, table, _COLUMNS, _SIZE, spaces),
     }
     return page(title, caption(attrs), verdict, sections)
 

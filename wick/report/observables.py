@@ -12,7 +12,7 @@ import numpy as np
 from graphinv._support.progress import track
 from graphinv.drawing import to_svg
 from graphinv.errors import LimitError
-from graphinv.graphs import Observable
+from graphinv.graphs import Observable, Quantity, SpacesLike, as_quantity
 from wick.report.frame import heading, number_cell, table, text_cell
 from wick.stats.grouping import group_title
 
@@ -36,7 +36,7 @@ class Row(NamedTuple):
     number: int
     group: str
     text: str
-    observable: Observable
+    observable: Quantity
     marked: bool
 
 
@@ -44,18 +44,23 @@ def rows_of(results: pd.DataFrame, marked: Iterable[bool]) -> list[Row]:
     """The rows, numbered from 1, of a table whose last index level is the observable."""
     levels = results.index.names[:-1]
     keys = results.index if levels else [(text,) for text in results.index]
+    parsed = {text: as_quantity(text) for text in results.index.unique(-1)}
     return [
-        Row(number, group_title(levels, key), key[-1], Observable(key[-1]), bool(mark))
+        Row(number, group_title(levels, key), key[-1], parsed[key[-1]], bool(mark))
         for number, (key, mark) in enumerate(zip(keys, marked, strict=True), 1)
     ]
 
 
 def observables_table(
-    rows: Sequence[Row], results: pd.DataFrame, columns: Mapping[str, Column], first: str
+    rows: Sequence[Row],
+    results: pd.DataFrame,
+    columns: Mapping[str, Column],
+    first: str,
+    spaces: SpacesLike | None = None,
 ) -> str:
     """The `columns` of the results, with the largest magnitudes of the column `first` on top."""
     grouped = results.index.nlevels > 1
-    definitions, pictures = _pictures(rows)
+    definitions, pictures = _pictures(rows, spaces)
     headings = [heading("#"), '<th class="graph">graph', *[heading("group", text=True)] * grouped]
     headings += [heading("observable", text=True), heading("degree")]
     headings += [heading(c.title, c.meaning, first=name == first) for name, c in columns.items()]
@@ -79,7 +84,7 @@ def observables_table(
 <button id="more" hidden>Show more</button></p>"""
 
 
-def _pictures(rows: Sequence[Row]) -> tuple[str, dict[str, str]]:
+def _pictures(rows: Sequence[Row], spaces: SpacesLike | None) -> tuple[str, dict[str, str]]:
     """Each graph's drawing, once, and the cell that shows it."""
     observables = {row.text: row.observable for row in rows}
     names = {name for observable in observables.values() for name in observable.names}
@@ -87,8 +92,12 @@ def _pictures(rows: Sequence[Row]) -> tuple[str, dict[str, str]]:
     with track("Drawing", len(observables)) as advance:
         for number, (text, observable) in enumerate(observables.items()):
             advance(1)
+            if not isinstance(observable, Observable):
+                continue
             try:
-                svg = to_svg(observable, names=names, formula=False, scale=42, aspect=5)
+                svg = to_svg(
+                    observable, names=names, spaces=spaces, formula=False, scale=42, aspect=5
+                )
             except LimitError:
                 continue
             size = re.findall(r'width="\d+" height="\d+"', svg)[0]

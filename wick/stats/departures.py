@@ -128,7 +128,9 @@ def in_floats(
         return Expansion._make([*parts, np.sqrt(after_fit), np.sqrt(spreads)])
 
 
-def in_floats_checked(ordering: NormalOrdering, model: Hypothesis, vector: np.ndarray) -> tuple[Expansion, Expansion]:
+def in_floats_checked(
+    ordering: NormalOrdering, model: Hypothesis, vector: np.ndarray
+) -> tuple[Expansion, Expansion]:
     """For one model, with the relative errors: a second unit changes only the rounding."""
     layout, units = model.layout, np.array([1.0, 3.0])
     degrees = [parameter.degree for parameter in parameters(GENERAL, layout.spaces)]
