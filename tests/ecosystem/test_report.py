@@ -117,6 +117,22 @@ def test_many_groups_with_labels_that_look_like_markup(browse):
     assert seen["filtered"] == [f"<b>kind {HOSTILE}"] * 52
 
 
+def test_unequal_indices_are_pictured(browse):
+    matrices = heavy_tailed(100)
+    assert 'id="entries"' not in report_html(wick.gaussianity(matrices, "pimo10", simulations=0))
+    matrices[:, 1, 3] += 4
+    table = wick.gaussianity(matrices, simulations=0)
+    seen = browse(
+        report_html(table.iloc[:5]),
+        """all("#entries figure").map((figure) => {
+          const darkest = figure.querySelector("path:last-of-type").getBBox();
+          return [figure.innerText.trim().split(" of ")[0], darkest.y, darkest.x];
+        })""",
+    )
+    assert seen[0] == ["Mean", 1, 3]
+    assert seen[1][0] == "Standard deviation"
+
+
 def test_several_ensembles_of_several_matrices():
     pair = dict(zip("MN", heavy_tailed(2, 20), strict=True))
     page = report_html(wick.compare({"a": pair, "b": pair}, ["M_ij N_ji^2"], simulations=0))

@@ -43,9 +43,10 @@ def test_the_demo_is_a_summary(run):
     text = run("demo")
     assert "Largest departures" in text
     assert "assume independent matrices" in " ".join(text.split())
-    assert "mostly small, but some are large" in text
+    for sentence in ("is rejected", "is large", "not exchangeable", "explains 97%"):
+        assert sentence in text
     assert set(re.findall(r"e-\d\d", text)) == {"e-16"}
-    assert len(text.splitlines()) < 35
+    assert len(text.splitlines()) < 40
 
 
 def test_formulas_as_text_and_json(run):
@@ -128,6 +129,37 @@ def test_groups_that_differ_only_in_case_are_refused(run, tmp_path):
     assert "letter case" in run("fit", "a.npz", "--by", "kinds.csv", status=2)
 
 
+def test_a_table_with_ages_needs_its_groupings_named(run, tmp_path):
+    rows = [f"word{number},{'ab'[number % 2]},{20 + number % 17}" for number in range(24)]
+    (tmp_path / "subjects.csv").write_text("\n".join(["label,kind,age", *rows]))
+    words = ["gaussianity", "a.npz", "--by", "subjects.csv", *QUICK]
+    assert "--by-column" in run(*words, status=2)
+    assert set(run.table(*words, "--by-column", "kind")["kind"]) == {"a", "b"}
+
+
+def test_control_characters_never_reach_the_terminal(run):
+    run.first[3] *= 100
+    for name in ("c\x1b[2J", "d"):
+        np.savez(name, matrices=run.first, labels=[f"\x1b[{number}m" for number in range(24)])
+    text = run("gaussianity", "c\x1b[2J.npz", "d.npz", *QUICK)
+    assert "\x1b" not in text
+    assert r"'\x1b[3m'" in text
+
+
+def test_rectangles_and_polynomials(run):
+    np.save("wide.npy", run.first[:, :3])
+    np.save("bias.npy", run.second[:, :1, :3])
+    words = ["gaussianity", "A=wide.npy", "b=bias.npy", "--simulations", 0]
+    assert "--spaces" in run(*words, status=2)
+    words += ["--spaces", "A(out,in) b(out)", "--observable", "A_ij^2 b_i - 2 b_i^3"]
+    table = run.table(*words, "--degree", 3)
+    assert len(table) == 1 + gi.count(3, spaces="A(out,in) b(out)")
+    A, b = run.first[:, :3], run.second[:, 0, :3]
+    assert table["observed"][0] == pytest.approx(((A**2).sum(2) * b - 2 * b**3).sum(1).mean())
+    assert "in = 5, out = 3" in run(*words)
+    run(*words, "--degree", 3, "-o", "report.html")
+
+
 def test_groups_from_axes(run):
     np.save("weights.npy", run.first.reshape(4, 2, 3, 5, 5))
     table = run.table("fit", "weights.npy", "--by", "layer=2", "--clusters", "0")
@@ -158,6 +190,8 @@ def test_json_has_the_verdict_and_the_model(run):
         (("fit", "a.npz", "--by", "3"), "no axis 3"),
         (("fit", "a.npz", "--by", "missing.csv"), "no file missing.csv"),
         (("fit", "a.npz", "--block-length", "24"), "one block"),
+        (("gaussianity", "a.npz", "--max-degree", 8), "at most 100,000"),
+        (("gaussianity", "a.npz", "--observable", "ij,ij,ij->i"), "free index"),
         (("gaussianity", "a.npz", "--against", "a.npz"), "not a model"),
         (("gaussianity", "a.npz", "--observable", "M_ij N_ij"), "'N'"),
         (("sample", "missing.json", "-o", "x.npz"), "missing.json"),

@@ -75,11 +75,15 @@ def _labelling(option: str, text: str | None, columns: list[str] | None) -> Any:
         table = io.load_groups(text)
         if unknown := [name for name in columns or () if name not in table]:
             raise InputError(f"{text} has no column {listing(unknown)}, only {listing(table)}")
-        return (
-            {name: table[name].tolist() for name in table if name in ["label", *columns]}
-            if columns
-            else table
-        )
+        kept = {c: table[c].tolist() for c in table if not columns or c in ["label", *columns]}
+        for name, cells in kept.items():
+            spellings: dict[str, str] = {}
+            for cell in cells if len(set(cells)) < len(cells) else ():
+                if (first := spellings.setdefault(cell.casefold(), cell)) != cell:
+                    raise InputError(
+                        f"{text}: {first!r} and {cell!r} in {name!r} differ only in letter case"
+                    )
+        return kept if columns else table
     if columns:
         raise InputError(f"a column is chosen from a table; give one with {option} FILE")
     if text is None:

@@ -10,9 +10,10 @@ from dataclasses import replace
 from math import prod
 
 import numpy as np
+from array_api_compat import array_namespace, device
 
 from graphinv._support.threads import memory_limit
-from graphinv.ensemble.devices import to_host
+from graphinv.ensemble.devices import DeviceArray, to_host
 from graphinv.ensemble.stacks import Stacks
 from wick.model.families import Family
 from wick.model.layout import Layout
@@ -37,31 +38,30 @@ def exchangeable_p(found: Whitened, layout: Layout, seed: int | None) -> float:
 
     Each is taken of the sums at every node, and of the entries on the grid.
     """
-    generator, folds = np.random.default_rng(seed), np.arange(len(found.folds))
-    features = [[to_host(array) for array in arrays] for arrays in found.stacked()]
-    statistics = np.zeros((1 + _RELABELLINGS, len(features), 2))
+    generator, count = np.random.default_rng(seed), len(found.folds)
+    features, folds = found.stacked(), np.arange(count)[:, None]
+    xp, place = array_namespace(features[0][0]), device(features[0][0])
     margins = [[_margins(array) for array in arrays] for arrays in features]
-    step = max(
-        _BATCH_ENTRIES // (len(folds) * (len(found.entries.mean) + sum(layout.sizes.values()))), 1
-    )
-    for start in range(0, len(statistics), step):
-        part, orders = statistics[start : start + step], {}
-        for space, size in layout.sizes.items():
-            orders[space] = np.tile(np.arange(size), (len(part), len(folds), 1))
-            generator.permuted(
-                orders[space][start == 0 :], axis=-1, out=orders[space][start == 0 :]
-            )
+    statistics = np.zeros((1 + _RELABELLINGS, len(features), 2))
+    entries = count * (len(found.entries.mean) + sum(layout.sizes.values()))
+    for start in range(0, len(statistics), step := max(_BATCH_ENTRIES // entries, 1)):
+        part = statistics[start : start + step]
+        orders = {s: np.tile(np.arange(D), (len(part), count, 1)) for s, D in layout.sizes.items()}
+        for order in orders.values():  # The first copy of all is the data.
+            generator.permuted(order[start == 0 :], axis=-1, out=order[start == 0 :])
         for number, name in enumerate(layout.names):
-            sides, places = [orders[space] for space in layout.spaces[name]], folds[None, :, None]
+            sides, places = [orders[space] for space in layout.spaces[name]], folds
             for side in sides:
                 size = side.shape[-1]
                 places = places[..., None] * size + side[:, :, None, grid(size)]
-                places = places.reshape(len(part), len(folds), -1)
+                places = places.reshape(len(part), count, -1)
+            places = xp.asarray(places, device=place)
             for feature, (arrays, sums) in enumerate(zip(features, margins, strict=True)):
                 for side, margin in zip(sides, sums[number], strict=True):
-                    part[:, feature, 0] += _squared_sum(margin[folds[:, None], side])
-                part[:, feature, 1] += _squared_sum(arrays[number].take(places))
-    return _rank(_standardised(statistics.reshape(len(statistics), -1), 1e-9 * statistics[0].max()))
+                    part[:, feature, 0] += _squared_sum(margin[folds, side])
+                part[:, feature, 1] += _squared_sum(arrays[number].reshape(-1)[places])
+    rounding = 1e-9 * statistics[0].max()
+    return _rank(_standardised(statistics.reshape(len(statistics), -1), rounding))
 
 
 def any_gaussian(
@@ -72,13 +72,16 @@ def any_gaussian(
     A block of matrices is rotated about its own mean, which keeps that and its covariance. Blocks
     are independent, so a few copies of each give many mixtures, of which the data is one.
     """
-    layout, probes = whitener.layout, probes_of(whitener.layout.spaces)
+    layout = whitener.layout
     lengths = _chunk_lengths(stacks.n, layout)
     if stacks.n < MIN_TO_ROTATE or 8 * 8 * max(lengths) * layout.entries > memory_limit():
         return None, None
     affordable = _ROTATION_WORK // (stacks.n * layout.entries * max(shares.weights.shape[1], 100))
     least = max(int(np.ceil(25 ** (1 / len(lengths)))), 4)
     copies = min(max(affordable, least), 100 if len(lengths) == 1 else 20)
+    # The probes see more in little data than the rows do. In much data the rows see enough.
+    readings = [(shares.centred, shares.plan), (whitener, probes_of(layout.spaces).plan)]
+    del readings[1 + (affordable >= least) :]
     every = copies ** min(len(lengths), 9) <= _MIXTURES
     starts = {start: number for number, start in enumerate(np.cumsum([0, *lengths]).tolist())}
     entropy = np.random.SeedSequence(seed).entropy
@@ -93,11 +96,11 @@ def any_gaussian(
             rotations, min(copies * chunk.n * layout.entries // _BATCH_ENTRIES + 1, copies)
         )
         sums = []
-        for read, plan in [(shares.centred, shares.plan), (whitener, probes.plan)]:
+        for read, plan in readings:
             blocks = [array.reshape(-1, size, *array.shape[1:]) for array in read(chunk)]
             parts = (averages_of(plan, layout, mixed(b, layout, blocks), workers) for b in batches)
             sums.append(np.concatenate(list(parts)).mean(axis=1) * chunk.n)
-        found = np.hstack([(shares.weights @ sums[0].T).T + chunk.n * shares.offsets, sums[1]])
+        found = np.hstack([(shares.weights @ sums[0].T).T + chunk.n * shares.offsets, *sums[1:]])
         if every:
             chosen = np.arange(copies ** len(lengths)) // copies**number % copies
         else:
@@ -109,11 +112,11 @@ def any_gaussian(
     rows, probed = np.split(sums / stacks.n, [len(shares.offsets)], axis=1)
     left = rows[0] - rows[-1]
     explained = float(np.clip(1 - left @ left / (rows[0] @ rows[0] or np.inf), 0, 1))
-    overall = np.sqrt((_standardised(rows[:-1], 1e-9) ** 2).sum(axis=1))
-    floors = 1e-9 * (1 + abs(probed[0]))
-    p = _rank(
-        np.column_stack([abs(_standardised(probed[:-1], floors)), _standardised(overall, 1e-9)])
-    )
+    scores = _standardised(rows[:-1], 1e-9)
+    overall = _standardised(np.linalg.norm(scores, axis=1), 1e-9)
+    if probed.size:
+        scores = _standardised(probed[:-1], 1e-9 * (1 + abs(probed[0])))
+    p = _rank(np.column_stack([abs(scores), overall]))
     return p, explained if stacks.n >= MIN_TO_EXPLAIN else None
 
 
@@ -131,17 +134,16 @@ def entrywise(stacks: Stacks, family: Family) -> list[dict[str, object]]:
     return pictures
 
 
-def _margins(array: np.ndarray) -> list[np.ndarray]:
+def _margins(array: DeviceArray) -> list[np.ndarray]:
     """For (folds, *shape), the sums at the nodes of each side, scaled to the entries' noise."""
     if array.ndim == 2:
-        return [array]
-    return [array.sum(axis=other) / np.sqrt(array.shape[other]) for other in (2, 1)]
+        return [to_host(array)]
+    return [to_host(array.sum(axis=other)) / np.sqrt(array.shape[other]) for other in (2, 1)]
 
 
-def _squared_sum(folds: np.ndarray) -> np.ndarray:
+def _squared_sum(folds: DeviceArray) -> np.ndarray:
     """|sum_a f_a|^2 for (copies, folds, entries)."""
-    total = folds.sum(axis=1)
-    return np.vecdot(total, total)
+    return to_host((folds.sum(axis=1) ** 2).sum(axis=1))
 
 
 def _standardised(statistics: np.ndarray, rounding: float | np.ndarray) -> np.ndarray:

@@ -217,7 +217,7 @@ def _why(group: Evidence) -> Iterator[str]:
         yield few if group.units < MIN_TO_ROTATE else f"The test of {other} could not be run."
     elif group.explained is None:
         yield f"The data is {'not' if p <= LEVEL else 'consistent with'} {other} {_p(p)}."
-        yield f"There are too few {units} to say what share that explains: it takes {MIN_TO_EXPLAIN}."
+        yield f"There are too few {units} to say how much that explains: it takes {MIN_TO_EXPLAIN}."
     else:
         share = f"{min(group.explained, 0.99):.0%}"
         rest = "the rest is not Gaussian at all" if p <= LEVEL else "chance could explain the rest"
