@@ -72,7 +72,9 @@ def independent_entries(variances, sizes):
 
 def departures(model, layer):
     """Each question's distance from the model's mean, in the model's standard deviations."""
-    known = {q: text for q, text in QUESTIONS.items() if {*gi.Observable(text).names} <= {*model.names}}
+    known = {
+        q: text for q, text in QUESTIONS.items() if {*gi.Observable(text).names} <= {*model.names}
+    }
     texts = list(known.values())
     excess = gi.evaluate(texts, layer, spaces=SPACES) - model.expect(texts)
     return dict(zip(known, excess / np.sqrt([model.covariance(t) for t in texts]), strict=True))

@@ -10,6 +10,7 @@ from .stats.tables import compare as compare
 from .stats.tables import gaussianity as gaussianity
 from .stats.tables import parameter_table as parameter_table
 from .stats.tables import side_by_side as side_by_side
+from .stats.two_sample import two_sample as two_sample
 from .stats.verdict import Verdict as Verdict
 from .symbolic.closed_forms import cumulant as cumulant
 from .symbolic.closed_forms import expectation as expectation

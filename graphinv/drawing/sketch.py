@@ -111,7 +111,10 @@ def label_size(label: str) -> complex:
 
 
 def sketch(
-    observable: Observable, names: Collection[str], spaces: Spaces | None = None, aspect: float = 1.6
+    observable: Observable,
+    names: Collection[str],
+    spaces: Spaces | None = None,
+    aspect: float = 1.6,
 ) -> Sketch:
     """Lay out the components, in about this ratio of width to height.
 

@@ -74,7 +74,7 @@ class Stacks:
             return Spaces.square(self.names)
         if all(self.hints) and (len(self.names) == 1 or RECTANGLE not in self.hints):
             return Spaces({name: h or () for name, h in zip(self.names, self.hints, strict=True)})
-        return None
+        return Spaces({self.names[0]: "D"}) if list(map(len, self.shapes)) == [1] else None
 
     @property
     def spaces(self) -> Spaces:

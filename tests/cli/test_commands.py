@@ -210,8 +210,8 @@ def test_close_weights_keep_their_own_columns(rows):
 def test_values_at_each_node_have_a_row_each(rows, tmp_path):
     (tmp_path / "named.csv").write_text(",b,a\na,2,1\nb,4,3\n")
     assert rows("evaluate named.csv --observable ij->i --observable 2ii->i") == [
-        {"label": "named", "node": "a", "ij->i": 3, "2 ii->i": 2},
-        {"label": "named", "node": "b", "ij->i": 7, "2 ii->i": 8},
+        {"label": 0, "node": "a", "ij->i": 3, "2 ii->i": 2},
+        {"label": 0, "node": "b", "ij->i": 7, "2 ii->i": 8},
     ]
     assert len(rows("evaluate a.npz --degree 1 --free")) == 6
 
