@@ -38,8 +38,11 @@ def per_matrix(
 
 def against_einsum() -> Iterator[Row]:
     connected = gi.observables(max_degree=4, spaces=RECTANGLE, connected=True)
+    long_stack = {"M": np.random.default_rng(0).random((827, 192, 48))}
+    label = f"all {len(connected)} connected to degree 4, 192 x 48, n = 827"
+    yield speed_up(label, *times_on(connected, long_stack, budget=0.5), 15)
     for shape, target in [((192, 48), 15), *[(shape, 3) for shape in _SHAPES]]:
-        label = "all {} connected to degree 4, {:,} x {:,}".format(len(connected), *shape)
+        label = "all {} connected to degree 4, {:,} x {:,}, best n".format(len(connected), *shape)
         yield speed_up(label, *per_matrix(connected, {"M": shape}), target)
 
     layer = "A(hidden,in) b(hidden) B(out,hidden)"

@@ -44,7 +44,7 @@ Operand = tuple[Pointer, int, int]
 Upcoming = tuple[int, int]
 """The addresses between which the next matrix has yet to be fetched."""
 
-_FETCHED_BYTES_PER_TERM = 8
+_FETCHED_BYTES_PER_TERM = 12
 
 
 @inlined

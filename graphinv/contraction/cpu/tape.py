@@ -24,7 +24,7 @@ from graphinv.contraction.planning.steps import Sizes, Step
 
 Integers = NDArray[np.int64]
 
-_BAND_ENTRIES = 3000  # What the fastest cache holds with ease.
+_BAND_ENTRIES = 4500  # About what the fastest cache holds.
 
 
 class Region(IntEnum):
