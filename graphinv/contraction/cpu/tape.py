@@ -76,14 +76,15 @@ class Tape:
 
         The borrowed input at position p has the offset ~p.
         """
-        band = self._band(sizes)
+        widest = extent(max(sizes, default=1)).width
+        band = min(self._band(sizes), widest)
         regions = np.array([*[region for region, _ in self.counts], len(Region)])
         each = np.array([*[_slot_size(*kind, sizes, band) for kind in self.counts], 0])
         counts = np.array([*self.counts.values(), 0])
         copied = regions == Region.COPY
         copy_size = int(each[copied].max(initial=0))
         each[copied] = copy_size
-        panel = PANEL * min(extent(max(sizes, default=0)).width, PANEL_ROWS)
+        panel = PANEL * min(widest, PANEL_ROWS)
         starts = panel + np.cumsum(each * counts) - each * counts
         offsets = starts[self.kinds] + self.slots * each[self.kinds]
         code = np.select([self.kinds < 0, copied[self.kinds]], [self.slots, ~self.slots], offsets)

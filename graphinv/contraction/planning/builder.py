@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
+from functools import cache, reduce
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -39,6 +39,7 @@ class StepBuilder:
     def __init__(self, axes: Mapping[str, tuple[int, ...]]) -> None:
         self.axes = axes
         self._steps: dict[tuple[Any, ...], Any] = {}
+        self._hadamards: dict[tuple[View, ...], View] = {}
         self.ones = {axis: self._intern(Ones, (axis,)) for each in axes.values() for axis in each}
 
     def _intern(self, kind: type[S], axes: tuple[int, ...], *fields: Any, **flags: bool) -> S:
@@ -67,12 +68,14 @@ class StepBuilder:
     def hadamard(self, factors: Sequence[View]) -> View:
         if len(factors) == 1:
             return factors[0]
+        if (known := self._hadamards.get(tuple(factors))) is not None:
+            return known
         plain = tuple(sorted(factors, key=_by_key))
         flipped = tuple(sorted([factor.T for factor in factors], key=_by_key))
         transposed = _awkwardness(flipped) < _awkwardness(plain)
         chosen = flipped if transposed else plain
         product = self._intern(Hadamard, chosen[0].axes, chosen, symmetric=plain == flipped)
-        return View(product, transposed)
+        return self._hadamards.setdefault(tuple(factors), View(product, transposed))
 
     def matvec(self, view: View, weights: Sequence[Step]) -> Step:
         rows, columns = view.axes
@@ -111,6 +114,7 @@ class PricingBuilder(StepBuilder):
     def __init__(self, axes: Mapping[str, tuple[int, ...]], costs: Costs) -> None:
         super().__init__(axes)
         self.costs = costs
+        self._price = cache(costs.of)
         self._kept: set[Step] = set()
         self._kept_products: dict[Chain, View] = {}
         self.tried: set[Chain | Step] = set()
@@ -134,7 +138,7 @@ class PricingBuilder(StepBuilder):
         work = 0.0
         for step in self.new_steps(results):
             sharers = self.demand[step.chain if isinstance(step, MatMul) else step]
-            work += self.costs.of(step) // max(sharers, 1)
+            work += self._price(step) // max(sharers, 1)
         return work
 
     def keep(self, result: Step) -> None:

@@ -37,7 +37,7 @@ def plan_steps(
         # A first round learns which products each graph could use.
         for part in parts:
             if len(parts) > 1:
-                _contract(_Network.from_part(builder, part), level=0)
+                _routes(_Network.from_part(builder, part), level=0)
             wishes[part], builder.tried = builder.tried, set()
             builder.demand.update(wishes[part])
             advance(1)
@@ -170,7 +170,12 @@ class _Network:
 
 
 def _contract(network: _Network, level: int) -> Step:
-    """The cheapest way found to sum over every vertex, by a beam search over matrix products."""
+    """The cheapest way found to sum over every vertex."""
+    return min(_routes(network, level), key=lambda result: network.builder.new_work([result]))
+
+
+def _routes(network: _Network, level: int) -> list[Step]:
+    """Some ways to do so, from a beam search over matrix products."""
     new_work = network.builder.new_work
     width = _SEARCH_WIDTH if len(network.links) <= _SEARCHED_VERTICES else 1
     network.sum_leaves()
@@ -190,7 +195,7 @@ def _contract(network: _Network, level: int) -> Step:
                 if remaining not in successors or work < successors[remaining][0]:
                     successors[remaining] = work, successor
         beam = [state for _, state in nsmallest(width, successors.values(), key=lambda s: s[0])]
-    return min(results, key=lambda result: new_work([result]))
+    return results
 
 
 def _endings(network: _Network, level: int) -> Iterator[Step]:
