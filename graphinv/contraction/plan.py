@@ -111,7 +111,7 @@ class Plan:
         for name, rank in self._contraction.usage.ranks.items():
             given: Any = D.get(name) if isinstance(D, Mapping) else D
             shape = tuple(given) if isinstance(given, tuple | list) else (given,) * rank
-            if len(shape) != rank or not all(isinstance(n, Integral) and n > 0 for n in shape):
+            if len(shape) != rank or not all(isinstance(n, Integral) and int(n) > 0 for n in shape):
                 expected = ("(length,)", "(rows, columns)")[rank - 1]
                 raise InputError(f"got {given!r} as the size of {name}; expected D or {expected}")
             shapes.append(tuple(map(int, shape)))
