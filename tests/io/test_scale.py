@@ -2,6 +2,7 @@ import json
 import os
 import socket
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -92,9 +93,9 @@ def test_a_worker_that_dies_midway_changes_nothing(cluster, tmp_path, job):
         return block
 
     lazy = da.from_array(STACK, (24, 5, 5)).map_blocks(die_once, meta=STACK[:0])
-    with distributed.Client(cluster) as client:
-        client.wait_for_workers(2)
-        result = np.asarray(job(lazy))
+    with ThreadPoolExecutor(1) as pool, distributed.Client(cluster) as client:
+        client.wait_for_workers(2, timeout=120)
+        result = pool.submit(lambda: np.asarray(job(lazy))).result(timeout=120)  # never hang
     assert mark.exists()
     np.testing.assert_allclose(result, job(STACK), rtol=1e-9)
 
