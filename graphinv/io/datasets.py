@@ -12,7 +12,7 @@ from graphinv import io
 from graphinv._support.messages import listing
 from graphinv._support.progress import log
 from graphinv.errors import InputError
-from graphinv.io.files import PathLike
+from graphinv.io.files import SHARD, PathLike
 
 Matrices = Any
 """An `Ensemble`, a `SparseEnsemble`, or a dict of those by name. The files decide which."""
@@ -58,27 +58,25 @@ class Reader:
         return self._load_one(path, "")
 
     def _load_one(self, path: PathLike | Sequence[PathLike], name: str) -> Matrices:
-        layout, diagonal = (each.get(name, each.get("")) for each in (self.layout, self.diagonal))
+        layout = self.layout.get(name, self.layout.get(""))
+        diagonal = self.diagonal.get(name, self.diagonal.get(""))
         own = name and name in self.select
         select = {name: self.select[name]} if own else self.select.get("")
-        loaded = io.load(path, select, self.workers, layout=layout, diagonal=diagonal)  # type: ignore[arg-type]
+        loaded = io.load(path, select, self.workers, layout=layout, diagonal=diagonal)
         return loaded[name] if own else loaded
 
     def _load_named(self, paths: Mapping[str, Any]) -> dict[str, Matrices]:
         self._refuse_other_names(list(paths))
         plain = [path for name, path in paths.items() if name not in self.select]
-        if "" in self.select and (
-            not plain or (len(set(plain)) < len(plain) and self.select[""][1:])
-        ):
+        share_a_file = len(set(plain)) < len(plain)
+        if (patterns := self.select.get("")) and (not plain or (share_a_file and patterns[1:])):
             example = " ".join(f"--select {name}=GLOB" for name in paths)
             raise InputError(f"each name needs a selection of its own, as in {example}")
         return {name: self._load_one(path, name) for name, path in paths.items()}
 
     def _refuse_other_names(self, names: list[str]) -> None:
         if others := {*self.select, *self.layout, *self.diagonal} - {"", *names}:
-            raise InputError(
-                f"an option names {listing(sorted(others))}, but no matrices have that name"
-            )
+            raise InputError(f"an option names {listing(sorted(others))}, but no file has that name")
 
     def _kept(self, matrices: Matrices, source: object) -> Matrices:
         if isinstance(matrices, dict):
@@ -129,16 +127,13 @@ class Reader:
             kept = {name: self._kept(loaded[name], path) for name, path in paths.items()}
             return {title: self.mixed(kept, title, weights)}
         results: dict[str, dict[float, Matrices]] = {}
-        are_shards = all(re.search(r"-of-\d+\.safetensors$", path) for path in files)
         for title, path in _titled(files).items():
-            matrices = None if are_shards and files[1:] else self._load(path)
-            if (
-                not results
-                and files[1:]
-                and (matrices is None or getattr(matrices, "shape", [0])[0] == 1)
-            ):
-                title = f"{len(files):,} files"
-                return {title: self.mixed(self._kept(self._load(files), title), title, weights)}
+            is_shard = bool(files[1:] and SHARD.search(path))
+            matrices = self._load(files if is_shard else path)
+            is_single = not isinstance(matrices, dict) and len(matrices) == 1
+            if is_shard or (is_single and files[1:] and not results):
+                together, title = matrices if is_shard else self._load(files), f"{len(files):,} files"
+                return {title: self.mixed(self._kept(together, title), title, weights)}
             results[title] = self.mixed(self._kept(matrices, path), path, weights)
         return results
 

@@ -20,7 +20,7 @@ from graphinv.ensemble.sources import reordered
 from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.errors import InputError
 from graphinv.io import archives, files, matlab, numpy_files
-from graphinv.io.files import PathLike, composed, natural_order, reading, suffix_of
+from graphinv.io.files import SHARD, PathLike, composed, natural_order, reading, suffix_of
 from graphinv.io.layouts import GRAPH_LAYOUTS, LAYOUTS, Mapped, with_diagonal
 from graphinv.io.names import respelt
 from graphinv.io.stored import (
@@ -39,7 +39,6 @@ _PLAIN_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".npy", ".mtx", ".edges", ".e
 _ARCHIVE_SUFFIXES = (".npz", ".mat", ".h5", ".hdf5", ".nc", ".safetensors")
 _INDEX = ".safetensors.index.json"
 _ASIDE = re.compile(r"readme|license|participants|(.*[-_.])?labels", re.I)
-_SHARD = re.compile(r"-\d+-of-(\d+)\.safetensors$")
 
 Patterns = str | Sequence[str]
 
@@ -117,7 +116,7 @@ def files_of(place: str) -> list[str]:
         # A model's folder has its vocabulary beside the weights, and perhaps those twice.
         paths = (
             [path for path in paths if path.endswith(_INDEX)]
-            or list(filter(_SHARD.search, paths))
+            or list(filter(SHARD.search, paths))
             or [path for path in paths if suffix_of(path) == ".safetensors"]
             or [path for path in data if suffix_of(path) in _PLAIN_SUFFIXES + _ARCHIVE_SUFFIXES]
         )
@@ -209,7 +208,7 @@ def _file_labels(paths: list[str]) -> list[str]:
 
 def _from_files(paths: list[str], request: Request) -> Loaded:
     if paths and all(suffix_of(path) == ".safetensors" for path in paths):
-        if (shard := _SHARD.search(paths[0])) and len(paths) < int(shard[1]):
+        if (shard := SHARD.search(paths[0])) and len(paths) < int(shard[1]):
             raise InputError(f"got {len(paths)} of the checkpoint's {int(shard[1])} shards")
         return from_entries(paths[0], _sorted(archives.safetensors_entries(paths)), request)
     parts: dict[str, str | None] = {}

@@ -21,6 +21,7 @@ PathLike = str | os.PathLike[str]
 # Matrices that take more than this stay in their file and are read in chunks.
 IN_MEMORY_BYTES = 128 << 20
 
+SHARD = re.compile(r"-\d+-of-(\d+)\.safetensors$")
 HEAD_BYTES = 4096
 _SIGNATURES = {
     rb"\x93NUMPY": ".npy",

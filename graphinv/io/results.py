@@ -14,9 +14,7 @@ import numpy as np
 
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike, atomic_write
-from graphinv.io.render import Columns, as_columns, cell_text, latex_table, row_count
-from graphinv.io.render import _holds_figures as is_numeric  # noqa: F401
-from graphinv.io.render import latex_escape as latex_escape
+from graphinv.io.render import Column, Columns, Table, as_columns, cell_text, latex_table, row_count
 
 SUFFIXES = {
     ".csv": "csv",
@@ -65,17 +63,10 @@ def json_text(value: Any) -> str:
     return json.dumps(plain_data(value), indent=2, ensure_ascii=False) + "\n"
 
 
-def _csv_cells(column: Any) -> list[Any]:
-    if isinstance(column, np.ndarray):
-        column = column.tolist()
-    return [
-        "'" + cell
-        if isinstance(cell, str) and FORMULA.match(cell)
-        else cell
-        if cell == cell
-        else ""
-        for cell in column
-    ]
+def _csv_cells(column: Iterable[Any]) -> list[Any]:
+    cells = column.tolist() if isinstance(column, np.ndarray) else column
+    cells = (cell if cell == cell else "" for cell in cells)
+    return ["'" + cell if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in cells]
 
 
 def _csv_lines(rows: Iterable[Iterable[Any]], separator: str) -> list[str]:
@@ -86,7 +77,7 @@ def _csv_lines(rows: Iterable[Iterable[Any]], separator: str) -> list[str]:
     return [line[:-2] for line in lines]
 
 
-def _is_finite_floats(column: Any) -> bool:
+def _is_finite_floats(column: Column) -> bool:
     return getattr(column, "dtype", None) == np.float64 and bool(np.isfinite(column).all())
 
 
@@ -126,7 +117,7 @@ def _joined(parts: Iterable[Columns]) -> Columns:
     return {name: [cell for part in (first, *rest) for cell in part[name]] for name in first}
 
 
-def _storable(column: Any) -> np.ndarray:
+def _storable(column: Column) -> np.ndarray:
     """A column as an array that needs no pickle. Integers past 64 bits become text."""
     array = np.asarray(column)
     if array.dtype != object:
@@ -136,7 +127,7 @@ def _storable(column: Any) -> np.ndarray:
     return np.array([cell_text(cell, 17) for cell in column])
 
 
-def write_arrays(arrays: Mapping[str, Any], file: IO[bytes]) -> None:
+def write_arrays(arrays: Mapping[str, Column], file: IO[bytes]) -> None:
     """An npz archive, with any text as a name and nothing pickled."""
     import zipfile
 
@@ -158,7 +149,7 @@ def _write_parquet(parts: Iterable[Columns], file: IO[bytes]) -> None:
             writer.write_table(table)
 
 
-def dump_table(table: Any, file: IO[bytes], format: str) -> None:
+def dump_table(table: "Table | Iterator[Table]", file: IO[bytes], format: str) -> None:
     """Write a table, or an iterator of tables with the same columns, to an open binary file."""
     parts: Iterable[Columns]
     if isinstance(table, Iterator):
@@ -182,7 +173,7 @@ def dump_table(table: Any, file: IO[bytes], format: str) -> None:
             raise InputError(f"got the format {format!r}; expected {', '.join(SUFFIXES.values())}")
 
 
-def save_table(path: PathLike, table: Any) -> None:
+def save_table(path: PathLike, table: Table) -> None:
     """Write a table, whole or not at all, in the format that the suffix of `path` names."""
     format = SUFFIXES.get(Path(path).suffix.lower())
     if format is None:

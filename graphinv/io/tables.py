@@ -87,9 +87,10 @@ def load_groups(path: PathLike) -> "pd.DataFrame":
         sheet = read_sheet(path, is_header)
         header = sheet.header or []
         distinct = [len(column.unique()) == len(column) for column in sheet.columns]
-        label = find_columns(header, _LABEL, _LABEL).get("label")
-        if label is not None and (distinct[label] or key(header[label]) in ("label", "labels")):
-            header[label] = "label"
+        titles = [name * is_distinct for name, is_distinct in zip(header, distinct, strict=True)]
+        if found := find_columns(titles, _LABEL, _LABEL):
+            header[:] = ["class" if name == "label" else name for name in header]  # as in: id, label
+            header[found["label"]] = "label"
         sheet.keep(range(len(header)), short_rows=True)
         places = {name: index for index, name in enumerate(header) if name}
         table = Sheet(None, sheet.columns, sheet.lines).frame(places, {}, places.keys() - {"label"})

@@ -11,7 +11,7 @@ import pytest
 import graphinv as gi
 import wick
 from graphinv.cli.commands import app
-from graphinv.ensemble import stacks
+from graphinv.ensemble import chunks
 from graphinv.io import cells, files, save
 
 da = pytest.importorskip("dask.array")
@@ -30,9 +30,9 @@ def departures(matrices):
     return wick.gaussianity(matrices, OBSERVABLES[1:]).to_numpy()
 
 
-@pytest.mark.parametrize("chunks", [(50, 5, 5), (240, 2, 3), (7, 1, 5), ((0, 200, 0, 40), 5, 5)])
-def test_any_chunking_gives_a_lazy_array_of_the_same_values(chunks):
-    values = VALUES(da.from_array(STACK, chunks))
+@pytest.mark.parametrize("chunking", [(50, 5, 5), (240, 2, 3), (7, 1, 5), ((0, 200, 0, 40), 5, 5)])
+def test_any_chunking_gives_a_lazy_array_of_the_same_values(chunking):
+    values = VALUES(da.from_array(STACK, chunking))
     assert isinstance(values, da.Array)
     assert np.array_equal(values.compute(), VALUES(STACK))
 
@@ -62,7 +62,7 @@ def test_a_file_streams_in_a_fraction_of_its_size(tmp_path, monkeypatch, suffix)
     jobs = (VALUES, parameters, departures)
     expected = [job(stack) for job in jobs]
     monkeypatch.setattr(files, "IN_MEMORY_BYTES", 200_000)
-    monkeypatch.setattr(stacks, "CHUNK_BYTES", 200_000)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 200_000)
     monkeypatch.setattr(cells, "BLOCK_CHARACTERS", 20_000)
     gi.load(path)  # imports the reader
     tracemalloc.start()

@@ -228,6 +228,7 @@ def test_groups(write):
     assert table.to_dict("list") == {"Class": ["1", "0"], "label": ["007", "8"]}
     table = load_groups(write("g.csv", "subject,day\nann,1\nann,2\n"))
     assert list(table) == ["subject", "day"]
+    assert list(load_groups(write("g.csv", "id,label\nann,1\nbob,1\n"))) == ["label", "class"]
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv"])
