@@ -76,7 +76,9 @@ class Reader:
 
     def _refuse_other_names(self, names: list[str]) -> None:
         if others := {*self.select, *self.layout, *self.diagonal} - {"", *names}:
-            raise InputError(f"an option names {listing(sorted(others))}, but no file has that name")
+            raise InputError(
+                f"an option names {listing(sorted(others))}, but no file has that name"
+            )
 
     def _kept(self, matrices: Matrices, source: object) -> Matrices:
         if isinstance(matrices, dict):
@@ -132,7 +134,10 @@ class Reader:
             matrices = self._load(files if is_shard else path)
             is_single = not isinstance(matrices, dict) and len(matrices) == 1
             if is_shard or (is_single and files[1:] and not results):
-                together, title = matrices if is_shard else self._load(files), f"{len(files):,} files"
+                together, title = (
+                    matrices if is_shard else self._load(files),
+                    f"{len(files):,} files",
+                )
                 return {title: self.mixed(self._kept(together, title), title, weights)}
             results[title] = self.mixed(self._kept(matrices, path), path, weights)
         return results

@@ -151,9 +151,9 @@ def read_sheet(source: TableLike, is_header: IsHeader, by_program: bool = False)
             widths = np.where(cells.filled > width, cells.filled, np.minimum(cells.widths, width))
             parts.append((cells.lines, widths, *map(cells.column, range(width))))
             line += count_lines(text)
-    lines, widths, *columns = zip(*parts, strict=True)
+    lines, spans, *columns = zip(*parts, strict=True)
     arrays = [pa.concat_arrays(column) for column in columns]
-    return Sheet(header, arrays, np.concatenate(lines), np.concatenate(widths), dialect.separator)
+    return Sheet(header, arrays, np.concatenate(lines), np.concatenate(spans), dialect.separator)
 
 
 def _is_title(row: list[str], separator: str) -> bool:

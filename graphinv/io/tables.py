@@ -89,7 +89,9 @@ def load_groups(path: PathLike) -> "pd.DataFrame":
         distinct = [len(column.unique()) == len(column) for column in sheet.columns]
         titles = [name * is_distinct for name, is_distinct in zip(header, distinct, strict=True)]
         if found := find_columns(titles, _LABEL, _LABEL):
-            header[:] = ["class" if name == "label" else name for name in header]  # as in: id, label
+            header[:] = [
+                "class" if name == "label" else name for name in header
+            ]  # as in: id, label
             header[found["label"]] = "label"
         sheet.keep(range(len(header)), short_rows=True)
         places = {name: index for index, name in enumerate(header) if name}

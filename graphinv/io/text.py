@@ -75,7 +75,7 @@ def _misfit(rows: Rows, fault: str, *more: str) -> InputError:
     """A word among the numbers is the truer cause."""
     if word := next((each for each in rows.faults if not is_missing(each.text)), None):
         return word.error(f". If these are edges, {_GRAPH}" * (_GRAPH in more))
-    return misfit(*rows.values.shape, fault, *more)
+    return misfit(len(rows.lines), rows.values.shape[1], fault, *more)
 
 
 def _nodes(rows: list[str], columns: list[str] | None) -> Nodes:
