@@ -20,12 +20,16 @@ nav:
   - Observables:
       - Graphs and notation: observables.md
       - Evaluation: evaluation.md
+      - Rectangles, vectors and nodes: spaces.md
+      - Networks and molecules: graphs.md
       - Drawing: drawing.md
       - Geometry: geometry.md
   - Gaussian models:
       - The model: model.md
       - Formulas: formulas.md
+      - Perturbation theory: perturbation.md
       - Testing for Gaussianity: gaussianity.md
+      - Comparing two groups: groups.md
   - Language:
       - Lexical relations: relations.md
       - Learning matrices: learning.md
@@ -37,7 +41,7 @@ nav:
       - Formats: formats.md
       - Large data: scale.md
       - scikit-learn: scikit-learn.md
-      - PyTorch and JAX: pytorch-jax.md
+      - PyTorch, JAX and GPUs: pytorch-jax.md
   - Reference:
       - API: api.md
       - Performance: performance.md
