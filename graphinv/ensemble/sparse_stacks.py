@@ -13,10 +13,10 @@ from graphinv._support.messages import listing
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.nodes import order
 from graphinv.ensemble.sparse import SparseEnsemble, as_sparse, is_graph, is_sparse, spans
-from graphinv.ensemble.stacks import as_stacks
+from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
-from graphinv.graphs import Usage
+from graphinv.graphs import Spaces, SpacesLike, Usage
 
 
 @dataclass(eq=False)
@@ -76,6 +76,20 @@ class SparseStacks(Mapping[str, SparseEnsemble]):
                 places = [spans(self.starts[:-1], lengths) for lengths in array.shapes.T]
                 arrays[name] = array.moved(places, shapes)
         return replace(self, arrays=arrays)
+
+
+AnyStacks = Stacks | SparseStacks
+
+
+def as_any_stacks(
+    matrices: Matrices, usage: Usage | None = None, spaces: SpacesLike | None = None
+) -> AnyStacks:
+    """The entrance for work that can leave graphs sparse. It keeps the arrays in `usage`."""
+    if not is_sparse(matrices):
+        return as_stacks(matrices, usage and list(usage.ranks), observables=usage, spaces=spaces)
+    if usage and spaces is not None:
+        Spaces(spaces).check(usage)
+    return as_sparse_stacks(matrices, usage)
 
 
 def as_sparse_stacks(matrices: Any, usage: Usage | None = None) -> SparseStacks:
