@@ -52,7 +52,7 @@ for _ in range(WARM_UP + TRAJECTORIES):
     values.append(gi.evaluate(NORM, matrices))
 means = torch.stack(values[WARM_UP:]).mean(0)  # The chains are independent, so these are too.
 
-print(f"\nAt D = {D} and g = {G}:")
+print(f"\nAt D = {D} and g = {G}, where the last two partial sums should enclose the truth:")
 for order, total in enumerate(np.cumsum(model.series(NORM, QUARTIC, order=3) * G ** np.arange(4))):
     print(f"  to order {order}   {total:.2f}")
 print(f"  Monte Carlo  {means.mean():.2f} +- {means.std() / CHAINS**0.5:.2f}")

@@ -30,8 +30,9 @@ MIXED = 3 - gi.Observable("ii") / 3 + 0.5 * NORM - 2 * gi.Observable("ij,jk,ki")
 UNIT = {"mean": 0, "variance": 1}
 
 
-def cycle(length):
-    return gi.Observable.from_edges((v, (v + 1) % length) for v in range(length))
+def cycle(length, names="M"):
+    edges = ((v, (v + 1) % length, names[v % len(names)]) for v in range(length))
+    return gi.Observable.from_edges(edges)
 
 
 @pytest.mark.parametrize("given", [MIXED, dict(MIXED), str(MIXED)])
@@ -208,6 +209,7 @@ def test_reduction_in_each_space():
     "work",
     [
         lambda: wick.expectation(cycle(15)),
+        lambda: wick.expectation(cycle(12, "MN")),
         lambda: wick.series(NORM, QUARTIC, order=3),
         lambda: wick.series(NORM, QUARTIC, order=10**9, family="iid"),
         lambda: random_model(4).expect(cycle(16)),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from wick.symbolic.closed_forms import Choices
     from wick.symbolic.formula import Formula
     from wick.symbolic.steps import Contraction
+
+    Result = tuple[str, Formula, list[Contraction]]
 
 _LINE = 100
 
@@ -179,7 +181,7 @@ def _write_formulas(chosen: Selection, asked: Question, how: Derivation, output:
         titles = [str(quantity) for quantity in listed for _ in range(len(formulas) // len(listed))]
     if how.large_d is not None:
         formulas = [formula.large_d(how.large_d, scaling) for formula in formulas]
-    results = list(zip_longest(titles, formulas, steps, fillvalue=[]))
+    results = list(zip(titles, formulas, steps or repeat([]), strict=False))
     output.write(
         None if output.format in ("text", "latex", "json") else _table(results, asked),
         text=lambda: "\n".join(line for result in results for line in _text(*result[1:])),
@@ -204,7 +206,7 @@ def _text(formula: "Formula", steps: "list[Contraction]") -> Iterator[str]:
     yield _equation(formula) + "\n"
 
 
-def _latex(results: "list[tuple[str, Formula, list[Contraction]]]") -> str:
+def _latex(results: "list[Result]") -> str:
     from wick.symbolic.writing import latex_document
 
     paragraphs = []
@@ -220,7 +222,7 @@ def _data(title: str, formula: "Formula", steps: "list[Contraction]") -> dict[st
 
 
 def _table(
-    results: "list[tuple[str, Formula, list[Contraction]]]", asked: Question
+    results: "list[Result]", asked: Question
 ) -> dict[str, list[Any]]:
     rows: list[dict[str, Any]] = []
     for title, formula, steps in results:

@@ -5,7 +5,7 @@ no value of any coupling or size, so it is done once and kept as a `Recursion`.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -29,12 +29,12 @@ _Shape = tuple[int, int]  # Numbers of edges still to treat, and of normal-order
 class Theory(NamedTuple):
     """What the engine knows of a model: the spaces, and which couplings may differ from 0.
 
-    `watch` is told the degree and the number of the values in each layer, and may refuse them.
+    `watch` is told the colours, and the degree and number of each layer's values. It may refuse.
     """
 
     spaces: Spaces
-    support: Collection[Coupling] | None = None
-    watch: Callable[[int, int], None] | None = None
+    support: frozenset[Coupling] | None = None
+    watch: Callable[[Sequence[str], int, int], None] | None = None
 
 
 def expectations(graphs: Sequence[Graph], theory: Theory) -> Recursion:
@@ -95,7 +95,8 @@ class _Builder:
                 shape = pending, ordered = max(self.waiting)
                 nodes, graphs = self._settle(shape)
                 if theory.watch:
-                    theory.watch(top - sum(shape) if expanding else sum(shape), graphs.size)
+                    degree = top - sum(shape) if expanding else sum(shape)
+                    theory.watch(self.colours, degree, graphs.size)
                 if pending == 0:
                     self.finished.append((nodes, graphs))
                     continue

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Recursion:
     steps: list[Step]
     outputs: np.ndarray
 
-    def run(self, couplings: Mapping[Coupling, object], sizes: Mapping[str, object]) -> np.ndarray:
+    def run(self, couplings: Mapping[Coupling, object], sizes: Mapping[str, Any]) -> np.ndarray:
         """The outputs in the ring of the couplings, of which a missing one is 0.
 
         Couplings that are arrays (models,) of floats give (outputs, models). Others give objects.
@@ -43,14 +43,14 @@ class Recursion:
         shape = max(map(_shape, couplings.values()), default=())
         values = np.zeros((self.size, *shape), float if shape else object)
         values[self.inputs] = 1
-        weights = {None: np.ones(shape) if shape else 1, **couplings}
+        weights = dict([(None, np.ones(shape) if shape else 1), *couplings.items()])
         steps = [step for step in self.steps if step.coupling in weights]
         add, listed = _add_floats if shape else _add_objects, None
         with track("Summing contractions", sum(len(step.sources) for step in steps)) as advance:
             for step in steps:
                 if step.factors is not listed:  # The steps of a layer share their factors.
                     listed = step.factors
-                    products = (prod(map(sizes.get, freed), start=n) for n, freed in listed)
+                    products = (n * prod(sizes[s] for s in freed) for n, freed in listed)
                     factors = np.fromiter(products, values.dtype)
                 add(values, weights[step.coupling], step, factors)
                 advance(len(step.sources))

@@ -150,10 +150,10 @@ def _fit(
     tensors = [p.couplings for p in parameters(family, spaces) if p.degree == degree]
     norms = [inner(tensor, tensor, spaces, sizes) for tensor in tensors]
     denominator = reduce(lambda a, b: a * b // a.gcd(b), norms)
-    rows: dict[Coupling, dict[Coupling, fmpz_mpoly]] = defaultdict(lambda: defaultdict(int))
+    rows: dict[Coupling, dict[Coupling, fmpz_mpoly]] = defaultdict(dict)
     for tensor, norm in zip(tensors, norms, strict=True):
         for (row, a), (column, b) in product(tensor.items(), repeat=2):
-            rows[row][column] += a * b * (denominator // norm)
+            rows[row][column] = rows[row].get(column, 0) + a * b * (denominator // norm)
     common = reduce(fmpz_mpoly.gcd, (c for row in rows.values() for c in row.values()), denominator)
     reduced = {key: {k: c // common for k, c in row.items() if c != 0} for key, row in rows.items()}
     return reduced, denominator // common
@@ -162,10 +162,10 @@ def _fit(
 def _combine(
     row: dict[Coupling, fmpz_mpoly], numbers: dict[Coupling, int], factor: fmpz_mpoly | int
 ) -> InVariables:
-    polynomial: InVariables = defaultdict(int)
+    polynomial: InVariables = {}
     for key in row.keys() & numbers.keys():
-        polynomial[numbers[key],] += row[key] * factor
-    return dict(polynomial)
+        polynomial[numbers[key],] = polynomial.get((numbers[key],), 0) + row[key] * factor
+    return polynomial
 
 
 def _graphs(keys: Iterable[Coupling], family: Family) -> tuple[list[Coupling], dict[Coupling, int]]:

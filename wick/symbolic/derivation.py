@@ -6,7 +6,7 @@ coefficient, so each coefficient in it is one long integer whose digits are read
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, reduce
@@ -34,16 +34,19 @@ _Sum = list[tuple[Term, int, int]]
 
 def theory_of(basis: Basis) -> Theory:
     """The couplings that a basis has, and a watch on the size of one derivation in it."""
-    count = Counter(variable.degree for variable in basis.variables)
-    means, covariances, total = min(count[1], 2), min(count[2], 11), 0
+    total = 0
 
-    def watch(degree: int, values: int) -> None:
-        """Each value may hold every monomial that a graph of one matrix can have."""
+    def watch(colours: Sequence[str], degree: int, values: int) -> None:
+        """Each value may hold the monomials of its degree that have its share of each colour."""
         nonlocal total
-        total += values * sum(
-            _monomials(means, degree - 2 * k) * _monomials(covariances, k)
+        used = filter(lambda key: set(key[0]) <= set(colours), basis.couplings)
+        numbers = {n for key in used for monomial in basis.couplings[key] for n in monomial}
+        count = Counter(basis.variables[number].degree for number in numbers)
+        monomials = sum(
+            _multisets(count[1], degree - 2 * k) * _multisets(count[2], k)
             for k in range(degree // 2 + 1)
         )
+        total += values * monomials // _multisets(len(colours), degree)
         if total > MAX_TERMS:
             raise LimitError(
                 f"the closed form needs {total:.1e} terms or more on the way, past the limit of "
@@ -51,11 +54,11 @@ def theory_of(basis: Basis) -> Theory:
                 "parameters zero, or for a number from a GaussianModel"
             )
 
-    return Theory(basis.spaces, basis.couplings.keys(), watch)
+    return Theory(basis.spaces, frozenset(basis.couplings), watch)
 
 
-def _monomials(variables: int, degree: int) -> int:
-    return comb(variables + degree - 1, degree) if degree else 1
+def _multisets(kinds: int, size: int) -> int:
+    return comb(kinds + size - 1, size) if size else 1
 
 
 def derive(calculation: Calculation, basis: Basis) -> list[list[Term]]:
@@ -72,14 +75,14 @@ def derive(calculation: Calculation, basis: Basis) -> list[list[Term]]:
 
     ring = fmpz_mpoly_ctx.get(("x", len(basis.variables) + len(spaces) - 1), "lex")
     x, zero = ring.gens(), ring.constant(0)
-    sizes = [fmpz(2) ** bits, *x[len(basis.variables) :]]
-    in_ring = [zero + size for size in sizes]
+    first, others = fmpz(2) ** bits, x[len(basis.variables) :]
+    sizes = [zero + first, *others]
     couplings = {
         key: calculation.sign
-        * sum(c.compose(*in_ring) * prod(x[v] for v in monomial) for monomial, c in terms.items())
+        * sum(c.compose(*sizes) * prod(x[v] for v in monomial) for monomial, c in terms.items())
         for key, terms in basis.couplings.items()
     }
-    outputs = recursion.run(couplings, dict(zip(spaces, sizes, strict=True))).tolist()
+    outputs = recursion.run(couplings, dict(zip(spaces, [first, *others], strict=True))).tolist()
     read, formulas = _reader(basis, bits), []
     with track("Factoring", len(calculation.results)) as advance:
         for result in _results(calculation, sums, outputs, int):
@@ -115,16 +118,17 @@ def _results(
     sign: Callable[[int], int],
 ) -> Iterator[dict[Term, _Value]]:
     """What multiplies each unit in each result. With `abs` for the sign, a bound on it."""
-    values: list[dict[Term, _Value]] = [defaultdict(int) for _ in sums]
+    values: list[dict[Term, _Value]] = [{} for _ in sums]
     for value, pieces in zip(values, sums, strict=True):
         for unit, multiple, number in pieces:
-            value[unit] += sign(multiple) * outputs[number]
+            value[unit] = value.get(unit, 0) + sign(multiple) * outputs[number]
     for products in calculation.results:
-        result: dict[Term, _Value] = defaultdict(int)
+        result: dict[Term, _Value] = {}
         for weight, numbers in products:
             for chosen in product(*(values[number].items() for number in numbers)):
                 units, factors = zip(*chosen, strict=True)
-                result[reduce(Term.times, units)] += prod(factors, start=sign(weight))
+                unit = reduce(Term.times, units)
+                result[unit] = result.get(unit, 0) + prod(factors, start=sign(weight))
         yield result
 
 
@@ -147,7 +151,7 @@ def _reader(basis: Basis, bits: int) -> Callable[[fmpz_mpoly], list[Term]]:
             rest, power = int(packed), 0
             while rest:
                 rest, digit = divmod(rest + half, 2 * half)
-                digits[power, *others], power = digit - half, power + 1
+                digits[power, *map(int, others)], power = digit - half, power + 1
         return factored(ring.from_dict(digits))
 
     @cache

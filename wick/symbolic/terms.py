@@ -83,11 +83,11 @@ def _monomial(sizes: tuple[str, ...], powers: tuple[int, ...]) -> Monomial:
 def collect(terms: Iterable[Term], sizes: Iterable[str]) -> list[Term]:
     """Add up the terms that have the same parameters and the same roots."""
     ring = fmpz_mpoly_ctx.get(tuple(sizes), "lex")
-    size = dict(zip(ring.names(), ring.gens(), strict=True))
 
     @cache
     def expanded(factor: Factor) -> fmpz_mpoly:
-        return sum(c * prod(size[s] ** p for s, p in monomial) for c, monomial in factor)
+        powers = ((c, tuple(dict(m).get(size, 0) for size in ring.names())) for c, m in factor)
+        return ring.from_dict({exponents: c for c, exponents in powers})
 
     groups = defaultdict(list)
     for term in terms:
