@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import graphinv as gi
 import wick
 from graphinv.cli import Output, Selection
 from graphinv.errors import InputError
@@ -126,8 +127,9 @@ def _listed(chosen: Selection, asked: Question, **filters: Any) -> "list[Quantit
     from graphinv.graphs import as_quantity
     from wick.engine.limits import check_expectations
 
-    if degrees := [degree for each in chosen.ranges() for degree in each.values()]:
-        check_expectations(max(degrees), chosen.count(**filters))
+    top = max([degree for each in chosen.ranges() for degree in each.values()], default=0)
+    for degree in range(1, top + 1):  # Upwards, since even counting is slow at a high degree.
+        check_expectations(degree, gi.count(degree=degree, **chosen.filters(**filters)))
     listed = chosen.observables(**filters)
     typed = list(map(as_quantity, chosen.texts or ())) if asked.cumulant else []
     return typed + listed[len(set(typed)) :]
@@ -153,15 +155,15 @@ def _write_numbers(
 
 
 def _write_formulas(chosen: Selection, asked: Question, how: Derivation, output: Output) -> None:
+    from graphinv.graphs import Usage
     from wick.model.families import family_named
     from wick.symbolic.closed_forms import basis_for, connected_formula
 
     listed, scaling = _listed(chosen, asked, **family_named(how.family).filters), how.powers()
-    used = {name for quantity in listed for name in quantity.names}
     choices: Choices = {
         "basis": how.basis or "representation",
         "family": how.family,
-        "names": used | set(chosen.filters().get("names", ())),
+        "names": {*Usage.of(listed).ranks, *chosen.filters().get("names", ())},
         "spaces": chosen.spaces,
         "zero": ",".join(how.zero or ()),
         "keep": ",".join(how.keep) if how.keep else None,
@@ -221,9 +223,7 @@ def _data(title: str, formula: "Formula", steps: "list[Contraction]") -> dict[st
     return {"observable": title, **formula.to_dict(), **({"steps": listed} if steps else {})}
 
 
-def _table(
-    results: "list[Result]", asked: Question
-) -> dict[str, list[Any]]:
+def _table(results: "list[Result]", asked: Question) -> dict[str, list[Any]]:
     rows: list[dict[str, Any]] = []
     for title, formula, steps in results:
         rows += [

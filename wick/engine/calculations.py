@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from graphinv.errors import InputError, LimitError
 from graphinv.graphs import (
+    FREE,
     ONE,
     Observable,
     ObservablesLike,
@@ -62,9 +63,11 @@ class Polynomials(NamedTuple):
 def closed(observables: ObservablesLike) -> tuple[tuple[Quantity, ...], bool]:
     """Read observables that have expectations, and say whether it was one."""
     listed, single = as_observables(observables)
-    if free := [quantity for quantity in listed if quantity.free]:
+    parts = {part for graph in graphs_of(listed) for part in graph.parts}
+    if any(colour == FREE for part in parts for _, _, colour in part):
+        free = next(quantity for quantity in listed if quantity.free)
         raise InputError(
-            f"{free[0]} has a free index, and an invariant model expects the same at every node; "
+            f"{free} has a free index, and an invariant model expects the same at every node; "
             "leave out the arrow, and divide the expectation by the number of nodes"
         )
     return listed, single

@@ -19,6 +19,7 @@ def check_degree(degree: int) -> None:
 
 def check_expectations(degree: int, count: int) -> None:
     """Refuse so many graphs on their first layer alone, before they are listed."""
+    check_degree(degree)
     refuse_past_limit(count * degree * len(partitions(4)))
 
 

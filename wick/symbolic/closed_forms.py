@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from graphinv.errors import InputError
-from graphinv.graphs import ObservablesLike, PolynomialLike, Quantity, SpacesLike, as_spaces
+from graphinv.graphs import ObservablesLike, PolynomialLike, Quantity, SpacesLike, Usage, as_spaces
 from graphinv.graphs.distinct import in_unrestricted_sums
 from wick.engine import calculations
 from wick.engine.calculations import Combination, closed, one
@@ -95,18 +95,18 @@ def formulas(
     V = None if interaction is None else one(interaction)
     basis = basis_for(listed if V is None else (*listed, V), **choices)
     sums = [in_unrestricted_sums(q, spaces=basis.spaces) if distinct else q for q in listed]
-    titles = [_titles([quantity], distinct) for quantity in listed]
+    titles = (_titles([quantity], distinct) for quantity in listed)
     if V is None:
         if order is not None:
             raise InputError("an order is that of a series; give an interaction too")
         return named_formulas(titles, list(map(calculations.moment, sums)), basis)
     order = 1 if order is None else order
     combinations = [c for quantity in sums for c in calculations.series(quantity, V, order)]
-    titles = [
+    titles = (
         (f"[g**{k}] {text}", rf"[g^{{{k}}}]\, {latex}")
         for text, latex in titles
         for k in range(order + 1)
-    ]
+    )
     return named_formulas(titles, combinations, basis)
 
 
@@ -156,9 +156,9 @@ def basis_for(
     keep: str | Iterable[object] | None = None,
 ) -> Basis:
     """The variables of the model that `Choices` describe, on the arrays of these observables."""
-    used = {name for quantity in listed for name in quantity.names} | set(sorted_names(names or ()))
-    declared = as_spaces(spaces, sorted(used))
-    declared.check(listed)
+    usage = Usage.of(listed)
+    declared = as_spaces(spaces, sorted({*usage.ranks, *sorted_names(names or ())}))
+    declared.check(usage)
     whole = basis_named(basis, family_named(family), declared)
     kept = set(range(len(whole.variables))) if keep is None else whole.named(keep)
     return whole.keeping(kept - whole.named(zero))
@@ -172,10 +172,8 @@ def named_formulas(
     titles: Iterable[tuple[str, str]], combinations: Sequence[Combination], basis: Basis
 ) -> list[Formula]:
     """Each title is in text and in LaTeX."""
-    derived, growth = (
-        derive(calculations.moments(combinations, theory_of(basis)), basis),
-        _growth(basis),
-    )
+    calculation = calculations.moments(combinations, theory_of(basis))
+    derived, growth = derive(calculation, basis), _growth(basis)
     return [Formula(*title, terms, growth) for title, terms in zip(titles, derived, strict=True)]
 
 

@@ -13,6 +13,7 @@ from functools import cache, reduce
 from itertools import groupby, product
 from math import comb, isqrt, lcm, prod
 from numbers import Rational
+from operator import mul
 from typing import TypeVar
 
 from flint import fmpz, fmpz_mpoly, fmpz_mpoly_ctx
@@ -128,7 +129,7 @@ def _results(
             for chosen in product(*(values[number].items() for number in numbers)):
                 units, factors = zip(*chosen, strict=True)
                 unit = reduce(Term.times, units)
-                result[unit] = result.get(unit, 0) + prod(factors, start=sign(weight))
+                result[unit] = result.get(unit, 0) + sign(weight) * reduce(mul, factors)
         yield result
 
 
