@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -68,9 +69,13 @@ def _training(plan: gi.Plan) -> Row:
 
         return step
 
-    compiled = torch.compile(plan, fullgraph=True, dynamic=False)
-    ours, graph_only = (_time(_captured(step_with(way))) for way in (compiled, plan))
-    detail = f"{duration(graph_only)} not compiled, {duration(_time(step_with(plan)))} with neither"
+    compiled = partial(torch.compile, plan, fullgraph=True, dynamic=False)
+    ours, graph_only = (_time(_captured(step_with(way))) for way in (compiled(), plan))
+    reduced, plain = (_time(step_with(way)) for way in (compiled(mode="reduce-overhead"), plan))
+    detail = (
+        f"{duration(reduced)} with mode='reduce-overhead' alone, {duration(graph_only)} in a CUDA "
+        f"graph alone, {duration(plain)} with neither"
+    )
     work = "a training step, compiled and in a CUDA graph, float32, n = 64, D = 64"
     return Row(work, 1e3 * ours, "ms", at_most=1, detail=detail)
 
@@ -80,7 +85,9 @@ def _gaussianity(folder: Path, entries: str) -> Row:
     stack = np.lib.format.open_memmap(path, "w+", np.float32, (32, 4096, 4096))
     draw = generator.standard_normal if entries == "Gaussian" else generator.standard_exponential
     draw(dtype=np.float32, out=stack)
-    seconds = cold_time("-m", "wick", "gaussianity", path, "--device", "cuda", budget=30)
+    # The first run compiles the kernels.
+    command = "-m", "wick", "gaussianity", path, "--device", "cuda"
+    seconds = min(cold_time(*command), cold_time(*command))
     work = f"`wick gaussianity --device cuda`, n = 32, D = 4096, {entries} entries"
     return Row(work, seconds, "s", at_most=10)
 

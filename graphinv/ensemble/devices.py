@@ -14,7 +14,7 @@ from warnings import catch_warnings
 import numpy as np
 from array_api_compat import array_namespace, device
 
-from graphinv.ensemble.sources import EXPECTED, LazyStack, Source, precision, take
+from graphinv.ensemble.sources import EXPECTED, LazyStack, precision, take
 from graphinv.errors import InputError
 
 DeviceArray: TypeAlias = Any
@@ -79,8 +79,9 @@ def numpy_dtype(array: DeviceArray) -> np.dtype:
 
 def double_precision() -> AbstractContextManager[object]:
     """The context for a pass over `DeviceStack.on_device`, outside which JAX drops to float32."""
-    jax = sys.modules.get("jax")
-    return jax.enable_x64(True) if jax else nullcontext()
+    if (jax := sys.modules.get("jax")) is None:
+        return nullcontext()
+    return (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True)
 
 
 class DeviceStack(LazyStack):
@@ -90,7 +91,7 @@ class DeviceStack(LazyStack):
     precision of the entries.
     """
 
-    def __init__(self, source: DeviceArray | Source, device: str | None = None) -> None:
+    def __init__(self, source: DeviceArray, device: str | None = None) -> None:
         self.source, self.shape = source, tuple(source.shape)
         self.device = None if device is None else _torch_device(device)
         self._rows: np.ndarray | None = None
@@ -109,9 +110,8 @@ class DeviceStack(LazyStack):
         torch, n, size = sys.modules["torch"], self.shape[0], 8 * prod(self.shape)
         if size < torch.cuda.mem_get_info(self.device)[0] / 8:
             step = max(n * ACCELERATOR_CHUNK_BYTES // size, 1)
-            self.source = torch.cat(
-                [self._sent(self.source[a : a + step]) for a in range(0, n, step)]
-            )
+            blocks = [self._sent(self.source[a : a + step]) for a in range(0, n, step)]
+            self.source = torch.cat(blocks)
 
     @property
     def accelerated(self) -> bool:
@@ -164,6 +164,7 @@ class DeviceStack(LazyStack):
 
 
 def _torch_device(name: str) -> Any:
+    """The `torch.device` of this name, once it has held a number and given it back."""
     try:
         import torch
     except ImportError:

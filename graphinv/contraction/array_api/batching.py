@@ -89,7 +89,7 @@ class _Writer:
             return step.level, step.axes
         if self._stepwise and isinstance(step, MatVec):
             return step
-        return step.view if isinstance(step, MatVec) else (type(step), step.operands()[0].axes)
+        return (*step.view,) if isinstance(step, MatVec) else (type(step), step.operands()[0].axes)
 
     def _batches(self) -> Iterator[list[Step]]:
         """When a step can wait no longer, it runs with all of its kind that are ready."""
@@ -107,7 +107,7 @@ class _Writer:
         turn: dict[Step, tuple[int, int]] = {}
         ready: dict[Hashable, list[Step]] = defaultdict(list)
         for step in reversed(steps):
-            phase, time = min([(_LATE.get(type(step), 0), 0), *map(turn.get, readers[step])])
+            phase, time = min([(_LATE.get(type(step), 0), 0), *[turn[r] for r in readers[step]]])
             turn[step] = phase, time - 1
             for operand in needs[step]:
                 readers[operand].append(step)
@@ -209,8 +209,7 @@ class _Writer:
                 pass
             case _ if len(batch) > 1:
                 self._joined([operand for step in batch for operand in step.operands()])
-        left, right = self._gather([s.left for s in batch]), self._gather([s.right for s in batch])
-        return self._product(left, right)
+        return self._product(*map(self._gather, zip(*[s.operands() for s in batch], strict=True)))
 
     def _dots(self, dots: list[Dot]) -> Operation:
         """Where a few vectors meet many, one matrix product gives every pair of them."""

@@ -37,18 +37,17 @@ def evaluate(
     contraction: Contraction, matrices: Matrices, workers: int | None, spaces: SpacesLike | None
 ) -> Values:
     """Arrays give values of their own kind. Ensembles give NumPy's, wherever they are computed."""
-    kind, *others = sorted({*filter(None, map(_kind, arrays_in(matrices, contraction.names)))}) or [
-        ""
-    ]
-    if others:
-        raise InputError(f"got {kind} and {others[0]} matrices together; expected one kind")
-    if not kind:
+    kinds = sorted({*filter(None, map(_kind, arrays_in(matrices, contraction.names)))})
+    if len(kinds) > 1:
+        raise InputError(f"got {kinds[0]} and {kinds[1]} matrices together; expected one kind")
+    if not kinds:
         stacks = enter(contraction, matrices, spaces)
         return Values.of(_streamed(contraction, stacks), stacks)
-    stacks, arrays, leading_shape = _enter_arrays(contraction, matrices, spaces, kind)
+    exact = kinds == [_EXACT]
+    stacks, arrays, leading_shape = _enter_arrays(contraction, matrices, spaces, exact)
     if not contraction.observables:
         return Values(arrays[0].reshape(stacks.n, -1)[:, :0], leading_shape)
-    if kind == _EXACT:
+    if exact:
         routine, sizes = _routine(contraction, stacks, stepwise=True)
         values = evaluate_exactly(routine, sizes, contraction.observables, stacks, arrays)
     else:
@@ -86,7 +85,7 @@ def _is_placed(matrices: Matrices) -> bool:
 
 
 def _enter_arrays(
-    contraction: Contraction, matrices: Matrices, spaces: SpacesLike | None, kind: str
+    contraction: Contraction, matrices: Matrices, spaces: SpacesLike | None, exact: bool
 ) -> tuple[Stacks, list[Array], tuple[int, ...]]:
     """The checked stacks, their (n, *shape) arrays, and the leading axes of a result.
 
@@ -98,23 +97,23 @@ def _enter_arrays(
         if not _kind(value):
             return value
         try:
-            own[name] = array = np.asarray(value) if kind == _EXACT else stacked(value)
+            own[name] = array = np.asarray(value) if exact else stacked(value)
         except ValueError:
             raise InputError(f"got a ragged list, whose parts differ in size; {EXPECTED}") from None
         # torch.compile may leave a length open, which then has an example.
         shape = [length.node.hint if hasattr(length, "node") else length for length in array.shape]
-        return np.broadcast_to(np.zeros((), float if kind == _EXACT else numpy_dtype(array)), shape)
+        return np.broadcast_to(np.zeros((), float if exact else numpy_dtype(array)), shape)
 
     if isinstance(matrices, Mapping):
         used = contraction.names or matrices
-        given = {name: stand_in(name, v) if name in used else v for name, v in matrices.items()}
+        matrices = {name: stand_in(name, v) if name in used else v for name, v in matrices.items()}
     else:
-        given = stand_in(None, matrices)
-    stacks = enter(contraction, given, spaces)
+        matrices = stand_in(None, matrices)
+    stacks = enter(contraction, matrices, spaces)
     arrays, leading_shape = [], stacks.result_shape
     for name, source, shape in zip(stacks.names, stacks.sources, stacks.shapes, strict=True):
         if (array := own.get(name, own.get(None))) is None:
-            arrays.append((np.asarray if kind == _EXACT else ready)(source[0 : stacks.n]))
+            arrays.append((np.asarray if exact else ready)(source[0 : stacks.n]))
             continue
         # `int` tells torch.compile that the steps hold for this shape only, and for any n.
         arrays.append(array.reshape(-1, *map(int, array.shape[-len(shape) :])))

@@ -32,9 +32,7 @@ def evaluate_exactly(
     sympy = sys.modules.get("sympy")
     expressions = (sympy.Expr,) if sympy else ()
     if not all(issubclass(kind, Rational) for kind in kinds):
-        return _OBJECTS.run(
-            routine, sizes, *[_checked(each, stacks, expressions) for each in arrays]
-        )
+        return _OBJECTS.run(routine, sizes, *[_checked(a, stacks, expressions) for a in arrays])
     # Integers multiply tens of times faster than fractions, which take a gcd at every step.
     numerators, denominators = zip(*map(_over_one_denominator, arrays), strict=True)
     values = _OBJECTS.run(routine, sizes, *numerators)
@@ -70,7 +68,7 @@ def _checked(stack: np.ndarray, stacks: Stacks, expressions: tuple[type, ...]) -
     return stack
 
 
-def _is_usable(entry: Any, expressions: Any) -> bool:
+def _is_usable(entry: Any, expressions: tuple[Any, ...]) -> bool:
     if isinstance(entry, expressions):
         return not entry.is_Number or bool(entry.is_finite)
     return isinstance(entry, Real) and entry == entry and abs(entry) != math.inf

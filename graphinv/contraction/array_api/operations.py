@@ -66,9 +66,6 @@ class Library:
         """The chunks of a stack."""
         return [stack[start : start + size] for start in range(0, stack.shape[0], size)]
 
-    def diagonal(self, matrix: Array) -> Array:
-        return matrix.diagonal(0, -2, -1)
-
     def pick(self, bundle: Array, places: bytes) -> Array:
         """The vectors at `places`, which are int32. Bytes make a cheap key for a device's copy."""
         return bundle[..., np.frombuffer(places, np.int32), :]
@@ -176,7 +173,7 @@ def matmul(frame: Frame, left: Array, right: Array) -> Array:
 
 
 def diagonal(frame: Frame, matrix: Array) -> Array:
-    return frame.library.diagonal(matrix)[..., None, :]
+    return matrix.diagonal(0, -2, -1)[..., None, :]
 
 
 def sum_along(frame: Frame, axes: int | tuple[int, int], array: Array) -> Array:

@@ -55,12 +55,6 @@ class _Torch(Library):
         # The gradient of a slice is as large as the whole stack.
         return stack.split(size) if size < len(stack) else [stack]
 
-    def diagonal(self, matrix: Array) -> Array:
-        if not self.stepwise:
-            return super().diagonal(matrix)
-        # The compiler would save the view, whose strides keep a backward pass out of a CUDA graph.
-        return (matrix * torch.eye(matrix.shape[-1], device=self.device)).sum(-2)
-
     def pick(self, bundle: Array, places: bytes) -> Array:
         table = _table if self.stepwise else _resident_table
         return bundle.index_select(-2, table(places, self.device))
