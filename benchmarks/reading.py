@@ -35,7 +35,9 @@ def word_matrices(path: Path, format: str) -> Iterator[Row]:
         cold_time("-c", f"import graphinv; graphinv.load({str(path)!r})"),
         cold_time("-c", f"import numpy; numpy.loadtxt({str(path)!r}, usecols=range(1, 10001))"),
     )
-    options = csv.ReadOptions(autogenerate_column_names=True), csv.ParseOptions(delimiter=" ")
+    # Its default blocks are too small for such long lines.
+    reading = csv.ReadOptions(autogenerate_column_names=True, block_size=1 << 25)
+    options = reading, csv.ParseOptions(delimiter=" ")
     yield compare(
         f"{work}, against PyArrow's CSV reader",
         lambda: np.asarray(gi.load(path)).reshape(stack.shape),

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from base64 import b64decode
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -120,7 +121,7 @@ def hdf5_entries(path: PathLike) -> dict[str, Entry]:
         item = file.get().get(name)
         if item is None:
             log.warning(f"{path}: passed over {name!r}, a link that leads nowhere")
-        elif hasattr(item, "shape") and not item.is_scale:
+        elif hasattr(item, "shape"):
             entries[name] = hdf5_entry(file, name)
 
     file.get().visititems_links(visit)  # visititems would leave out linked arrays
@@ -171,6 +172,10 @@ def zarr_entries(path: PathLike) -> dict[str, Entry]:
             attributes = dict(array.attrs)
             if "_ARRAY_DIMENSIONS" in attributes and array.fill_value is not None:  # by xarray
                 attributes["_FillValue"] = array.fill_value
+            elif (
+                isinstance(encoded := attributes.get("_FillValue"), str) and array.dtype.kind == "f"
+            ):
+                attributes["_FillValue"] = np.frombuffer(b64decode(encoded), "<f8")
             entries[name] = _entry(array, Handle(_zarr_array, location, name), attributes)
     return entries
 

@@ -20,20 +20,11 @@ from graphinv.ensemble.sources import reordered
 from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.errors import InputError
 from graphinv.io import archives, files, matlab, numpy_files
+from graphinv.io.choosing import from_entries, wildcards
 from graphinv.io.files import SHARD, PathLike, composed, natural_order, reading, suffix_of
 from graphinv.io.layouts import GRAPH_LAYOUTS, LAYOUTS, Mapped, with_diagonal
 from graphinv.io.names import respelt
-from graphinv.io.stored import (
-    Entry,
-    Loaded,
-    Pieces,
-    Request,
-    described,
-    description,
-    from_entries,
-    size_text,
-    wildcards,
-)
+from graphinv.io.stored import Entry, Loaded, Pieces, Request, described, description, size_text
 
 _PLAIN_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".npy", ".mtx", ".edges", ".edgelist")
 _ARCHIVE_SUFFIXES = (".npz", ".mat", ".h5", ".hdf5", ".nc", ".safetensors")
