@@ -72,6 +72,13 @@ def test_declared_spaces(where):
     np.testing.assert_allclose(*numbers, rtol=1e-6, atol=1e-6)
 
 
+def test_two_sample(where):
+    halves = STACK[:12], STACK[12:]
+    found = wick.two_sample(*[placed(half, where) for half in halves], FEW)
+    numbers = [table.select_dtypes("number") for table in (found, wick.two_sample(*halves, FEW))]
+    np.testing.assert_allclose(*numbers, rtol=1e-6, atol=1e-6)
+
+
 def test_geometries_and_features(where):
     from graphinv.geometry import neighbors, unusual
 
