@@ -20,7 +20,7 @@ def check_degree(degree: int) -> None:
 def check_expectations(degree: int, count: int) -> None:
     """Refuse so many graphs on their first layer alone, before they are listed."""
     check_degree(degree)
-    refuse_past_limit(count * degree * len(partitions(4)))
+    _refuse_past_limit(count * degree * len(partitions(4)))
 
 
 def check_contractions(work: Mapping[int, int]) -> None:
@@ -31,13 +31,13 @@ def check_contractions(work: Mapping[int, int]) -> None:
     """
     total = sum(work.values())
     if total >= _EARLY.start:
-        refuse_past_limit(total + _ahead(work) * (_SHORTFALL if total in _EARLY else 1))
+        _refuse_past_limit(total + _ahead(work) * (_SHORTFALL if total in _EARLY else 1))
 
 
-def refuse_past_limit(contractions: float) -> None:
+def _refuse_past_limit(contractions: float) -> None:
     if contractions > MAX_CONTRACTIONS:
         raise LimitError(
-            f"this needs about {min(contractions, 1e300):.0e} contractions, past the limit of "
+            f"this needs about {min(contractions, 1e300):.1e} contractions, past the limit of "
             f"{MAX_CONTRACTIONS:.0e}; ask for a lower degree or order, or for fewer observables"
         )
 

@@ -18,7 +18,6 @@ import numpy as np
 import graphinv as gi
 from graphinv.graphs import ONE, Quantity, Spaces, graphs_of
 from wick import theorem
-from wick.engine import limits
 from wick.engine.builder import Theory, expansions, expectations, overlaps
 from wick.engine.deltas import Coupling
 from wick.engine.recursion import Recursion
@@ -178,15 +177,6 @@ def _matches(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarra
     starts, ends = (np.searchsorted(right[order], left, side) for side in ("left", "right"))
     a = np.repeat(np.arange(len(left)), ends - starts)
     return a, order[np.arange(len(a)) + (ends - np.cumsum(ends - starts))[a]]
-
-
-def require_affordable(counts: Mapping[int, int]) -> None:
-    """Refuse so many graphs of each degree, before they are listed.
-
-    Even the expansion about the mean visits about every subset of the edges, twice.
-    """
-    limits.check_degree(max(counts, default=0))
-    limits.refuse_past_limit(sum(count * 2.0 ** (min(n, 8) + 1) for n, count in counts.items()))
 
 
 @lru_cache(maxsize=4)
