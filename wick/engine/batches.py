@@ -75,20 +75,34 @@ def sort_edges(batch: Batch, split: int) -> Batch:
     Most isomorphic graphs then coincide. Those that do not are worked out twice, which costs
     less than a canonical form for each and changes no result.
     """
-    degree, columns = len(batch.colours), np.arange(batch.size)
+    degree = len(batch.colours)
     sides = (np.arange(degree) >= split).astype(np.uint64)[:, None]
-    hashes = _mix(batch.colours.astype(np.uint64) * 2 + sides + 1)
-    for _ in range(min(degree - 1, 4)):
+    hashes = _edge_hashes(batch, sides, min(degree - 1, 4))
+    order = np.argsort(hashes >> 1 | sides << 63, axis=0, kind="stable")
+    ends = np.take_along_axis(batch.ends.reshape(degree, 2, batch.size), order[:, None], axis=0)
+    colours = np.take_along_axis(batch.colours, order, axis=0)
+    return Batch(ends.reshape(batch.ends.shape), colours, batch.owners)
+
+
+def sort_halves(batch: Batch) -> Batch:
+    """Put first the half of the edges whose hash is the lesser."""
+    half = len(batch.colours) // 2
+    hashes = _edge_hashes(batch, np.zeros((1, 1), np.uint64), 2)
+    swap = hashes[:half].sum(axis=0) > hashes[half:].sum(axis=0)
+    swapped = batch.with_edges([*range(half, 2 * half), *range(half)])
+    return Batch(*(np.where(swap, *arrays) for arrays in zip(swapped, batch, strict=True)))
+
+
+def _edge_hashes(batch: Batch, marks: np.ndarray, rounds: int) -> np.ndarray:
+    hashes, columns = _mix(batch.colours.astype(np.uint64) * 2 + marks + 1), np.arange(batch.size)
+    for _ in range(rounds):
         vertices = np.zeros(batch.ends.shape, np.uint64)
         for position, vertex in enumerate(batch.ends):
             vertices[vertex, columns] += _mix(hashes[position // 2] + position % 2)
         around = np.take_along_axis(vertices, batch.ends, axis=0)
         loops = batch.ends[::2] == batch.ends[1::2]
         hashes = _mix(hashes + loops + _mix(around[::2] + _mix(around[1::2])))
-    order = np.argsort(hashes >> 1 | sides << 63, axis=0, kind="stable")
-    ends = np.take_along_axis(batch.ends.reshape(degree, 2, batch.size), order[:, None], axis=0)
-    colours = np.take_along_axis(batch.colours, order, axis=0)
-    return Batch(ends.reshape(batch.ends.shape), colours, batch.owners)
+    return hashes
 
 
 def unique_columns(rows: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

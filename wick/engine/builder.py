@@ -82,6 +82,7 @@ class _Builder:
         theory: Theory,
         expanding: bool = False,
     ) -> None:
+        self.rule = rule
         self.count = self.size = len(pairs)
         self.colours = sorted({edge[2] for pair in pairs for graph in pair for edge in graph})
         self._number_couplings(theory)
@@ -217,6 +218,8 @@ class _Builder:
         """Number the distinct graphs of a layer, and link each to the graphs that it came from."""
         arrivals = self.waiting.pop(shape)
         graphs, spelt = batches.distinct(batches.concatenate([a.graphs for a in arrivals]))
+        if self.rule is theorem.overlap:  # <:G: :H:> = <:H: :G:>
+            graphs = batches.sort_halves(graphs)
         graphs, merged = batches.distinct(batches.sort_edges(graphs, shape[0]))
         nodes = self.size + np.arange(graphs.size, dtype=np.int32)
         self.size += graphs.size
