@@ -145,19 +145,6 @@ class Reading:
             raise InputError("graphs are evaluated on this CPU; leave out --scheduler and --device")
         return ensemble.to_dask() if self.scheduler else ensemble.to_device(self.device)
 
-    def read(self, path: str | Path) -> Matrices:
-        """One file, after the options that select and arrange its matrices."""
-        return self.reader.read(path)
-
-    def placed(self, matrices: Matrices) -> Matrices:
-        """The matrices on the cluster or the device, if an option names one."""
-        return self.reader.placed(matrices)
-
-    def mixtures(self, path: str | Path, default: tuple[float, ...] = ()) -> dict[float, Matrices]:
-        """One file mixed with ``--mix`` at each weight. Without it, the file at weight 1."""
-        weights = self.weights(default)
-        return self.reader.mixed(self.read(path), path, weights)
-
 
 @dataclass
 class Data(Reading):

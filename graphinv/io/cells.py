@@ -125,7 +125,8 @@ def find_dialect(text: str) -> Dialect:
         return max(counts.values(), default=0)
 
     # Under the count line "n 1", a word such as "a,b" and its one number would look like CSV.
-    others = "" if re.fullmatch(r"\d+ 1", lines[0]) and " " in lines[-1] else ";|,"
+    has_one_number = any(re.fullmatch(r"\d+ 1", line) for line in lines[:2]) and " " in lines[-1]
+    others = "" if has_one_number else ";|,"
     for separator in ["\t", *sorted(others, key=evenness, reverse=True)]:
         rows = [line.split(separator, 4)[:4] for line in later if separator in line]
         lumps = sum(any([*map(_UNSPLIT.search, r), *map(_RUN.search, r[1:])]) for r in rows)

@@ -47,11 +47,8 @@ class Reader:
     workers: int | None = None
     place: Callable[[Matrices], Matrices] = lambda ensemble: ensemble
 
-    def read(self, path: PathLike) -> Matrices:
-        """One file. It gives an ensemble for each name that has a selection, if any has."""
-        return self._kept(self._load(path), path)
-
     def _load(self, path: PathLike | Sequence[PathLike]) -> Matrices:
+        """One file. It gives an ensemble for each name that has a selection, if any has."""
         if names := [name for name in self.select if name]:
             return self._load_named(dict.fromkeys(names, path))
         self._refuse_other_names([])
@@ -93,19 +90,18 @@ class Reader:
         log.info(f"Read {source}: n = {len(matrices):,}{whole}{_sizes(matrices)}")
         return matrices
 
-    def placed(self, matrices: Matrices) -> Matrices:
-        if isinstance(matrices, dict):
-            return {name: self.place(each) for name, each in matrices.items()}
-        return self.place(matrices)
-
     @cached_property
     def _second(self) -> Matrices:
-        return self.read(str(self.mix))
+        return self._kept(self._load(str(self.mix)), self.mix)
 
-    def mixed(self, first: Matrices, source: object, weights: list[float]) -> dict[float, Matrices]:
+    def _mixed(
+        self, first: Matrices, source: object, weights: list[float]
+    ) -> dict[float, Matrices]:
         """Matrices mixed with `mix` at each weight, or without that, themselves at weight 1."""
+        if self.mix is None and isinstance(first, dict):
+            return {1.0: {name: self.place(each) for name, each in first.items()}}
         if self.mix is None:
-            return {1.0: self.placed(first)}
+            return {1.0: self.place(first)}
         if not all(hasattr(each, "mix") for each in (first, self._second)):
             raise InputError("--mix makes one matrix of two, so it takes dense ones without names")
         try:
@@ -127,7 +123,7 @@ class Reader:
             title = " ".join(f"{name}={Path(path).stem}" for name, path in paths.items())
             loaded = self._load_named(paths)
             kept = {name: self._kept(loaded[name], path) for name, path in paths.items()}
-            return {title: self.mixed(kept, title, weights)}
+            return {title: self._mixed(kept, title, weights)}
         results: dict[str, dict[float, Matrices]] = {}
         for title, path in _titled(files).items():
             is_shard = bool(files[1:] and SHARD.search(path))
@@ -138,8 +134,8 @@ class Reader:
                     matrices if is_shard else self._load(files),
                     f"{len(files):,} files",
                 )
-                return {title: self.mixed(self._kept(together, title), title, weights)}
-            results[title] = self.mixed(self._kept(matrices, path), path, weights)
+                return {title: self._mixed(self._kept(together, title), title, weights)}
+            results[title] = self._mixed(self._kept(matrices, path), path, weights)
         return results
 
 

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import IO, NamedTuple
@@ -61,13 +61,14 @@ class Parser:
         width, labelled = self.frame.width, self.frame.labelled
         skipped = np.full(len(cells), int(labelled))
         labels = cells.column(0).to_pylist() if labelled else []
-        uneven = (cells.filled > skipped + width) | (cells.widths < skipped + width)
+        ends = skipped + width
+        uneven = (cells.filled > ends + self.frame.remarks) | (cells.widths < ends)
         for index in np.flatnonzero(uneven).tolist():
             row = cells.row(index)
             if labelled and self.dialect == Dialect(" "):
                 skipped[index] = label_length(row)
                 labels[index] = " ".join(row[: skipped[index]])
-            if len(values := row[skipped[index] :]) != width:
+            if len(values := row[skipped[index] :]) != width or self.frame.remarks:
                 found = f"{len(values):,} value{'s' * (len(values) != 1)}"
                 if not any(map(numbers.is_number, row)):
                     found = f"{' '.join(row)[:40]!r} and no numbers"
@@ -121,16 +122,14 @@ class StoredRows(LazyStack):
 
 def read_grid(
     path: PathLike,
-    labelled: bool = False,
-    fits: Callable[[int], bool] | None = None,
+    layout: str | None,
     most_bytes: float = math.inf,
     workers: int | None = None,
     errors: str = "strict",
 ) -> tuple[Frame, Rows]:
     """Read a file, and leave its numbers there if they take more than `most_bytes`.
 
-    `labelled` says that the first cells are labels whatever they look like. `fits` tells the
-    widths that the caller's layout allows. `errors` is as for `open`.
+    `errors` is as for `open`.
     """
     with open_text(path, errors) as file:
         text = next(blocks(file), "")
@@ -141,7 +140,7 @@ def read_grid(
             with open_text(path, errors) as again:
                 return sum(len(split(block, dialect)) for block in blocks(again))
 
-        frame = Heading(path, head, dialect, row_count).frame(labelled, fits, text)
+        frame = Heading(path, head, dialect, layout, row_count).frame(text)
         parser = Parser(dialect, frame)
         sample = parser.number_cells(head[head.lines >= frame.first_line][:99])[0]
         if dialect.separator == ";" or ("," in text and dialect.separator != ",") or '"' in text:

@@ -6,29 +6,38 @@ from collections.abc import Callable
 from itertools import chain, takewhile
 from typing import Any, NamedTuple
 
+from graphinv._support.messages import listing
 from graphinv._support.progress import log
 from graphinv.errors import InputError
 from graphinv.io.cells import SAMPLE_LINES, Cells, Dialect, commonest
 from graphinv.io.files import PathLike, composed, report_title
+from graphinv.io.layouts import matrix_shape
 from graphinv.io.names import DESCRIPTION, LABEL_TITLES, is_count, is_label_title, key
 from graphinv.io.numbers import is_flag, is_fraction, is_missing, is_number, is_whole
+
+WORDS = "words"
+"""The layout of word vectors, whose lines start with a label whatever it looks like."""
+
+Count = Callable[[], int]
 
 _GLANCE = 40  # cells of a row, which may have millions
 
 
 class Frame(NamedTuple):
-    """From `first_line` on, each line has a label if `labelled`, and then `width` numbers.
+    """From `first_line` on, a line has a label if `labelled`, `width` numbers and `remarks` texts.
 
     `corner` and `columns` are the header, and `claimed` is the number of rows in a count line.
-    `description` is what `save` wrote above that.
+    `description` is what `save` wrote above that. If `spaced`, a title can look like a header.
     """
 
     first_line: int
     width: int
     labelled: bool
+    remarks: int
     corner: str
     columns: list[str] | None
     claimed: int | None
+    spaced: bool
     description: dict[str, Any]
 
 
@@ -36,9 +45,9 @@ class Heading:
     """Reads the first rows of a file from the top. `next` is the first that is not yet read."""
 
     def __init__(
-        self, path: PathLike, cells: Cells, dialect: Dialect, row_count: Callable[[], int]
+        self, path: PathLike, cells: Cells, dialect: Dialect, layout: str | None, row_count: Count
     ) -> None:
-        self.path, self.dialect, self.row_count = path, dialect, row_count
+        self.path, self.dialect, self.layout, self.row_count = path, dialect, layout, row_count
         self.cells, self.next = cells[:SAMPLE_LINES], 0
         self.all_rows = [self.cells.row(index, _GLANCE) for index in range(len(self.cells))]
 
@@ -49,9 +58,10 @@ class Heading:
     def rows_left(self) -> int:
         return self.row_count() - self.next
 
-    def frame(self, labelled: bool, fits: Callable[[int], bool] | None, text: str) -> Frame:
-        """`labelled` forces labels, and `fits` tells the widths that a chosen layout allows."""
+    def frame(self, text: str) -> Frame:
         described = re.match(rf"# {DESCRIPTION} (\{{.*\}})", text)
+        self.layout = WORDS if described else self.layout
+        labelled = self.layout == WORDS
         self.next = top = int(bool(described))
         while self.rows and not (self._counts() or self._holds_data()):
             self.next += 1
@@ -72,7 +82,7 @@ class Heading:
             header = self.cells.row(self.next)
             self.next += 1
             width = self._width()
-        labelled = labelled or (not counts and self._has_labels(header, width, fits))
+        labelled = labelled or (not counts and self._has_labels(header, width))
         width = counts[1] if counts else width - labelled
         if not width:
             raise self.cells.fault(self.next, "expected a label, then numbers")
@@ -81,15 +91,28 @@ class Heading:
         for index in above:
             if (title := self.cells.row(index)) != header:
                 report_title(self.path, self.cells.lines[index], " ".join(title))
+        remarks = self._remarks(width + 1) if labelled and header else 0
+        if remarks:
+            log.warning(f"{self.path}: passed over the text under {listing(header[-remarks:])}")
+            header, width = header[:-remarks], width - remarks
         return Frame(
             int(self.cells.lines[self.next]),
             width,
             labelled,
+            remarks,
             header[0] if len(header) > width else "",
             composed(header[-width:]) or None,
             counts[0] if counts else None,
+            self.dialect == Dialect(" "),
             json.loads(described[1]) if described else {},
         )
+
+    def _remarks(self, width: int) -> int:
+        """How many of the last columns hold only words, such as a subject's group."""
+        body, columns = self.cells[self.next :], range(width - 1, 1, -1)
+        filled = (filter(None, body.column(at).to_pylist()) for at in columns)
+        texts = takewhile(lambda column: {*map(_is_word, column)} == {True}, filled)
+        return len(list(texts)) if len(body) > 1 and self.dialect != Dialect(" ") else 0
 
     def _counts(self) -> tuple[int, int] | None:
         """The numbers of rows and of columns, if the next line is word2vec's count line."""
@@ -98,13 +121,17 @@ class Heading:
         counts = int(match[1]), int(match[2])
         alike = sum(len(row) <= 2 and bool(is_number(row[0] or "0")) for row in self.rows)
         is_like_the_rest = self.cells.usual_width <= 3 and 2 * alike > len(self.rows)
-        return None if is_like_the_rest and counts != (self.rows_left() - 1, 1) else counts
+        # Above lines of two numbers it is one of them, unless it counts them and they are labelled.
+        may_count = self.layout == WORDS or (self.layout in (None, "lines") and counts[0] > 1)
+        if is_like_the_rest and not (may_count and counts == (self.rows_left() - 1, 1)):
+            return None
+        return counts
 
     def _holds_data(self) -> bool:
         """Whether the next line is a row, sound or not, and so no title and no header of words."""
         cells, width, usual = self.rows[0], self.cells.widths[self.next], self.cells.usual_width
         numeric = list(map(is_numeric, cells))
-        words = sum(not (is_numeric(cell) or is_missing(cell)) for cell in cells[1:])
+        words = sum(map(_is_word, cells[1:]))
         if width == usual or all(numeric):
             return sum(numeric) >= max(words, 1) or bool(cells[0] and cells[1:] and not words)
         ends_well = width > usual and all(numeric[-max(usual - 1, 1) :])
@@ -139,25 +166,28 @@ class Heading:
             self.rows, lambda: self.rows_left() - len(top), place
         )
 
-    def _has_labels(
-        self, header: list[str], width: int, fits: Callable[[int], bool] | None
-    ) -> bool:
+    def _has_labels(self, header: list[str], width: int) -> bool:
         """Whether the first cells of the rows are labels and not numbers."""
         firsts = [row[0] for row in self.rows]
         if self.dialect.inner or _start_with_words(self.rows) or _repeats(header, firsts):
             return True
         if header and len(header) < width:  # as R and pandas leave the corner out
-            return _are_ids(firsts) and (self.dialect.quoting or is_count(firsts))
+            return is_count(firsts) and len(header) > 1 and len(firsts) >= min(len(header), 3)
         if header and is_label_title(header[0]):  # though "word" may be a node like any other
             return key(header[0]) not in LABEL_TITLES[2:] or _are_ids(firsts)
-        if fits:
-            return not fits(width) and fits(width - 1) and _are_ids(firsts)
+        if self.layout in ("lines", "upper", "lower"):
+            fits = [matrix_shape(self.layout, 1, each) for each in (width, max(width - 1, 1))]
+            return not fits[0] and bool(fits[1]) and _are_ids(firsts)
         columns = [list(column) for column in zip(*self.rows, strict=False)]
         return _are_names(columns, lambda: width - self.rows_left(), "the first column")
 
 
 def is_numeric(cell: str) -> bool:
     return bool(is_number(cell) or is_fraction(cell) or is_flag(cell))
+
+
+def _is_word(cell: str) -> bool:
+    return not (is_numeric(cell) or is_missing(cell))
 
 
 def label_length(row: list[str]) -> int:
@@ -191,7 +221,7 @@ def _repeats(header: list[str], firsts: list[str]) -> bool:
     return len(set(firsts)) == len(firsts) > 1 and set(firsts) <= set(header)
 
 
-def _are_names(lines: list[list[str]], surplus: Callable[[], int], place: str) -> bool:
+def _are_names(lines: list[list[str]], surplus: Count, place: str) -> bool:
     """Whether the first of these rows, or columns, names the others, where no corner says so.
 
     Only distinct whole numbers can, and only if they differ in kind from the rest: those are

@@ -79,12 +79,13 @@ def _write_text(file: IO[bytes], ensemble: Ensemble) -> None:
     from graphinv.io.heading import is_numeric
 
     openings = line_openings(ensemble.labels or [f"matrix{row}" for row in range(len(ensemble))])
-    stated, width = description(ensemble), math.prod(ensemble.shape[1:])
+    stated = description(ensemble) | ({"shape": (1, 1)} if ensemble.shape[1:] == (1, 1) else {})
+    width = math.prod(ensemble.shape[1:])
     if needs_description := stated.keys() & {"shape", "nodes", "spaces"}:
         file.write(f"# {DESCRIPTION} {json.dumps(stated)}\n".encode())
     if (
         needs_description
-        or width in (1, len(ensemble))
+        or width == len(ensemble)
         or any(is_numeric(each[:-1]) for each in openings[:99])
     ):
         file.write(b"%d %d\n" % (len(ensemble), width))  # or else it could be one matrix

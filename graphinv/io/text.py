@@ -23,11 +23,7 @@ _GRAPH = "--layout edges or arcs gives a graph"
 
 
 def read_text(path: PathLike, request: Request) -> Ensemble:
-    def fits(width: int) -> bool:
-        return width > 0 and matrix_shape(request.layout or "", 1, width) is not None
-
-    by_width = fits if request.layout in ("lines", "upper", "lower") else None
-    frame, rows = read_grid(path, False, by_width, files.IN_MEMORY_BYTES, request.workers)
+    frame, rows = read_grid(path, request.layout, files.IN_MEMORY_BYTES, request.workers)
     if frame.description:  # graphinv wrote this file, and said what it holds
         request = request._replace(layout="lines")
     layout = request.layout or _default_layout(path, frame, rows, request.one_of_many)
@@ -58,7 +54,8 @@ def _default_layout(path: PathLike, frame: Frame, rows: Rows, one_of_many: bool)
         if count == width and not says_labels:
             log.warning(f"{path}: read a matrix from each line; --layout matrix would give one")
         return "lines"
-    if frame.labelled and frame.columns and not are_made_up(frame.columns):
+    is_doubtful = are_made_up(frame.columns or []) or (frame.spaced and names.isdisjoint(columns))
+    if frame.labelled and not is_doubtful:
         if names and columns and (names < columns or columns < names):
             raise _misfit(rows, f"and only one side has {listing(sorted(names ^ columns))}")
         if len(names) == count or not names:  # or else they may repeat for each block

@@ -19,6 +19,7 @@ from graphinv.io.files import (
     writing,
 )
 from graphinv.io.grid import line_openings, read_grid, write_rows
+from graphinv.io.heading import WORDS
 from graphinv.io.numbers import is_fraction
 
 _CUT_WORDS = "backslashreplace"  # word2vec cuts long words at a byte, even inside a character
@@ -41,7 +42,7 @@ def load_vectors(path: PathLike) -> Vectors:
             if counts and _is_binary(file.read(4096), suffix_of(path)):
                 file.seek(start)
                 return _checked(path, *_read_binary(file, int(counts[1]), int(counts[2])))
-        frame, rows = read_grid(path, labelled=True, errors=_CUT_WORDS)
+        frame, rows = read_grid(path, WORDS, errors=_CUT_WORDS)
         if not (frame.claimed or frame.columns) and all(map(is_fraction, rows.labels)):
             raise InputError("the lines hold only numbers; expected a word before each vector")
         if rows.faults:

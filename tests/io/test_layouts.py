@@ -108,6 +108,9 @@ def test_a_folder_of_rectangles_is_matched_on_both_axes(write, monkeypatch, in_m
         ("1 2 3 4 5\n6 7 8 9 0\n", (1, 2, 5)),
         (",a,a,b,b\na,1,2,3,4\na,1,2,3,4\nb,1,2,3,4\nb,1,2,3,4\n", (1, 4, 4)),
         ("word,a,b,c,d\n" + "0.5,1,2,3,4\n" * 5, (1, 5, 5)),
+        ("1 1\n0 0\n", (1, 2, 2)),
+        ("2 1\n7 1\n8 3\n", (2, 1, 1)),
+        ("My study\n27;40\n94;45\n", (1, 2, 2)),
         ("0.5\n0.25\n", (1, 2, 1)),
     ],
 )
@@ -121,6 +124,7 @@ def test_the_default_rule(write, text, shape):
         (",a,b\na,1,2\nb,3,4\na,5,6\nb,7,8\n", "blocks gives 2 of 2 x 2"),
         (",a,b,c\na,1,2,3\nb,4,5,6\n", "only one side has 'c'"),
         ("0\n0.5\n0.25\n0.75\n", "line 1 could be names or data"),
+        ("Matrices of two verbs\neat 1 2 3 4\nrun 1 2 3 4\n", "lines gives 2 of 2 x 2"),
         ("1 2\n3 4\n# done\n", "line 3: got '#'"),
         ("(1.5+2.5j) (0.5+0.0j)\n" * 2, "line 1: got '.1.5"),
     ],
@@ -171,6 +175,14 @@ def test_a_folder_with_one_table_of_subjects_and_their_labels(write):
         assert gi.load(place, layout="upper", diagonal=1)["9"][0].tolist() == [1, 0.4, 0.5]
         with pytest.raises(gi.InputError, match="--layout upper or lower gives 2 of 3 x 3"):
             gi.load(place)
+
+
+def test_columns_of_text_after_the_numbers_are_passed_over(write, caplog):
+    text = "id,a,b,c,group\n7,0.1,0.2,0.3,patient\n9,0.4,0.5,0.6,control\n"
+    assert gi.load(write("m.csv", text), layout="upper")["9"][0].tolist() == [0, 0.4, 0.5]
+    assert "passed over the text under 'group'" in caplog.text
+    with pytest.raises(gi.InputError, match="line 4: got 2 values; expected 3"):
+        gi.load(write("m.csv", text + "5,0.1,0.2\n"), layout="upper")
 
 
 def test_triangles_in_a_binary_file(write):

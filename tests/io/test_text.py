@@ -31,7 +31,7 @@ def test_a_grid_however_saved(write, resaved, text):
     assert np.array_equal(gi.load("one")["m"], M)
 
 
-@pytest.mark.parametrize("D", [2, 3, 4, 5])
+@pytest.mark.parametrize("D", [2, 3, 4, 5, 70])
 @pytest.mark.parametrize("separator", [",", "\t"])
 def test_every_header_that_pandas_writes(write, D, separator):
     matrix = np.random.default_rng(D).normal(size=(D, D))
