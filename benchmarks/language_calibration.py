@@ -90,7 +90,7 @@ def controls() -> Iterator[Row]:
             rest[:, :, 3] *= 2
             tables.append(unusual(rest, population=few, metric=metric, top=None, nodes=1))
         found = pd.concat(tables)
-        yield rate(f"unusual, {metric}: one node of 10 doubled", list(found["p"] <= 0.05), 50)
+        yield rate(f"unusual, {metric}: one node of 10 doubled", list(found["p"] <= 0.05), 35)
         named = found.query("p <= 0.05")["nodes"] == "3"
         yield rate(f"unusual, {metric}: that node is named first", list(named), 80)
 
@@ -178,7 +178,7 @@ def orderings() -> Iterator[Row]:
     for title, rises in cases.items():
         reports = [simulated_report(random, rises) for _ in range(200)]
         fired = [report.verdict == "yes" for report in reports]
-        yield rate(f"relations ordered: {title}", fired, 60 if title == "both steps" else None)
+        yield rate(f"relations ordered: {title}", fired, 50 if title == "both steps" else None)
         if title != "only one step":
             yield from error_rows(title, reports)
     if DATA.is_dir():

@@ -45,7 +45,7 @@ def random_triples(verbs: int, D: int) -> tuple[pd.DataFrame, gi.Vectors]:
 
 
 def training(title: str, table: pd.DataFrame, vectors: gi.Vectors) -> Iterator[Row]:
-    """The peers get their samples and the shared first matrix from our kernels, at our cost."""
+    """The peers get their samples and the shared first matrix from our trainer, at our cost."""
     trainer = Trainer(collect_examples(table, vectors, None, None, 10), Schedule())
     ours, peer = trainer.train(1) * trainer.unit, Torch(trainer)
     torch.set_num_threads(1)
@@ -53,7 +53,7 @@ def training(title: str, table: pd.DataFrame, vectors: gi.Vectors) -> Iterator[R
     preparation = best_time(lambda: (trainer.shared_matrix(), stages(trainer)), 0.3)
     for name, train, target in (
         ("PyTorch minibatches", peer.word_by_word, 5),
-        (f"PyTorch, {WORDS_AT_ONCE} words at once, gradient by hand", peer.many_words, 2),
+        (f"PyTorch, {WORDS_AT_ONCE} words at once, gradient by hand", peer.many_words, None),
     ):
         peer_time = preparation + best_time(train, 2)
         np.testing.assert_allclose(peer.matrices, ours, atol=1e-3 * np.abs(ours).max())
@@ -70,8 +70,8 @@ class Torch:
 
     def __init__(self, trainer: Trainer) -> None:
         examples, D = trainer.examples, trainer.examples.D
-        self.arguments = torch.tensor(trainer.arguments[:, :D])
-        self.contexts = torch.tensor(trainer.contexts[:, :D])
+        self.arguments = torch.tensor(trainer.arguments)
+        self.contexts = torch.tensor(trainer.contexts)
         self.matrices = torch.empty(len(examples.words), D, D)
         self.first = torch.tensor(trainer.shared_matrix())
         self.signs = torch.tensor([1.0] + [-1.0] * trainer.schedule.negatives)

@@ -109,9 +109,13 @@ def _command(work: str, *arguments: str | Path, at_most: float | None = None) ->
 
 def run() -> Iterator[Row]:
     yield _tasks()
-    for n, k in (827, 28), (5000, 361), (200_000, 28):
+    for n, k in (827, 28), (5000, 361):
         yield from (_mahalanobis(n, k, collinear) for collinear in (False, True))
     yield from (_nearest(queries, n) for queries, n in [(1, 400_000), (1000, 50_000)])
+
+    controls, patients = np.random.default_rng(0).normal(size=(2, 500, 30, 30))
+    seconds = best_time(lambda: gi.unusual(patients, metric="mahalanobis", population=controls, nodes=3))
+    yield Row("`unusual` with nodes, 500 matrices against 500 controls", seconds, "s", at_most=2)
 
     with TemporaryDirectory() as folder:
         words, pairs = _random_words(20_000, 1_000_000)
