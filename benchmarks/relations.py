@@ -114,7 +114,9 @@ def run() -> Iterator[Row]:
     yield from (_nearest(queries, n) for queries, n in [(1, 400_000), (1000, 50_000)])
 
     controls, patients = np.random.default_rng(0).normal(size=(2, 500, 30, 30))
-    seconds = best_time(lambda: gi.unusual(patients, metric="mahalanobis", population=controls, nodes=3))
+    seconds = best_time(
+        lambda: gi.unusual(patients, metric="mahalanobis", population=controls, nodes=3)
+    )
     yield Row("`unusual` with nodes, 500 matrices against 500 controls", seconds, "s", at_most=2)
 
     with TemporaryDirectory() as folder:

@@ -1,8 +1,9 @@
 """From triples to verb matrices, to their Gaussianity, to the lexical tasks, for each construction.
 
-    python examples/triples_to_relations.py [TRIPLES VECTORS PAIRS]
+    python examples/triples_to_relations.py [TRIPLES VECTORS PAIRS [HYPERNYMS]]
 
-PAIRS is a table of related verbs, such as SimVerb-3500. With no files, a toy language stands in.
+PAIRS is a table of related verbs, such as SimVerb-3500. HYPERNYMS is a table of hyponym and
+hypernym. With no files, a toy language stands in.
 """
 
 import sys
@@ -42,20 +43,23 @@ if len(sys.argv) > 1:
 else:
     triples, vectors, pairs = toy_language()
 triples = load_triples(triples)
+directions = {"hypernyms": sys.argv[4], "counts": triples} if len(sys.argv) > 4 else {}
 
 held_out = compare_constructions(triples, vectors)["accuracy"]
 columns = {}
 for construction in kronecker, regression, skipgram:
     verbs = construction(triples, vectors)
-    departures = wick.gaussianity(verbs, gi.observable_set("pimo15"))
-    report = relations(verbs, pairs)
+    verdict = wick.gaussianity(verbs, "pimo15").attrs["verdict"]
+    report = relations(verbs, pairs, **directions)
     columns[construction.__name__] = {
         "held-out ranking": held_out[construction.__name__],
-        "median normalised difference": departures["normalized_difference"].median(),
-        "median |z|": departures["z"].abs().median(),
+        "departure explained by mean and covariance": verdict["explained"],
         **report.means["mean"].add_prefix("mean cosine, "),
+        "p of ANTONYMS < NONE < SYNONYMS": report.ordered_p,
         "synonym against antonym": report.tasks.loc["syn_vs_ant", "split_mean"],
+        "its standard error": report.tasks.loc["syn_vs_ant", "error"],
+        **(report.hypernyms["longer"].add_prefix("hypernym longer, ") if directions else {}),
     }
-    print(f"{construction.__name__}, {len(verbs):,} verbs: {departures.attrs['verdict']}\n")
-print(pd.DataFrame(columns).round(3))
+    print(f"{construction.__name__}, {len(verbs):,} verbs: {verdict}\n")
+print(pd.DataFrame(columns, dtype=float).round(3))
 print(f"\nOne matrix for all verbs ranks {held_out['blind']:.3f} of the held-out triples rightly.")

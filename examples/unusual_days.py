@@ -1,10 +1,10 @@
-"""Find unusual days among correlation matrices, beside a surrogate of pure noise.
+"""Find unusual days among correlation matrices, and the stocks behind them.
 
     python examples/unusual_days.py [MATRICES SAMPLES]
 
 MATRICES has a correlation matrix for each day, each from SAMPLES observations. Without it the
-days are simulated. Some day is always the most unusual, even in noise, so surrogates show how
-far chance alone goes: one of pure noise, and one with the data's mean correlation but no events.
+days are simulated. Some day is always the most unusual, even in noise, so the days are ranked among
+surrogates that have the data's mean correlation but no events.
 """
 
 import sys
@@ -39,21 +39,12 @@ if sys.argv[1:]:
 else:
     title, days, samples = "Simulated days", simulated_days(), 390
 
-
-def surrogate(correlation: np.ndarray) -> np.ndarray:
-    """As many days as the data has, which differ from `correlation` only by sampling error."""
-    draws = (random.multivariate_normal(np.zeros(days.D), correlation, samples) for _ in days)
-    return np.array([np.corrcoef(returns.T) for returns in draws])
-
+usual = np.mean(days, axis=0)
+draws = (random.multivariate_normal(np.zeros(days.D), usual, samples) for _ in range(499))
+calm = np.array([np.corrcoef(returns.T) for returns in draws])
 
 # The matrices are symmetric and their diagonal is constant, so other graphs add nothing.
 observables = gi.observables(max_degree=3, connected=True, symmetric=True, zero_diagonal=True)
-found = unusual(days, observables, metric="mahalanobis", top=6)
+found = unusual(days, observables, metric="mahalanobis", population=calm, nodes=2, top=6)
 print(f"{title}: {found.attrs['description']}")
-
-table = found[["observable", "relative"]].rename(columns={"relative": "data"})
-for name, correlation in ("pure noise", np.eye(days.D)), ("no events", np.mean(days, axis=0)):
-    by_chance = unusual(surrogate(correlation), observables, metric="mahalanobis", top=6)
-    table[name] = by_chance["relative"].to_numpy()
-print("The longest vectors, over the median length, in the data and in two simulated surrogates:")
-print(table.round(2).to_string())
+print(found.round(3).to_string())

@@ -46,9 +46,7 @@ def test_declared_spaces_change_the_symmetry_of_a_square():
 def test_vectors_get_their_power_sums():
     expected = lengths(*(np.sum(BIASES**power, axis=1) for power in range(1, 5)))
     assert_allclose(found(BIASES, spaces="v(node)"), expected)
-    assert_allclose(
-        found(gi.Vectors(BIASES, [f"{i:02}" for i in range(40)]), spaces="v(node)"), expected
-    )
+    assert_allclose(found(gi.Vectors(BIASES, [f"{i:02}" for i in range(40)])), expected)
 
 
 def test_a_matrix_with_a_vector_needs_its_spaces_or_its_observables():
