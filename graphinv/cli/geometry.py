@@ -46,8 +46,8 @@ class Scaling:
 
         return load_centers(self.center, titles) if self.center else {}
 
-    def keywords(self, title: str) -> dict[str, Any]:
-        return {"center": self.centers([title]).get(title), "shrinkage": self.shrinkage}
+    def keywords(self, title: str, **others: object) -> dict[str, Any]:
+        return {"center": self.centers([title]).get(title), "shrinkage": self.shrinkage, **others}
 
 
 def neighbors(
@@ -68,9 +68,10 @@ def neighbors(
     if not data.files:
         raise InputError("expected a file of matrices and then a label")
     title, matrices = data.titled()
-    settings = scaling.keywords(title) | {"metric": metric, "top": top, "workers": workers}
-    table = neighbors(matrices, label, chosen.for_data(matrices), spaces=chosen.spaces, **settings)
-    _write(table, title, output)
+    settings = scaling.keywords(
+        title, metric=metric, top=top, spaces=chosen.spaces, workers=workers
+    )
+    _write(neighbors(matrices, label, chosen.for_data(matrices), **settings), title, output)
 
 
 def unusual(
@@ -97,12 +98,12 @@ def unusual(
     if population and data.mix is not None:
         raise InputError("--mix would change DATA but not --population; give only one of them")
     title, matrices = data.titled()
-    settings = scaling.keywords(title) | {"metric": metric, "top": top, "workers": workers}
+    settings = scaling.keywords(
+        title, metric=metric, top=top, spaces=chosen.spaces, workers=workers
+    )
     if population:
         title, settings["population"] = replace(data, files=population, labels=None).titled()
-    table = unusual(
-        matrices, chosen.for_data(matrices), spaces=chosen.spaces, nodes=nodes, **settings
-    )
+    table = unusual(matrices, chosen.for_data(matrices), nodes=nodes, **settings)
     _write(table, title, output)
 
 

@@ -39,7 +39,7 @@ class Triples:
     vectors: Annotated[Path, Option(metavar="FILE", help="Word vectors.")]
     argument: Annotated[
         str | None,
-        Option(parser=str.lower, metavar="COLUMN", help="Act on the object, subject or noun."),
+        Option(parser=str.lower, metavar="COLUMN", help="object (default), subject or noun."),
     ] = None
     min_count: Annotated[int, Option(metavar="N", min=0, help="Rarer words get no matrix.")] = 10
 
@@ -104,7 +104,8 @@ def vectors(
     corpus: Corpus,
     path: VectorsOut,
     save_contexts: Annotated[
-        Path | None, Option(metavar="FILE", callback=vectors_path, help="For the context vectors.")
+        Path | None,
+        Option(metavar="FILE", callback=vectors_path, help="Write context vectors too."),
     ] = None,
 ) -> None:
     """Word vectors, by skip-gram with negative sampling."""

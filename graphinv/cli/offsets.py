@@ -36,7 +36,8 @@ def offsets(
         bool, Option("--agreement", help="Give only the correlations between the judgments r > 2.")
     ] = False,
     save_offsets: Annotated[
-        Path | None, Option(metavar="FILE", callback=vectors_path, help="Write them as vectors.")
+        Path | None,
+        Option(metavar="FILE", callback=vectors_path, help="Write each class's offset."),
     ] = None,
     seed: Seed = 0,
 ) -> None:
@@ -51,10 +52,9 @@ def offsets(
         raise InputError("--save-offsets takes one file of vectors; JSON holds those of several")
 
     stems = [file.stem for file in files]
-    named = dict(
-        zip(stems if len(set(stems)) == len(stems) else map(str, files), files, strict=True)
-    )
-    table = compare_offsets(named, pairs, pairing=pairing.lower(), draws=draws, seed=seed)
+    names = stems if len(set(stems)) == len(stems) else map(str, files)
+    embeddings = dict(zip(names, files, strict=True))
+    table = compare_offsets(embeddings, pairs, pairing=pairing.lower(), draws=draws, seed=seed)
     table = table if len(files) > 1 else table.droplevel("embedding")
     found = table.pop("offset")
     if save_offsets:

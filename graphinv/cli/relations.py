@@ -1,5 +1,6 @@
 """``graphinv relations``: the lexical tasks of arXiv:2202.06829."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -60,7 +61,7 @@ class Extent:
         if self.subset_size is not None and not self.random_subsets:
             raise InputError("--subset-size needs --random-subsets N")
 
-    def sets(self, chosen: Selection, matrices: Matrices) -> "dict[str, list[Quantity]]":
+    def sets(self, chosen: Selection, matrices: Matrices) -> "Mapping[str, Sequence[Quantity]]":
         """The sets by title. Choices add up, as in any command, except in a sweep."""
         from graphinv.graphs import observable_set
         from graphinv.lexical.relations.sweeps import PAPER_SETS

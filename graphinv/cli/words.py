@@ -39,15 +39,15 @@ def vectors_path(path: Path | None) -> Path | None:
 
 VectorsFile = Annotated[Path, Argument(metavar="VECTORS", help="Word vectors.")]
 VectorsOut = Annotated[
-    Path, Option("--output", "-o", metavar="FILE", callback=vectors_path, help="For the vectors.")
+    Path, Option("--output", "-o", metavar="FILE", callback=vectors_path, help="The file to write.")
 ]
 EnsembleOut = Annotated[
-    Path, Option("--output", "-o", metavar="FILE", callback=ensemble_path, help="Such as m.npz.")
+    Path, Option("--output", "-o", metavar="FILE", callback=ensemble_path, help="Write, as m.npz.")
 ]
 Dimensions = Annotated[int, Option(metavar="D", min=1, help="Length of the vectors.")]
 HeldOut = Annotated[float, Option(metavar="SHARE", help="Share of the triples kept for testing.")]
 Penalty = Annotated[
-    float | None, Option(metavar="NUMBER", help="For ridge. By default, by leaving one out.")
+    float | None, Option(metavar="NUMBER", help="Ridge penalty; by default, chosen for you.")
 ]
 
 

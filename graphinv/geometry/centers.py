@@ -20,7 +20,7 @@ Predictions = dict[Quantity, float]
 
 def as_predictions(center: "Mapping | pd.DataFrame") -> Predictions:
     """A mapping, or a table with the column ``predicted``, as finite numbers by observable."""
-    if hasattr(center, "columns"):
+    if not isinstance(center, Mapping) and center.ndim == 2:
         if "predicted" not in center.columns:
             raise InputError("a table of centres needs a column named 'predicted'")
         indexed = center.set_index("observable") if "observable" in center.columns else center

@@ -5,6 +5,7 @@ from copy import copy
 import numpy as np
 from numpy.typing import ArrayLike
 
+from graphinv.ensemble.devices import to_host
 from graphinv.errors import InputError
 from graphinv.geometry.redundancy import (
     SQUARABLE,
@@ -207,7 +208,7 @@ def check_metric(metric: str, center: object = None, shrinkage: float | None = N
 
 
 def _finite(numbers: ArrayLike, what: str) -> np.ndarray:
-    array = np.asarray(numbers, float)
+    array = np.asarray(to_host(numbers), float)
     if not np.isfinite(array).all():
         place = np.argwhere(~np.isfinite(array))[0].tolist()
         raise InputError(f"NaN or infinity in {what}, at index {place}")

@@ -1,12 +1,12 @@
 """The nodes at which an observable departs from what is typical there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from graphinv.contraction.plan import evaluate
 from graphinv.defaults import spaces_of
-from graphinv.ensemble.sparse_stacks import SparseStacks
+from graphinv.ensemble.sparse_stacks import AnyStacks
 from graphinv.ensemble.stacks import Stacks
 from graphinv.geometry.vectors import ObservableVectors
 from graphinv.graphs import FREE, Observable, Polynomial, Quantity, Spaces
@@ -55,10 +55,11 @@ def node_departures(
 
 
 def _by_name(
-    share: Polynomial, stacks: Stacks | SparseStacks, axis: Axis, workers: int | None
+    share: Polynomial, stacks: AnyStacks, axis: Axis, workers: int | None
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each matrix's nodes in the order of their names, which may be numbers, and their values."""
     for row, values in enumerate(evaluate(share, stacks, workers)):
+        given: Sequence[object] | None
         if isinstance(stacks, Stacks):
             given = stacks.nodes_on(axis)
         else:

@@ -6,23 +6,21 @@ an antisymmetric matrix is. Their response to this jitter can.
 
 from dataclasses import replace
 from math import prod
-from typing import TypeVar
 
 import numpy as np
 
-from graphinv.ensemble.sparse_stacks import SparseStacks
-from graphinv.ensemble.stacks import Stacks
+from graphinv.ensemble.sparse_stacks import AnyStacks, SparseStacks
 
 _PROBES, _TEXT_PROBES, _PROBED_ENTRIES = 8, 64, 1 << 22
 _FINEST_PRECISION = 1e-13  # of a long sum in float64
 
-AnyStacks = TypeVar("AnyStacks", Stacks, SparseStacks)
 
-
-def probe_rows(stacks: Stacks | SparseStacks) -> np.ndarray:
+def probe_rows(stacks: AnyStacks) -> np.ndarray:
     """The few rows of a population on which the effect of rounding is measured."""
     count = _PROBES
-    if isinstance(stacks, Stacks) and stacks.resolution:
+    if isinstance(stacks, SparseStacks):
+        count = min(count, stacks.n)
+    elif stacks.resolution:
         # These errors are not overstated, and their fourth powers have long tails.
         count = np.clip(_PROBED_ENTRIES // sum(map(prod, stacks.shapes)), count, _TEXT_PROBES)
     return np.linspace(0, stacks.n - 1, count).astype(int)
@@ -34,7 +32,9 @@ def jittered(stacks: AnyStacks) -> AnyStacks:
     if isinstance(stacks, SparseStacks):
         arrays = {name: graphs.holding(graphs.blocks.copy()) for name, graphs in stacks.items()}
         for weights in (graphs.blocks.data for graphs in arrays.values()):
-            weights[:] = np.where(weights % 1, _jitter(weights, 0, 0, random), weights)
+            stored = np.float32 if (weights == weights.astype(np.float32)).all() else np.float64
+            moved = _jitter(weights, float(np.finfo(stored).eps), 0, random)
+            weights[:] = np.where(weights % 1, moved, weights)  # Whole numbers are exact.
         return replace(stacks, arrays=arrays)
     whole = map(np.concatenate, zip(*(arrays for _, arrays in stacks.chunks()), strict=True))
     pairs = zip(whole, stacks.resolutions, strict=True)

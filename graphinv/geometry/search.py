@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from graphinv.ensemble.devices import to_host
 from graphinv.errors import InputError
 
 _BLOCK = 1 << 23  # numbers in a temporary array
@@ -20,12 +21,13 @@ def row_lengths(rows: np.ndarray) -> np.ndarray:
 
 def unit_rows(rows: ArrayLike) -> np.ndarray:
     """x / |x| along the last axis. A zero vector stays zero, so its cosines are 0."""
-    rows = np.asarray(rows)
+    rows = to_host(rows)
     return rows / _nonzero(row_lengths(rows))[..., None]
 
 
 def pair_cosines(rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The cosine of ``rows[first[p]]`` and ``rows[second[p]]`` for every p."""
+    rows, first, second = map(to_host, (rows, first, second))
     if len(rows) ** 2 <= _GRAM_ADVANTAGE * len(first):
         products = (rows @ rows.T)[first, second]
     else:
@@ -55,7 +57,7 @@ def nearest(
         array([1, 2])
     """
     require_positive(top)
-    units, candidates = unit_rows(np.atleast_2d(queries)), np.asarray(candidates)
+    units, candidates = np.atleast_2d(unit_rows(queries)), to_host(candidates)
     if candidates.ndim != 2 or units.shape[1:] != candidates.shape[1:]:
         raise InputError(
             f"queries of shape {np.shape(queries)} do not fit candidates of shape "

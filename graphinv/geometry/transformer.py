@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from graphinv.ensemble.devices import is_device_array, to_host
 from graphinv.geometry.metrics import Geometry
 
 
@@ -30,14 +31,19 @@ class GeometryTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Take the rows of `X` as the population."""
-        values = validate_data(self, X, dtype=np.float64)
+        values = self._checked(X, reset=True)
         self.geometry_ = Geometry(values, self.metric, center=self.center, shrinkage=self.shrinkage)
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The coordinates of each row of `X`."""
         check_is_fitted(self)
-        return self.geometry_.transform(validate_data(self, X, dtype=np.float64, reset=False))
+        return self.geometry_.transform(self._checked(X, reset=False))
+
+    def _checked(self, X: ArrayLike, reset: bool) -> np.ndarray:
+        return validate_data(
+            self, to_host(X) if is_device_array(X) else X, dtype=float, reset=reset
+        )
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """The names of the columns kept, or ``mahalanobis0``, ... where columns are mixed."""

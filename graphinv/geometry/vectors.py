@@ -9,10 +9,10 @@ import numpy as np
 from graphinv._support.messages import listing
 from graphinv.contraction.plan import evaluate
 from graphinv.defaults import default_observables
+from graphinv.ensemble.devices import to_host
 from graphinv.ensemble.labels import find_labels
-from graphinv.ensemble.sparse import is_sparse
-from graphinv.ensemble.sparse_stacks import SparseStacks, as_sparse_stacks
-from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
+from graphinv.ensemble.sparse_stacks import AnyStacks, as_any_stacks
+from graphinv.ensemble.stacks import Matrices
 from graphinv.errors import InputError
 from graphinv.geometry.centers import Center, Predictions, as_predictions
 from graphinv.geometry.metrics import Geometry
@@ -36,7 +36,7 @@ class ObservableVectors:
     values: np.ndarray
     labels: tuple[str, ...] | None
     rounding: np.ndarray
-    stacks: Stacks | SparseStacks
+    stacks: AnyStacks
     spaces: SpacesLike | None
 
     def select(self, observables: ObservablesLike) -> "ObservableVectors":
@@ -62,10 +62,11 @@ class ObservableVectors:
         ``wick.gaussianity`` returns. Linear and quadratic observables that a mapping or table
         lacks get their means, which a Gaussian model fitted to this ensemble reproduces.
         """
+        about = None
         if (predicted := self.predictions(center)) is not None:
-            center = list(map(predicted.get, self.observables, self.values.mean(axis=0)))
+            about = np.array([*map(predicted.get, self.observables, self.values.mean(axis=0))])
         return Geometry(
-            self.values, metric, center=center, shrinkage=shrinkage, rounding=self.rounding
+            self.values, metric, center=about, shrinkage=shrinkage, rounding=self.rounding
         )
 
     def predictions(self, center: "Center | None") -> Predictions | None:
@@ -75,7 +76,7 @@ class ObservableVectors:
         if not hasattr(center, "items"):
             if (shape := np.shape(center)) != (k := len(self.observables),):
                 raise InputError(f"the centre has shape {shape}, for {k} observables")
-            center = dict(zip(self.observables, np.asarray(center), strict=True))
+            center = dict(zip(self.observables, to_host(center), strict=True))
         predicted = as_predictions(center)
         if absent := [str(o) for o in self.observables if o.degree > 2 and o not in predicted]:
             raise InputError(
@@ -122,12 +123,8 @@ def observable_vectors(
     usage = Usage.of(chosen)
     if not usage.ranks or usage.free:
         raise InputError("a geometry needs at least one observable, and none with a free index")
-    stacks: Stacks | SparseStacks
-    if is_sparse(matrices):
-        stacks = as_sparse_stacks(matrices, usage)
-    else:
-        stacks = as_stacks(matrices, list(usage.ranks), observables=usage, spaces=spaces)
-    values = np.atleast_2d(evaluate(chosen, stacks, workers, spaces=spaces))
+    stacks = as_any_stacks(matrices, usage, spaces)
+    values = np.atleast_2d(evaluate(chosen, stacks, workers))
     rows = probe_rows(stacks)
     rounding = evaluate(chosen, jittered(stacks.take(rows)), workers) - values[rows]
     labels = None if stacks.labels is None else tuple(stacks.labels)

@@ -69,10 +69,7 @@ class Application:
         ``addition`` is ``V(function) + V(argument)``.
         """
         functions, arguments, results = gather(self.vectors, self._rows)
-        guesses = {
-            "transformations": results - self._misses,
-            "addition": functions + arguments,
-        }
+        guesses = {"transformations": results - self._misses, "addition": functions + arguments}
         records = []
         for guess in guesses.values():
             found, _ = nearest(guess, self.vectors.array, 5, exclude=self._rows[:2].T)

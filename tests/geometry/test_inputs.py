@@ -85,6 +85,14 @@ def test_tensors_keep_their_precision_and_may_need_gradients():
     assert unusual(stochastic, top=1, nodes=1)["nodes"].item() in list("01234")
 
 
+def test_values_may_be_tensors_too():
+    torch = pytest.importorskip("torch")
+    values = torch.tensor(BIASES, requires_grad=True)
+    assert_allclose(gi.Geometry(values).length(values), lengths(BIASES))
+    points = gi.GeometryTransformer(center=values.mean(axis=0)).fit_transform(values)
+    assert_allclose(np.linalg.norm(points, axis=1), lengths(BIASES))
+
+
 def test_jax_arrays():
     jax = pytest.importorskip("jax")
     assert_allclose(found(jax.numpy.asarray(WIDE)), found(WIDE), rtol=1e-4)

@@ -127,7 +127,8 @@ def test_the_hub_of_a_graph_is_named():
     assert (table.index[0], table["nodes"].item()) == (4, "hub")
 
 
-def test_rounding_in_sparse_weights_is_not_a_feature():
-    weights = noise(30, 6, 6) * (noise(30, 6, 6, seed=1) > 0)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_rounding_in_sparse_weights_is_not_a_feature(dtype):
+    weights = (noise(30, 6, 6) * (noise(30, 6, 6, seed=1) > 0)).astype(dtype)
     laplacians = [csr_array(w - np.diag(w.sum(axis=1))) for w in weights]
     assert observable_vectors(laplacians, ["ij", "ij,ik", "ij,ij"]).geometry().constant == 2

@@ -70,7 +70,7 @@ def _hypernym_table(hypernyms: TableLike) -> pd.DataFrame:
 
 def _word_counts(counts: TableLike, index: dict[str, int]) -> np.ndarray:
     """The total count of each label, or NaN, from a table of words or of triples."""
-    if isinstance(counts, Mapping | pd.Series) and np.ndim(counts.get("count")) == 0:
+    if isinstance(counts, Mapping | pd.Series) and np.isscalar(counts.get("count", 0)):
         counts = list(counts.items())
     layouts = [VERBS, ADJECTIVES, {"word": str, "count": float}]
     table = io.read_table(counts, layouts, aliases=ALIASES | {"word": ["verb", "label", "lemma"]})
