@@ -34,7 +34,7 @@ class Triples:
 
     triples: Annotated[
         Path,
-        Argument(help="Rows (subject, verb, object) or (adjective, noun, context), and count."),
+        Argument(metavar="TRIPLES", help="(subject, verb, object) or (adjective, noun, context)."),
     ]
     vectors: Annotated[Path, Option(metavar="FILE", help="Word vectors.")]
     argument: Annotated[

@@ -6,6 +6,7 @@ an antisymmetric matrix is. Their response to this jitter can.
 
 from dataclasses import replace
 from math import prod
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from graphinv.ensemble.sparse_stacks import AnyStacks, SparseStacks
 
 _PROBES, _TEXT_PROBES, _PROBED_ENTRIES = 8, 64, 1 << 22
 _FINEST_PRECISION = 1e-13  # of a long sum in float64
+
+Kind = TypeVar("Kind", bound=AnyStacks)
 
 
 def probe_rows(stacks: AnyStacks) -> np.ndarray:
@@ -26,7 +29,7 @@ def probe_rows(stacks: AnyStacks) -> np.ndarray:
     return np.linspace(0, stacks.n - 1, count).astype(int)
 
 
-def jittered(stacks: AnyStacks) -> AnyStacks:
+def jittered(stacks: Kind) -> Kind:
     """A copy of a few matrices, with fresh errors of the size that their storage allows."""
     random = np.random.default_rng(0)
     if isinstance(stacks, SparseStacks):
