@@ -1,16 +1,18 @@
 """Counting observables by Burnside's lemma, without listing them.
 
-A graph of degree k on at most n vertices is a multiset of k ordered pairs, up to permutations of
-the n vertices. Their number is the average, over those permutations, of the multisets left fixed.
-That is a polynomial in c_d, the numbers of cycles of each length d, and its average follows from
-E[prod_d c_d (c_d - 1) ... (c_d - j_d + 1)] = prod_d d^-j_d, when sum_d d j_d <= n, and 0 otherwise.
-Each space has its own permutation, and so its own c_d.
+A graph of degree k on at most n vertices is a multiset of k factors, up to permutations of the n
+vertices. Their number is the average, over those permutations, of the multisets left fixed. That is
+the coefficient of x^k in prod_j exp(f_j x^j / j), where the j-th power of the permutation fixes f_j
+factors. Each f_j is a polynomial in c_d, the numbers of cycles of length d in each space, and
+E[prod_d c_d (c_d - 1) ... (c_d - m_d + 1)] = prod_d d^-m_d when sum_d d m_d <= n, and 0 otherwise.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from itertools import product
+from math import prod
+from operator import mul
 from typing import TYPE_CHECKING
 
 from graphinv._support.progress import track
@@ -58,96 +60,104 @@ def count_kind(kind: GraphKind, degrees: range, connected: bool) -> int:
             f"counting at degree {top} is past the limit, which is degree {reach}, "
             f"or up to {MAX_DEGREE} with a small max_vertices"
         )
-    needed = range(1, top + 1) if connected else degrees
     with track("Counting"):
-        closed = {k: _by_vertices(kind, k, limit) for k in needed}
+        counts = _by_vertices(kind, top)
         if kind.free:
-            counts = _rooted(kind, closed, limit, connected)
-        else:
-            counts = _connected(closed, limit) if connected else closed
+            counts = _rooted(kind, counts, limit, connected)
+        elif connected:
+            counts = _connected(counts, limit)
     return sum(int(counts[k](1)) for k in degrees)
 
 
 def _terms(degree: int, limit: int, spaces: int) -> int:
-    """About how many terms the polynomial has: partitions into two kinds of part for each space."""
+    """A measure of the work: the partitions of the degree, with a kind of part for each space."""
     ways = [1] + [0] * degree
-    for length in [*range(1, min(degree, limit) + 1)] * 2 * spaces:
+    for length in [*range(1, min(degree, limit) + 1)] * max(spaces, 2):
         for total in range(length, degree + 1):
             ways[total] += ways[total - length]
     return ways[degree]
 
 
-def _fixed_vertices(kind: GraphKind, space: str, power: int, limit: int) -> fmpq_mpoly:
-    """The vertices of a space that a power of a permutation fixes, in terms of c_1..c_limit."""
-    from flint import fmpq_mpoly_ctx
+class _Permutation:
+    """A random permutation of each space: what it fixes, as polynomials in its cycle counts.
 
-    spaces = kind.spaces.spaces
-    cycles = fmpq_mpoly_ctx.get(("c", limit * len(spaces)), "lex").gens()
-    own = cycles[spaces.index(space) :: len(spaces)]
-    return sum((d * c for d, c in enumerate(own, 1) if power % d == 0), 0 * own[0])
+    Under a limit on the vertices, a term that needs v of them is marked by t^v.
+    """
 
+    def __init__(self, kind: GraphKind, limit: int) -> None:
+        from flint import fmpq_mpoly_ctx
 
-@lru_cache(maxsize=256)
-def _fixed_multisets(kind: GraphKind, degree: int, limit: int) -> fmpq_mpoly:
-    """The multisets of `degree` factors that a permutation fixes."""
+        self._kind, self._limit = kind, limit
+        keys = list(product(kind.spaces.spaces, range(1, limit + 1)))
+        t, *counts = fmpq_mpoly_ctx.get(("c", 1 + len(keys)), "lex").gens()
+        self._cycles = dict(zip(keys, counts, strict=True))
+        self.zero = 0 * t
+        self._mark = t if kind.max_vertices else t**0
+        # A term with one of these as a factor needs too many vertices.
+        self._too_many = [t ** (limit + 1)] + [
+            prod(c - m for m in range(limit // d + 1)) for (_, d), c in self._cycles.items()
+        ]
 
-    def fixed_factors(sides: tuple[str, ...], power: int) -> fmpq_mpoly:
-        rows, columns = (_fixed_vertices(kind, sides[side], power, limit) for side in (0, -1))
+    def fixed_vertices(self, space: str, power: int) -> fmpq_mpoly:
+        lengths = [d for d in range(1, self._limit + 1) if power % d == 0]
+        return sum((d * self._cycles[space, d] for d in lengths), self.zero)
+
+    def fixed_factors(self, sides: tuple[str, ...], power: int) -> fmpq_mpoly:
+        rows, columns = (self.fixed_vertices(sides[side], power) for side in (0, -1))
         if len(sides) == 1:
             return rows
         pairs = rows * columns
-        if kind.symmetric:
-            pairs = (pairs + _fixed_vertices(kind, sides[0], 2 * power, limit)) / 2
-        return pairs - rows if kind.zero_diagonal and sides[0] == sides[1] else pairs
+        if self._kind.symmetric:
+            pairs = (pairs + self.fixed_vertices(sides[0], 2 * power)) / 2
+        return pairs - rows if self._kind.zero_diagonal and sides[0] == sides[1] else pairs
 
-    zero = 0 * _fixed_vertices(kind, kind.spaces.spaces[0], 1, limit)
-    # Newton's identity between complete symmetric functions and power sums.
-    terms = (
-        sum(fixed_factors(sides, degree - k) for sides in kind.spaces.values())
-        * _fixed_multisets(kind, k, limit)
-        for k in range(degree)
-    )
-    return sum(terms, zero) / degree if degree else zero + 1
+    def averaged(self, value: fmpq_mpoly, power: int) -> fmpq_mpoly:
+        """The average over the cycles that matter to this power and to no lower one."""
+        for (_, length), cycles in self._cycles.items():
+            if power == (length // 2 if self._kind.symmetric and length % 2 == 0 else length):
+                rest, value, m = value, self.zero, 0
+                while rest != 0:
+                    rest, coefficient = divmod(rest, cycles - m)
+                    value += coefficient * (self._mark**length / length) ** m
+                    m += 1
+        return self.within_limit(value)
 
-
-@cache
-def _cycle_moment(length: int, power: int) -> fmpq_poly:
-    """E[c_length ** power], with the terms that need v vertices marked by t**v."""
-    from flint import fmpq_poly, fmpz
-
-    coefficients = [0] * (length * power + 1)
-    for j in range(power + 1):
-        coefficients[length * j] = fmpz.stirling_s2(power, j) * length ** (power - j)
-    return fmpq_poly(coefficients, length**power)
+    def within_limit(self, value: fmpq_mpoly) -> fmpq_mpoly:
+        for divisor in self._too_many if self._kind.max_vertices else ():
+            value %= divisor
+        return value
 
 
-def _by_vertices(kind: GraphKind, degree: int, limit: int, rooted: bool = False) -> fmpq_poly:
-    """The polynomial whose coefficient of t**v counts the graphs with exactly v vertices."""
+def _by_vertices(kind: GraphKind, top: int, rooted: bool = False) -> dict[int, fmpq_poly]:
+    """For each degree up to `top`, the graphs as a polynomial in t."""
     from flint import fmpq_poly
 
-    fixed = _fixed_multisets(kind, degree, limit)
-    if rooted:
-        fixed = fixed * sum(_fixed_vertices(kind, space, 1, limit) for space in kind.free)
-    # Averaging one variable at a time merges the terms that agree in the others.
-    terms = {
-        tuple(map(int, powers)): fmpq_poly([coefficient]) for powers, coefficient in fixed.terms()
+    permutation = _Permutation(kind, kind.vertex_limit(top))
+    roots = sum(permutation.fixed_vertices(space, 1) for space in kind.free)
+    one = permutation.zero + 1
+    series = [one * roots if rooted else one] + [permutation.zero] * top
+    # From the highest power down, each c_d is averaged away as soon as no factor has it left.
+    for j in range(top, 0, -1):
+        fixed = sum(permutation.fixed_factors(sides, j) for sides in kind.spaces.values())
+        exponential = [one]
+        for m in range(1, top // j + 1):
+            exponential.append(permutation.within_limit(exponential[-1] * fixed / (j * m)))
+        products = (sum(map(mul, series[k::-j], exponential)) for k in range(top + 1))
+        series = [permutation.averaged(value, j) for value in products]
+    t = fmpq_poly([0, 1])
+    return {
+        k: sum((c * t ** int(powers[0]) for powers, c in series[k].terms()), 0 * t)
+        for k in range(1, top + 1)
     }
-    for length in sorted([*range(1, limit + 1)] * len(kind.spaces.spaces)):
-        merged: dict[tuple[int, ...], fmpq_poly] = {}
-        for powers, value in terms.items():
-            averaged = (value * _cycle_moment(length, powers[0])).truncate(limit + 1)
-            merged[powers[1:]] = merged.get(powers[1:], 0) + averaged
-        terms = merged
-    return terms[()]
 
 
 def _rooted(
     kind: GraphKind, closed: dict[int, fmpq_poly], limit: int, connected: bool
 ) -> dict[int, fmpq_poly]:
     """The graphs with a free vertex, which must have a factor."""
-    counts: dict[int, fmpq_poly] = {}
-    for k in sorted(closed):
-        counts[k] = _by_vertices(kind, k, limit, True) - len(kind.free) * closed[k].left_shift(1)
+    counts = _by_vertices(kind, len(closed), rooted=True)
+    for k in closed:
+        counts[k] -= len(kind.free) * closed[k].left_shift(1)
         if connected:  # The others are the free vertex's component times any closed graph.
             counts[k] -= sum(counts[j] * closed[k - j] for j in range(1, k))
         counts[k] = counts[k].truncate(limit + 1)

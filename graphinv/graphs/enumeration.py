@@ -15,7 +15,7 @@ from graphinv.graphs.selection import GraphKind, degree_range, graph_kind
 from graphinv.graphs.spaces import SpacesLike
 
 MAX_OBSERVABLES = 50_000_000
-_QUICKLY_COUNTED_DEGREES = (8, 12, 16, 20)
+_QUICKLY_COUNTED_DEGREES = (8, 20)
 _WORTH_COMPILING = 150_000
 
 

@@ -51,7 +51,7 @@ def graph_kind(
         max_vertices = _positive("max_vertices", max_vertices)
     if free not in (0, 1, *declared.spaces):
         raise InputError(f"free must be 0, 1 or the name of a space in '{declared}', not {free!r}")
-    roots = (free,) if isinstance(free, str) else declared.spaces * free
+    roots = (free,) if isinstance(free, str) else declared.spaces * int(free)
     return GraphKind(declared, max_vertices, bool(symmetric), bool(zero_diagonal), roots)
 
 

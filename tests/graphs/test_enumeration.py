@@ -137,3 +137,10 @@ def test_named_sets():
     assert gi.Observable("ij,jk,ki") in low
     with pytest.raises(gi.InputError, match="pimo28"):
         gi.observable_set("pimo29")
+
+
+def test_high_degrees_are_counted_alike_with_and_without_a_vertex_limit():
+    assert gi.count(degree=30) == gi.count(degree=30, max_vertices=59) + 1
+    assert gi.count(degree=20, spaces="M(row,column)") == gi.count(
+        degree=20, spaces="M(row,column)", max_vertices=40
+    )
