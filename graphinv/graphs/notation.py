@@ -205,7 +205,7 @@ def sum_to_text(terms: Iterable[tuple[Sequence[Edge], Coefficient]], latex: bool
     """A sum of terms, as text that `parse` reads if the coefficients are numbers, or as LaTeX."""
     written = ""
     for edges, value in terms:
-        negative = value < 0 if isinstance(value, Real) else value.could_extract_minus_sign()
+        negative = bool(value < 0) if isinstance(value, Real) else value.could_extract_minus_sign()
         size = -value if negative else value
         words = [] if size == 1 and edges else [_coefficient(size, latex)]
         words += [to_latex(edges) if latex else to_text(edges)] * bool(edges)

@@ -84,3 +84,11 @@ def test_distinct_sums_merge_only_indices_of_one_space():
     assert wick.evaluate_distinct("W_ij v_k->i", arrays, spaces=spaces).tolist() == at_rows
     assert wick.evaluate_distinct("2 W_ij v_k + 1", arrays, spaces=spaces) == 2 * sum(at_rows) + 1
     assert gi.evaluate(wick.in_unrestricted_sums("W_ij v_k", spaces=spaces), arrays) == sum(at_rows)
+
+
+def test_sympys_numbers_print_and_parse_back():
+    polynomial = gi.Polynomial(
+        {1: sympy.Rational(-1, 2), "ii": sympy.Integer(3), "ij": sympy.Float(-2.5)}
+    )
+    assert gi.Polynomial(str(polynomial)) == gi.Polynomial("-1/2 + 3 ii - 2.5 ij")
+    assert polynomial.latex().startswith(r"-\frac{1}{2} + 3 \sum_{i} M_{ii} - 2.5")
