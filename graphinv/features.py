@@ -11,13 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from graphinv.contraction.plan import evaluate
 from graphinv.defaults import default_observables
+from graphinv.ensemble.nodes import common_order
 from graphinv.ensemble.sources import Array
-from graphinv.ensemble.sparse import is_sparse
-from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
+from graphinv.ensemble.sparse_stacks import AnyStacks, as_any_stacks
+from graphinv.ensemble.stacks import Matrices, Stacks
 from graphinv.errors import InputError
-from graphinv.graphs import ObservablesLike, Quantity, SpacesLike, as_observables
-
-_EXPECTED = "expected (n, D, D), (n, rows, columns) or a list, with a matrix for each sample"
+from graphinv.graphs import ObservablesLike, Quantity, Spaces, SpacesLike, Usage, as_observables
 
 
 class ObservableFeatures(TransformerMixin, BaseEstimator):
@@ -39,8 +38,8 @@ class ObservableFeatures(TransformerMixin, BaseEstimator):
 
     # A stored transformer may lack these.
     spaces: SpacesLike | None = None
-    _shapes: tuple[tuple[int, ...], ...] | None = None
-    _node_count: int | None = None
+    _shapes: dict[str, tuple[int, ...]] | None = None
+    _nodes: list[str] | None = None
 
     def __init__(
         self,
@@ -56,36 +55,44 @@ class ObservableFeatures(TransformerMixin, BaseEstimator):
         self.workers = workers
 
     def fit(self, X: Matrices, y: object = None) -> Self:
-        """Settle the observables, and note the shape of dense matrices."""
+        """Settle the observables, and note the shape of dense matrices and the nodes' names."""
         X, chosen = self._named(X), self.observables
         observables, _ = as_observables(
             default_observables(X, self.spaces) if chosen is None else chosen
         )
-        samples = self._samples(X, observables)
-        self._shapes = self._node_count = None
+        samples = _samples(X, observables, self.spaces)
+        self._shapes = self._nodes = None
         self.__dict__.pop("n_features_in_", None)
         if isinstance(samples, Stacks):
-            self._shapes, self.n_features_in_ = samples.shapes, samples.shapes[0][0]
+            self._shapes, self.n_features_in_ = samples.named_shapes, samples.shapes[0][0]
         if free := [observable for observable in observables if observable.free]:
-            self._node_count = self._values(samples, free[:1]).shape[-1]
+            count = self._values(samples, free[:1]).shape[-1]
+            self._nodes = _node_names(samples, free)[0] or list(map(str, range(count)))
         self.observables_ = observables
         return self
 
     def transform(self, X: Matrices) -> np.ndarray:
-        """The values, in float64."""
+        """The values, in float64. Named nodes are put in the order that they had in `fit`."""
         check_is_fitted(self)
-        samples = self._samples(self._named(X), self.observables_)
+        spaces, shapes = self.spaces, self._shapes or {}
+        if spaces is None and any(shape[0] != shape[-1] for shape in shapes.values()):
+            spaces = Spaces.by_length(shapes)  # Then (5, 5, 3) is five rectangles, with no doubt.
+        samples = _samples(self._named(X), self.observables_, spaces)
         if isinstance(samples, Stacks) and hasattr(self, "n_features_in_"):
             self._require_fitted_size(samples.shapes[0][0], self.n_features_in_)
-            self._require_fitted_size(samples.shapes, self._shapes)
+            self._require_fitted_size(samples.named_shapes, self._shapes)
         values = self._values(samples, self.observables_)
-        self._require_fitted_size(values.shape[-1], self._node_count)
+        if self._nodes:
+            self._require_fitted_size(values.shape[-1], len(self._nodes))
+            for sample, nodes in zip(values, _node_names(samples, self.observables_), strict=True):
+                _, orders = common_order({"those of fit": self._nodes, "the nodes of X": nodes})
+                sample[:] = sample[:, orders.get("the nodes of X", slice(None))]
         return values.reshape(len(values), -1)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """The canonical text of each observable, and with a free index the node's position."""
+        """The canonical text of each observable, and with a free index the node's name."""
         check_is_fitted(self)
-        nodes = [f"[{node}]" for node in range(self._node_count or 0)] or [""]
+        nodes = [f"[{node}]" for node in self._nodes or ()] or [""]
         return np.array([f"{o}{node}" for o in self.observables_ for node in nodes], dtype=object)
 
     def _require_fitted_size(self, size: object, fitted: object) -> None:
@@ -107,31 +114,13 @@ class ObservableFeatures(TransformerMixin, BaseEstimator):
             )
         return {name: array[:, place] for place, name in enumerate(names)}
 
-    def _samples(self, X: Matrices, observables: Sequence[Quantity]) -> Matrices:
-        """Dense arrays as checked stacks. Graphs may have any sizes, and stay as they are."""
-        if is_sparse(X):
-            return X
-        used = sorted({name for observable in observables for name in observable.names})
-        stacks = as_stacks(X, used or None, observables=observables, spaces=self.spaces)
-        if stacks.single:
-            raise InputError(
-                f"got X of shape {stacks.shapes[0]}; {_EXPECTED}. "
-                "Reshape your data: X[None] is a stack of one"
-            )
-        if len(stacks.result_shape) > 1:
-            shape = (*stacks.result_shape, *stacks.shapes[0])
-            raise InputError(f"got X of shape {shape}; name its second axis: names=('M', 'N')")
-        return stacks
-
-    def _values(self, samples: Matrices, observables: Sequence[Quantity]) -> np.ndarray:
-        values = evaluate(observables, samples, self.workers, spaces=self.spaces)
+    def _values(self, samples: AnyStacks, observables: Sequence[Quantity]) -> np.ndarray:
+        values = evaluate(observables, samples, self.workers)
         if isinstance(values, list):
             raise InputError(
                 "values at the nodes of graphs of different sizes make no table; "
                 "close the free index, or use graphinv.evaluate"
             )
-        if values.ndim < 2 + any(observable.free for observable in observables):
-            raise InputError(f"got one graph as X; {_EXPECTED}. [X] is a list of one")
         return values
 
     def __sklearn_tags__(self) -> Tags:
@@ -139,3 +128,24 @@ class ObservableFeatures(TransformerMixin, BaseEstimator):
         tags.input_tags.two_d_array = False
         tags.input_tags.three_d_array = True
         return tags
+
+
+def _samples(X: Matrices, observables: Sequence[Quantity], spaces: SpacesLike | None) -> AnyStacks:
+    samples = as_any_stacks(X, Usage.of(observables), spaces)
+    if samples.single:
+        got = f"X of shape {samples.shapes[0]}" if isinstance(samples, Stacks) else "one graph as X"
+        raise InputError(
+            f"got {got}; expected (n, D, D), (n, rows, columns) or a list, with a matrix for each "
+            "sample. Reshape your data: [X] is a list of one"
+        )
+    if isinstance(samples, Stacks) and len(samples.result_shape) > 1:
+        shape = (*samples.result_shape, *samples.shapes[0])
+        raise InputError(f"got X of shape {shape}; name its second axis: names=('M', 'N')")
+    return samples
+
+
+def _node_names(samples: AnyStacks, observables: Sequence[Quantity]) -> list[list[str] | None]:
+    """For each sample, the names that the free index runs over."""
+    if isinstance(samples, Stacks):
+        return [samples.nodes_on(Usage.of(observables).free[0])] * samples.n
+    return [None if n is None else list(map(str, n)) for n in samples.nodes or [None] * samples.n]

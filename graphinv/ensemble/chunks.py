@@ -1,11 +1,12 @@
 """Checked stacks of matrices whose rows correspond, handed out in chunks."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import accumulate, pairwise
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,8 +18,8 @@ from graphinv.ensemble.devices import (
     double_precision,
     to_host,
 )
-from graphinv.ensemble.nodes import Nodes, common_order
-from graphinv.ensemble.sources import Array, Source, is_dask, is_ready, ready, reordered, take
+from graphinv.ensemble.nodes import Nodes, with_nodes
+from graphinv.ensemble.sources import Array, Source, is_dask, is_ready, ready, take
 from graphinv.errors import InputError
 from graphinv.graphs.spaces import RECTANGLE, Axis, Shape, Spaces, how_to_declare
 
@@ -92,14 +93,6 @@ class Stacks:
         """The size of each space."""
         return self.spaces.sizes(self.named_shapes)
 
-    @property
-    def D(self) -> int:
-        """The one length of every axis."""
-        size, *others = {length for shape in self.shapes for length in shape}
-        if others:
-            raise InputError(f"expected square matrices of one size, got {self.named_shapes}")
-        return size
-
     def nodes_on(self, axis: Axis) -> list[str] | None:
         """The names along an axis, such as ("M", 0) for the rows of M."""
         return self.nodes[self.names.index(axis[0])][axis[1]]
@@ -113,14 +106,12 @@ class Stacks:
             raise InputError(
                 f"{sides[0]} has shape {ours} and {sides[1]} has {theirs}; expected one"
             )
-        own, leader = (f"the nodes of {side}" for side in sides)
-        sources, nodes = [], []
-        for name, source, axes in zip(self.names, self.sources, self.nodes, strict=True):
-            pairs = ((other.nodes_on((name, side)), names) for side, names in enumerate(axes))
-            matched = [common_order({leader: first, own: second}) for first, second in pairs]
-            sources.append(reordered(source, [orders.get(own) for _, orders in matched]))
-            nodes.append(tuple(names for names, _ in matched))
-        return replace(self, sources=tuple(sources), nodes=tuple(nodes))
+        both = f"the nodes of {sides[0]}", f"the nodes of {sides[1]}"
+        wanted = dict(zip(other.names, other.nodes, strict=True))
+        ours = zip(self.sources, self.nodes, self.names, strict=True)
+        matched = [with_nodes(source, nodes, wanted[name], both) for source, nodes, name in ours]
+        sources, nodes = zip(*matched, strict=True)
+        return replace(self, sources=sources, nodes=nodes)
 
     @property
     def distributed(self) -> bool:
@@ -135,7 +126,7 @@ class Stacks:
     @property
     def chunk_size(self) -> int:
         """The number of matrices in a chunk of bounded memory."""
-        row_bytes = 8 * max(sum(s[0] * (s[1] if len(s) > 1 else 1) for s in self.shapes), 1)
+        row_bytes = 8 * max(sum(map(math.prod, self.shapes)), 1)
         if self.accelerated:
             return max(ACCELERATOR_CHUNK_BYTES // row_bytes, 1)
         return min(max(CHUNK_BYTES // row_bytes, 1), CHUNK_MATRICES)
@@ -193,8 +184,9 @@ class Stacks:
         self, sources: tuple[Source, ...], labels: list[str] | None, positions: range | np.ndarray
     ) -> "Stacks":
         n = len(positions)
-        shapes: dict[str, Any] = {"n": n, "leading_shape": (n,), "result_shape": (n,)}
-        return replace(self, sources=sources, labels=labels, positions=positions, **shapes)
+        rows = replace(self, sources=sources, labels=labels, positions=positions, n=n)
+        rows.leading_shape = rows.result_shape = (n,)
+        return rows
 
     def reduce(
         self,
@@ -236,13 +228,13 @@ class Stacks:
         with track(description, self.n) as advance, shown_by(None):
             return reduce(merge, results(advance))
 
-    def describe(self, index: int) -> str:
+    def describe(self, index: int, kind: str = "matrix") -> str:
         """How a message names the matrix in row `index`."""
         if self.labels is not None:
-            return f"matrix {self.labels[index]!r}"
+            return f"{kind} {self.labels[index]!r}"
         if self.single:
-            return "the matrix"
-        return f"matrix {index if self.positions is None else self.positions[index]}"
+            return f"the {kind}"
+        return f"{kind} {index if self.positions is None else self.positions[index]}"
 
     def require_finite(self, start: int, arrays: Sequence[Array]) -> None:
         """Raise the error that names the first matrix of a chunk with NaN or infinity."""
@@ -260,9 +252,10 @@ class Stacks:
             place = np.argwhere(~np.isfinite(array[index]))[0].tolist()
             value = "NaN" if np.isnan(array[index, *place]) else "infinity"
             owner = f" of {name}" if len(self.names) > 1 else ""
+            kind = "vector" if len(place) == 1 else "matrix"
             hint = ". --diagonal (diagonal= in graphinv.load) replaces the diagonal"
             raise InputError(
-                f"{self.describe(start + index)}{owner} has {value} at {place}; "
+                f"{self.describe(start + index, kind)}{owner} has {value} at {place}; "
                 f"expected finite numbers{hint * (place == place[:1] * 2)}"
             )
 

@@ -10,7 +10,14 @@ import numpy as np
 from graphinv._support.messages import listing
 from graphinv.ensemble.devices import DeviceStack, is_device_array, numpy_dtype, stacked
 from graphinv.ensemble.labels import unique_labels
-from graphinv.ensemble.nodes import Nodes, checked_nodes, common_order, is_numbering, unwrapped
+from graphinv.ensemble.nodes import (
+    Nodes,
+    checked_nodes,
+    common_order,
+    is_numbering,
+    unwrapped,
+    with_nodes,
+)
 from graphinv.ensemble.sources import (
     Mixture,
     Source,
@@ -53,6 +60,7 @@ class Ensemble:
     source: Source
     labels: list[str] | None = None
     nodes: Nodes = (None, None)
+    _leading_names: Nodes = ()
     spaces: tuple[str, ...] | None = None
     epsilon: float = 0.0
     resolution: float = 0.0
@@ -76,6 +84,7 @@ class Ensemble:
             self._open(matrices, rank or len(spaces or RECTANGLE))
         if labels is not None:
             self.labels = unique_labels(labels, len(self), "matrices")
+            self._leading_names = ()
         if spaces is not None:
             self.spaces = tuple(spaces)
         if nodes is not None:
@@ -100,6 +109,7 @@ class Ensemble:
         self.came_alone = not leading
         self.epsilon = max(getattr(self.source, "epsilon", 0.0), precision(self.source.dtype))
         self.nodes = (None,) * rank if named is None else named.names[-rank:]
+        self._leading_names = named.names[:-rank] if named else ()
         if named and len(leading) == 1 and (first := named.names[0]) and not is_numbering(first):
             self.labels = first if len(set(first)) == len(first) else None
         # A shape (D, D, n) is usually a stack with its axis last, so its spaces must be declared.
@@ -157,7 +167,7 @@ class Ensemble:
         labels = self.labels and [self.labels[index] for index in indices.tolist()]
         chosen = self._holding(take(self.source, indices), labels)
         chosen.labels = labels and unique_labels(labels, len(indices), "matrices")
-        chosen.leading_shape = (len(indices),)
+        chosen.leading_shape, chosen._leading_names = (len(indices),), ()
         return chosen
 
     @cached_property
@@ -192,6 +202,19 @@ class Ensemble:
             raise InputError(f"the labels differ: {'; '.join(faults)}")
         return self[labels]
 
+    def stacked_like(self, other: "Ensemble", sides: tuple[str, str]) -> "Ensemble":
+        """These matrices in `other`'s order, where pandas or xarray named both's leading axes."""
+        both_named = self._leading_names and other._leading_names
+        if not both_named or self.leading_shape != other.leading_shape:
+            return self
+        places = np.arange(len(self)).reshape(1, *self.leading_shape)
+        moved, names = with_nodes(places, self._leading_names, other._leading_names, sides)
+        if moved is places:
+            return self
+        ensemble = self[moved[:].ravel()]
+        ensemble.leading_shape, ensemble._leading_names = self.leading_shape, names
+        return ensemble
+
     def mix(self, other: "Ensemble", weight: float, *, transpose: bool = False) -> "Ensemble":
         """``weight * M + (1 - weight) * N`` for each label, with N from `other`.
 
@@ -208,10 +231,8 @@ class Ensemble:
         if not np.isfinite(weight):
             raise InputError(f"got the weight {weight}; expected a finite number")
         other = other.aligned(self.labels, ("the first ensemble", "the second"))
-        sides = "the nodes of the first ensemble", "those of the second"
-        pairs = zip(self.nodes, other.nodes[turn], strict=True)
-        matched = [common_order(dict(zip(sides, pair, strict=True))) for pair in pairs]
-        second = reordered(other.source, [orders.get(sides[1]) for _, orders in matched][turn])
+        sides = "those of the second", "the nodes of the first ensemble"
+        second, nodes = with_nodes(other.source, other.nodes, self.nodes[turn], sides)
         mixture = Mixture(self.source, second, weight, transpose)
         if is_dask(self.source) or is_dask(second):
             from graphinv.ensemble.dask_stacks import mix_lazily
@@ -219,8 +240,9 @@ class Ensemble:
             mixed = self._holding(mix_lazily(mixture), self.labels)
         else:
             mixed = self._holding(mixture, self.labels)
-        nodes = [names for names, _ in matched]
-        return Ensemble(mixed, nodes=nodes, epsilon=other.epsilon, resolution=other.resolution)
+        return Ensemble(
+            mixed, nodes=nodes[turn], epsilon=other.epsilon, resolution=other.resolution
+        )
 
     def to_dask(self) -> "Ensemble":
         """The same ensemble as a Dask graph, so that workers read and process the matrices."""

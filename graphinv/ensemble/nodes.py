@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphinv._support.messages import listing
+from graphinv.ensemble.sources import Array, Source, reordered
 from graphinv.errors import InputError
 
 Nodes = tuple[list[str] | None, ...]
@@ -17,7 +18,7 @@ Nodes = tuple[list[str] | None, ...]
 class Unwrapped(NamedTuple):
     """The numbers of a pandas or xarray object, and the names on each of its axes."""
 
-    array: Any
+    array: Array
     names: Nodes
 
 
@@ -45,7 +46,9 @@ def is_numbering(names: Sequence[str]) -> bool:
     return all(name == str(index) for index, name in enumerate(names))
 
 
-def common_order(axes: dict[str, list[str] | None]) -> tuple[list[str] | None, dict[str, Any]]:
+def common_order(
+    axes: dict[str, list[str] | None],
+) -> tuple[list[str] | None, dict[str, np.ndarray]]:
     """The names of the first named one of some axes that meet, and the order for each that differs.
 
     The keys describe the axes. A mere numbering gives way to names that it does not match.
@@ -56,6 +59,16 @@ def common_order(axes: dict[str, list[str] | None]) -> tuple[list[str] | None, d
     leader, wanted = next(iter(named.items()), ("", None))
     others = {key: names for key, names in named.items() if names != wanted}
     return wanted, {key: order(names, wanted or (), (key, leader)) for key, names in others.items()}
+
+
+def with_nodes(
+    source: Source, nodes: Nodes, wanted: Nodes, sides: tuple[str, str]
+) -> tuple[Source, Nodes]:
+    """A source with its named nodes in the wanted order, and its names. `sides` as in `order`."""
+    own, leader = sides
+    matched = [common_order({leader: a, own: b}) for a, b in zip(wanted, nodes, strict=True)]
+    moved = reordered(source, [orders.get(own) for _, orders in matched])
+    return moved, tuple(names for names, _ in matched)
 
 
 def checked_nodes(nodes: Iterable[Iterable[object] | None], shape: tuple[int, ...]) -> Nodes:
@@ -79,10 +92,11 @@ def unwrapped(value: Any) -> Unwrapped | None:
     if hasattr(value, "dims"):
         indexes = [value.indexes.get(dim) for dim in value.dims]
         return Unwrapped(value.data, checked_nodes(indexes, value.shape))
+    value = value.infer_objects()
     kinds = dict(value.dtypes.items()) if value.ndim == 2 else {value.name: value.dtype}
     if text := [column for column, kind in kinds.items() if kind.kind not in "fiub"]:
         raise InputError(
-            f"got a {type(value).__name__} with something other than real numbers in "
+            f"got a {type(value).__name__} with something other than floats or integers in "
             f"{listing(text, 3)}; if those are the rows' names, use .set_index"
         )
     array = value.to_numpy()

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +14,7 @@ from graphinv.ensemble.chunks import Stacks
 from graphinv.ensemble.devices import DeviceArray
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.nodes import common_order, is_numbering
-from graphinv.ensemble.sources import EXPECTED, ready, reordered  # noqa: F401
+from graphinv.ensemble.sources import EXPECTED, reordered
 from graphinv.ensemble.sparse import SparseEnsemble, as_sparse, is_graph, is_sparse
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
@@ -99,6 +100,9 @@ def _joined(
                 parts[name], results[name] = _opened(given[name], ranks.get(name), declared)
             except InputError as error:
                 raise type(error)(f"{name}: " * (tuple(given) != ("M",)) + str(error)) from None
+    for earlier, name in combinations(parts, 2):
+        sides = f"the leading axes of {name}", f"those of {earlier}"
+        parts[name] = parts[name].stacked_like(parts[earlier], sides)
     leader = next((name for name in parts if parts[name].labels), next(iter(parts)))
     first = parts[leader]
     for name, part in parts.items():
@@ -167,6 +171,11 @@ def _as_vectors(matrices: Ensemble) -> Ensemble:
 def _mismatch(shapes: dict[str, tuple[int, ...]], ranks: dict[str, int]) -> InputError:
     (first, a), (second, b) = shapes.items()
     message = f"{first} has shape {a} and {second} has {b}; expected the same leading axes"
+    # A file holds its n vectors as one matrix of n rows.
+    shapes = {
+        name: shape[1:] if shape[0] == 1 < len(shape) else shape for name, shape in shapes.items()
+    }
+    a, b = shapes.values()
     if not ranks and len(a) != len(b) and a[0] == b[0]:
         stack_axes = max(len(a), len(b)) - 2
         inner = {name: shape[stack_axes:] for name, shape in shapes.items()}

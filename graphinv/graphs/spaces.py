@@ -123,6 +123,11 @@ class Spaces(Mapping[str, tuple[str, ...]]):
         """Square matrices on one space, which is what holds when nothing is declared."""
         return cls(dict.fromkeys(names, (DEFAULT_SPACE, DEFAULT_SPACE)))
 
+    @classmethod
+    def by_length(cls, shapes: Mapping[str, Shape]) -> Spaces:
+        """A space for each length that these arrays have."""
+        return cls({name: [f"n{length}" for length in shape] for name, shape in shapes.items()})
+
     def __getitem__(self, name: str) -> tuple[str, ...]:
         return self._axes[name]
 
@@ -209,7 +214,8 @@ SpacesLike = str | Mapping[str, str | Sequence[str]]
 
 def _sides(name: str, given: str | Sequence[str]) -> tuple[str, ...]:
     sides = [side.strip() for side in given.split(",")] if isinstance(given, str) else given
-    if not isinstance(sides, Sequence) or len(sides) not in (1, 2) or given == "":
+    is_cut = isinstance(given, str) and "" in sides
+    if not isinstance(sides, Sequence) or len(sides) not in (1, 2) or is_cut:
         raise InputError(
             f"{name} is declared with the spaces {given!r:.60}; expected one for a vector or two "
             "for a matrix, since tensors of rank 3 or more are not supported"
@@ -228,5 +234,5 @@ def as_spaces(spaces: SpacesLike | None, names: Iterable[str] = ()) -> Spaces:
 
 def how_to_declare(shapes: Mapping[str, Shape]) -> str:
     """Advice for a message, with a declaration that these shapes would allow."""
-    example = Spaces({name: [f"n{length}" for length in shape] for name, shape in shapes.items()})
+    example = Spaces.by_length(shapes)
     return f"say which axes are permuted together with spaces= or --spaces, as in '{example}'"

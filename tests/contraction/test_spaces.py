@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import graphinv as gi
+from graphinv import testing
 from graphinv.contraction.cpu import machine
 from graphinv.graphs import FREE, array_name, is_vector, vector_colour
 
@@ -184,3 +185,10 @@ def test_sizes_for_a_plans_figures():
     assert plan.flops(10) == 2 * 100 + 2 * 10
     with pytest.raises(gi.InputError, match="size of v"):
         plan.flops({"A": (10, 7)})
+
+
+@given(
+    st.booleans().flatmap(lambda f: testing.graphs(spaces=SPACES, free=f)), testing.arrays(SPACES)
+)
+def test_the_strategies_keep_to_their_spaces(graph, named):
+    assert gi.evaluate(graph, named, spaces=SPACES).tolist() == einsum(graph, named)

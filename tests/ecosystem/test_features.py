@@ -1,7 +1,9 @@
 import pickle
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.sparse import csr_array
 from sklearn.base import clone
@@ -144,3 +146,29 @@ def test_tensors_that_need_gradients_give_numpy_arrays():
 def test_bad_input(features, X, message):
     with pytest.raises(gi.InputError, match=message):
         features.fit_transform(X)
+
+
+def test_named_nodes_keep_their_columns():
+    frame = pd.DataFrame(A, ["a", "b"], ["a", "b"])
+    features = ObservableFeatures("ij->i").fit([frame])
+    assert features.get_feature_names_out().tolist() == ["ij->i[a]", "ij->i[b]"]
+    assert features.transform([frame.iloc[::-1, ::-1]]).tolist() == [[3, 7]]
+    paths = [nx.Graph([("a", "b"), ("b", "c")]), nx.Graph([("b", "c"), ("b", "a")])]
+    assert features.fit_transform(paths).tolist() == [[1, 2, 1]] * 2
+    with pytest.raises(gi.InputError, match="by name"):
+        features.transform([nx.Graph([("a", "b"), ("b", "z")])])
+
+
+def test_rectangles_are_known_after_fit_whatever_their_number():
+    X = np.ones((20, 5, 3))
+    assert ObservableFeatures("ij").fit(X).transform(X[:5]).tolist() == [[15]] * 5
+
+
+def test_pickles_of_the_first_release_work():
+    stored = pickle.loads((Path(__file__).parents[1] / "released" / "objects.pickle").read_bytes())
+    assert stored["observable"] == gi.Observable("ij,jk,ki")
+    assert stored["plan"](A).tolist() == [155, 58]
+    features = stored["features"]
+    X = np.eye(features.n_features_in_)[None]
+    assert features.transform(X).tolist() == clone(features).fit_transform(X).tolist()
+    assert features.get_feature_names_out().tolist() == ["ij,jk,ki", "ij,ik"]

@@ -81,6 +81,8 @@ def test_spaces_that_cannot_be_known_are_asked_for():
     with pytest.raises(gi.InputError, match=r"A\(n5,n3\) b\(n5\)"):
         as_stacks(arrays)
     with pytest.raises(gi.InputError, match=r"A\(n5,n3\) b\(n5\)"):
+        as_stacks({name: gi.Ensemble(array) for name, array in arrays.items()})
+    with pytest.raises(gi.InputError, match=r"A\(n5,n3\) b\(n5\)"):
         _ = as_stacks(arrays, observables=[gi.Observable("A_ij b_i")]).spaces
     with pytest.raises(gi.InputError, match=r"joins the (columns of A \(3\)|entries of b \(5\))"):
         gi.evaluate("A_ij b_j", arrays)
@@ -109,3 +111,20 @@ def test_chunks_of_given_lengths(lazy):
     stacks = as_stacks(ensemble.to_dask() if lazy else ensemble)
     runs = stacks.reduce(lambda c: [list(c.positions)], list.__add__, lengths=[33, 7], workers=2)
     assert runs == [list(range(33)), list(range(33, 40))]
+
+
+def test_named_leading_axes_are_matched():
+    import xarray as xr
+
+    vectors = pd.DataFrame(RNG.integers(1, 9, (4, 3)))
+    values = gi.evaluate("v_i w_i", {"v": vectors, "w": vectors.iloc[[2, 0, 3, 1]]})
+    np.testing.assert_array_equal(values, (vectors**2).sum(axis=1))
+    runs = xr.DataArray(
+        RNG.normal(size=(2, 3, 4, 4)),
+        {"run": ["x", "y"], "epoch": [1, 5, 9]},
+        ["run", "epoch", *"ij"],
+    )
+    values = gi.evaluate("M_ij N_ij", {"M": runs, "N": runs[::-1, [2, 0, 1]]})
+    np.testing.assert_allclose(values, (runs**2).sum(["i", "j"]))
+    with pytest.raises(gi.InputError, match="by name: only the leading axes of N have 'z'"):
+        gi.evaluate("M_ij N_ij", {"M": runs, "N": runs.assign_coords(run=["x", "z"])})
