@@ -129,8 +129,8 @@ def test_unequal_indices_are_pictured(browse):
           return [figure.innerText.trim().split(" of ")[0], darkest.y, darkest.x];
         })""",
     )
-    assert seen[0] == ["Mean", 1, 3]
-    assert seen[1][0] == "Standard deviation"
+    assert seen[0] == ["Means", 1, 3]
+    assert seen[1][0] == "Standard deviations"
 
 
 def test_several_ensembles_of_several_matrices():

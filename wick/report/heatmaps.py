@@ -17,10 +17,12 @@ def entrywise_pictures(entries: Iterable[Mapping[str, Any]]) -> str:
         title = ", ".join(filter(None, [record["group"], record["name"]]))
         steps = " and ".join(map(str, record["steps"]))
         thinned = f" Indices go in steps of {steps}." * (max(record["steps"]) > 1)
-        for key, name in [("mean", "Mean"), ("std", "Standard deviation")]:
-            figures.append(_heatmap(np.atleast_2d(record[key]), f"{name} of {title}.{thinned}"))
+        mean, std = np.atleast_2d(record["mean"], record["std"])
+        chance = f"Chance moves one by about {np.median(std) / np.sqrt(record['n']):.2g}."
+        figures.append(_heatmap(mean, f"Means of {title}.{thinned} {chance}"))
+        figures.append(_heatmap(std, f"Standard deviations of {title}.{thinned}"))
     return bool(figures) * (
-        '<p class="about">With exchangeable indices each picture would be even noise, apart from '
+        '<p class="about">With exchangeable indices these would be flat, but for chance and '
         f'the diagonal.</p><div id="entries">{"".join(figures)}</div>'
     )
 
@@ -28,7 +30,7 @@ def entrywise_pictures(entries: Iterable[Mapping[str, Any]]) -> str:
 def _heatmap(values: np.ndarray, caption: str) -> str:
     """A path for each shade. The colours span the middle 96% of the values."""
     low, middle, high = np.quantile(values, [0.02, 0.5, 0.98])
-    reach = max(high - middle, middle - low) or np.ptp(values) or 1
+    reach = np.where(values > middle, high - middle, middle - low) + 1e-9 * np.ptp(values) + 1e-300
     shades = np.rint((values - middle) / reach * _SHADES).clip(-_SHADES, _SHADES)
     paths = []
     for shade in np.unique(shades):
@@ -39,5 +41,5 @@ def _heatmap(values: np.ndarray, caption: str) -> str:
     return (
         f'<figure><svg viewBox="0 -0.5 {columns} {rows}" role="img" '
         f'aria-label="{escape(caption)}">{"".join(paths)}</svg><figcaption>{escape(caption)} From '
-        f"{middle - reach:.3g} (blue) to {middle + reach:.3g} (orange).</figcaption></figure>"
+        f"{low:.3g} (blue) to {high:.3g} (orange).</figcaption></figure>"
     )

@@ -130,7 +130,9 @@ def entrywise(stacks: Stacks, family: Family) -> list[dict[str, object]]:
         part = slice(start, start := start + prod(seen))
         mean, std = series.mean[part], np.sqrt(series.squares[part] / series.n)
         values = {"mean": mean.reshape(seen).tolist(), "std": std.reshape(seen).tolist()}
-        pictures.append({"name": name, "steps": [grid(size).step for size in shape]} | values)
+        pictures.append(
+            {"name": name, "n": stacks.n, "steps": [grid(size).step for size in shape]} | values
+        )
     return pictures
 
 

@@ -69,19 +69,21 @@ class Hypothesis(NamedTuple):
         values = family_values(moments, self.family, self.layout)
         return values @ projection(GENERAL, self.family, self.layout).T
 
-    def draw_moments(self, n: int, count: int, generator: np.random.Generator) -> Blocks:
-        """Those of `count` ensembles of n matrices, by Bartlett's factor of a Wishart matrix."""
-        mean, covariances = self.blocks
-        drawn = {}
+    def draw_factors(self, n: int, count: int, generator: np.random.Generator) -> Blocks:
+        """For `count` ensembles of n matrices, the mean and each block's F, with covariance F F^T.
+
+        F is from Bartlett's factor of a Wishart matrix, so its columns past `freedom` are 0.
+        """
+        (mean, covariances), factors = self.blocks, {}
         for block, covariance in covariances.items():
-            size, rows = n * self.layout.dimensions[block], np.arange(len(covariance))
-            freedom = (size - (block == "X0") - rows).clip(0)
-            factor = np.triu(generator.standard_normal((count, *covariance.shape)), 1)
-            factor[:, rows, rows] = np.sqrt(generator.gamma(freedom / 2, 2, (count, len(rows))))
-            factor = (factor * (freedom > 0)[:, None]) @ root(covariance).T
-            drawn[block] = factor.mT @ factor / max(size, 1)
+            rows = np.arange(len(covariance))
+            left = (freedom(self.layout, block, n) - rows).clip(0)
+            lower = np.tril(generator.standard_normal((count, *covariance.shape)), -1)
+            lower[:, rows, rows] = np.sqrt(generator.gamma(left / 2, 2, (count, len(rows))))
+            size = max(n * self.layout.dimensions[block], 1)
+            factors[block] = root(covariance) @ (lower * (left > 0)) / np.sqrt(size)
         noise = generator.standard_normal((count, len(mean))) @ root(covariances["X0"]).T
-        return Blocks(mean + noise / np.sqrt(n), drawn)
+        return Blocks(mean + noise / np.sqrt(n), factors)
 
     def distance(self, moments: Blocks, model: Blocks, weighted: bool = True) -> np.ndarray:
         """|L (m - mu)|^2 + the sum over blocks of dimension * |L (S - C) L|^2 / 2, for L C L = 1.
@@ -109,3 +111,13 @@ class Hypothesis(NamedTuple):
             layout = Layout(layout.spaces, {s: min(D, cap) for s, D in layout.sizes.items()})
             cap -= 1 + cap // 32
         return layout
+
+
+def freedom(layout: Layout, block: str, n: int) -> int:
+    """The independent numbers in each row of a block, once the mean is taken from n matrices."""
+    return n * layout.dimensions[block] - (block == "X0")
+
+
+def squared(factors: Blocks) -> Blocks:
+    """The moments that have these factors."""
+    return Blocks(factors.mean, {block: F @ F.mT for block, F in factors.covariances.items()})

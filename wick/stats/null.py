@@ -16,20 +16,23 @@ import numpy as np
 
 from graphinv._support.progress import shown_by, track
 from graphinv._support.threads import blas_threads, ordered_map
-from wick.model.blocks import Blocks, root, squared_norms
-from wick.model.irreducibles import Moments, draw, shifted
+from wick.model.blocks import Blocks, squared_norms
+from wick.model.irreducibles import Moments, shifted, transform
+from wick.model.layout import Layout
 from wick.model.normal_ordering import NormalOrdering
 from wick.stats.departures import Expansion, in_floats, in_floats_checked
-from wick.stats.hypothesis import Hypothesis
-from wick.stats.passes import averages_of
+from wick.stats.hypothesis import Hypothesis, freedom, squared
+from wick.stats.passes import Arrays, averages_of
 
 SIMULATIONS = 400
 MAX_MATRICES = 40
 _MAX_ENTRIES = 40 * 32**2
 _MAX_VALUES = _MAX_ENTRIES * 400
+_SHARED_FIT = 8
 _TAIL = 0.05
 _CHUNK_ENTRIES = 1 << 17
 _CHUNK_ENSEMBLES = 64
+_CHUNK_MODELS = 24
 
 
 class Quantiles:
@@ -67,16 +70,16 @@ class Quantiles:
 
 
 def simulate(
-    statistics: Callable[[int, np.random.Generator], np.ndarray],
+    statistics: Callable[[np.ndarray, np.random.Generator], np.ndarray],
     count: int,
     entries: int,
     seed: int | None,
     workers: int,
 ) -> np.ndarray:
-    """(count, ...) from ``statistics(ensembles, generator)``, the same for any `workers`."""
+    """(count, ...) from ``statistics(numbers, generator)``, the same for any `workers`."""
     step = min(max(_CHUNK_ENTRIES // entries, 1), _CHUNK_ENSEMBLES)
-    sizes = np.diff([*range(0, count, step), count]).tolist()
-    jobs = zip(sizes, np.random.default_rng(seed).spawn(len(sizes)), strict=True)
+    numbers = np.split(np.arange(count), range(step, count, step))
+    jobs = zip(numbers, np.random.default_rng(seed).spawn(len(numbers)), strict=True)
     parts = []
     with track("Simulating the model", count) as advance, shown_by(None), blas_threads(1):
         for part in ordered_map(lambda job: statistics(*job), jobs, workers):
@@ -123,41 +126,59 @@ class Bootstrap:
 
     def _replicates(self, ordering: NormalOrdering, model: Hypothesis, n: int) -> np.ndarray:
         """z for ensembles of n matrices, as (observables, count)."""
-        layout, (mean, covariances), size = model.layout, model.blocks, min(n, MAX_MATRICES)
-        roots, vector = {block: root(c) for block, c in covariances.items()}, model.vector
+        layout, size, generator = (
+            model.layout,
+            min(n, MAX_MATRICES),
+            np.random.default_rng(self.seed),
+        )
+        # Working out a fitted model is the costly part. Where the fit matches all the moments, z
+        # depends little on them, and so several ensembles are drawn with the same.
+        count = self.count // (_SHARED_FIT if model.fitted and model.family.saturated else 1)
+        factors, vectors = model.draw_factors(size, count, generator), model.vector[None]
+        if model.fitted:
+            vectors = model.refit(squared(factors))
+        offsets = factors.mean - vectors[:, : factors.mean.shape[1]]
+        if model.earlier:
+            vectors = model.refit(squared(model.draw_factors(model.earlier, count, generator)))
 
-        def fit_and_measure(count: int, generator: np.random.Generator) -> np.ndarray:
-            drawn = draw(layout, roots, count * size, generator)
-            arrays = [array.reshape(count, size, *array.shape[1:]) for array in drawn]
-            vectors = np.tile(vector, (count, 1))
-            if model.fitted:
-                vectors = model.refit(Moments.of(layout, arrays).blocks())
-                arrays = shifted(layout, arrays, -vectors[:, : len(mean)])
-                vectors[:, : len(mean)] += mean
-            elif model.earlier:
-                vectors = model.refit(model.draw_moments(model.earlier, count, generator))
-            return np.hstack([vectors, averages_of(ordering.plan, layout, arrays, 1)])
-
-        true, errors = in_floats_checked(ordering, model, vector)
-        true = Expansion._make(part[:, None] for part in true)
-
-        def z_of(measured: np.ndarray) -> np.ndarray:
-            vectors, averages = measured[:, : len(vector)], measured[:, len(vector) :].T
-            found = in_floats(ordering, model, vectors)
-            if model.fitted:
-                differences = found.differences(ordering, model, averages)
-            else:
-                differences = true.differences(ordering, model, averages) * sqrt(size / n)
-                differences += true.predicted - found.predicted
-            with np.errstate(invalid="ignore", divide="ignore"):
-                return differences * sqrt(n) / found.deviations(model, n)
+        def averages(numbers: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+            own = {block: F[numbers % count] for block, F in factors.covariances.items()}
+            arrays = _draw_with(Blocks(offsets[numbers % count], own), layout, size, generator)
+            return averages_of(ordering.plan, layout, arrays, 1)
 
         entries = size * max(layout.entries, 64)
-        measured = simulate(fit_and_measure, self.count, entries, self.seed, self.workers)
-        parts = np.array_split(measured, self.count // _CHUNK_ENSEMBLES)
+        measured = simulate(averages, self.count, entries, self.seed, self.workers).T
+        true, errors = in_floats_checked(ordering, model, model.vector)
+        true = Expansion._make(part[:, None] for part in true)
+
+        def z_of(numbers: np.ndarray) -> np.ndarray:
+            found = in_floats(ordering, model, vectors[numbers]) if len(vectors) > 1 else true
+            rounds = [
+                measured[:, numbers + start] for start in range(0, self.count - count + 1, count)
+            ]
+            if model.fitted:
+                differences = [found.differences(ordering, model, part) for part in rounds]
+            else:
+                noise = true.differences(ordering, model, rounds[0]) * sqrt(size / n)
+                differences = [noise + (true.predicted - found.predicted)]
+            with np.errstate(invalid="ignore", divide="ignore"):
+                return np.hstack(np.array(differences) * sqrt(n) / found.deviations(model, n))
+
+        parts = np.array_split(np.arange(count), max(count // _CHUNK_MODELS, 1))
         z = np.hstack(list(ordered_map(z_of, parts, self.workers)))
         z[~((errors.after_fit if model.fitted else errors.spreads) < 1e-3)] = np.nan
         return z
+
+
+def _draw_with(factors: Blocks, layout: Layout, n: int, generator: np.random.Generator) -> Arrays:
+    """Gaussian ensembles of n matrices, given that their moments are those of the `factors`."""
+    noise = [generator.standard_normal((len(factors.mean), n, *shape)) for shape in layout.shapes]
+    (mean, covariances), maps = Moments.of(layout, noise).blocks(), {}
+    for block, covariance in covariances.items():
+        free = np.arange(covariance.shape[-1]) < freedom(layout, block, n)
+        lower = np.linalg.cholesky(np.where(free & free[:, None], covariance, np.eye(len(free))))
+        maps[block] = factors.covariances[block] @ np.linalg.inv(lower)
+    return transform(layout, shifted(layout, noise, -mean), maps, factors.mean)
 
 
 def _shape(model: Hypothesis) -> Blocks:

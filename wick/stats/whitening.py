@@ -16,6 +16,7 @@ from wick.model.blocks import Blocks, Spectrum, root
 from wick.model.families import GENERAL
 from wick.model.irreducibles import transform
 from wick.model.layout import Layout
+from wick.stats.hypothesis import freedom
 from wick.stats.passes import Arrays, Centred, mixed, on_grid, values_of
 from wick.stats.probes import probes_of
 from wick.stats.reading import Reader
@@ -43,7 +44,7 @@ class Whitener(NamedTuple):
         for block, covariance in covariances.items():
             rank = Spectrum.of(covariance).rank
             # With no more numbers than its rank, a whitened block is the same for any data.
-            rank *= n * layout.dimensions[block] - (block == "X0") > rank
+            rank *= freedom(layout, block, n) > rank
             maps[block], ranges[block] = inverse_root(covariance, rank)
         return cls(Centred(read, units, mean), maps, ranges)
 

@@ -19,7 +19,7 @@ from wick.model.irreducibles import Moments, draw, shifted, transform
 from wick.model.layout import Layout
 from wick.model.normal_ordering import normal_ordering
 from wick.stats.departures import expand
-from wick.stats.hypothesis import Hypothesis
+from wick.stats.hypothesis import Hypothesis, squared
 from wick.stats.null import MAX_MATRICES, Quantiles, simulate
 from wick.stats.passes import Arrays, averages_of
 from wick.stats.probes import EXCHANGE_WEIGHTS, probes_of
@@ -78,18 +78,20 @@ def moments_p(model: Hypothesis, moments: Blocks, n: int, seed: int | None) -> f
     from scipy.special import ndtr
 
     generator, spaces = np.random.default_rng(seed), model.layout.spaces
-    drawn, against = model.draw_moments(n, SIMULATIONS, generator), model.blocks
-    if model.fitted or model.earlier:
-        source = (
-            model.draw_moments(model.earlier, SIMULATIONS, generator) if model.earlier else drawn
-        )
-        against = Blocks.from_vector(model.refit(source), spaces)
-    observed = np.log1p(n * model.distance(moments, model.blocks))
-    score = Quantiles(np.log1p(n * model.distance(drawn, against))[None] ** 2).scores(
-        observed[None] ** 2
-    )[0]
+    drawn, against = squared(model.draw_factors(n, SIMULATIONS, generator)), model.blocks
+    if model.earlier:
+        earlier = squared(model.draw_factors(model.earlier, SIMULATIONS, generator))
+        against = Blocks.from_vector(model.refit(earlier), spaces)
+    elif model.fitted:
+        against = Blocks.from_vector(model.refit(drawn), spaces)
+    # The square of the logarithm has a tail that is near the exponential one of `Quantiles`.
+    observed, simulated = (
+        np.log1p(n * model.distance(*pair))[None] ** 2
+        for pair in [(moments, model.blocks), (drawn, against)]
+    )
+    (score,) = Quantiles(simulated).scores(observed)
     # A model with no variance gives one distance, and any larger one is impossible.
-    return 0.0 if np.isnan(score) and observed > 1 else float(ndtr(-score))
+    return 0.0 if np.isnan(score) and observed[0] > 1 else float(ndtr(-score))
 
 
 def _statistics(
@@ -155,7 +157,8 @@ def _simulated(
     noise = _Noise(layout, tuple(Blocks(mean, ranges).vector().round(14)))
     plan, _ = probes_of(layout.spaces).plan, _expected(noise)
 
-    def statistics(count: int, generator: np.random.Generator) -> np.ndarray:
+    def statistics(numbers: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+        count = len(numbers)
         drawn = draw(layout, ranges, count * n, generator)
         arrays: Arrays = [array.reshape(count, n, *array.shape[1:]) for array in drawn]
         mean, covariances = Moments.of(layout, arrays).blocks()
