@@ -211,6 +211,13 @@ def test_spaces_are_tested_each_on_its_own():
     assert unequal["entries"][1]["std"] == pytest.approx(arrays["b"].std(axis=0))
 
 
+@pytest.mark.parametrize("n", [1, 2])
+def test_one_or_two_large_layers_raise_no_false_alarm(n):
+    layers = {"A": noise(3, n, 200, 60), "b": noise(3, n, 200, seed=1)}
+    keywords = {"spaces": "A(hidden,in) b(hidden)", "by": 0, "simulations": 100}
+    assert wick.gaussianity(layers, **keywords).attrs["verdict"].p > 0.01
+
+
 def test_a_polynomial_is_one_row():
     matrices = 100 * np.exp(noise(50, 5, 5) / 2)
     A, B, C = map(gi.Observable, ["ij,ij,ij", "ij,ij,ij,ij", "ij,ij"])

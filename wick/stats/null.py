@@ -30,6 +30,8 @@ _MAX_ENTRIES = 40 * 32**2
 _MAX_VALUES = _MAX_ENTRIES * 400
 _SHARED_FIT = 8
 _TAIL = 0.05
+_LEAST_TAIL = 0.2
+"""With one or two matrices z can have a sharp edge, which moves a little with the sizes."""
 _CHUNK_ENTRIES = 1 << 17
 _CHUNK_ENSEMBLES = 64
 _CHUNK_MODELS = 24
@@ -53,8 +55,9 @@ class Quantiles:
         beyond = np.geomspace(inner[-1], 37.5, 100)[1:]
         growth = outer * np.expm1((log_ndtr(inner[0]) - log_ndtr(-beyond)) / outer)
         low, high = replicates[:, [outer]], replicates[:, [-outer - 1]]
-        below = low - (low - replicates[:, :outer].mean(axis=1, keepdims=True)) * growth[::-1]
-        above = high + (replicates[:, -outer:].mean(axis=1, keepdims=True) - high) * growth
+        lengths = low - replicates[:, :outer], replicates[:, -outer:] - high
+        left, right = (each.mean(axis=1, keepdims=True).clip(_LEAST_TAIL) for each in lengths)
+        below, above = low - left * growth[::-1], high + right * growth
         self._scores = np.concatenate([-beyond[::-1], inner, beyond])
         self._values = np.hstack([below, replicates[:, outer:-outer], above])
         # A row that floats cannot simulate keeps the normal distribution.

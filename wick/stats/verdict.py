@@ -158,22 +158,20 @@ def _outcome(verdict: Verdict, group: Evidence) -> str:
     if verdict.significant:
         return f"The Gaussian model is rejected {_p(verdict.p)}."
     if verdict.p is not None:
-        return (
-            f"The Gaussian model is not rejected {_p(verdict.p)}: chance explains the departures."
-        )
+        return f"The Gaussian model is not rejected {_p(verdict.p)}: chance could explain any gap."
     if group.withheld == "earlier":
         return "The model cannot be judged: it was fitted to too few matrices to show their spread."
     if group.withheld:
         units, remedy = (
             ("blocks", "Give longer blocks or clusters,")
             if group.clustered
-            else ("matrices", "There are too few for blocks that outlast it. Give clusters,")
+            else ("matrices", "There are too few for blocks that outlast that. Give clusters,")
         )
         return (
             f"The model cannot be judged: neighbouring {units} are serially correlated "
             f"({group.correlation:.2g}). {remedy} or test unlike groups apart."
         )
-    if verdict.largest_at:
+    if verdict.largest_at and group.units > MIN_TO_RELABEL:
         return "The model cannot be judged: no observable has a p-value."
     return (
         "Nothing is left to test: there are too few matrices, or each observable is constant or "
@@ -220,10 +218,10 @@ def _why(group: Evidence) -> Iterator[str]:
         yield f"There are too few {units} to say how much that explains: it takes {MIN_TO_EXPLAIN}."
     else:
         share = f"{min(group.explained, 0.99):.0%}"
-        rest = "the rest is not Gaussian at all" if p <= LEVEL else "chance could explain the rest"
+        rest = "but is itself rejected" if p <= LEVEL else "and is not rejected"
         yield (
             f"A Gaussian with the data's own mean and covariance explains {share} of the "
-            f"departure, and {rest} {_p(p)}."
+            f"departure, {rest} {_p(p)}."
         )
 
 

@@ -59,6 +59,9 @@ def whitened_p(whitener: Whitener, found: Whitened, seed: int | None, workers: i
     kind = _Noise(noise.model.smaller(_MAX_ENTRIES // size), tuple(vector.round(2) + 0.0))
     quantiles, simulated = _null(kind, n, folds, seed, workers)
     scores = quantiles.scores(z, sqrt(size / n))
+    if kind.layout != layout:
+        # In the larger spaces a tail lies between the simulated and the normal one, on either side.
+        scores = scores.clip(np.minimum(z, 0), np.maximum(z, 0))
     if not (usable := np.isfinite(scores) & np.isfinite(simulated).all(axis=1)).any():
         return np.nan
     weights = np.vstack([probes_of(layout.spaces).weights, EXCHANGE_WEIGHTS])[usable]
