@@ -81,15 +81,15 @@ class _Writer:
             self._store(batch, self._operation(batch))
         return Routine(self._arguments, self._gather(self._results), self._arrays)
 
-    def _kind(self, step: Step) -> Hashable:
+    def _kind(self, step: Step) -> object:
         """Steps of one kind can run as one operation."""
         if isinstance(step, Matrix | Ones | Diagonal | Row) or step in self._totals:
             return step
         if isinstance(step, Loop):
             return step.level, step.axes
-        if self._stepwise and isinstance(step, MatVec):
-            return step
-        return (*step.view,) if isinstance(step, MatVec) else (type(step), step.operands()[0].axes)
+        if isinstance(step, MatVec):
+            return step if self._stepwise else step.view
+        return type(step), step.operands()[0].axes
 
     def _batches(self) -> Iterator[list[Step]]:
         """When a step can wait no longer, it runs with all of its kind that are ready."""
@@ -105,7 +105,7 @@ class _Writer:
         steps = list(operands_first(unknown, unknown_operands))
         readers: dict[Step, list[Step]] = defaultdict(list)
         turn: dict[Step, tuple[int, int]] = {}
-        ready: dict[Hashable, list[Step]] = defaultdict(list)
+        ready: dict[object, list[Step]] = defaultdict(list)
         for step in reversed(steps):
             phase, time = min([(_LATE.get(type(step), 0), 0), *[turn[r] for r in readers[step]]])
             turn[step] = phase, time - 1
