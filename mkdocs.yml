@@ -12,7 +12,7 @@ plugins:
         python:
           options:
             show_root_heading: true
-            show_root_full_path: false
+            show_root_full_path: true
             show_source: false
             heading_level: 3
 nav:

@@ -28,6 +28,10 @@ COMMANDS = [
     "graphinv enumerate --max-degree {degree} --names M,N -o graphs.csv",
     "graphinv draw --degree {degree} --connected -o sheet.png",
     "graphinv evaluate stack.npz --max-degree {degree} -o values.csv",
+    "graphinv evaluate wide.npy --max-degree {degree} -o values.parquet",
+    "graphinv evaluate stack.npz --degree 3 --connected --free -o nodes.parquet",
+    "graphinv evaluate triangles.csv --layout upper --diagonal 1 -o values.csv",
+    "graphinv subgraphs edges.tsv --layout edges --patterns connected --vertices 4 --induced",
     "graphinv neighbors stack.npz w7 --max-degree {degree}",
     "graphinv unusual stack.npz --max-degree {degree} --metric mahalanobis",
     "graphinv relations stack.npz --pairs pairs.tsv",
@@ -45,6 +49,9 @@ COMMANDS = [
     "wick fit stack.npz -o model.json",
     "wick sample model.json -n {matrices} -o drawn.npz",
     "wick distance model.json model.json",
+    "wick expect ij,ij --interaction ij,kj,kl,il --order 3 --model model.json",
+    "wick two-sample stack.npz drawn.npz",
+    "wick gaussianity A=wide.npy b=bias.npy --spaces A(out,in)b(out)",
     "wick gaussianity stack.npz",
     "wick gaussianity stack.npz -o report.html",
 ]
@@ -68,6 +75,10 @@ def write_inputs(size: Size) -> None:
     stack = generator.normal(size=(size.matrices, size.D, size.D))
     gi.save("stack.npz", gi.Ensemble(stack, words[: size.matrices].tolist()))
     gi.save_vectors("vectors.txt", gi.Vectors(generator.normal(size=(size.words, 50)), list(words)))
+    np.save("wide.npy", stack[:, : size.D // 3])
+    np.save("bias.npy", stack[:, -1, : size.D // 3])
+    np.savetxt("triangles.csv", stack[:, *np.triu_indices(size.D, 1)], "%.6f", ",")
+    table("edges.tsv", "from\tto", drawn(size.words, size.rows), generator.choice(words, size.rows))
     relations = generator.choice(["synonyms", "antonyms", "none"], size.rows)
     verbs = [drawn(size.matrices, size.rows) for _ in range(3)]
     nouns = [drawn(size.words, size.rows) for _ in range(2)]
