@@ -31,7 +31,7 @@ COMMANDS = [
     "graphinv evaluate wide.npy --max-degree {degree} -o values.parquet",
     "graphinv evaluate stack.npz --degree 3 --connected --free -o nodes.parquet",
     "graphinv evaluate triangles.csv --layout upper --diagonal 1 -o values.csv",
-    "graphinv subgraphs edges.tsv --layout edges --patterns connected --vertices 4 --induced",
+    "graphinv subgraphs edges.tsv --layout edges --vertices 4 --induced",
     "graphinv neighbors stack.npz w7 --max-degree {degree}",
     "graphinv unusual stack.npz --max-degree {degree} --metric mahalanobis",
     "graphinv relations stack.npz --pairs pairs.tsv",
