@@ -5,7 +5,8 @@ from itertools import combinations_with_replacement, product
 import numpy as np
 
 from graphinv.contraction.plan import evaluate
-from graphinv.ensemble.sparse import Structure, is_sparse
+from graphinv.contraction.sparse.steps import Structure
+from graphinv.ensemble.sparse import is_sparse
 from graphinv.ensemble.sparse_stacks import SparseStacks, as_sparse_stacks
 from graphinv.ensemble.stacks import Matrices, as_stacks
 from graphinv.errors import InputError
@@ -41,11 +42,13 @@ def default_observables(matrices: Matrices, spaces: SpacesLike | None = None) ->
     """
     if not is_sparse(matrices):
         return _for_spaces(spaces_of(matrices, spaces))
+    from graphinv.contraction.sparse.matrices import structure_of  # It loads Numba.
+
     graphs = as_sparse_stacks(matrices)
     known = spaces_of(graphs, spaces)
     name, *others = sorted(known, key=lambda name: -len(known[name]))
     if name in graphs and len(known.spaces) == 1 and all(len(known[n]) == 1 for n in others):
-        chosen = _for_graphs(name, others, Structure.of(graphs[name].blocks))
+        chosen = _for_graphs(name, others, structure_of(graphs[name].blocks))
     else:
         chosen = _for_spaces(known)
     return chosen if graphs.n == 1 else _not_vanishing(chosen, graphs)

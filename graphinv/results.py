@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from graphinv.ensemble.sparse import is_sparse
-from graphinv.ensemble.sparse_stacks import SparseStacks, as_sparse_stacks
-from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
+from graphinv.ensemble.sparse_stacks import AnyStacks, SparseStacks, as_any_stacks
+from graphinv.ensemble.stacks import Matrices
 from graphinv.graphs import SpacesLike, Usage
 
 
 def value_rows(
-    function: Callable[[Stacks | SparseStacks], Any],
+    function: Callable[[AnyStacks], Any],
     usage: Usage,
     matrices: Matrices,
     spaces: SpacesLike | None = None,
@@ -21,15 +20,15 @@ def value_rows(
 
     A row is a matrix, named by its label or its place. With a free index it is one of its nodes.
     """
-    if is_sparse(matrices):
-        graphs = as_sparse_stacks(matrices, usage)
-        values, labels, shape = function(graphs), graphs.labels, (graphs.n,)
-        values, nodes = [values] if graphs.single else values, graphs.nodes or [None] * graphs.n
+    stacks = as_any_stacks(matrices, usage, spaces)
+    values = function(stacks)
+    if isinstance(stacks, SparseStacks):
+        values, shape = [values] if stacks.single else values, (stacks.n,)
+        nodes = stacks.nodes or [None] * stacks.n
     else:
-        stacks = as_stacks(matrices, list(usage.ranks), observables=usage, spaces=spaces)
-        values, labels, shape = function(stacks), stacks.labels, stacks.leading_shape
+        shape = stacks.leading_shape
         nodes = [stacks.nodes_on(axis) for axis in usage.free[:1]] * stacks.n
-    names: dict[str, Any] = {"label": labels} if labels else {}
+    names: dict[str, Any] = {"label": stacks.labels} if stacks.labels else {}
     if len(shape) > 1:
         places = np.unravel_index(np.arange(len(values)), shape)
         names |= {f"axis{axis}": place for axis, place in enumerate(places)}
@@ -39,5 +38,7 @@ def value_rows(
     lengths = [block.shape[-1] for block in values]
     names = {name: np.repeat(np.asarray(column, object), lengths) for name, column in names.items()}
     pairs = zip(nodes, lengths, strict=True)
-    names["node"] = [node for own, n in pairs for node in (range(n) if own is None else own)]
+    names["node"] = [
+        node for own, n in pairs for node in (own if len(own or ()) == n else range(n))
+    ]
     return names, np.concatenate(list(values), axis=-1).T

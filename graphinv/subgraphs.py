@@ -1,6 +1,7 @@
 """Counting the copies of small patterns in graphs, exactly."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import reduce
 from math import lcm, prod
@@ -11,9 +12,10 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from graphinv.contraction.sparse.batches import arranged, connected_values, multiplied
-from graphinv.ensemble.sparse import SparseEnsemble, is_graph, is_sparse
-from graphinv.ensemble.sparse_stacks import SparseStacks, as_sparse_stacks
-from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
+from graphinv.contraction.sparse.matrices import structure_of
+from graphinv.ensemble.sparse import SparseEnsemble
+from graphinv.ensemble.sparse_stacks import SparseStacks, as_any_stacks, as_sparse_stacks
+from graphinv.ensemble.stacks import Matrices, Stacks
 from graphinv.errors import InputError, LimitError
 from graphinv.graphs import FREE, Observable, ObservablesLike, Polynomial, Usage, graphs_of
 from graphinv.graphs.canonical import Part, canonical_parts
@@ -70,10 +72,9 @@ def subgraph_counts(
 
 def _with_directions(patterns: Any, directed: bool) -> Any:
     """NetworkX's patterns say whether they have directions, and that must be honoured."""
-    if isinstance(patterns, list | tuple):
-        return [_with_directions(pattern, directed) for pattern in patterns]
-    if not (is_graph(patterns) and hasattr(patterns, "to_directed")):
-        return patterns
+    if not hasattr(patterns, "to_directed"):
+        is_several = isinstance(patterns, Iterable) and not isinstance(patterns, str | Mapping)
+        return [_with_directions(each, directed) for each in patterns] if is_several else patterns
     if patterns.is_directed() and not directed:
         raise InputError("got a pattern with directions; give directed=True, or to_undirected()")
     return patterns.to_directed() if directed else patterns
@@ -87,11 +88,10 @@ def _roles(pattern: Observable, directed: bool) -> set[Observable]:
 
 def _adjacency(matrices: Matrices, directed: bool) -> tuple[SparseStacks, tuple[int, ...]]:
     """The 0/1 matrices with no diagonal, and the axes on which they came."""
-    if is_sparse(matrices):
-        graphs = as_sparse_stacks(matrices, Usage.of([Observable("ij")]))
-        leading_shape: tuple[int, ...] = () if graphs.single else (graphs.n,)
+    stacks = as_any_stacks(matrices, Usage.of([Observable("ij")]))
+    if isinstance(stacks, SparseStacks):
+        graphs, leading_shape = stacks, (stacks.n,) * (not stacks.single)
     else:
-        stacks = as_stacks(matrices, ["M"], observables=[Observable("ij")])
         listed = [coo_array(matrix) for _, (chunk,) in stacks.chunks() for matrix in chunk]
         graphs = as_sparse_stacks(SparseEnsemble(listed, stacks.labels))
         leading_shape = (stacks.n,) if isinstance(matrices, Stacks) else stacks.result_shape
@@ -104,15 +104,13 @@ def _adjacency(matrices: Matrices, directed: bool) -> tuple[SparseStacks, tuple[
     rows = np.arange(edges.shape[0], dtype=edges.indices.dtype).repeat(np.diff(edges.indptr))
     edges.data[:] = rows != edges.indices
     edges.eliminate_zeros()
-    if not directed and (one_way := edges > edges.T).nnz:
-        index = graphs["M"].starts[:, 0].searchsorted(one_way.nonzero()[0][0], "right") - 1
+    if not directed and not structure_of(edges).symmetric:
+        index = graphs["M"].owner_of((edges > edges.T).nonzero()[0][0])
         raise InputError(
             f"{graphs.describe(index)} has an edge that runs only one way; count with "
             "directed=True (--directed), or make the graph undirected, as A + A.T does"
         )
-    return SparseStacks(
-        {"M": graphs["M"].holding(edges)}, graphs.ranks, graphs.single
-    ), leading_shape
+    return replace(graphs, arrays={"M": graphs["M"].holding(edges)}), leading_shape
 
 
 def _exact_values(

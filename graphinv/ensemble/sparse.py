@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import sys
+from array import array
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +15,7 @@ from numpy.typing import ArrayLike
 from graphinv._support.messages import listing
 from graphinv.ensemble.devices import is_device_array
 from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.labels import unique_labels
 from graphinv.ensemble.nodes import common_order
 from graphinv.ensemble.sources import LazyStack
 from graphinv.errors import InputError, LimitError
@@ -66,14 +69,15 @@ class SparseEnsemble:
         vectors: Mapping[str, ArrayLike] | None = None,
         sizes: ArrayLike | None = None,
     ) -> None:
-        alone = is_graph(matrices) or sizes is not None or getattr(matrices, "ndim", 0) == 2
-        parts, own_nodes = _opened([matrices] if alone else list(matrices))
+        is_one = is_graph(matrices) or getattr(matrices, "ndim", 0) == 2
+        is_list = sizes is None and not is_one and isinstance(matrices, Iterable)
+        parts, own_nodes = _opened(list(matrices) if is_list else [matrices])
         self.blocks, self.shapes = _packed(parts)
         if sizes is not None:
             self.shapes = _block_shapes(self.blocks, np.asarray(sizes, np.int64))
         self.starts = _starts(self.shapes)
-        self._order = Ensemble(np.broadcast_to(0, (len(self), 1, 1)), labels)
-        self.labels = self._order.labels
+        labels = getattr(matrices, "labels", None) if labels is None and not is_one else labels
+        self.labels = None if labels is None else unique_labels(labels, len(self), "matrices")
         if nodes is not None:
             own_nodes = [None if names is None else list(names) for names in nodes]
         self.nodes = own_nodes if any(names is not None for names in own_nodes) else None
@@ -100,28 +104,28 @@ class SparseEnsemble:
         return (self[index] for index in range(len(self)))
 
     def __contains__(self, label: object) -> bool:
-        return label in self._order
+        return label in self._places
 
     def __repr__(self) -> str:
         labels = f", labelled {listing(self.labels, 3)}" if self.labels else ""
         contents = f"{self.blocks.shape[0]:,} nodes and {self.blocks.nnz:,} entries in all"
         return f"<SparseEnsemble of {len(self):,} matrices, {contents}{labels}>"
 
+    @cached_property
+    def _places(self) -> Ensemble:
+        """Each matrix's place as a 1 x 1 matrix, so that keys pick as they do in any ensemble."""
+        return Ensemble(np.arange(len(self)).reshape(-1, 1, 1), self.labels)
+
     def positions(self, keys: Iterable[Any]) -> np.ndarray:
         """The places in the ensemble that labels, positions or a boolean mask pick."""
-        return self._order.positions(keys)
+        return self._places.positions(keys)
 
     def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, tuple) and len(key) == 2 and key[1] is Ellipsis:
-            key = key[0]  # scikit-learn's spelling
-        if isinstance(key, str | int | np.integer):
-            index = self.positions([key])[0]
-            rows, columns = map(slice, self.starts[index], self.starts[index + 1])
-            return self.blocks[rows, columns]
-        indices = np.arange(len(self))[key] if isinstance(key, slice) else self.positions(key)
-        if not len(indices):
-            raise InputError("the selection is empty; expected at least one matrix")
-        return self.take(indices)
+        picked = np.asarray(self._places[key])
+        if picked.ndim == 3:
+            return self.take(picked.ravel())
+        rows, columns = map(slice, self.starts[picked.item()], self.starts[picked.item() + 1])
+        return self.blocks[rows, columns]
 
     def take(self, indices: np.ndarray) -> SparseEnsemble:
         """The matrices at these positions, with all that belongs to them."""
@@ -134,13 +138,17 @@ class SparseEnsemble:
         columns = kept.indices - shifts.repeat(np.diff(kept.indptr[starts[:, 0]]))
         blocks = type(kept)((kept.data, columns, kept.indptr), tuple(starts[-1]))
         taken = self.holding(blocks, shapes)
-        taken._order = self._order[indices]
-        taken.labels = taken._order.labels
+        vars(taken).pop("_places", None)
+        taken.labels = self.labels and [self.labels[index] for index in indices.tolist()]
         taken.nodes = self.nodes and [self.nodes[index] for index in indices.tolist()]
         taken.classes = None if self.classes is None else self.classes[indices]
         taken.node_labels = None if self.node_labels is None else self.node_labels[rows]
         taken.vectors = {name: values[rows] for name, values in self.vectors.items()}
         return taken
+
+    def owner_of(self, row: int) -> int:
+        """The matrix that has this row of `blocks`."""
+        return int(self.starts[:, 0].searchsorted(row, "right")) - 1
 
     def holding(self, blocks: csr_array, shapes: np.ndarray | None = None) -> SparseEnsemble:
         """Other entries, in the form of `blocks`, under the same labels."""
@@ -158,9 +166,9 @@ class SparseEnsemble:
 
     def ordered(self, wanted: Sequence[Names | None], sides: tuple[str, str]) -> SparseEnsemble:
         """The entries with each graph's named nodes in the wanted order."""
-        places = [np.arange(length) for length in self.blocks.shape]
         if wanted == self.nodes:
             return self
+        places = [np.arange(length) for length in self.blocks.shape]
         for graph, pair in enumerate(zip(wanted, self.nodes or (), strict=True)):
             texts = [None if names is None else list(map(str, names)) for names in pair]
             for found in common_order(dict(zip(sides, texts, strict=True)))[1].values():
@@ -171,17 +179,25 @@ class SparseEnsemble:
         moved.nodes = [new or old for new, old in zip(wanted, self.nodes or (), strict=True)]
         return moved
 
-    def with_node_types(self, names: Sequence[str] | None = None) -> SparseEnsemble:
+    def with_node_types(
+        self, names: Sequence[str] | Mapping[Hashable, str] | None = None
+    ) -> SparseEnsemble:
         """These graphs with a vector for each node label, which is 1 at the nodes that have it.
 
-        `names[k]` is the vector of the label k. By default text names itself, and k is ``typek``.
+        `names[label]` is the vector of a label. By default text names itself, and 3 is ``type3``.
         """
         if self.node_labels is None:
             raise InputError("these graphs have no node labels; give node_labels= or vectors=")
-        kinds = dict(enumerate(names or ())) or {
-            kind: kind if isinstance(kind, str) else f"type{kind}".replace("-", "m")
-            for kind in np.unique(self.node_labels).tolist()
-        }
+        present = np.unique(self.node_labels).tolist()
+        if names is None:
+            names = {k: k if isinstance(k, str) else f"type{k}".replace("-", "m") for k in present}
+        kinds = names if isinstance(names, Mapping) else dict(enumerate(names))
+        usable = all(n != "M" and n[:1].isalpha() and n.isalnum() for n in kinds.values())
+        if not usable or not kinds.keys() & present:
+            raise InputError(
+                f"the node labels {listing(present)} need names of letters and digits, other than "
+                f"M; give them as in with_node_types({{{present[0]!r}: 'first'}})"
+            )
         typed = copy(self)
         typed.vectors = self.vectors | {n: self.node_labels == kind for kind, n in kinds.items()}
         return typed
@@ -225,27 +241,13 @@ class DenseBlocks(LazyStack):
         return dense.reshape(-1, rows, columns)
 
 
-class Structure(NamedTuple):
-    """What a matrix is known to be: its own transpose, only 0 and 1, and zero on its diagonal."""
-
-    symmetric: bool
-    binary: bool
-    hollow: bool
-
-    @classmethod
-    def of(cls, matrix: csr_array) -> Structure:
-        flipped, arrays = matrix.tocsc(), ("indptr", "indices", "data")
-        symmetric = all(np.array_equal(getattr(matrix, a), getattr(flipped, a)) for a in arrays)
-        return cls(symmetric, bool((matrix.data == 1).all()), not matrix.diagonal().any())
-
-
 def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The ranges with these starts and lengths, one after another."""
     return np.arange(lengths.sum()) + (starts - lengths.cumsum() + lengths).repeat(lengths)
 
 
 def _starts(shapes: np.ndarray) -> np.ndarray:
-    return np.vstack([[0, 0], shapes.cumsum(axis=0)])
+    return np.concatenate([[[0, 0]], shapes.cumsum(axis=0)])
 
 
 def as_sparse(matrices: Any) -> SparseEnsemble:
@@ -255,10 +257,9 @@ def as_sparse(matrices: Any) -> SparseEnsemble:
 def _along(values: ArrayLike | None, count: int, what: str, things: str) -> Any:
     if values is None:
         return None
-    array = np.asarray(values)
-    if array.shape[:1] != (count,):
-        raise InputError(f"got {what} of shape {array.shape} for {count:,} {things}")
-    return array
+    if np.shape(values)[:1] != (count,):
+        raise InputError(f"got {what} of shape {np.shape(values)} for {count:,} {things}")
+    return np.asarray(values)
 
 
 def _is_networkx(value: object) -> bool:
@@ -317,8 +318,14 @@ def _entries(matrix: Any) -> tuple[tuple[int, ...], np.ndarray, np.ndarray, np.n
         arcs = [(place[u], place[v], w) for u, v, w in matrix.edges(data="weight", default=1)]
         if not matrix.is_directed():
             arcs += [(v, u, w) for u, v, w in arcs if u != v]
-        rows, columns, weights = map(np.array, zip(*arcs, strict=True) if arcs else [()] * 3)
-        return (len(place),) * 2, rows.astype(int), columns.astype(int), weights
+        rows, columns, weights = zip(*arcs, strict=True) if arcs else [()] * 3
+        try:
+            values = np.array(array("d", weights))  # NumPy alone would read text, and None as NaN.
+        except TypeError as error:
+            raise InputError(f"the weights of edges must be real numbers: {error}") from None
+        return (len(place),) * 2, np.array(rows, int), np.array(columns, int), values
+    if isinstance(matrix, Mapping) and not is_graph(matrix):
+        raise InputError("got a list of mappings; give one, as in {'M': graphs, 'v': vectors}")
     if np.ma.isMaskedArray(matrix):
         raise InputError(f"got a masked array; {_EXPECTED}. Fill it first, with .filled(value)")
     try:
@@ -330,6 +337,9 @@ def _entries(matrix: Any) -> tuple[tuple[int, ...], np.ndarray, np.ndarray, np.n
     if isinstance(matrix, np.ndarray):
         rows, columns = matrix.nonzero()
         return shape, rows, columns, matrix[rows, columns]
+    if matrix.dtype == bool and not getattr(matrix, "has_canonical_format", True):
+        matrix = matrix.copy()
+        matrix.sum_duplicates()  # True and True is True. Other types are widened before they add.
     if matrix.format in ("csr", "csc"):
         lengths = matrix.indptr[1:] - matrix.indptr[:-1]
         axes = np.arange(len(lengths), dtype=lengths.dtype).repeat(lengths), matrix.indices
@@ -362,11 +372,9 @@ def _packed(matrices: Sequence[Any]) -> tuple[csr_array, np.ndarray]:
     starts = _starts(shapes)[:-1].astype(index_type)
     rows += starts[:, 0].repeat(counts)
     columns += starts[:, 1].repeat(counts)
-    # Duplicates are widened before they add up, but True and True is True, as in SciPy.
-    values = values if values.dtype == bool else values.astype(float, copy=False)
-    blocks = csr_array((values, (rows, columns)), tuple(shapes.sum(axis=0)))
+    blocks = csr_array((values.astype(float, copy=False), (rows, columns)), tuple(shapes.sum(0)))
     blocks.eliminate_zeros()
-    return blocks.astype(float, copy=False), shapes
+    return blocks, shapes
 
 
 def _block_shapes(blocks: csr_array, sizes: np.ndarray) -> np.ndarray:

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from graphinv._support.messages import listing
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.nodes import order
-from graphinv.ensemble.sparse import SparseEnsemble, as_sparse, is_graph, is_sparse, spans
+from graphinv.ensemble.sparse import Names, SparseEnsemble, is_graph, is_sparse, spans
 from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
-from graphinv.graphs import Spaces, SpacesLike, Usage
+from graphinv.graphs import SpacesLike, Usage, as_spaces
+from graphinv.graphs.notation import DEFAULT_NAME
 
 
 @dataclass(eq=False)
@@ -48,7 +50,7 @@ class SparseStacks(Mapping[str, SparseEnsemble]):
         return next((array.labels for array in self.values() if array.labels), None)
 
     @property
-    def nodes(self) -> list[Sequence[Hashable] | None] | None:
+    def nodes(self) -> list[Names | None] | None:
         return next((array.nodes for array in self.values() if array.nodes), None)
 
     @cached_property
@@ -56,7 +58,7 @@ class SparseStacks(Mapping[str, SparseEnsemble]):
         """The longest axis of each graph's arrays, and at least 1."""
         return np.max([array.shapes.max(axis=1, initial=1) for array in self.values()], axis=0)
 
-    @property
+    @cached_property
     def starts(self) -> np.ndarray:
         return np.concatenate([[0], self.sizes.cumsum()])
 
@@ -65,6 +67,8 @@ class SparseStacks(Mapping[str, SparseEnsemble]):
         return "the matrix" if self.single else f"matrix {(self.labels or range(self.n))[index]!r}"
 
     def take(self, indices: np.ndarray) -> SparseStacks:
+        if np.array_equal(indices, np.arange(self.n)):
+            return self
         return replace(self, arrays={name: array.take(indices) for name, array in self.items()})
 
     def squared(self) -> SparseStacks:
@@ -87,42 +91,29 @@ def as_any_stacks(
     """The entrance for work that can leave graphs sparse. It keeps the arrays in `usage`."""
     if not is_sparse(matrices):
         return as_stacks(matrices, usage and list(usage.ranks), observables=usage, spaces=spaces)
-    if usage and spaces is not None:
-        Spaces(spaces).check(usage)
-    return as_sparse_stacks(matrices, usage)
+    return as_sparse_stacks(matrices, usage, spaces)
 
 
-def as_sparse_stacks(matrices: Any, usage: Usage | None = None) -> SparseStacks:
+def as_sparse_stacks(
+    matrices: Matrices, usage: Usage | None = None, spaces: SpacesLike | None = None
+) -> SparseStacks:
     """Check what `is_sparse` accepts, and keep the arrays in `usage` (by default, all).
 
     Matrices without a name are M, and an ensemble's own vectors come with it. A list of mappings
     has one for each graph. Labels and named nodes are put in the order of the first that has any.
     """
-    if isinstance(matrices, SparseStacks):
-        graphs = matrices
-    else:
-        given = _by_name(matrices)
-        if usage and usage.ranks:  # Graphs stay, since they say what order the nodes are in.
-            given = {n: value for n, value in given.items() if n in usage.ranks or is_sparse(value)}
-        single = any(map(is_graph, given.values()))
-        arrays, ranks = {}, {}
-        for name, value in given.items():
-            try:
-                arrays[name], ranks[name] = _read(value, single, usage and usage.ranks.get(name))
-            except InputError as error:
-                raise InputError(f"{name}: {error}" if len(given) > 1 else error) from None
-        for owner in list(arrays.values()):
-            for name in sorted(owner.vectors.keys() - arrays.keys()):
-                if usage is None or name in usage.ranks:
-                    vector = _diagonal(owner.vectors[name], owner.shapes[:, 0], owner.nodes)
-                    arrays[name], ranks[name] = owner.holding(vector.blocks, vector.shapes), 1
-        graphs = SparseStacks(arrays and _aligned(arrays, ranks), ranks, single)
-    if usage is not None and usage.ranks:
-        graphs = _fitted(graphs, usage)
+    ranks, unnamed = usage.ranks if usage else {}, DEFAULT_NAME
+    if usage and spaces is not None:
+        declared = as_spaces(spaces, ranks)
+        declared.check(usage)
+        unnamed = next(iter(declared)) if len(declared) == 1 else unnamed
+    if not isinstance(matrices, SparseStacks):
+        matrices = _joined(_by_name(matrices, unnamed), ranks)
+    graphs = _fitted(matrices, usage) if usage and ranks else matrices
     for name, array in graphs.items():
         if not (finite := np.isfinite(array.blocks.data)).all():
             row = array.blocks.indptr.searchsorted(finite.argmin(), "right") - 1
-            index = array.starts[:, 0].searchsorted(row, "right") - 1
+            index = array.owner_of(row)
             raise InputError(
                 f"{graphs.describe(index)}{f' of {name}' * (len(graphs) > 1)} has NaN or infinity "
                 f"in row {row - array.starts[index, 0]}; expected finite numbers"
@@ -130,37 +121,58 @@ def as_sparse_stacks(matrices: Any, usage: Usage | None = None) -> SparseStacks:
     return graphs
 
 
-def _by_name(matrices: Any) -> Mapping[str, Any]:
+def _by_name(matrices: Any, unnamed: str) -> Mapping[str, Any]:
     if isinstance(matrices, SparseEnsemble) or is_graph(matrices):
-        return {"M": matrices}
+        return {unnamed: matrices}
     if isinstance(matrices, Mapping):
         return matrices
     samples = list(matrices)
-    names = [set(s) if isinstance(s, Mapping) and not is_graph(s) else None for s in samples]
+    names = [set(sample) if _is_mapping(sample) else None for sample in samples]
     if any(each != names[0] for each in names):
         raise InputError("got a list of mappings with different names; expected the same in each")
-    return {n: [s[n] for s in samples] for n in samples[0]} if any(names) else {"M": samples}
+    return {n: [s[n] for s in samples] for n in samples[0]} if any(names) else {unnamed: samples}
+
+
+def _is_mapping(value: object) -> bool:
+    """SciPy's DOK format is a dict too."""
+    return isinstance(value, Mapping) and not is_graph(value)
+
+
+def _joined(given: Mapping[str, Any], used: Mapping[str, int]) -> SparseStacks:
+    """The arrays that are used, and all graphs, since those say what order the nodes are in."""
+    given = {n: value for n, value in given.items() if n in (used or given) or is_sparse(value)}
+    single = any(map(is_graph, given.values()))
+    arrays, ranks = {}, {}
+    for name, value in given.items():
+        try:
+            arrays[name], ranks[name] = _read(value, single, used.get(name))
+        except InputError as error:
+            raise InputError(f"{name}: {error}" if len(given) > 1 else error) from None
+    for owner in list(arrays.values()):
+        for name in sorted(owner.vectors.keys() - arrays.keys()):
+            if not used or name in used:
+                vector = _diagonal(owner.vectors[name], owner.shapes[:, 0])
+                arrays[name], ranks[name] = owner.holding(vector.blocks, vector.shapes), 1
+    return SparseStacks(_aligned(arrays, ranks), ranks, single)
 
 
 def _read(value: Any, single: bool, rank: int | None) -> tuple[SparseEnsemble, int]:
     """An array for each graph, and their rank."""
-    if isinstance(value, SparseEnsemble) or is_graph(value):
-        return as_sparse(value), 2
-    if isinstance(value, Ensemble | Vectors):
-        dense = as_stacks(value, observables=Usage({"M": rank} if rank else {}, {}, ()))
+    if isinstance(value, SparseEnsemble):
+        return value, 2
+    if isinstance(value, Ensemble | Vectors) or (hasattr(value, "columns") and rank == 1):
+        dense = as_stacks(value, observables=Usage({DEFAULT_NAME: rank} if rank else {}, {}, ()))
         stack, nodes = np.asarray(dense.sources[0][:]), [dense.nodes[0][0]] * dense.n
         if stack.ndim == 3:
             return SparseEnsemble(stack, dense.labels, nodes=nodes), 2
         return _diagonal(stack.ravel(), np.full(dense.n, stack.shape[1]), nodes, dense.labels), 1
     try:
-        alone = single or isinstance(value, Mapping) or np.isscalar(next(iter(value), 0))
-        parts = [value] if alone else list(value)
-        named = [isinstance(part, Mapping) and not is_graph(part) for part in parts]
-        if is_graph(parts[0]) or (not named[0] and np.ndim(parts[0]) != 1):
+        alone = is_graph(value) or _is_mapping(value) or np.isscalar(next(iter(value), 0))
+        parts = [value] if alone or (single and not is_sparse(value)) else list(value)
+        if not _is_mapping(parts[0]) and _ndim(parts[0]) != 1:
             return SparseEnsemble(parts), 2
-        nodes = [list(part.keys()) if hasattr(part, "keys") else None for part in parts]
-        vectors = [list(p.values()) if n else p for p, n in zip(parts, named, strict=True)]
-        return _diagonal(np.concatenate(vectors), np.array(list(map(len, vectors))), nodes), 1
+        names, vectors = zip(*map(_vector, parts), strict=True)
+        return _diagonal(np.concatenate(vectors), np.array(list(map(len, vectors))), names), 1
     except InputError:
         raise
     except (TypeError, ValueError, IndexError):
@@ -169,8 +181,28 @@ def _read(value: Any, single: bool, rank: int | None) -> tuple[SparseEnsemble, i
         ) from None
 
 
+def _ndim(value: Any) -> int:
+    return getattr(value, "ndim", 2) if is_graph(value) else np.ndim(value)
+
+
+def _vector(value: Any) -> tuple[Names | None, ArrayLike]:
+    """One graph's names of nodes, if they came, and its numbers."""
+    if _is_mapping(value):
+        # Keys from 0 up are also the rows of a matrix that has no names.
+        names = list(range(len(value)) if value.keys() == set(range(len(value))) else value)
+        return names, [value[name] for name in names]
+    if is_graph(value):
+        return None, value.toarray()
+    if np.ma.isMaskedArray(value):
+        raise InputError("got a masked array; fill it first, with .filled(value)")
+    return list(value.keys()) if hasattr(value, "keys") else None, value
+
+
 def _diagonal(
-    values: np.ndarray, sizes: np.ndarray, nodes: Any, labels: list[str] | None = None
+    values: np.ndarray,
+    sizes: np.ndarray,
+    nodes: Sequence[Names | None] | None = None,
+    labels: list[str] | None = None,
 ) -> SparseEnsemble:
     from scipy.sparse import coo_array
 

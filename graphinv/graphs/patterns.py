@@ -1,10 +1,10 @@
 """Simple graphs as patterns to look for, and the polynomials that count their copies."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 from fractions import Fraction
 from functools import lru_cache
-from itertools import combinations, islice, permutations, product
+from itertools import combinations, permutations, product
 
 from graphinv.errors import InputError, LimitError
 from graphinv.graphs.canonical import FREE, LooseEdge, canonical_parts
@@ -41,7 +41,7 @@ def patterns(
         >>> len(patterns("connected", 4)), len(patterns("trees", max_vertices=6))
         (6, 13)
     """
-    if kind not in _MOST_VERTICES:
+    if kind not in PATTERN_KINDS:
         raise InputError(f"there are no {kind!r} patterns; choose from {', '.join(PATTERN_KINDS)}")
     sizes = degree_range(vertices, max_vertices, "vertices")
     if sizes[-1] > (most := _MOST_VERTICES[kind][bool(directed)]):
@@ -60,13 +60,10 @@ def _patterns(kind: str, size: int, directed: bool) -> list[Observable]:
     new = size - 1
     links = [(v, new, DEFAULT_NAME) for v in range(new)]
     links += [(new, v, DEFAULT_NAME) for v in range(new) if directed]
-    choices = [[link] for link in links] if kind == "trees" else [*islice(_subsets(links), 1, None)]
+    counts = range(1, 2 if kind == "trees" else len(links) + 1)
+    choices = [some for count in counts for some in combinations(links, count)]
     parents = [graph.edges for graph in _patterns(kind, new, directed)] or [()]
     return sorted({_simple([*old, *added], directed) for old, added in product(parents, choices)})
-
-
-def _subsets(edges: list[tuple[int, int, str]]) -> Iterator[list[tuple[int, int, str]]]:
-    return (list(some) for count in range(len(edges) + 1) for some in combinations(edges, count))
 
 
 def _simple(edges: Iterable[LooseEdge], directed: bool) -> Observable:
@@ -100,24 +97,36 @@ def copies(pattern: Observable, induced: bool = False, directed: bool = False) -
         Polynomial('-1/2 ij + 1/2 ij,ik')
     """
     pattern = _simple(pattern.edges, directed)
-    edges, vertices = pattern.edges, range(pattern.vertex_count)
-    present = {e[:2] for e in edges} | {(j, i) for i, j, _ in edges if not directed}
-    pairs = (permutations if directed else combinations)(vertices, 2)
-    absent = [(i, j, DEFAULT_NAME) for i, j in pairs if induced and (i, j) not in present]
-    if len(absent) > MAX_ABSENT_EDGES:
+    absent = len(_absent_edges(pattern, directed)) if induced else 0
+    if absent > MAX_ABSENT_EDGES:
         raise LimitError(
-            f"{pattern!s:.60} lacks {len(absent)} edges, and induced copies are counted for "
+            f"{pattern!s:.60} lacks {absent} edges, and induced copies are counted for "
             f"patterns that lack at most {MAX_ABSENT_EDGES}"
         )
-    larger = Counter[Observable]()
-    for added in _subsets(absent):
-        larger[_simple([*edges, *added], directed)] += (-1) ** len(added)
-    symmetries = _automorphism_count(pattern, directed)
+    # The product of the 1 - M_ij, an edge at a time. A set of k edges is reached in k! orders.
+    levels = [{pattern: Fraction(1, _automorphism_count(pattern, directed))}]
+    for added in range(1, absent + 1):
+        levels.append(defaultdict(Fraction))
+        for graph, weight in levels[-2].items():
+            for larger in _with_one_more_edge(graph, directed):
+                levels[-1][larger] -= weight / added
     return Polynomial.from_terms(
-        (term, Fraction(sign * weight, symmetries))
-        for graph, sign in larger.items()
-        for term, weight in _embeddings(graph, directed).items()
+        (term, weight * moebius)
+        for level in levels
+        for graph, weight in level.items()
+        for term, moebius in _embeddings(graph, directed).items()
     )
+
+
+def _absent_edges(graph: Observable, directed: bool) -> list[LooseEdge]:
+    present = {e[:2] for e in graph.edges} | {(j, i) for i, j, _ in graph.edges if not directed}
+    pairs = (permutations if directed else combinations)(range(graph.vertex_count), 2)
+    return [(i, j, DEFAULT_NAME) for i, j in pairs if (i, j) not in present]
+
+
+@lru_cache(maxsize=1 << 14)
+def _with_one_more_edge(graph: Observable, directed: bool) -> list[Observable]:
+    return [_simple([*graph.edges, edge], directed) for edge in _absent_edges(graph, directed)]
 
 
 @lru_cache(maxsize=1 << 14)

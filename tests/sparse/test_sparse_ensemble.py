@@ -109,3 +109,22 @@ def test_a_csr_matrix_with_zeros_and_duplicates_is_tidied_in_a_copy():
     blocks = SparseEnsemble(untidy).blocks
     assert (blocks.data.tolist(), blocks.indices.tolist()) == ([5, 1], [1, 0])
     assert untidy.data.tolist() == [2, 0, 3, 1]
+
+
+def test_booleans_add_as_in_their_own_library_whatever_is_beside_them():
+    twice = sparse.coo_array(([True, True], ([0, 0], [1, 1])), (2, 2))
+    parallel = nx.MultiDiGraph([(0, 1, {"weight": True})] * 2)
+    assert [m[0, 1] for m in SparseEnsemble([twice, parallel, A])] == [1, 2, 2]
+
+
+def test_node_types_take_names_by_label_and_refuse_useless_ones():
+    salt = SparseEnsemble(nx.path_graph(3), node_labels=["Na+", "M", "Na+"])
+    assert salt.with_node_types({"Na+": "Na"}).vectors["Na"].tolist() == [1, 0, 1]
+    for names in (None, ["Na", "X"], {"M": "M"}):
+        with pytest.raises(InputError, match="need names"):
+            salt.with_node_types(names)
+
+
+def test_labels_survive_a_conversion_and_repeated_positions():
+    graphs = SparseEnsemble(Ensemble(np.ones((2, 3, 3)), ["a", "b"]))
+    assert graphs.take(np.array([1, 1, 0])).labels == ["b", "b", "a"]

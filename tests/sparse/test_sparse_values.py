@@ -1,11 +1,13 @@
 """The sparse back end against einsum on dense integers, where both are exact."""
 
-import signal
+import threading
+import time
 from contextlib import contextmanager
 from unittest import mock
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,6 +16,7 @@ from scipy import sparse
 import graphinv as gi
 from graphinv._support.progress import shown_by
 from graphinv.contraction.sparse import batches, planner, runner
+from graphinv.contraction.sparse.matrices import renumbered, structure_of
 from graphinv.graphs import FREE, array_name, is_vector, vector_colour
 
 TRIANGLE, SQUARE, K4 = "ij,jk,ki", "ij,jk,kl,li", "ij,ik,il,jk,jl,kl"
@@ -178,6 +181,48 @@ def test_full_matrices_go_to_the_dense_back_end_and_thin_ones_do_not(monkeypatch
     assert sizes == [(3, 150, 150)] * 2
 
 
+def test_a_list_of_full_arrays_is_never_made_sparse(monkeypatch):
+    random = np.random.default_rng(0)
+    matrices = [random.integers(1, 4, shape) for shape in [(2, 3), (4, 4), (2, 3), (3, 2)]]
+    monkeypatch.delattr(batches, "connected_values")
+    for text in ("ij,kj,kl,il", "ij,kj->j"):
+        found = [value.tolist() for value in gi.evaluate(text, matrices)]
+        assert found == [einsum(text, {"M": matrix}).tolist() for matrix in matrices]
+    with pytest.raises(gi.InputError, match="matrix 2 has NaN"):
+        gi.evaluate("ij", [*matrices[:2], matrices[2] * np.nan])
+
+
+@pytest.mark.parametrize(
+    "vector",
+    [[2, 30, 1], {2: 1, 0: 2, 1: 30}, sparse.coo_array(np.array([2, 30, 1]))],
+    ids=["list", "by row", "sparse"],
+)
+def test_a_vector_follows_the_rows_of_a_matrix_without_names(vector):
+    path = nx.to_scipy_sparse_array(nx.path_graph(3))
+    assert gi.evaluate("v_i M_ij", {"M": path, "v": vector}) == 63
+
+
+def test_a_table_has_a_vector_on_each_row():
+    table = pd.DataFrame([[1, 2, 30], [1, 1, 1]], columns=[2, 0, 1])
+    assert gi.evaluate("v_i M_ij", {"M": [nx.path_graph(3)] * 2, "v": table}).tolist() == [63, 4]
+
+
+def test_declared_spaces_name_a_lone_matrix():
+    assert gi.evaluate("W_ij W_ij", sparse.csr_array([[1, 2]]), spaces="W(out,in)") == 5
+
+
+@given(st.integers(0, 999), st.booleans(), st.booleans(), st.integers(0, 2))
+def test_structure_and_renumbering_agree_with_dense_arrays(seed, symmetric, binary, changes):
+    random, matrix = np.random.default_rng(seed), random_matrix(seed, 6, symmetric, binary)
+    matrix[tuple(random.integers(6, size=(2, changes)))] ^= 1
+    held, order = sparse.csr_array(matrix.astype(float)), random.permutation(6)
+    structure = structure_of(held)
+    assert structure.symmetric == (matrix == matrix.T).all()
+    moved = renumbered(held, order, structure)
+    assert moved.has_sorted_indices
+    assert (moved.toarray() == matrix[order][:, order]).all()
+
+
 def test_each_graph_keeps_its_own_order_of_nodes_when_it_goes_dense():
     first = nx.gnp_random_graph(90, 0.9, 0)
     second = nx.Graph(list(first.edges)[::-1])
@@ -206,20 +251,26 @@ def test_hopeless_work_is_refused():
         gi.evaluate(gi.Observable.from_networkx(nx.complete_graph(7)), graph)
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a POSIX timer")
-@pytest.mark.parametrize("workers", [1, 2])
-def test_long_work_stops_on_an_interrupt(workers):
-    graph = sparse.block_diag([np.ones((140, 140)), sparse.eye_array(20_000)])
-    K5 = gi.Observable.from_networkx(nx.complete_graph(5))
-    gi.evaluate(K5, sparse.eye_array(3))
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    try:
-        signal.setitimer(signal.ITIMER_REAL, 0.3, 5)  # A garbage collector may swallow the first.
-        with pytest.raises(KeyboardInterrupt):
-            gi.evaluate(f"{K5},ij,ij,jk", graph * np.arange(graph.shape[0]), workers)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+def test_an_interrupt_stops_other_threads_at_their_next_pause(monkeypatch):
+    """No signal is sent, since one that lands in the compiler or a lock can hang the process."""
+    started, deadline = threading.Event(), time.monotonic() + 20
+
+    def endless(code, matrices, weights, out, workspace, stop, budget, probe):
+        *_, index, _ = workspace
+        if index[0] == 0:
+            started.wait(20)
+            raise KeyboardInterrupt
+        started.set()
+        time.sleep(0.001)
+        if time.monotonic() > deadline:
+            index[0] = stop
+        return budget
+
+    monkeypatch.setattr(runner, "run_loops", endless)
+    with pytest.raises(KeyboardInterrupt):
+        gi.evaluate(TRIANGLE, sparse.eye_array(80_000), workers=2)
+    assert started.is_set()
+    assert time.monotonic() < deadline
 
 
 def test_progress_reaches_its_total():
@@ -248,7 +299,10 @@ def test_progress_reaches_its_total():
         ("M_i", nx.path_graph(3), "use M as a vector; got a matrix"),
         ("v_i M_ij", {"M": nx.path_graph(2), "v": ["a", "b"]}, "v: .*real number"),
         ("v_i M_ij", {"M": [nx.path_graph(2)] * 2, "v": [[1, 2]]}, "M has 2 graphs and v has 1"),
-        ("ij", nx.Graph([(0, 1, {"weight": "heavy"})]), "real numbers"),
+        ("ij", nx.Graph([(0, 1, {"weight": "2"})]), "real numbers"),
+        ("ij", nx.Graph([(0, 1, {"weight": [1, 2]})]), "real numbers"),
+        ("v_i M_ij", {"M": nx.path_graph(2), "v": np.ma.array([1, 2], mask=[0, 1])}, "masked"),
+        ("M_ij N_ij", {"M": [nx.path_graph(2)] * 2, "N": nx.path_graph(2)}, "2 graphs and N has 1"),
     ],
 )
 def test_bad_input_is_refused(text, matrices, message):

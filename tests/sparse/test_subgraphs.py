@@ -86,7 +86,7 @@ def test_directions_must_be_asked_for():
     with pytest.raises(gi.InputError, match=r"matrix 1 has an edge that runs only one way"):
         gi.subgraph_counts("ij,jk", [nx.path_graph(3), ring])
     with pytest.raises(gi.InputError, match="pattern with directions"):
-        gi.subgraph_counts(ring, nx.complete_graph(3))
+        gi.subgraph_counts(iter([ring]), nx.complete_graph(3))
     assert gi.subgraph_counts(["ij,jk", "ij,ik"], ring, directed=True).tolist() == [3, 0]
     assert (
         gi.subgraph_counts(nx.path_graph(2), nx.DiGraph([(0, 1), (1, 0), (1, 2)]), directed=True)

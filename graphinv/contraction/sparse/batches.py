@@ -2,21 +2,22 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, reduce
+from math import log2
 from operator import mul
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from graphinv._support.progress import Advance, shown_by, track
 from graphinv._support.threads import ordered_map, resolve_workers
 from graphinv.contraction import cpu
 from graphinv.contraction.planning.contraction import Contraction
 from graphinv.contraction.planning.costs import count_flops
+from graphinv.contraction.sparse.matrices import renumbered, structure_of
 from graphinv.contraction.sparse.planner import Planner
 from graphinv.contraction.sparse.runner import Runner, Schedule
-from graphinv.contraction.sparse.steps import Costs
+from graphinv.contraction.sparse.steps import Costs, Structure
 from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.sparse import MAX_DENSE_ENTRIES, DenseBlocks, Structure, spans
+from graphinv.ensemble.sparse import MAX_DENSE_ENTRIES, DenseBlocks, spans
 from graphinv.ensemble.sparse_stacks import SparseStacks
 from graphinv.graphs import Observable, Usage, free_vertex
 from graphinv.graphs.canonical import Part, in_order
@@ -24,6 +25,7 @@ from graphinv.graphs.canonical import Part, in_order
 _BATCH_LOAD = 100_000
 """The nodes and entries of a batch of small graphs, which then stays in the cache."""
 _HUBS = 1.5
+"""Nodes are put in order of degree once a neighbour's is this many times the mean."""
 _SMALL = 64
 # Measured against the sparse kernels' unit of work.
 _DENSE_FLOP, _DENSE_ENTRY, _DENSE_CALL = 0.07, 2, 10**6
@@ -40,13 +42,8 @@ def connected_values(
     parts = in_order({part for observable in observables for part in observable.parts})
     threads, graphs = resolve_workers(workers), graphs.squared()
     sizes, starts = graphs.sizes, graphs.starts
-    structures = {name: Structure.of(array.blocks) for name, array in graphs.items()}
-    degrees = np.zeros(starts[-1], np.int64)
-    for name in [name for name in graphs if graphs.ranks[name] == 2]:
-        blocks = graphs[name].blocks
-        degrees += np.diff(blocks.indptr)
-        if not structures[name].symmetric:
-            degrees += np.bincount(blocks.indices, minlength=len(degrees))
+    structures = {name: structure_of(array.blocks) for name, array in graphs.items()}
+    degrees = _degrees(graphs, structures)
     total, linked = int(degrees.sum()) or 1, int(np.count_nonzero(degrees)) or 1
     degree, neighbour = total / linked, (degrees**2.0).sum() / total
     costs = Costs(*map(_rounded, (sizes.max(), degree, neighbour)))
@@ -58,11 +55,12 @@ def connected_values(
 
     def run(batch: np.ndarray, team: int = 1, advance: Advance = lambda _: None) -> int:
         chosen, nodes = graphs.take(batch), spans(starts[batch], sizes[batch])
-        matrices = {name: array.blocks.astype(dtype, copy=False) for name, array in chosen.items()}
+        matrices = {name: array.blocks for name, array in chosen.items()}
         if schedule.ordered and neighbour >= _HUBS * degree:
             order = np.lexsort([degrees[nodes], np.arange(len(batch)).repeat(sizes[batch])])
             nodes = nodes[order]
-            matrices = {n: _reordered(m, order, structures[n]) for n, m in matrices.items()}
+            matrices = {n: renumbered(m, order, structures[n]) for n, m in matrices.items()}
+        matrices = {name: matrix.astype(dtype, copy=False) for name, matrix in matrices.items()}
         running = np.concatenate([[0], (degrees[nodes] + 1).cumsum()])
         runner = Runner(matrices, chosen.starts, running, team, advance)
         for part, result in zip(parts, runner.run(schedule), strict=True):
@@ -79,16 +77,34 @@ def connected_values(
                     _fill_densely(values, graphs, batch, kinds, threads)
                 left[batch] = False
                 advance(int(loads[batch].sum()) * passes)
-        small = np.flatnonzero(left & (loads < _BATCH_LOAD))
-        batches = np.split(small, np.flatnonzero(np.diff(loads[small].cumsum() // _BATCH_LOAD)) + 1)
-        alone = list(np.flatnonzero(left & (loads >= _BATCH_LOAD))[:, None])
-        if len(batches) < threads:
-            batches, alone = [], alone + batches
-        for batch in filter(len, alone):
+        shared, apart = _batches(np.flatnonzero(left), loads, threads)
+        for batch in shared:
             advance(run(batch, threads, advance))
-        for load in ordered_map(run, filter(len, batches), threads):
+        for load in ordered_map(run, apart, threads if apart else 1):
             advance(load * passes)
     return values
+
+
+def _degrees(graphs: SparseStacks, structures: Mapping[str, Structure]) -> np.ndarray:
+    """The entries in each node's rows, and in its columns where those differ."""
+    degrees = np.zeros(graphs.starts[-1], np.int64)
+    for name, array in graphs.items():
+        if graphs.ranks[name] == 2:
+            degrees += np.diff(array.blocks.indptr)
+            if not structures[name].symmetric:
+                degrees += np.bincount(array.blocks.indices, minlength=len(degrees))
+    return degrees
+
+
+def _batches(
+    graphs: np.ndarray, loads: np.ndarray, threads: int
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """The batches that all threads work on together, and those that get a thread each."""
+    is_large = loads[graphs] >= _BATCH_LOAD
+    large, small = list(graphs[is_large, None]), graphs[~is_large]
+    cuts = np.flatnonzero(np.diff(loads[small].cumsum() // _BATCH_LOAD)) + 1
+    batches = np.split(small, cuts) if len(small) else []
+    return (large + batches, []) if len(batches) < threads else (large, batches)
 
 
 @lru_cache(maxsize=32)
@@ -108,7 +124,7 @@ def _quicker_dense(
     for kind in np.unique(kinds):
         batch = fitting[kinds == kind]
         size = int(sizes[batch[0]])
-        degree = entries[batch].mean() / size
+        degree = round(entries[batch].mean() / size, 1)
         dense = _DENSE_ENTRY * len(graphs) * size**2 + _DENSE_CALL / len(batch)
         for contraction in contractions:
             shapes = tuple((size,) * rank for rank in contraction.usage.ranks.values())
@@ -142,7 +158,7 @@ def _fill_densely(
 
 def _rounded(size: float) -> float:
     """To a power of two, so that graphs that are much alike share a plan."""
-    return 2.0 ** round(np.log2(max(size, 1)))
+    return 2.0 ** round(log2(max(size, 1)))
 
 
 @lru_cache(maxsize=32)
@@ -158,12 +174,6 @@ def _schedule(
             results.append(planner.plan(part))
             advance(1)
     return Schedule(results)
-
-
-def _reordered(matrix: csr_array, order: np.ndarray, structure: Structure) -> csr_array:
-    """The matrix with its nodes in this order. Each change of format sorts by counting."""
-    by_columns = matrix[order].tocsc()[:, order]
-    return by_columns.T if structure.symmetric else by_columns.tocsr()
 
 
 def multiplied(

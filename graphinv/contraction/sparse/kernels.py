@@ -1,44 +1,34 @@
-"""The compiled part: an interpreter for loops over sparse vectors, so new graphs compile nothing.
+"""An interpreter for loops over sparse vectors, so that new graphs compile nothing.
 
 A sparse vector is a row of `values`, which is zero but at the first `count` places that its row of
 `support` lists, all of them under `top`. So it is both quick to run through and to look into.
 Numbers are float64, or uint64 for sums modulo 2**64.
 """
 
-import numpy as np
 from numba import njit, uint64
 
 from graphinv._support.jit import kernel
 from graphinv.contraction.cpu.simd import prefetch
+from graphinv.contraction.sparse.matrices import Array, Rows
 from graphinv.contraction.sparse.steps import OVERHEAD, Op
 
-Array = np.ndarray
-
 _SEARCH_RATIO = 24
+"""A row this many times longer than a vector is searched, not read."""
 _CACHED_ENTRIES, _CACHED_NODES = 1 << 19, 1 << 16
 
 # Nothing here allocates, and counting references to shared arrays would cost more than the sums.
 _helper = njit(_nrt=False, forceinline=True)  # type: ignore[call-overload]
 
 
-@kernel("the sparse matrix-vector product")
-def multiply_rows(starts: Array, columns: Array, entries: Array, vector: Array, out: Array) -> None:
-    """out_i = sum_j M_ij vector_j, for the rows that `starts` delimits."""
-    for i in range(len(out)):
-        total = out.dtype.type(0)
-        for k in range(uint64(starts[i]), uint64(starts[i + 1])):
-            total += entries[k] * vector[columns[k]]
-        out[i] = total
-
-
 @_helper
-def _entry(columns: Array, entries: Array, low: int, stop: int, column: int) -> float:
-    """One entry of a row, by bisection."""
-    high = stop
+def _entry(rows: Rows, i: int, j: int) -> float:
+    """M_ij, by bisection."""
+    starts, columns, entries = rows
+    low, high = starts[i], starts[i + 1]
     while low < high:
         middle = (low + high) >> 1
-        low, high = (middle + 1, high) if columns[middle] < column else (low, middle)
-    return entries[low] if low < stop and columns[low] == column else entries.dtype.type(0)
+        low, high = (middle + 1, high) if columns[middle] < j else (low, middle)
+    return entries[low] if low < starts[i + 1] and columns[low] == j else entries.dtype.type(0)
 
 
 @_helper
@@ -48,10 +38,85 @@ def _put(values: Array, support: Array, count: int, place: int, value: float) ->
     return count + (value != 0)
 
 
+@_helper
+def _fetch_ahead(rows: Rows, node: int) -> None:
+    """Ask memory for what the next nodes will read, which in a large graph lies far apart."""
+    starts, columns, _ = rows
+    for j in columns[starts[node + 2] : starts[node + 3]]:
+        prefetch(starts.ctypes.data + 8 * j)
+    for j in columns[starts[node + 1] : starts[node + 2]]:
+        prefetch(columns.ctypes.data + 4 * starts[j])
+        prefetch(columns.ctypes.data + 4 * starts[j] + 64)
+
+
+@_helper
+def _scatter(
+    rows: Rows, source: Array, sources: Array, limit: int, result: Array, places: Array, seen: Array
+) -> tuple[int, int]:
+    """result_j = sum_i source_i M_ij for j < limit. It gives the places found, and the work."""
+    starts, columns, entries = rows
+    seen[-1] += 1  # Entries may cancel, so a zero does not tell that a place is new.
+    stamp, found, done = seen[-1], 0, 0
+    for i in sources if len(entries) > _CACHED_ENTRIES else sources[:0]:
+        prefetch(entries.ctypes.data + 8 * starts[i])
+        prefetch(entries.ctypes.data + 8 * starts[i] + 64)
+    for i in sources:
+        factor = source[i]
+        for at in range(uint64(starts[i]), uint64(starts[i + 1])):
+            j = columns[at]
+            if j >= limit:
+                break
+            result[j] += factor * entries[at]
+            places[uint64(found)] = j
+            found += seen[j] != stamp
+            seen[j] = stamp
+            done += 1
+    return found, done
+
+
+@_helper
+def _gather(
+    rows: Rows,
+    source: Array,
+    sources: Array,
+    top: int,
+    wanted: Array,
+    result: Array,
+    places: Array,
+    bits: Array,
+) -> tuple[int, int]:
+    """result_i = sum_j M_ij source_j for the wanted i. It gives the places found, and the work."""
+    starts, columns, entries = rows
+    found, done, search = 0, 0, _SEARCH_RATIO * len(sources)
+    # A long vector is out of the cache, but one bit for each of its places is not.
+    sifted = len(source) > _CACHED_NODES and len(sources) <= _SEARCH_RATIO * len(wanted)
+    for j in sources if sifted else sources[:0]:
+        bits[j >> 6] |= 1 << (j & 63)
+    for i in wanted if len(sources) else wanted[:0]:
+        total = entries.dtype.type(0)
+        if starts[i + 1] - starts[i] > search:
+            for j in sources:
+                total += _entry(rows, i, j) * source[j]
+            done += search
+        else:
+            for at in range(uint64(starts[i]), uint64(starts[i + 1])):
+                j = columns[at]
+                if j >= top:
+                    break
+                if not sifted or bits[j >> 6] >> (j & 63) & 1:
+                    total += entries[at] * source[j]
+                done += 1
+        if total != 0:
+            found = _put(result, places, found, i, total)
+    for j in sources if sifted else sources[:0]:
+        bits[j >> 6] = 0
+    return found, done
+
+
 @kernel("the sparse kernels", _nrt=False)
 def run_loops(
     code: Array,
-    matrices: tuple[Array, Array, Array],
+    matrices: Rows,
     weights: Array,
     out: Array,
     workspace: tuple[Array, ...],
@@ -76,103 +141,55 @@ def run_loops(
         line = code[uint64(position)]
         op, target, a, b, level, argument = line[0], line[1], line[2], line[3], line[4], line[5]
         position += 1
-        done = OVERHEAD
+        done = 0
+        if op in (Op.TIMES, Op.DOT) and b >= 0 and count[b] < count[a]:
+            a, b = b, a
         if op <= Op.TIMES:
-            limit, below = size, line[6]
+            limit, below = size if b < 0 else top[b], line[6]
             for outer in range(len(index)):
-                if below >> outer == 0:
-                    break
                 if below >> outer & 1:
                     limit = min(limit, index[outer])
             result, places, found = values[target], support[target], 0
             for k in range(count[target]):
                 result[places[k]] = 0
-            if op == Op.TIMES and b >= 0 and count[b] < count[a]:
-                a, b = b, a
-            other = values[b] if b >= 0 else weights[~b]
-            if b >= 0:
-                limit = min(limit, top[b])
-
-            if len(entries) > _CACHED_ENTRIES and op in (Op.SCATTER, Op.GATHER):
-                # Rows lie far apart in a large graph, and memory can fetch many at once.
-                rows = a if op == Op.SCATTER else b
-                for i in support[rows, : count[rows]]:
-                    first = starts[argument, i]
-                    for line_of_eight in (first, first + 8):
-                        prefetch(columns.ctypes.data + 4 * line_of_eight)
-                        if op == Op.SCATTER or size <= _CACHED_NODES:
-                            prefetch(entries.ctypes.data + 8 * line_of_eight)
-
+            rows, mask = (starts[argument], columns, entries), values[b] if b >= 0 else weights[~b]
             if op == Op.ROW:
-                first, last = starts[argument, index[level]], starts[argument, index[level] + 1]
+                i = index[level]
+                first, last = starts[argument, i], starts[argument, i + 1]
+                if level == 0 and len(entries) > _CACHED_ENTRIES and i + 3 <= size:
+                    _fetch_ahead(rows, i)
                 if b >= 0 and last - first > _SEARCH_RATIO * count[b]:
                     for j in support[b, : count[b]]:
                         if j < limit:
-                            value = _entry(columns, entries, first, last, j) * other[j]
-                            found = _put(result, places, found, j, value)
-                    done += _SEARCH_RATIO * count[b]
+                            found = _put(result, places, found, j, _entry(rows, i, j) * mask[j])
+                    done = _SEARCH_RATIO * count[b]
                 else:
                     for at in range(uint64(first), uint64(last)):
                         j = columns[at]
                         if j >= limit:
                             break
-                        found = _put(result, places, found, j, entries[at] * other[j])
+                        found = _put(result, places, found, j, entries[at] * mask[j])
                         done += 1
                     limit = places[found - 1] + 1 if found else 0
             elif op == Op.SCATTER:
-                # Entries may cancel, so a zero does not tell that a place is new.
-                seen[size] += 1
-                stamp = seen[size]
-                for i in support[a, : count[a]]:
-                    factor = values[a, i]
-                    for at in range(uint64(starts[argument, i]), uint64(starts[argument, i + 1])):
-                        j = columns[at]
-                        if j >= limit:
-                            break
-                        result[j] += factor * entries[at]
-                        places[uint64(found)] = j
-                        found += seen[j] != stamp
-                        seen[j] = stamp
-                        done += 1
+                sources = support[a, : count[a]]
+                found, done = _scatter(rows, values[a], sources, limit, result, places, seen)
             elif op == Op.GATHER:
-                vector, end, length = values[a], top[a], count[a]
-                # A long vector is out of the cache, but one bit for each of its places is not.
-                sifted = size > _CACHED_NODES and length <= _SEARCH_RATIO * count[b]
-                for j in support[a, : length if sifted else 0]:
-                    bits[j >> 6] |= 1 << (j & 63)
-                for i in support[b, : count[b] if length else 0]:
-                    first, last, total = starts[argument, i], starts[argument, i + 1], number(0)
-                    if last - first > _SEARCH_RATIO * length:
-                        for j in support[a, :length]:
-                            total += _entry(columns, entries, first, last, j) * vector[j]
-                        done += _SEARCH_RATIO * length
-                    else:
-                        for at in range(uint64(first), uint64(last)):
-                            j = columns[at]
-                            if j >= end:
-                                break
-                            if not sifted or bits[j >> 6] >> (j & 63) & 1:
-                                total += entries[at] * vector[j]
-                            done += 1
-                    if total != 0:
-                        found = _put(result, places, found, i, total)
-                for j in support[a, : length if sifted else 0]:
-                    bits[j >> 6] = 0
+                sources, wanted = support[a, : count[a]], support[b, : count[b]]
+                found, done = _gather(
+                    rows, values[a], sources, top[a], wanted, result, places, bits
+                )
             else:
-                limit = min(limit, top[a])
+                limit, done = min(limit, top[a]), count[a]
                 for j in support[a, : count[a]]:
                     if j < limit:
-                        found = _put(result, places, found, j, values[a, j] * other[j])
-                done += count[a]
+                        found = _put(result, places, found, j, values[a, j] * mask[j])
             count[target], top[target] = found, limit
         elif op == Op.DOT:
-            if b >= 0 and count[b] < count[a]:
-                a, b = b, a
             other, total = values[b] if b >= 0 else weights[~b], number(0)
             for j in support[a, : count[a]]:
                 total += values[a, j] * other[j]
-            numbers[target] = total
-            done += count[a]
+            numbers[target], done = total, count[a]
         elif op == Op.MULTIPLY:
             numbers[target] = numbers[a] * numbers[b]
         elif op == Op.ADD:
@@ -190,14 +207,14 @@ def run_loops(
             cursor[level] = 0
             if probe:
                 seen[size] += 1
-                cursor[level] = ((seen[size] + index[0]) * 2654435761 >> 12) % count[a]
+                cursor[level] = ((seen[size] + index[0]) * 2654435761 >> 12) % count[a]  # a hash
                 turns *= count[a]
             index[level] = support[a, cursor[level]]
-        elif probe:
+        elif probe:  # What is left is NEXT.
             turns /= count[a]
         elif cursor[level] + 1 < count[a]:
             cursor[level] += 1
             index[level], position = support[a, cursor[level]], argument
-        work += turns * done
+        work += turns * (OVERHEAD + done)
     cursor[0] = position
     return work

@@ -11,24 +11,23 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import islice
 from math import log
-from typing import Any
 
 from graphinv.contraction.planning.builder import StepBuilder
 from graphinv.contraction.planning.planner import MAX_NESTED_LOOPS
 from graphinv.contraction.planning.steps import Dot, Input, Row, Step, View, operands_first
-from graphinv.contraction.sparse.steps import Costs, Op, Over, Plus, Sparse, bounds
-from graphinv.ensemble.sparse import Structure
+from graphinv.contraction.sparse.steps import Costs, Op, Over, Plus, Sparse, Structure, bounds
 from graphinv.errors import LimitError
 from graphinv.graphs import FREE, array_name, free_vertex
 from graphinv.graphs.canonical import Part, canonical_parts, split_components, vertex_count
 
 _SEARCHED_VERTICES = 6
+"""Up to this size every group of vertices is tried for a loop, and beyond it only the first."""
 _ORDERED_VERTICES = 12
 _MOST_CASES = 64
 _LEAST_SEARCHED_WORK = 300_000
 _LEAST_ORDERED_DEGREE = 4
 
-Network = Sequence[tuple[int, int, Any]]
+Network = Sequence[tuple[int, int, View | Step | int]]
 """A connected graph on its way to a number. A link (i, j, View) is given both ways round. At a
 vertex stand weights (i, i, Step), and bounds (i, i, int) with a bit for each loop it stays below.
 """
@@ -42,19 +41,20 @@ def _neighbours(network: Network) -> dict[int, set[int]]:
     return around
 
 
-def _at(network: Network, vertex: int, other: int | None = None) -> list[Any]:
-    """What stands at a vertex, or the links from it to another."""
-    return [f for i, j, f in network if (i, j) == (vertex, vertex if other is None else other)]
+def _at(network: Network, vertex: int) -> list[Step | int]:
+    """The weights and bounds at a vertex."""
+    return [factor for i, _, factor in network if i == vertex and not isinstance(factor, View)]
 
 
-def _without(network: Network, vertex: int) -> list[tuple[int, int, Any]]:
+def _without(network: Network, vertex: int) -> Network:
     return [edge for edge in network if vertex not in edge[:2]]
 
 
 def _form(network: Network, marked: int | None = None) -> Hashable:
     """A key that is equal for isomorphic networks."""
     edges = [
-        (i, j, f.key if i != j else f.number if isinstance(f, Step) else -f) for i, j, f in network
+        (i, j, f.key if isinstance(f, View) else f.number if isinstance(f, Step) else -f)
+        for i, j, f in network
     ]
     return canonical_parts(edges + [(marked, marked, 0)] * (marked is not None))
 
@@ -73,7 +73,7 @@ class Planner(StepBuilder):
 
     def plan(self, part: Part) -> Step | None:
         """A graph's value, which is a vector if it has a free index. None stands for zero."""
-        network: list[tuple[int, int, Any]] = []
+        network: list[tuple[int, int, View]] = []
         free = free_vertex(part)
         for i, j, colour in part:
             if colour != FREE:
@@ -108,7 +108,9 @@ class Planner(StepBuilder):
         return self.structures[_name(view)]
 
     def _link(self, network: Network, row: int, column: int) -> View:
-        counts = Counter(_at(network, row, column))
+        counts = Counter(
+            f for i, j, f in network if (i, j) == (row, column) and isinstance(f, View)
+        )
         return self.hadamard(
             [v for v, n in counts.items() for _ in range(1 if self._structure(v).binary else n)]
         )
@@ -164,7 +166,7 @@ class Planner(StepBuilder):
         step = self._intern(Sparse, (0,), op, view, source, mask, below, level)
         return _within(step, below | (op == Op.ROW) << level)
 
-    def _weight(self, factors: Sequence[Any], summed: bool = False) -> Step:
+    def _weight(self, factors: Sequence[Step | int], summed: bool = False) -> Step:
         """The product of what stands at a vertex, or its sum. Outer loops' factors come first."""
         vectors = [factor for factor in factors if isinstance(factor, Step)]
         dense = [vector for vector in vectors if not vector.levels]
@@ -200,7 +202,7 @@ class Planner(StepBuilder):
         """The sum over every vertex."""
         around = _neighbours(network)
         if len(around) == 1:
-            return self._weight([factor for _, _, factor in network], summed=True)
+            return self._weight(_at(network, *around), summed=True)
         compared = self._searching and len(around) <= _ORDERED_VERTICES
         key = (_form(network) if compared else tuple(network)), lengths
         if key not in self._totals:
@@ -270,7 +272,7 @@ class Planner(StepBuilder):
         """What is left when a loop fixes a vertex: its links become weights at its neighbours."""
         others = sorted(_neighbours(network)[vertex])
         rows = [(j, j, self.row(self._link(network, vertex, j), level)) for j in others]
-        return _without(network, vertex) + rows
+        return [*_without(network, vertex), *rows]
 
     def _body(self, network: Network, vertex: int, lengths: Lengths) -> Step:
         pieces = split_components(self._cut(network, vertex, len(lengths) - 1))
@@ -289,5 +291,5 @@ def _name(view: View) -> str:
     return view.matrix.name
 
 
-def _below(factors: Iterable[Any]) -> int:
+def _below(factors: Iterable[Step | int]) -> int:
     return sum({factor for factor in factors if isinstance(factor, int)})

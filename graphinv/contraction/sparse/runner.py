@@ -2,7 +2,10 @@
 
 import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -12,7 +15,8 @@ from graphinv._support.progress import Advance
 from graphinv._support.threads import cancelled, memory_limit, ordered_map
 from graphinv.contraction.planning import steps
 from graphinv.contraction.planning.steps import Loop, Step, View, operands_first, outer_operands
-from graphinv.contraction.sparse.kernels import multiply_rows, run_loops
+from graphinv.contraction.sparse.kernels import run_loops
+from graphinv.contraction.sparse.matrices import multiply_rows, rows_of
 from graphinv.contraction.sparse.program import Program
 from graphinv.contraction.sparse.steps import Costs, Over, Plus
 from graphinv.errors import LimitError
@@ -39,16 +43,13 @@ class Schedule:
             stages[step] = max([stages[s] for s in operands], default=0) + isinstance(step, Loop)
         self.steps = sorted(stages, key=lambda step: (stages[step], not isinstance(step, Loop)))
         loops = [step for step in self.steps if isinstance(step, Loop)]
-        self.programs: dict[Step, Program] = {
-            batch[0]: Program(batch)
-            for stage in dict.fromkeys(map(stages.get, loops))
-            for batch in [[loop for loop in loops if stages[loop] == stage]]
-        }
+        self.programs: dict[Step, Program] = {}
+        for stage in {stages[loop] for loop in loops}:
+            together = [loop for loop in loops if stages[loop] == stage]
+            self.programs[together[0]] = Program(together)
         self.ordered = any(program.code[:, -1].any() for program in self.programs.values())
-
-    def work(self, costs: Costs) -> float:
+        self.work = lru_cache(1024)(lambda costs: Costs.work(costs, filter(None, results)))
         """The estimated work for each node."""
-        return costs.work(filter(None, self.results))
 
 
 class Runner:
@@ -67,15 +68,15 @@ class Runner:
     ) -> None:
         self.matrices, self.starts, self.loads, self.advance = matrices, starts, loads, advance
         self.size, self.dtype = int(starts[-1]), next(iter(matrices.values())).dtype
-        jobs = min(loads[-1] // _SMALLEST_JOB + 1, _MOST_JOBS)
         self.threads = threads
-        self.jobs = self._ranges(jobs)
+        self.jobs = self._ranges(min(loads[-1] // _SMALLEST_JOB + 1, _MOST_JOBS))
         self.values: dict[Step, Any] = {}
         self.transposes: dict[Step, csr_array] = {}
 
     def _ranges(self, count: int) -> list[tuple[int, int]]:
-        ends = np.unique(self.loads.searchsorted(np.linspace(0, self.loads[-1], count + 1)))
-        return list(zip(ends[:-1].tolist(), ends[1:].tolist(), strict=True))
+        """The nodes in at most `count` runs of about equal load."""
+        ends = self.loads.searchsorted(np.arange(count + 1) * self.loads[-1] // count)
+        return list(pairwise(dict.fromkeys(ends.tolist())))
 
     def run(self, schedule: Schedule) -> list[np.ndarray | None]:
         """A number for each graph from each closed result, and for each node from a free one."""
@@ -121,26 +122,20 @@ class Runner:
         return operands[0] * operands[1]
 
     def _times_vector(self, matrix: csr_array, vector: np.ndarray) -> np.ndarray:
-        product, columns = np.empty_like(vector), matrix.indices.astype(np.int32, copy=False)
+        product, (starts, columns, entries) = np.empty_like(vector), rows_of(matrix)
 
         def multiply(job: tuple[int, int]) -> None:
-            starts, out = matrix.indptr[job[0] : job[1] + 1], product[job[0] : job[1]]
-            multiply_rows(
-                starts.astype(np.int64), columns.view(np.uint32), matrix.data, vector, out
-            )
+            multiply_rows(starts[job[0] :], columns, entries, vector, product[slice(*job)])
 
         threads = min(self.threads, len(self.jobs) // 8 + 1)
         list(ordered_map(multiply, self._ranges(threads), threads))
         return product
 
     def _loops(self, program: Program) -> np.ndarray:
-        views = [self._matrix(view) for view in program.views]
-        offsets = np.cumsum([0, *(view.nnz for view in views)], dtype=np.int64)
-        matrices = (
-            np.stack([view.indptr + offset for view, offset in zip(views, offsets, strict=False)]),
-            _joined([view.indices.astype(np.int32, copy=False) for view in views]).view(np.uint32),
-            _joined([view.data for view in views]),
-        )
+        views = [rows_of(self._matrix(view)) for view in program.views]
+        starts, columns, entries = zip(*views, strict=True)
+        offsets = np.cumsum([0, *map(len, entries[:-1])])
+        matrices = np.stack(starts) + offsets[:, None], _joined(columns), _joined(entries)
         weights = np.stack([self.values[weight] for weight in program.weights])
         out = np.empty((len(program.loops), self.size), self.dtype)
         own = threading.local()
@@ -157,37 +152,38 @@ class Runner:
                 )
             return done
 
-        largest = float(np.diff(self.starts).max())
-        if largest**program.depth * len(program.code) * self.loads[-1] > MAX_WORK:
-            places = (np.arange(_PROBES, 0, -1) - 0.5) * self.loads[-1] / _PROBES
-            estimate = 0.0
-            for node in (self.loads.searchsorted(places) - 1).tolist():
-                chance = (self.loads[node + 1] - self.loads[node]) / self.loads[-1]
-                estimate += work((node, node + 1), probe=True) / chance / _PROBES
-                if estimate > MAX_WORK:
-                    raise LimitError(
-                        f"on {largest:,.0f} nodes these observables would read more than "
-                        f"{MAX_WORK:.0e} entries; leave out the largest graphs that have cycles"
-                    )
+        largest = int(np.diff(self.starts).max())
+        if largest**program.depth * len(program.code) * int(self.loads[-1]) > MAX_WORK:
+            self._require_affordable(lambda node: work((node, node + 1), probe=True))
         affordable = memory_limit() // (2 * 12 * program.vectors * self.size) + 1
         threads = min(self.threads, len(self.jobs), affordable)
         for (start, stop), _ in zip(self.jobs, ordered_map(work, self.jobs, threads), strict=True):
             self.advance(int(self.loads[stop] - self.loads[start]))
         return out
 
+    def _require_affordable(self, work_at: Callable[[int], float]) -> None:
+        """Estimate the work from a sample of nodes, each as likely as it is loaded."""
+        estimate, total = 0.0, self.loads[-1]
+        for place in (np.arange(_PROBES, 0, -1) - 0.5) * total / _PROBES:
+            node = int(self.loads.searchsorted(ceil(place))) - 1
+            chance = (self.loads[node + 1] - self.loads[node]) / total
+            estimate += work_at(node) / chance / _PROBES
+            if estimate > MAX_WORK:
+                raise LimitError(
+                    f"on {self.size:,} nodes these observables would read more than "
+                    f"{MAX_WORK:.0e} entries; leave out the largest patterns that have cycles"
+                )
+
     def _workspace(self, program: Program) -> tuple[np.ndarray, ...]:
-        """In the order of `run_loops`. A support has room for one place that is not counted."""
-        return (
-            np.zeros((program.vectors, self.size), self.dtype),
-            np.empty((program.vectors, self.size + 1), np.uint32),
-            np.zeros(program.numbers, self.dtype),
-            *(
-                np.zeros(n, np.int64)
-                for n in [program.vectors] * 2 + [self.size + 1, self.size // 64 + 1]
-            ),
-            *np.zeros((2, program.depth), np.int64),
-        )
+        """A support has room for one place that is not counted, and `seen` for its stamp."""
+        values = np.zeros((program.vectors, self.size), self.dtype)
+        support = np.empty((program.vectors, self.size + 1), np.uint32)
+        numbers = np.zeros(program.numbers, self.dtype)
+        count, top = np.zeros((2, program.vectors), np.int64)
+        seen, bits = np.zeros(self.size + 1, np.int64), np.zeros(self.size // 64 + 1, np.int64)
+        index, cursor = np.zeros((2, program.depth), np.int64)
+        return values, support, numbers, count, top, seen, bits, index, cursor
 
 
-def _joined(arrays: list[np.ndarray]) -> np.ndarray:
+def _joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

@@ -77,6 +77,14 @@ def bounds(vector: Step) -> int:
     return vector.below if isinstance(vector, Sparse) else 0
 
 
+class Structure(NamedTuple):
+    """What a matrix is known to be: its own transpose, only 0 and 1, and zero on its diagonal."""
+
+    symmetric: bool
+    binary: bool
+    hollow: bool
+
+
 class Costs(NamedTuple):
     """A rough picture of a graph, from which the work of steps follows.
 
