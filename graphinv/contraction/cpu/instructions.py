@@ -31,19 +31,38 @@ class Op(IntEnum):
     COLUMN_SUMS = 18  # sum_i a_ij b_i; likewise
 
 
-LEFT_TRANSPOSED, RIGHT_TRANSPOSED, SYMMETRIC, WEIGHTED = 1, 2, 4, 8
-"""The flags of a matrix product."""
+class Flag(IntEnum):
+    """The bits of an argument."""
 
-PAIRED, WITH_ROW_SUMS, WITH_COLUMN_SUMS = 1, 2, 4
-"""The flags of a sum: c_ij is a further factor; the next instruction takes the same pass."""
+    # Of a sum: c_ij is a further factor; the next instruction takes the same pass.
+    PAIRED, WITH_ROW_SUMS, WITH_COLUMN_SUMS = 1, 2, 4
+    # Of a matrix product:
+    LEFT_TRANSPOSED, RIGHT_TRANSPOSED, SYMMETRIC, WEIGHTED = 8, 16, 32, 64
 
-FIELDS = 9
-OP, TARGET, A, B, C, ARGUMENT, ROWS, COLUMNS, INNER = range(FIELDS)
-"""The fields of an instruction on a tape. The last three are the lengths of its axes."""
 
-INPUT_FIELDS = 3
-ADDRESS, ITEM_BYTES, ENTRY_BYTES = range(INPUT_FIELDS)
-"""The fields of an input: where its stack starts, and the size of a matrix and of an entry."""
+class Code(NamedTuple):
+    """An instruction as it stands on a tape, with offsets for values and lengths for axes."""
+
+    op: int
+    target: int
+    a: int
+    b: int
+    c: int
+    argument: int
+    rows: int
+    columns: int
+    inner: int
+
+
+class Given(NamedTuple):
+    """A stack of the caller's: where it starts, and the size of a matrix and of an entry."""
+
+    address: int
+    item_bytes: int
+    entry_bytes: int
+
+
+FIELDS, GIVEN_FIELDS = len(Code._fields), len(Given._fields)
 
 
 class Borrowed(NamedTuple):

@@ -5,23 +5,11 @@ from numpy.typing import NDArray
 
 from graphinv._support.jit import kernel
 from graphinv.contraction.cpu import kernels
-from graphinv.contraction.cpu.instructions import (
-    ARGUMENT,
-    COLUMNS,
-    ENTRY_BYTES,
-    FIELDS,
-    INPUT_FIELDS,
-    OP,
-    ROWS,
-    TARGET,
-    A,
-    B,
-    Op,
-)
-from graphinv.contraction.cpu.kernels import Layout, Share, extent
+from graphinv.contraction.cpu.instructions import FIELDS, Op
+from graphinv.contraction.cpu.kernels import Layout, Share, code_at, entry_address, extent, given_at
 from graphinv.contraction.cpu.products import matmul
 from graphinv.contraction.cpu.simd import doubles_at, floats_at, integers_at
-from graphinv.contraction.cpu.sweeps import entry_address, sweep
+from graphinv.contraction.cpu.sweeps import sweep
 from graphinv.contraction.cpu.tape import Integers
 from graphinv.contraction.planning.planner import MAX_NESTED_LOOPS
 
@@ -52,16 +40,17 @@ def run_tape(
     layout, share = Layout(*sizes), Share(*team)
     work, tape = doubles_at(workspace), integers_at(code.ctypes.data)
     inputs = integers_at(state.ctypes.data) + INPUTS
+    first = given_at(inputs, 0)
     position, restart = state[POSITION], 0
     for matrix in range(state[MATRIX], len(values)):
         after = min(matrix + 2, len(values))
-        upcoming = entry_address(inputs, matrix + 1, 0), entry_address(inputs, after, 0)
+        upcoming = entry_address(first, matrix + 1, 0), entry_address(first, after, 0)
         while position < len(code):
-            instruction = tape + position * FIELDS
+            instruction = code_at(tape, position)
             position += 1
-            op, argument = instruction[OP], instruction[ARGUMENT]
-            out, a, b = work + instruction[TARGET], work + instruction[A], work + instruction[B]
-            axis = extent(instruction[ROWS])
+            op, argument = instruction.op, instruction.argument
+            out, a, b = work + instruction.target, work + instruction.a, work + instruction.b
+            axis = extent(instruction.rows)
             if op == Op.DOT:
                 out[0] = kernels.dot(a, b, axis)
             elif op == Op.SCALAR_PRODUCT:
@@ -75,7 +64,7 @@ def run_tape(
                 if op == Op.MATMUL:
                     matmul(instruction, work, share, upcoming)
                     upcoming = 0, 0
-                elif sweep(instruction, work, inputs, matrix, layout, share):
+                elif sweep(tape + (position - 1) * FIELDS, work, inputs, matrix, layout, share):
                     position += argument
                 else:
                     state[MATRIX] = matrix
@@ -87,8 +76,8 @@ def run_tape(
                     out[j] = j < axis.length
                 restart = position
             elif op == Op.LOAD_VECTOR:
-                given = inputs + argument * INPUT_FIELDS
-                if given[ENTRY_BYTES] == 8:
+                given = given_at(inputs, argument)
+                if given.entry_bytes == 8:
                     kernels.load_vector(out, doubles_at(entry_address(given, matrix, 0)), axis)
                 else:
                     kernels.load_vector(out, floats_at(entry_address(given, matrix, 0)), axis)
@@ -96,7 +85,7 @@ def run_tape(
                 for j in range(axis.width):
                     out[j] = a[j] * b[0]
             elif op == Op.ROW or op == Op.COLUMN:
-                index, columns = state[INDICES + argument], extent(instruction[COLUMNS])
+                index, columns = state[INDICES + argument], extent(instruction.columns)
                 if op == Op.ROW:
                     kernels.gather(out, a + index * columns.stride, 1, columns.width)
                 else:
@@ -108,7 +97,7 @@ def run_tape(
                 if state[INDICES + argument] == axis.length - 1:
                     kernels.clear_padding(out, axis)
             else:
-                counter = INDICES + code[position - 1 - argument, ARGUMENT]
+                counter = INDICES + code_at(tape, position - 1 - argument).argument
                 state[counter] += 1
                 if state[counter] < axis.length:
                     position -= argument

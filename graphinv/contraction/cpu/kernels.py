@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numba
 from numba.extending import register_jitable
 
+from graphinv.contraction.cpu.instructions import FIELDS, GIVEN_FIELDS, Code, Given
 from graphinv.contraction.cpu.simd import (
     LANES,
     add,
@@ -84,6 +85,23 @@ class Share(NamedTuple):
     members: int
     scratch: int
     """The address of its own panel, strips and column sums, laid out as in the workspace."""
+
+
+@inlined
+def code_at(tape: Pointer, position: int) -> Code:
+    at = tape + position * FIELDS
+    return Code(at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7], at[8])
+
+
+@inlined
+def given_at(inputs: Pointer, position: int) -> Given:
+    at = inputs + position * GIVEN_FIELDS
+    return Given(at[0], at[1], at[2])
+
+
+@inlined
+def entry_address(given: Given, matrix: int, entry: int) -> int:
+    return given.address + matrix * given.item_bytes + entry * given.entry_bytes
 
 
 @inlined

@@ -12,18 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphinv._support.threads import cancelled
-from graphinv.contraction.cpu.instructions import (
-    ARGUMENT,
-    COLUMNS,
-    LEFT_TRANSPOSED,
-    OP,
-    RIGHT_TRANSPOSED,
-    ROWS,
-    SYMMETRIC,
-    TARGET,
-    WEIGHTED,
-    Op,
-)
+from graphinv.contraction.cpu.instructions import Code, Flag, Given, Op
 from graphinv.contraction.cpu.interpreter import (
     FINISHED,
     HANDED_BACK,
@@ -76,7 +65,7 @@ class Program(NamedTuple):
         if contraction.free_axis is not None:
             results = results[:, None] + np.arange(sizes[contraction.free_axis])
         side = math.isqrt(max(map(math.prod, shapes), default=1))
-        uses_blas = any(map(_is_large, code[code[:, OP] == Op.MATMUL, ROWS:].tolist()))
+        uses_blas = any(map(_is_large_product, _read(code)))
         flops = count_flops(steps, sizes)
         return cls(code, results.ravel(), results.shape, layout, flops, side, uses_blas)
 
@@ -85,8 +74,14 @@ class Program(NamedTuple):
         return 8 * self.layout.size
 
 
-def _is_large(lengths: Sequence[int]) -> bool:
-    return math.prod(lengths) // min(lengths) > LARGEST_OWN_PRODUCT**2
+def _read(code: Integers) -> list[Code]:
+    return list(map(Code._make, code.tolist()))
+
+
+def _is_large_product(instruction: Code) -> bool:
+    lengths = instruction.rows, instruction.columns, instruction.inner
+    largest_operand = math.prod(lengths) // min(lengths)
+    return instruction.op == Op.MATMUL and largest_operand > LARGEST_OWN_PRODUCT**2
 
 
 class Machine:
@@ -106,7 +101,7 @@ class Machine:
         program = self._program
         inputs = [0] * INPUTS
         for array in arrays:
-            inputs += array.ctypes.data, array.nbytes // len(array), array.itemsize
+            inputs += Given(array.ctypes.data, array.nbytes // len(array), array.itemsize)
         state = np.array(inputs, np.int64)
         layout = tuple(program.layout)
         resume = partial(
@@ -127,13 +122,13 @@ class Machine:
     def _run_large(self, resume: Callable[..., int], state: np.ndarray, pool: Executor) -> int:
         """Run the sweep or product that the interpreter handed back, and step past it."""
         code, position = self._program.code, int(state[POSITION])
-        instruction = code[position].tolist()
-        length = instruction[ARGUMENT] if instruction[OP] == Op.SWEEP else 0
+        instruction = Code._make(code[position].tolist())
+        length = instruction.argument if instruction.op == Op.SWEEP else 0
         reasons = [PAUSED]
-        if instruction[OP] == Op.MATMUL and _is_large(instruction[ROWS:]):
+        if _is_large_product(instruction):
             self._blas_product(instruction, pool)
         else:
-            members = min(self._members, extent(instruction[ROWS]).width // LANES)
+            members = min(self._members, extent(instruction.rows).width // LANES)
             helpers = self._scratches[: members - 1]
             others = [
                 pool.submit(resume, (member, members, address), False, 0)
@@ -148,9 +143,10 @@ class Machine:
 
     @np.errstate(all="ignore")
     def _add_column_sums(self, sweep: Integers, scratch: NDArray[np.float64]) -> None:
-        for op, target, length in sweep[:, [OP, TARGET, COLUMNS]].tolist():
-            if op == Op.COLUMN_SUMS:
-                self._work[target : target + length] += scratch[target : target + length]
+        for instruction in _read(sweep):
+            if instruction.op == Op.COLUMN_SUMS:
+                sums = slice(instruction.target, instruction.target + instruction.columns)
+                self._work[sums] += scratch[sums]
 
     def _matrix(self, offset: int, rows: int, columns: int, transposed: int = 0) -> np.ndarray:
         if transposed:
@@ -158,17 +154,17 @@ class Machine:
         height, (_, width, stride) = extent(rows).width, extent(columns)
         return self._work[offset : offset + height * stride].reshape(height, stride)[:, :width]
 
-    def _blas_product(self, instruction: list[int], pool: Executor) -> None:
+    def _blas_product(self, instruction: Code, pool: Executor) -> None:
         """The team takes bands of rows, since BLAS's own threads would spin on through sweeps."""
         _, target, a, b, weight, flags, height, width, inner = instruction
-        left = self._matrix(a, height, inner, flags & LEFT_TRANSPOSED)
-        right = self._matrix(b, inner, width, flags & RIGHT_TRANSPOSED)
+        left = self._matrix(a, height, inner, flags & Flag.LEFT_TRANSPOSED)
+        right = self._matrix(b, inner, width, flags & Flag.RIGHT_TRANSPOSED)
         out, weights = self._matrix(target, height, width), self._work[weight : weight + len(right)]
 
         def band(start: int, stop: int) -> None:
             with np.errstate(all="ignore"):  # Overflow is reported once, from the results.
-                rows = left[start:stop] * weights if flags & WEIGHTED else left[start:stop]
-                if not flags & SYMMETRIC:
+                rows = left[start:stop] * weights if flags & Flag.WEIGHTED else left[start:stop]
+                if not flags & Flag.SYMMETRIC:
                     np.matmul(rows, right, out=out[start:stop])
                     return
                 # NumPy sees when the square on the diagonal is a case for SYRK.
@@ -178,8 +174,8 @@ class Machine:
 
         bands = max(
             self._members,
-            _SYMMETRIC_BANDS if flags & SYMMETRIC else 1,
-            left.size // _WEIGHTED_BAND_ENTRIES if flags & WEIGHTED else 1,
+            _SYMMETRIC_BANDS if flags & Flag.SYMMETRIC else 1,
+            left.size // _WEIGHTED_BAND_ENTRIES if flags & Flag.WEIGHTED else 1,
         )
         edges = [len(out) * number // bands for number in range(bands + 1)]
         list(pool.map(band, edges, edges[1:]))

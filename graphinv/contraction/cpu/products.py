@@ -2,19 +2,7 @@
 
 from typing import Any
 
-from graphinv.contraction.cpu.instructions import (
-    ARGUMENT,
-    COLUMNS,
-    INNER,
-    LEFT_TRANSPOSED,
-    RIGHT_TRANSPOSED,
-    ROWS,
-    SYMMETRIC,
-    TARGET,
-    A,
-    B,
-    C,
-)
+from graphinv.contraction.cpu.instructions import Code, Flag
 from graphinv.contraction.cpu.kernels import (
     CACHE_LINE,
     PANEL,
@@ -117,26 +105,26 @@ def _multiply_panel(
 
 
 @called
-def matmul(instruction: Pointer, work: Pointer, share: Share, upcoming: Upcoming) -> None:
+def matmul(instruction: Code, work: Pointer, share: Share, upcoming: Upcoming) -> None:
     """target = a diag(c) b, a panel of b at a time.
 
     Memory is idle meanwhile, so the `upcoming` matrix is fetched.
     """
-    rows, columns = extent(instruction[ROWS]), extent(instruction[COLUMNS])
-    inner, flags = extent(instruction[INNER]), instruction[ARGUMENT]
-    symmetric, transposed = flags & SYMMETRIC != 0, flags & RIGHT_TRANSPOSED != 0
-    a_down, a_across = (1, rows.stride) if flags & LEFT_TRANSPOSED else (inner.stride, 1)
+    rows, columns = extent(instruction.rows), extent(instruction.columns)
+    inner, flags = extent(instruction.inner), instruction.argument
+    symmetric, transposed = flags & Flag.SYMMETRIC != 0, flags & Flag.RIGHT_TRANSPOSED != 0
+    a_down, a_across = (1, rows.stride) if flags & Flag.LEFT_TRANSPOSED else (inner.stride, 1)
     b_down, b_across = (1, inner.stride) if transposed else (columns.stride, 1)
-    out, panel = (work + instruction[TARGET], columns.stride), doubles_at(share.scratch)
+    out, panel = (work + instruction.target, columns.stride), doubles_at(share.scratch)
     # A narrow panel comes first, where a symmetric product has the least of it to do.
     first_end = (LANES if columns.width % PANEL else PANEL) + share.member * PANEL
     for k in range(0, inner.length, PANEL_ROWS):
-        count, weight = min(inner.length - k, PANEL_ROWS), work + (instruction[C] + k)
-        a = work + (instruction[A] + k * a_across), a_down, a_across
+        count, weight = min(inner.length - k, PANEL_ROWS), work + (instruction.c + k)
+        a = work + (instruction.a + k * a_across), a_down, a_across
         for end in range(first_end, columns.width + 1, share.members * PANEL):
             j = max(end - PANEL, 0)
             for column in range(j, end, LANES):
-                b = work + (instruction[B] + k * b_down + column * b_across), b_down, b_across
+                b = work + (instruction.b + k * b_down + column * b_across), b_down, b_across
                 _pack(panel + (column - j), b, weight, count, transposed)
             upcoming = _multiply_panel(
                 out, a, panel, j, end, rows.length, count, symmetric, k > 0, upcoming

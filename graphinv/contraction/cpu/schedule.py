@@ -11,18 +11,7 @@ from enum import IntEnum
 from itertools import groupby
 from typing import Any
 
-from graphinv.contraction.cpu.instructions import (
-    LEFT_TRANSPOSED,
-    PAIRED,
-    RIGHT_TRANSPOSED,
-    SYMMETRIC,
-    WEIGHTED,
-    WITH_COLUMN_SUMS,
-    WITH_ROW_SUMS,
-    Borrowed,
-    Instruction,
-    Op,
-)
+from graphinv.contraction.cpu.instructions import Borrowed, Flag, Instruction, Op
 from graphinv.contraction.planning.steps import (
     Diagonal,
     Dot,
@@ -152,10 +141,10 @@ def _ticks(results: Sequence[Step], inside: int, borrowed: set[Matrix]) -> dict[
 def _instruction(step: Step, names: Sequence[str]) -> Instruction:
     if isinstance(step, MatMul):
         flags = (
-            LEFT_TRANSPOSED * step.left.transposed
-            | RIGHT_TRANSPOSED * step.right.transposed
-            | SYMMETRIC * step.symmetric
-            | WEIGHTED * (not isinstance(step.weight, Ones))
+            Flag.LEFT_TRANSPOSED * step.left.transposed
+            | Flag.RIGHT_TRANSPOSED * step.right.transposed
+            | Flag.SYMMETRIC * step.symmetric
+            | Flag.WEIGHTED * (not isinstance(step.weight, Ones))
         )
         sources = step.left.matrix, step.right.matrix, step.weight
         return Instruction(Op.MATMUL, step, sources, flags, step.axes + step.weight.axes)
@@ -227,9 +216,11 @@ class _Sweep:
         """Each two sums take one pass."""
         readers = sorted(readers, key=lambda step: step.view.transposed)
         for number, step in enumerate(readers, 1):
-            flags = PAIRED * len(last)
+            flags = Flag.PAIRED * len(last)
             if number % 2 and number < len(readers):
-                flags |= WITH_COLUMN_SUMS if readers[number].view.transposed else WITH_ROW_SUMS
+                flags |= (
+                    Flag.WITH_COLUMN_SUMS if readers[number].view.transposed else Flag.WITH_ROW_SUMS
+                )
             op = Op.COLUMN_SUMS if step.view.transposed else Op.ROW_SUMS
             self._write(op, step, (rows, step.vector, *last), flags, step.view.matrix.axes)
 

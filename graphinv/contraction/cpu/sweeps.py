@@ -3,25 +3,7 @@
 from typing import NamedTuple
 
 from graphinv.contraction.cpu import kernels
-from graphinv.contraction.cpu.instructions import (
-    ADDRESS,
-    ARGUMENT,
-    COLUMNS,
-    ENTRY_BYTES,
-    FIELDS,
-    INPUT_FIELDS,
-    ITEM_BYTES,
-    OP,
-    PAIRED,
-    ROWS,
-    TARGET,
-    WITH_COLUMN_SUMS,
-    WITH_ROW_SUMS,
-    A,
-    B,
-    C,
-    Op,
-)
+from graphinv.contraction.cpu.instructions import FIELDS, Code, Flag, Given, Op
 from graphinv.contraction.cpu.kernels import (
     Extent,
     Layout,
@@ -30,7 +12,10 @@ from graphinv.contraction.cpu.kernels import (
     Strip,
     Sum,
     called,
+    code_at,
+    entry_address,
     extent,
+    given_at,
     inlined,
 )
 from graphinv.contraction.cpu.simd import LANES, doubles_at, floats_at
@@ -51,15 +36,10 @@ class Band(NamedTuple):
 
 
 @inlined
-def entry_address(given: Pointer, matrix: int, entry: int) -> int:
-    return given[ADDRESS] + matrix * given[ITEM_BYTES] + entry * given[ENTRY_BYTES]
-
-
-@inlined
-def _in_place(given: Pointer, band: Band, axis: Extent) -> bool:
+def _in_place(given: Given, band: Band, axis: Extent) -> bool:
     # A padded row runs into the next ones, so the last rows cannot be read where they lie.
     inside = (band.rows.length - band.stop + 1) * axis.length >= axis.width
-    return inside and given[ENTRY_BYTES] == 8
+    return inside and given.entry_bytes == 8
 
 
 @inlined
@@ -69,7 +49,7 @@ def _rows(offset: int, band: Band, axis: Extent) -> Strip:
         return band.work + (offset + band.start * axis.stride), axis.stride
     if offset >= 0:
         return band.scratch + offset, axis.stride
-    given = band.inputs + ~offset * INPUT_FIELDS
+    given = given_at(band.inputs, ~offset)
     if _in_place(given, band, axis):
         return doubles_at(entry_address(given, band.matrix, band.start * axis.length)), axis.length
     return band.scratch + (band.layout.first_copy + ~offset * band.layout.copy_size), axis.stride
@@ -81,19 +61,25 @@ def _below(strip: Strip, rows: int) -> Strip:
 
 
 @inlined
-def _sum(instruction: Pointer, down: bool, band: Band) -> Sum:
+def _sum(instruction: Code, down: bool, band: Band) -> Sum:
     """Each member of a team has column sums of its own."""
-    out = (band.scratch if down else band.work) + instruction[TARGET]
-    return out, band.work + instruction[B], down
+    out = (band.scratch if down else band.work) + instruction.target
+    return out, band.work + instruction.b, down
 
 
 @inlined
-def _pass(instruction: Pointer, down: bool, flags: int, band: Band, axis: Extent) -> None:
-    paired, both, next_down = flags & PAIRED != 0, flags > PAIRED, flags & WITH_COLUMN_SUMS != 0
+def _pass(at: Pointer, down: bool, flags: int, band: Band) -> None:
+    instruction = code_at(at, 0)
+    axis = extent(instruction.columns)
+    paired, both, next_down = (
+        flags & Flag.PAIRED != 0,
+        flags > Flag.PAIRED,
+        flags & Flag.WITH_COLUMN_SUMS != 0,
+    )
     first = _sum(instruction, down, band)
-    second = _sum(instruction + FIELDS, next_down, band) if both else first
-    a = _rows(instruction[A], band, axis)
-    c = _rows(instruction[C], band, axis) if paired else a
+    second = _sum(code_at(at, 1), next_down, band) if both else first
+    a = _rows(instruction.a, band, axis)
+    c = _rows(instruction.c, band, axis) if paired else a
     for r in range(0, band.stop - band.start, LANES):
         left, right, continued = _below(a, r), _below(c, r), r > 0 or not band.is_first
         kernels.sums(first, second, both, left, right, paired, band.start + r, continued, axis)
@@ -104,31 +90,31 @@ def _pass(instruction: Pointer, down: bool, flags: int, band: Band, axis: Extent
 
 
 @inlined
-def _sums(instruction: Pointer, paired: int, band: Band, axis: Extent) -> None:
+def _sums(at: Pointer, paired: int, band: Band) -> None:
     """Constant flags give each case a loop without branches. Row sums come before column sums."""
-    flags, down = instruction[ARGUMENT], instruction[OP] == Op.COLUMN_SUMS
-    if down and flags & WITH_COLUMN_SUMS:
-        _pass(instruction, True, paired | WITH_COLUMN_SUMS, band, axis)
+    flags, down = code_at(at, 0).argument, code_at(at, 0).op == Op.COLUMN_SUMS
+    if down and flags & Flag.WITH_COLUMN_SUMS:
+        _pass(at, True, paired | Flag.WITH_COLUMN_SUMS, band)
     elif down:
-        _pass(instruction, True, paired, band, axis)
-    elif flags & WITH_COLUMN_SUMS:
-        _pass(instruction, False, paired | WITH_COLUMN_SUMS, band, axis)
-    elif flags & WITH_ROW_SUMS:
-        _pass(instruction, False, paired | WITH_ROW_SUMS, band, axis)
+        _pass(at, True, paired, band)
+    elif flags & Flag.WITH_COLUMN_SUMS:
+        _pass(at, False, paired | Flag.WITH_COLUMN_SUMS, band)
+    elif flags & Flag.WITH_ROW_SUMS:
+        _pass(at, False, paired | Flag.WITH_ROW_SUMS, band)
     else:
-        _pass(instruction, False, paired, band, axis)
+        _pass(at, False, paired, band)
 
 
 @inlined
-def _load(instruction: Pointer, band: Band, axis: Extent) -> float:
-    given, faults = band.inputs + instruction[ARGUMENT] * INPUT_FIELDS, 0.0
-    if instruction[TARGET] < 0 and _in_place(given, band, axis):
+def _load(instruction: Code, band: Band, axis: Extent) -> float:
+    given, faults = given_at(band.inputs, instruction.argument), 0.0
+    if instruction.target < 0 and _in_place(given, band, axis):
         return faults
-    out, stride = _rows(instruction[TARGET], band, axis)
+    out, stride = _rows(instruction.target, band, axis)
     for row in range(band.start, band.stop, LANES):
         strip, count = out + (row - band.start) * stride, band.rows.length - row
         address = entry_address(given, band.matrix, row * axis.length)
-        if given[ENTRY_BYTES] == 8:
+        if given.entry_bytes == 8:
             faults += kernels.load_strip(strip, doubles_at(address), count, axis)
         else:
             faults += kernels.load_strip(strip, floats_at(address), count, axis)
@@ -139,27 +125,28 @@ def _load(instruction: Pointer, band: Band, axis: Extent) -> float:
 def _run_band(header: Pointer, band: Band) -> float:
     """Returns 0, or NaN when an entry that it copied is not finite."""
     position, faults, height = 1, 0.0, band.stop - band.start
-    while position <= header[ARGUMENT]:
-        instruction = header + position * FIELDS
-        op, target, axis = instruction[OP], instruction[TARGET], extent(instruction[COLUMNS])
+    while position <= code_at(header, 0).argument:
+        at = header + position * FIELDS
+        instruction = code_at(at, 0)
+        op, target, axis = instruction.op, instruction.target, extent(instruction.columns)
         position += 1
         if op >= Op.ROW_SUMS:
-            if instruction[ARGUMENT] & PAIRED:
-                _sums(instruction, PAIRED, band, axis)
+            if instruction.argument & Flag.PAIRED:
+                _sums(at, Flag.PAIRED.value, band)
             else:
-                _sums(instruction, 0, band, axis)
-            position += instruction[ARGUMENT] > PAIRED
+                _sums(at, 0, band)
+            position += instruction.argument > Flag.PAIRED
         elif op == Op.HADAMARD:
-            a, b = _rows(instruction[A], band, axis), _rows(instruction[B], band, axis)
+            a, b = _rows(instruction.a, band, axis), _rows(instruction.b, band, axis)
             out = _rows(target, band, axis)
             for r in range(0, height, LANES):
                 kernels.multiply_strips(_below(out, r)[0], _below(a, r), _below(b, r), axis)
         elif op == Op.TRANSPOSE:
-            out, columns = _rows(target, band, axis), band.work + (instruction[A] + band.start)
+            out, columns = _rows(target, band, axis), band.work + (instruction.a + band.start)
             for r in range(0, height, LANES):
                 kernels.transpose_strip(_below(out, r)[0], columns + r, band.rows.stride, axis)
         elif op == Op.DIAGONAL:
-            first, stride = _rows(instruction[A], band, axis)
+            first, stride = _rows(instruction.a, band, axis)
             kernels.gather(
                 band.work + (target + band.start), first + band.start, stride + 1, height
             )
@@ -173,7 +160,7 @@ def sweep(
     header: Pointer, work: Pointer, inputs: Pointer, matrix: int, layout: Layout, share: Share
 ) -> bool:
     """Run a sweep on this share's rows, and say whether the entries that it copied were finite."""
-    scratch, rows = doubles_at(share.scratch), extent(header[ROWS])
+    scratch, rows = doubles_at(share.scratch), extent(code_at(header, 0).rows)
     first, end = 0, rows.width
     if share.members > 1:
         first = rows.width // LANES * share.member // share.members * LANES

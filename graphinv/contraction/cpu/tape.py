@@ -8,22 +8,14 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from graphinv.contraction.cpu.instructions import (
-    ARGUMENT,
-    FIELDS,
-    OP,
-    ROWS,
-    TARGET,
-    Borrowed,
-    Instruction,
-    Op,
-)
+from graphinv.contraction.cpu.instructions import FIELDS, Borrowed, Code, Instruction, Op
 from graphinv.contraction.cpu.kernels import PANEL, PANEL_ROWS, Layout, extent
 from graphinv.contraction.cpu.simd import LANES
 from graphinv.contraction.planning.steps import Sizes, Step
 
 Integers = NDArray[np.int64]
 
+_TARGET, _ARGUMENT, _ROWS = map(Code._fields.index, ["target", "argument", "rows"])
 _BAND_ENTRIES = 4500  # About what the fastest cache holds.
 
 
@@ -88,7 +80,7 @@ class Tape:
         starts = panel + np.cumsum(each * counts) - each * counts
         offsets = starts[self.kinds] + self.slots * each[self.kinds]
         code = np.select([self.kinds < 0, copied[self.kinds]], [self.slots, ~self.slots], offsets)
-        code[:, ROWS:] = np.array(sizes, np.int64)[code[:, ROWS:]]
+        code[:, _ROWS:] = np.array(sizes, np.int64)[code[:, _ROWS:]]
         marks = starts[np.searchsorted(regions, [Region.COPY, Region.MATRIX, len(Region)])]
         kinds, slots = self.results.T
         return code, starts[kinds] + slots * each[kinds], Layout(band, copy_size, *marks.tolist())
@@ -129,9 +121,9 @@ def assemble(program: Sequence[Instruction], results: Sequence[Step]) -> Tape:
     slots = np.zeros((len(program), FIELDS), np.int64)
     kinds = np.full_like(slots, -1)
     for position, (op, _, _, argument, axes) in enumerate(program):
-        slots[position, OP], slots[position, ARGUMENT] = op, argument
-        slots[position, ROWS : ROWS + len(axes)] = axes
-        for field, life in enumerate(operands[position], TARGET):
+        slots[position, 0], slots[position, _ARGUMENT] = op, argument
+        slots[position, _ROWS : _ROWS + len(axes)] = axes
+        for field, life in enumerate(operands[position], _TARGET):
             kinds[position, field], slots[position, field] = numbers[life.kind], life.slot
     places = np.array([(numbers[life.kind], life.slot) for life in collected], np.int64)
     return Tape(slots, kinds, places.reshape(-1, 2), {kind: counts[kind] for kind in numbers})

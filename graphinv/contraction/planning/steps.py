@@ -13,7 +13,7 @@ from typing import NamedTuple
 Sizes = Sequence[int]
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Step:
     """One intermediate. Equal intermediates of a plan are the same object."""
 
@@ -35,7 +35,7 @@ class Step:
         return 0
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Matrix(Step):
     """A step whose value has rows and columns."""
 
@@ -75,14 +75,14 @@ Chain = tuple[View | Step, ...]
 """A product as matrices and weights in turn, without brackets: equal chains have equal values."""
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Input(Matrix):
     """One of the caller's matrices."""
 
     name: str
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Hadamard(Matrix):
     """H_ij = A_ij B_ij ..., for parallel edges."""
 
@@ -95,7 +95,7 @@ class Hadamard(Matrix):
         return (len(self.factors) - 1) * self.entries(sizes)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class MatMul(Matrix):
     """P_ik = sum_j left_ij weight_j right_jk, for a vertex with two neighbours."""
 
@@ -111,19 +111,18 @@ class MatMul(Matrix):
         return (1 if self.symmetric else 2) * self.entries(sizes) * sizes[self.weight.axes[0]]
 
 
-@dataclass(eq=False, slots=True)
 class Ones(Step):
     """The vector of ones, which is the weight of a bare vertex."""
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class InputVector(Step):
     """One of the caller's vectors, which is a weight on a vertex."""
 
     name: str
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Diagonal(Step):
     """v_i = M_ii, for a loop."""
 
@@ -133,7 +132,7 @@ class Diagonal(Step):
         return (self.matrix,)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class MatVec(Step):
     """v_i = sum_j view_ij vector_j, for a leaf."""
 
@@ -147,7 +146,7 @@ class MatVec(Step):
         return (1 if isinstance(self.vector, Ones) else 2) * self.view.matrix.entries(sizes)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Row(Step):
     """v_j = view_tj, where t is the index of the loop at `level`."""
 
@@ -158,7 +157,7 @@ class Row(Step):
         return (self.view.matrix,)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Loop(Step):
     """v_t = body, a number computed for each t, where no product can remove a vertex."""
 
@@ -169,7 +168,7 @@ class Loop(Step):
         return (self.body,)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Pair(Step):
     """A step on two vectors or numbers."""
 
@@ -183,16 +182,12 @@ class Pair(Step):
 class VectorProduct(Pair):
     """v_i = left_i right_i."""
 
-    __slots__ = ()
-
     def flops(self, sizes: Sizes) -> int:
         return sizes[self.axes[0]]
 
 
 class Scale(Pair):
     """v_i = left_i right, for a component with a free index times the closed ones."""
-
-    __slots__ = ()
 
     def flops(self, sizes: Sizes) -> int:
         return sizes[self.axes[0]]
@@ -201,16 +196,12 @@ class Scale(Pair):
 class Dot(Pair):
     """sum_i left_i right_i, for the last vertex of a component."""
 
-    __slots__ = ()
-
     def flops(self, sizes: Sizes) -> int:
         return 2 * sizes[self.left.axes[0]]
 
 
 class ScalarProduct(Pair):
     """left * right, for a disconnected graph."""
-
-    __slots__ = ()
 
     def flops(self, sizes: Sizes) -> int:
         return 1
