@@ -26,18 +26,12 @@ from graphinv.drawing.sketch import (
     Sketch,
     colours,
     fills,
-    label_size,
+    index_size,
     require_sheet,
     sketch,
 )
 from graphinv.errors import InputError
-from graphinv.graphs import (
-    Observable,
-    ObservablesLike,
-    SpacesLike,
-    as_observables,
-    as_spaces,
-)
+from graphinv.graphs import Observable, ObservablesLike, SpacesLike, as_observables, as_spaces
 from graphinv.io.files import PathLike, atomic_write
 
 CAPTIONS = ("formula", "text", "none")
@@ -49,7 +43,6 @@ _MOST_PIXELS = 60e6
 _PADDING = 0.6 + 0.6j
 _CAPTION_SIZE = 0.3
 _CURVE = [Path.MOVETO, Path.CURVE4, Path.CURVE4, Path.CURVE4]
-_SQUARE = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j]) / 2
 _FONTS = {
     "italic": FontProperties(family="STIXGeneral", style="italic", math_fontfamily="stix"),
     "upright": FontProperties(family=["STIXGeneral"]),
@@ -218,7 +211,7 @@ def _paint(
     tints = [colour[stroke.name] for stroke in strokes]
     layer([Path(_xy(stroke.curve), _CURVE) for stroke in strokes], outline=tints)
     layer([_polygon(stroke.head) for stroke in strokes], tints)
-    layer([_polygon(s.label_at + _box(label_size(s.label))) for s in labelled], "white")
+    layer([_polygon(s.label_box) for s in labelled], "white")
     layer([_label(s.label, s.label_at) for s in labelled], [colour[s.name] for s in labelled])
     vertices = [pair for s in sketches for pair in zip(s.indices, s.vertices, strict=True)]
     centres, radii, shades = zip(*key, *(c for s in sketches for c in s.circles), strict=True)
@@ -231,8 +224,7 @@ def _label(text: str, at: complex) -> Path:
 
 
 def _index(text: str, at: complex) -> Path:
-    size = FONT_SIZE * (1 - 0.17 * len(text) if text.isdigit() else 0.95)
-    glyphs = _glyphs(text, "upright" if text.isdigit() else "italic", size)
+    glyphs = _glyphs(text, "upright" if text.isdigit() else "italic", FONT_SIZE * index_size(text))
     heights = _points(glyphs).imag
     return _moved(glyphs, at - 0.5j * (heights.min() + heights.max()))
 
@@ -245,10 +237,6 @@ def _glyphs(text: str, font: str, size: float) -> Path:
     drawn = points[codes != Path.CLOSEPOLY]
     points[codes == Path.CLOSEPOLY] = drawn[0]
     return Path(points - ((drawn[:, 0].min() + drawn[:, 0].max()) / 2, 0), codes)
-
-
-def _box(size: complex) -> np.ndarray:
-    return _SQUARE.real * size.real + 1j * _SQUARE.imag * size.imag
 
 
 def _points(path: Path) -> np.ndarray:

@@ -50,6 +50,12 @@ class Stroke(NamedTuple):
     label: str
     label_at: complex
 
+    @property
+    def label_box(self) -> np.ndarray:
+        """The corners of the blank behind the label."""
+        half = label_size(self.label) / 2
+        return self.label_at + np.array([half, half.conjugate(), -half, -half.conjugate()])
+
     def moved(self, by: complex) -> Stroke:
         return self._replace(
             curve=self.curve + by, head=self.head + by, label_at=self.label_at + by
@@ -108,6 +114,11 @@ def require_sheet(count: int) -> None:
 def label_size(label: str) -> complex:
     """The room that a label takes."""
     return FONT_SIZE * complex(0.35 + 0.65 * len(label), 1)
+
+
+def index_size(index: str) -> float:
+    """The size of font, as a part of FONT_SIZE, at which an index fits in its vertex."""
+    return 1 - 0.17 * len(index) if index.isdigit() else 0.95
 
 
 def sketch(
@@ -304,7 +315,7 @@ def _framed(points: np.ndarray, strokes: list[Stroke]) -> Sketch:
     for stroke in strokes:
         extremes += [stroke.curve @ _BEZIER, stroke.head]
         if stroke.label:
-            extremes.append(stroke.label_at + label_size(stroke.label) * np.array([-0.5, 0.5]))
+            extremes.append(stroke.label_box)
     drawn = np.concatenate(extremes)
     corner = complex(drawn.real.min(), drawn.imag.min())
     size = complex(drawn.real.max(), drawn.imag.max()) - corner

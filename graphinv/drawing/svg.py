@@ -11,7 +11,7 @@ from graphinv.drawing.sketch import (
     STROKE_WIDTH,
     Sketch,
     colours,
-    label_size,
+    index_size,
     sketch,
 )
 from graphinv.graphs import FREE, Observable, SpacesLike, array_name, as_spaces, is_vector
@@ -73,10 +73,7 @@ def _shapes(drawn: Sketch, colour: dict[str, str]) -> list[str]:
         shapes.append(f'<path d="{heads}" fill="{tint}"/>')
     for stroke in drawn.strokes:
         if stroke.label:
-            half = label_size(stroke.label) / 2
-            corners = [stroke.label_at + c for c in (half, half.conjugate())]
-            corners += [2 * stroke.label_at - corner for corner in corners]
-            shapes.append(f'<path d="M{_point(*corners)}z" fill="#fff"/>')
+            shapes.append(f'<path d="M{_point(*stroke.label_box)}z" fill="#fff"/>')
             baseline = stroke.label_at - 0.33j * FONT_SIZE
             shapes.append(_text(escape(stroke.label), baseline, colour[stroke.name]))
     for at, radius, fill in drawn.circles:
@@ -85,7 +82,7 @@ def _shapes(drawn: Sketch, colour: dict[str, str]) -> list[str]:
             f'r="{radius * _GRID:.0f}" fill="{fill}" stroke="{INK}"/>'
         )
     for index, at in zip(drawn.indices, drawn.vertices.tolist(), strict=True):
-        size = 1 - 0.17 * len(index) if index.isdigit() else 0.95
+        size = index_size(index)
         shapes.append(_text(index, at - 0.27j * size * FONT_SIZE, INK, size))
     return shapes
 
