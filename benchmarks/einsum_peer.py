@@ -65,10 +65,10 @@ class Peer:
 
     def best_time(self, expected: np.ndarray, budget: float) -> float:
         """The time of the fastest way. Whichever finishes must give `expected`."""
-        best = float("inf")
+        best, runs = float("inf"), 0
         for contractions in self._ways:
-            began, runs = time.perf_counter(), 0
-            while (start := time.perf_counter()) < began + budget or runs < 2:
+            began, least = time.perf_counter(), max(runs + 1, 2)  # The first pays for fresh memory.
+            while (start := time.perf_counter()) < began + budget or runs < least:
                 runs += 1
                 values = self._evaluate(contractions, deadline=start + best)
                 best = min(best, time.perf_counter() - start)

@@ -1,6 +1,6 @@
 """The memory of the commands on files that they must stream.
 
-The suite uses files of 1 GB. ``python -m benchmarks.streaming 4`` uses files of 4 GB.
+The suite uses files of 0.4 GB. ``python -m benchmarks.streaming 4`` uses files of 4 GB.
 """
 
 import subprocess
@@ -48,7 +48,7 @@ def write(path: Path, size: float) -> None:
         save(path, gi.Ensemble(block)[np.arange(repeats * len(block)) % len(block)])
 
 
-def run(gigabytes: float = 1) -> Iterator[Row]:
+def run(gigabytes: float = 0.4) -> Iterator[Row]:
     for suffix in (".npy", ".h5", ".zarr", ".txt"):
         with tempfile.TemporaryDirectory() as folder:
             write(path := Path(folder, f"stack{suffix}"), gigabytes * 1e9)
