@@ -18,6 +18,7 @@ from graphinv.graphs import (
     Quantity,
     Spaces,
     SpacesLike,
+    Usage,
     as_observables,
     in_distinct_sums,
     in_unrestricted_sums,
@@ -66,10 +67,10 @@ def evaluate_distinct(
     added and taken away again.
     """
     listed, single = as_observables(observables)
-    names = sorted({name for quantity in listed for name in quantity.names})
-    stacks = as_stacks(matrices, names or None, observables=listed, spaces=spaces)
+    usage = Usage.of(listed)
+    stacks = as_stacks(matrices, list(usage.ranks), observables=usage, spaces=spaces)
     declared = stacks.spaces
-    declared.check(listed)
+    declared.check(usage)
     plan = gi.Plan([_split_sums(quantity, declared, stacks.sizes) for quantity in listed])
 
     def evaluate_chunk(chunk: Stacks) -> list[np.ndarray]:
@@ -82,8 +83,9 @@ def evaluate_distinct(
         return [plan(parts, workers, spaces=_split(declared))]
 
     values = np.concatenate(stacks.reduce(evaluate_chunk, add, "Evaluating observables"))
-    if values.ndim == 2 and any(quantity.free for quantity in listed):
-        raise InputError("these observables have more indices than there are nodes to differ")
+    if values.ndim == 2 and usage.free:  # No term had nodes enough.
+        name, side = usage.free[0]
+        values = np.repeat(values[..., None], stacks.named_shapes[name][side], axis=-1)
     values = values[:, 0] if single else values
     return values.reshape(stacks.result_shape + values.shape[1:])[()]
 

@@ -100,6 +100,12 @@ def _joined(
                 parts[name], results[name] = _opened(given[name], ranks.get(name), declared)
             except InputError as error:
                 raise type(error)(f"{name}: " * (tuple(given) != ("M",)) + str(error)) from None
+    for name, part in parts.items():
+        # A file holds runs x epochs of vectors as a matrix for each run.
+        rows = (*part.leading_shape, part.shape[1])
+        is_folded = ranks.get(name) == 1 and len(part.shape) == 3
+        if is_folded and any(other.leading_shape == rows for other in parts.values()):
+            parts[name] = _vectors(part, np.reshape(part, (*rows, -1)), None, 1)
     for earlier, name in combinations(parts, 2):
         sides = f"the leading axes of {name}", f"those of {earlier}"
         parts[name] = parts[name].stacked_like(parts[earlier], sides)
@@ -144,7 +150,7 @@ def _opened(value: Stack, rank: int | None, declared: bool) -> tuple[Ensemble, t
     else:
         ensemble = Ensemble(value, rank=rank)
     *_, rows, columns = shape = ensemble.shape
-    if len(shape) == 3 and rows != columns and not ensemble.spaces and not declared:
+    if len(shape) == 3 and rows != columns and not (ensemble.spaces or declared or rank == 1):
         raise InputError(
             f"got an array of shape {shape}, which may be square matrices with the stack axis "
             "last: np.moveaxis(array, -1, 0) puts it first. If they are rectangles, declare that "
@@ -163,8 +169,13 @@ def _as_vectors(matrices: Ensemble) -> Ensemble:
     side, labels = int(columns > 1), matrices.labels
     if rows > 1 and columns > 1:
         n, labels = rows, None if is_numbering(matrices.nodes[0] or ()) else matrices.nodes[0]
+    return _vectors(matrices, np.reshape(matrices, (n, -1)), labels, side)
+
+
+def _vectors(
+    matrices: Ensemble, array: np.ndarray, labels: list[str] | None, side: int
+) -> Ensemble:
     precision = {"epsilon": matrices.epsilon, "resolution": matrices.resolution}
-    array = np.asarray(matrices).reshape(n, -1)
     return Ensemble(array, labels, nodes=[matrices.nodes[side]], rank=1, **precision)
 
 

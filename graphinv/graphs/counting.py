@@ -55,7 +55,7 @@ def count_kind(kind: GraphKind, degrees: range, connected: bool) -> int:
     limit = kind.vertex_limit(top)
     spaces = len(kind.spaces.spaces)
     if top > MAX_DEGREE or _terms(top, limit, spaces) > MAX_TERMS:
-        reach = max(k for k in range(1, MAX_DEGREE) if _terms(k, k, spaces) <= MAX_TERMS)
+        reach = next(k for k in range(MAX_DEGREE) if _terms(k + 1, k + 1, spaces) > MAX_TERMS)
         raise LimitError(
             f"counting at degree {top} is past the limit, which is degree {reach}, "
             f"or up to {MAX_DEGREE} with a small max_vertices"

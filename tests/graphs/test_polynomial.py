@@ -82,6 +82,7 @@ def test_distinct_sums_merge_only_indices_of_one_space():
     at_rows = [sum(W[i, j] * v[k] for j, k in pairs) for i in range(3)]
     arrays, spaces = {"W": W, "v": v}, "W(row,column) v(column)"
     assert wick.evaluate_distinct("W_ij v_k->i", arrays, spaces=spaces).tolist() == at_rows
+    assert wick.evaluate_distinct("ij,jk->i", np.ones((2, 2))).tolist() == [0, 0]
     assert wick.evaluate_distinct("2 W_ij v_k + 1", arrays, spaces=spaces) == 2 * sum(at_rows) + 1
     assert gi.evaluate(wick.in_unrestricted_sums("W_ij v_k", spaces=spaces), arrays) == sum(at_rows)
 

@@ -128,3 +128,12 @@ def test_named_leading_axes_are_matched():
     np.testing.assert_allclose(values, (runs**2).sum(["i", "j"]))
     with pytest.raises(gi.InputError, match="by name: only the leading axes of N have 'z'"):
         gi.evaluate("M_ij N_ij", {"M": runs, "N": runs.assign_coords(run=["x", "z"])})
+
+
+def test_a_files_vectors_may_have_several_leading_axes():
+    arrays = {"M": RNG.normal(size=(2, 2, 4, 4)), "v": RNG.normal(size=(2, 2, 4))}
+    as_loaded = {name: gi.Ensemble(array) for name, array in arrays.items()}
+    expected = gi.evaluate("M_ij v_j", arrays).ravel()
+    np.testing.assert_array_equal(gi.evaluate("M_ij v_j", as_loaded), expected)
+    with pytest.raises(gi.InputError, match="as a vector, but it holds matrices"):
+        gi.evaluate("v_i", as_loaded)
