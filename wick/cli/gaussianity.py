@@ -1,6 +1,6 @@
 """``wick gaussianity`` and ``wick demo``."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from graphinv.graphs import Quantity
+
+_QUICK_DEGREE = 10  # Counting beyond it takes seconds.
 
 
 @dataclass
@@ -124,6 +126,8 @@ def _listed(
     if chosen.given and not chosen.ranges():
         return chosen.observables()
     spaces = model.spaces if model else spaces_of(matrices, chosen.spaces)
-    filters = {"spaces": spaces, **family_named(model.family if model else family).filters}
+    filters = family_named(model.family if model else family).filters | {"spaces": spaces}
+    if (chosen.max_degree or 0) > _QUICK_DEGREE:
+        require_few(replace(chosen, max_degree=_QUICK_DEGREE).count(**filters))
     require_few(chosen.count(**filters))
     return chosen.observables(default_degrees(model is not None), **filters)

@@ -6,20 +6,22 @@ and quadratic graphs exactly, so those are dropped and never subtracted.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from fractions import Fraction
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import graphinv as gi
 from graphinv.graphs import Observable
 from graphinv.graphs.partitions import pattern
+from wick.engine.deltas import Coupling
 from wick.model.blocks import Blocks
 from wick.model.couplings import UNIT, ExactCouplings, float_couplings, only
 from wick.model.families import GENERAL, Family
 from wick.model.layout import Layout
-from wick.model.normal_ordering import Couplings, NormalOrdering
+from wick.model.normal_ordering import NormalOrdering
 from wick.model.parameters import evaluated, inner, parameters
 from wick.stats.hypothesis import Hypothesis
 
@@ -159,7 +161,7 @@ def _accurately(ordering: NormalOrdering, model: Hypothesis, vector: np.ndarray)
 
 
 def _sums(
-    ordering: NormalOrdering, couplings: Couplings, layout: Layout, left: np.ndarray
+    ordering: NormalOrdering, couplings: Mapping[Coupling, Any], layout: Layout, left: np.ndarray
 ) -> list[np.ndarray]:
     """The fields of an `Expansion` in the couplings' own arithmetic, with variances last."""
     shifts = ordering.coefficients(only(couplings, 1), layout.sizes)

@@ -7,17 +7,18 @@ held: relabelled copies, and copies that are rotated along the axis of the matri
 from __future__ import annotations
 
 from dataclasses import replace
-from math import prod
+from operator import add
 
 import numpy as np
 from array_api_compat import array_namespace, device
 
 from graphinv._support.threads import memory_limit
+from graphinv.contraction.plan import Plan
 from graphinv.ensemble.devices import DeviceArray, to_host
 from graphinv.ensemble.stacks import Stacks
 from wick.model.families import Family
 from wick.model.layout import Layout
-from wick.stats.passes import averages_of, grid, mixed, on_grid
+from wick.stats.passes import Centred, averages_of, grid, mixed, on_grid
 from wick.stats.probes import probes_of
 from wick.stats.reading import Reader
 from wick.stats.rows import Combinations
@@ -80,15 +81,16 @@ def any_gaussian(
     least = max(int(np.ceil(25 ** (1 / len(lengths)))), 4)
     copies = min(max(affordable, least), 100 if len(lengths) == 1 else 20)
     # The probes see more in little data than the rows do. In much data the rows see enough.
-    readings = [(shares.centred, shares.plan), (whitener, probes_of(layout.spaces).plan)]
-    del readings[1 + (affordable >= least) :]
+    readings: list[tuple[Centred | Whitener, Plan]] = [(shares.centred, shares.plan)]
+    if affordable >= least:
+        readings.append((whitener, probes_of(layout.spaces).plan))
     every = copies ** min(len(lengths), 9) <= _MIXTURES
     starts = {start: number for number, start in enumerate(np.cumsum([0, *lengths]).tolist())}
     entropy = np.random.SeedSequence(seed).entropy
 
     def measure(chunk: Stacks) -> np.ndarray:
         """The sums for each mixture, the data first, and last the mean of the rotated copies'."""
-        number = starts[chunk.positions[0]]
+        number = starts[np.asarray(chunk.positions)[0]]
         generator = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=[number]))
         size = chunk.n if chunk.n % _BLOCK else _BLOCK
         rotations = _rotations(copies, size, generator)[:, None]
@@ -108,7 +110,7 @@ def any_gaussian(
         return np.vstack([found[chosen], found[1:].mean(axis=0)])
 
     whole = replace(stacks, positions=None)
-    sums = whole.reduce(measure, np.add, "Rotating the matrices", lengths=lengths, on_device=True)
+    sums = whole.reduce(measure, add, "Rotating the matrices", lengths=lengths, on_device=True)
     rows, probed = np.split(sums / stacks.n, [len(shares.offsets)], axis=1)
     left = rows[0] - rows[-1]
     explained = float(np.clip(1 - left @ left / (rows[0] @ rows[0] or np.inf), 0, 1))
@@ -122,17 +124,21 @@ def any_gaussian(
 
 def entrywise(stacks: Stacks, family: Family) -> list[dict[str, object]]:
     """Each array's mean and standard deviation, for the entries on the grid."""
-    read, layout = Reader.of(stacks, family.name), Layout.of(stacks)
-    series = stacks.reduce(lambda c: Series.of(on_grid(read(c))), Series.merge, on_device=True)
-    start, pictures = 0, []
-    for name, shape in zip(layout.names, layout.shapes, strict=True):
-        seen = [len(range(size)[grid(size)]) for size in shape]
-        part = slice(start, start := start + prod(seen))
-        mean, std = series.mean[part], np.sqrt(series.squares[part] / series.n)
-        values = {"mean": mean.reshape(seen).tolist(), "std": std.reshape(seen).tolist()}
-        pictures.append(
-            {"name": name, "n": stacks.n, "steps": [grid(size).step for size in shape]} | values
-        )
+    read = Reader.of(stacks, family.name)
+
+    def measure(chunk: Stacks) -> list[Series]:
+        return [Series.of(part) for part in on_grid(read(chunk))]
+
+    def merge(left: list[Series], right: list[Series]) -> list[Series]:
+        return list(map(Series.merge, left, right))
+
+    with np.errstate(over="ignore"):
+        found, pictures = stacks.reduce(measure, merge, on_device=True), []
+    for name, shape, series in zip(stacks.names, stacks.shapes, found, strict=True):
+        seen, steps = [len(range(D)[grid(D)]) for D in shape], [grid(D).step for D in shape]
+        mean, std = series.mean.reshape(seen), np.sqrt(series.squares / stacks.n).reshape(seen)
+        values = {"mean": mean.tolist(), "std": std.tolist()}
+        pictures.append({"name": name, "n": stacks.n, "steps": steps, **values})
     return pictures
 
 

@@ -112,7 +112,7 @@ def _table(spec: Collection[Any], stacks: Stacks, noun: str) -> pd.DataFrame:
         return spec.to_frame(spec.name or noun)
     if not isinstance(spec, Mapping | pd.DataFrame):
         # NumPy would turn a NaN among words into the word "nan".
-        spec = {noun: np.ravel(np.array(spec, object) if isinstance(spec, list | tuple) else spec)}
+        spec = {noun: np.ravel(np.array(spec, object if isinstance(spec, list | tuple) else None))}
     try:
         return pd.DataFrame(spec).infer_objects()
     except ValueError as error:

@@ -59,7 +59,7 @@ def grid(size: int) -> slice:
     return slice(None, None, -(-size // _GRID))
 
 
-def on_grid(arrays: Arrays) -> np.ndarray:
-    """The entries of arrays (n, *shape) that lie on the `grid`, as (entries, n) on the host."""
+def on_grid(arrays: Arrays) -> list[np.ndarray]:
+    """For each array (n, *shape), its entries on the `grid`, as (entries, n) on the host."""
     parts = [to_host(array[:, *map(grid, array.shape[1:])]) for array in arrays]
-    return np.hstack([part.reshape(len(part), -1) for part in parts]).T
+    return [part.reshape(len(part), -1).T for part in parts]

@@ -66,15 +66,14 @@ def probes_of(spaces: Spaces) -> Probes:
 def _kinds(spaces: Spaces) -> Iterator[tuple[Weights, list[Quantity]]]:
     def graph(text: str, *names: str) -> Observable:
         """The factors belong to the names in turn, and the rest to the last of them."""
-        factors = text.split(",")
+        factors = [(ord(factor[0]), ord(factor[1])) for factor in text.split(",")]
         edges = zip(factors, names + names[-1:] * len(factors), strict=False)
         return Observable.from_edges(
-            (ord(i), ord(j), x) if len(spaces[x]) == 2 else (ord(i), ord(i), vector_colour(x))
-            for (i, j), x in edges
+            (i, j, x) if len(spaces[x]) == 2 else (i, i, vector_colour(x)) for (i, j), x in edges
         )
 
     def total(graphs: Iterable[Observable]) -> Polynomial:
-        return sum(graphs, Polynomial({}))
+        return Polynomial.from_terms((graph, 1) for graph in graphs)
 
     matrices = [x for x in spaces if len(spaces[x]) == 2]
     squares = [x for x in matrices if len(set(spaces[x])) == 1]

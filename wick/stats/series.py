@@ -90,4 +90,5 @@ class Series:
         if self.n < 3 or not squares:
             return 0.0, 1.0
         scatter = max(self.strides - jumps**2 / (self.n - 1), 0) / (2 * squares) ** 2
-        return 1 - jumps / (2 * squares), np.sqrt(max(scatter, 2 / (self.n * len(self.mean))))
+        least = 2 * np.sum((self.squares / squares) ** 2) / self.n
+        return 1 - jumps / (2 * squares), np.sqrt(max(scatter, least))

@@ -165,7 +165,7 @@ def default_degrees(against_model: bool) -> tuple[int, ...]:
 def require_few(observables: int) -> None:
     if observables > MAX_OBSERVABLES:
         raise LimitError(
-            f"got {observables:,} observables; a table has at most {MAX_OBSERVABLES:,}, "
+            f"got {observables:,} observables or more; a table has at most {MAX_OBSERVABLES:,}, "
             "so choose fewer"
         )
 
@@ -202,7 +202,7 @@ def _test(
     import pandas as pd
 
     chosen, given = None if observables is None else as_observables(observables)[0], settings.model
-    names = chosen and tuple({name for quantity in chosen for name in quantity.names})
+    names = None if chosen is None else tuple({name for q in chosen for name in q.names})
     if names == () or any(quantity.free or not quantity.degree for quantity in chosen or ()):
         raise InputError("a test needs observables, each with some factor and no free index")
     require_few(len(chosen or ()))
@@ -250,7 +250,7 @@ def _rows(
     if any(group.stacks.spaces != spaces for group in groups.members):
         raise InputError("ensembles that are compared must have the same arrays and spaces")
     if chosen is None:
-        filters = {"spaces": spaces, **settings.family.filters}
+        filters: dict[str, Any] = {"spaces": spaces, **settings.family.filters}
         require_few(sum(gi.count(degree, **filters) for degree in degrees))
         chosen = tuple(o for degree in degrees for o in gi.observables(degree, **filters))
     top = tested_degree([quantity.degree for quantity in chosen], spaces)

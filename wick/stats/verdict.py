@@ -99,7 +99,7 @@ def judge(
     leader, tested = groups[first], ~np.isnan(p)
     measured = np.where(tested, sizes >= 0, sizes > 0)
     group, row = np.unravel_index(np.where(measured, sizes, -1).argmax(), sizes.shape)
-    largest_at = " in ".join(filter(None, [rows[row], titles[group]]))
+    largest_at = " in ".join(filter(None, [rows[int(row)], titles[int(group)]]))
     units = "blocks or clusters" if leader.clustered else "matrices"
     verdict = Verdict(
         significant=significant,

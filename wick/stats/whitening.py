@@ -79,8 +79,13 @@ class Whitened(NamedTuple):
             arrays = transform(layout, centred, whitener.maps)
             totals = values_of(plan, layout, arrays, workers).sum(axis=0) if plan else np.zeros(0)
             sums = [array for part in fold_sums(own, layout, arrays) for array in part]
-            by_fold = {f: [s[k] for s in sums] for k, f in enumerate(np.unique(own).tolist())}
-            return cls(totals, by_fold, Series.of(on_grid(centred)))
+            by_fold: dict[int, Arrays] = {
+                f: [s[k] for s in sums] for k, f in enumerate(np.unique(own).tolist())
+            }
+            # An array's unit is its norm, and here each entry should count alike.
+            pairs = zip(on_grid(centred), layout.shapes, strict=True)
+            entries = np.vstack([part * np.sqrt(np.prod(shape)) for part, shape in pairs])
+            return cls(totals, by_fold, Series.of(entries))
 
         stacks = replace(stacks, positions=None)
         return stacks.reduce(measure, cls.merge, "Testing the whole model", on_device=True)
