@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from wick.model.blocks import ROUNDING, Blocks, family_values, floor_vector, roo
 from wick.model.families import GENERAL, Family, family_named
 from wick.model.gaussian import GaussianModel
 from wick.model.layout import Layout
-from wick.model.parameters import projection
+from wick.model.parameters import evaluated, projection
 from wick.stats.fitting import Fit
 from wick.stats.units import Units
 
@@ -72,12 +73,11 @@ class Hypothesis(NamedTuple):
     def draw_factors(self, n: int, count: int, generator: np.random.Generator) -> Blocks:
         """For `count` ensembles of n matrices, the mean and each block's F, with covariance F F^T.
 
-        F is from Bartlett's factor of a Wishart matrix, so its columns past `freedom` are 0.
+        F is from Bartlett's factor of a Wishart matrix, so columns without `freedom` are 0.
         """
         (mean, covariances), factors = self.blocks, {}
         for block, covariance in covariances.items():
-            rows = np.arange(len(covariance))
-            left = (freedom(self.layout, block, n) - rows).clip(0)
+            rows, left = np.arange(len(covariance)), freedom(self.layout, block, n)
             lower = np.tril(generator.standard_normal((count, *covariance.shape)), -1)
             lower[:, rows, rows] = np.sqrt(generator.gamma(left / 2, 2, (count, len(rows))))
             size = max(n * self.layout.dimensions[block], 1)
@@ -113,9 +113,13 @@ class Hypothesis(NamedTuple):
         return layout
 
 
-def freedom(layout: Layout, block: str, n: int) -> int:
-    """The independent numbers in each row of a block, once the mean is taken from n matrices."""
-    return n * layout.dimensions[block] - (block == "X0")
+@lru_cache(maxsize=256)
+def freedom(layout: Layout, block: str, n: int) -> np.ndarray:
+    """The degrees of freedom that n matrices leave each row of a block, after the earlier rows."""
+    scales = Blocks.from_vector(evaluated(GENERAL, layout)[1], layout.spaces)
+    present = scales.covariances[block].diagonal() != 0
+    total = n * layout.dimensions[block] - (block == "X0")
+    return (total + 1 - np.cumsum(present)).clip(0) * present
 
 
 def squared(factors: Blocks) -> Blocks:

@@ -178,7 +178,7 @@ def _draw_with(factors: Blocks, layout: Layout, n: int, generator: np.random.Gen
     noise = [generator.standard_normal((len(factors.mean), n, *shape)) for shape in layout.shapes]
     (mean, covariances), maps = Moments.of(layout, noise).blocks(), {}
     for block, covariance in covariances.items():
-        free = np.arange(covariance.shape[-1]) < freedom(layout, block, n)
+        free = freedom(layout, block, n) > 0
         lower = np.linalg.cholesky(np.where(free & free[:, None], covariance, np.eye(len(free))))
         maps[block] = factors.covariances[block] @ np.linalg.inv(lower)
     return transform(layout, shifted(layout, noise, -mean), maps, factors.mean)

@@ -44,7 +44,7 @@ class Whitener(NamedTuple):
         for block, covariance in covariances.items():
             rank = Spectrum.of(covariance).rank
             # With no more numbers than its rank, a whitened block is the same for any data.
-            rank *= freedom(layout, block, n) > rank
+            rank *= int(freedom(layout, block, n).max() > rank)
             maps[block], ranges[block] = inverse_root(covariance, rank)
         return cls(Centred(read, units, mean), maps, ranges)
 
