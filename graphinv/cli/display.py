@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from graphinv._support.progress import Advance, Display
-from graphinv.io.render import printable, text_table  # noqa: F401
+from graphinv.io.render import printable
 
 _QUIET_SECONDS = 0.5
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from graphinv import io
+from graphinv import io, lexical
 from graphinv.cli import Output
 from graphinv.cli.words import Dimensions, VectorsOut, write_vectors
 
@@ -35,10 +35,8 @@ def embed(
     ] = None,
 ) -> None:
     """Make word vectors from definitions, by spectral embedding."""
-    from graphinv.lexical.definitions import embed_definitions
-
     listing = report and Output(path=report)
-    vectors = embed_definitions(
+    vectors = lexical.embed_definitions(
         definitions,
         vocabulary=_count_or_words(vocabulary),
         stop_words=_count_or_words(stop_words),

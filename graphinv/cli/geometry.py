@@ -1,23 +1,18 @@
 """``graphinv neighbors`` and ``graphinv unusual``, and the options that set a geometry."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from graphinv.cli.data import Data, Workers
-from graphinv.cli.display import note
-from graphinv.cli.output import Output
-from graphinv.cli.selection import Selection
+from graphinv import geometry
+from graphinv.cli import Data, Output, Selection, Workers, note
 from graphinv.errors import InputError
 from graphinv.io.render import printable, text_table
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from graphinv.geometry.centers import Predictions
 
 METRIC_HELP = "diagonal (the default), mahalanobis, value, unscaled or plain."
 
@@ -40,14 +35,10 @@ class Scaling:
         Option(metavar="S", help="0 to 1, for mahalanobis. By default 0, up to a rank of n / 2."),
     ] = None
 
-    def centers(self, titles: Collection[str]) -> "dict[str, Predictions]":
-        """The predictions of ``--center`` for each dataset, if it was given."""
-        from graphinv.geometry.centers import load_centers
-
-        return load_centers(self.center, titles) if self.center else {}
-
-    def keywords(self, title: str, **others: object) -> dict[str, Any]:
-        return {"center": self.centers([title]).get(title), "shrinkage": self.shrinkage, **others}
+    def keywords(self, title: str) -> dict[str, Any]:
+        """These options for the dataset with this title, as the geometries take them."""
+        center = self.center and geometry.load_centers(self.center, [title])[title]
+        return {"center": center, "shrinkage": self.shrinkage}
 
 
 def neighbors(
@@ -63,15 +54,13 @@ def neighbors(
     workers: Workers = None,
 ) -> None:
     """List the matrices nearest to one, by the angle between observable vectors."""
-    from graphinv.geometry import neighbors
-
     if not data.files:
         raise InputError("expected a file of matrices and then a label")
     title, matrices = data.titled()
-    settings = scaling.keywords(
-        title, metric=metric, top=top, spaces=chosen.spaces, workers=workers
-    )
-    _write(neighbors(matrices, label, chosen.for_data(matrices), **settings), title, output)
+    settings = scaling.keywords(title) | {"spaces": chosen.spaces, "workers": workers}
+    listed = chosen.for_data(matrices)
+    table = geometry.neighbors(matrices, label, listed, metric=metric, top=top, **settings)
+    _write(table, title, output)
 
 
 def unusual(
@@ -83,9 +72,7 @@ def unusual(
     top: Top = 10,
     population: Annotated[
         list[str] | None,
-        Option(
-            metavar="FILE", help="Controls, among which each matrix gets a p. Repeat for names."
-        ),
+        Option(metavar="FILE", help="Controls, among which each gets a p. Repeat for names."),
     ] = None,
     nodes: Annotated[
         int, Option(metavar="N", min=0, help="Name the N nodes that drive each departure most.")
@@ -93,17 +80,14 @@ def unusual(
     workers: Workers = None,
 ) -> None:
     """List the matrices with the longest observable vectors."""
-    from graphinv.geometry import unusual
-
     if population and data.mix is not None:
         raise InputError("--mix would change DATA but not --population; give only one of them")
     title, matrices = data.titled()
-    settings = scaling.keywords(
-        title, metric=metric, top=top, spaces=chosen.spaces, workers=workers
-    )
+    settings = scaling.keywords(title) | {"spaces": chosen.spaces, "workers": workers}
     if population:
         title, settings["population"] = replace(data, files=population, labels=None).titled()
-    table = unusual(matrices, chosen.for_data(matrices), nodes=nodes, **settings)
+    listed = chosen.for_data(matrices)
+    table = geometry.unusual(matrices, listed, metric=metric, top=top, nodes=nodes, **settings)
     _write(table, title, output)
 
 

@@ -2,10 +2,11 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
+from graphinv import lexical
 from graphinv.cli import App, Output, Seed, Workers, note
 from graphinv.cli.words import (
     Dimensions,
@@ -18,9 +19,6 @@ from graphinv.cli.words import (
     write_vectors,
 )
 from graphinv.io.render import text_table
-
-if TYPE_CHECKING:
-    from graphinv.lexical.triples import WordMatrices
 
 app = App("learn", "Learn word vectors from sentences, and word matrices from triples.")
 
@@ -73,7 +71,7 @@ class MatricesOut:
     def __post_init__(self) -> None:
         self._listing = self.skipped and Output(path=self.skipped)
 
-    def write(self, matrices: "WordMatrices") -> None:
+    def write(self, matrices: "lexical.WordMatrices") -> None:
         write_ensemble(self.path, matrices, f", that act on the {matrices.settings['argument']}")
         if self._listing:
             words, counts = list(matrices.skipped), list(matrices.skipped.values())
@@ -109,9 +107,7 @@ def vectors(
     ] = None,
 ) -> None:
     """Word vectors, by skip-gram with negative sampling."""
-    from graphinv.lexical.corpus import word_vectors
-
-    write_vectors(path, learnt := word_vectors(**asdict(corpus)))
+    write_vectors(path, learnt := lexical.word_vectors(**asdict(corpus)))
     if save_contexts:
         write_vectors(save_contexts, learnt.contexts)
 
@@ -119,9 +115,7 @@ def vectors(
 @app.command()
 def kronecker(data: Triples, output: MatricesOut) -> None:
     """Matrices as sums of subject (x) object."""
-    from graphinv.lexical.constructions import kronecker
-
-    output.write(kronecker(**asdict(data)))
+    output.write(lexical.kronecker(**asdict(data)))
 
 
 @app.command()
@@ -134,9 +128,7 @@ def regression(
     penalty: Penalty = None,
 ) -> None:
     """Matrices by ridge regression from arguments to phrases."""
-    from graphinv.lexical.constructions import regression
-
-    output.write(regression(**asdict(data), phrases=phrases, penalty=penalty))
+    output.write(lexical.regression(**asdict(data), phrases=phrases, penalty=penalty))
 
 
 @app.command()
@@ -149,17 +141,13 @@ def skipgram(
     ] = None,
 ) -> None:
     """Matrices by skip-gram with negative sampling."""
-    from graphinv.lexical.negative_sampling import skipgram
-
-    output.write(skipgram(**asdict(data), contexts=contexts, **asdict(training)))
+    output.write(lexical.skipgram(**asdict(data), contexts=contexts, **asdict(training)))
 
 
 @app.command()
 def compare(data: Triples, training: Training, output: Output, held_out: HeldOut = 0.1) -> None:
     """Score the constructions on held-out triples."""
-    from graphinv.lexical.ranking import compare_constructions
-
-    table = compare_constructions(**asdict(data), **asdict(training), held_out=held_out)
+    table = lexical.compare_constructions(**asdict(data), **asdict(training), held_out=held_out)
     legend = (
         "accuracy: how often the true context outranks that of another triple.\n"
         "uniform: how often it outranks any context word, which mostly measures frequency.\n"

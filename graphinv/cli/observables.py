@@ -1,16 +1,19 @@
-"""The commands ``enumerate`` and ``count``."""
+"""The commands ``enumerate``, ``count`` and ``draw``."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
 
 import graphinv as gi
 from graphinv import graphs
 from graphinv._support.progress import track
-from graphinv.cli.output import Output
+from graphinv.cli import Output, note, require_writable
 from graphinv.cli.selection import Degrees, Selection
 from graphinv.errors import InputError
-from graphinv.io.render import latex_table, text_table
+from graphinv.io.render import Columns, latex_table, text_table
 
 _BATCH = 1 << 15
 
@@ -31,7 +34,7 @@ def _batches(chosen: Selection) -> Iterator[list["graphs.Observable"]]:
                 advance(len(batch))
 
 
-def _described(observables: list["graphs.Observable"]) -> dict[str, list[Any]]:
+def _described(observables: list["graphs.Observable"]) -> Columns:
     return {
         "observable": list(map(str, observables)),
         "degree": [observable.degree for observable in observables],
@@ -72,7 +75,7 @@ def count(chosen: Degrees, output: Output) -> None:
     total = chosen.count()
     degrees = sorted({*range(1, (chosen.max_degree or 0) + 1), *(chosen.degree or ())})
 
-    def table() -> dict[str, list[Any]]:
+    def table() -> Columns:
         return {"degree": degrees, "count": [gi.count(k, **chosen.filters()) for k in degrees]}
 
     if output.format != "text":
@@ -81,3 +84,24 @@ def count(chosen: Degrees, output: Output) -> None:
         output.write(f"{text_table(table())}Total: {total}")
     else:
         output.write(str(total))
+
+
+def draw(
+    chosen: Selection,
+    path: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .png, .svg or .pdf.")],
+    written: Annotated[
+        list[str] | None, Argument(metavar="OBSERVABLE", help="The same as --observable.")
+    ] = None,
+    columns: Annotated[int | None, Option(metavar="N", help="The graphs in each row.")] = None,
+    caption: Annotated[
+        str, Option(metavar="KIND", parser=str.lower, help="formula, text or none.")
+    ] = "formula",
+) -> None:
+    """Draw one observable, or a sheet of them."""
+    from graphinv.drawing.sketch import require_sheet
+
+    require_writable(path)
+    chosen.texts = [*(written or ()), *(chosen.texts or ())]
+    require_sheet(chosen.count())
+    gi.draw(chosen.observables(), path, columns=columns, caption=caption, spaces=chosen.spaces)
+    note(f"Wrote {path}")

@@ -1,22 +1,16 @@
 """``graphinv relations``: the lexical tasks of arXiv:2202.06829."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
-from graphinv import io
-from graphinv.cli.data import Data, Matrices, Seed, Workers
-from graphinv.cli.display import note
+from graphinv import geometry, graphs, io
+from graphinv.cli import Data, Matrices, Output, Seed, Selection, Workers, note, require_writable
 from graphinv.cli.geometry import METRIC_HELP, Scaling
-from graphinv.cli.output import Output, require_writable
-from graphinv.cli.selection import Selection
 from graphinv.errors import InputError
-
-if TYPE_CHECKING:
-    from graphinv.graphs import Quantity
+from graphinv.lexical import relations as tasks
 
 
 @dataclass
@@ -28,16 +22,12 @@ class WordFiles:
         Path | None,
         Option(metavar="PATH", help="A table of (hyponym, hypernym), or WordNet's folder."),
     ] = None
-    part_of_speech: Annotated[str, Option(metavar="NAME", help="In WordNet: verb or noun.")] = (
-        "verb"
-    )
+    part_of_speech: Annotated[str, Option(metavar="verb|noun", help="In WordNet.")] = "verb"
     counts: Annotated[
         Path | None,
         Option(metavar="FILE", help="(word, count) or triples, as the baseline for hypernyms."),
     ] = None
-    vectors: Annotated[
-        Path | None, Option(metavar="FILE", help="Word vectors to compare with.")
-    ] = None
+    vectors: Annotated[Path | None, Option(metavar="FILE", help="Word vectors as a rival.")] = None
 
 
 @dataclass
@@ -61,21 +51,15 @@ class Extent:
         if self.subset_size is not None and not self.random_subsets:
             raise InputError("--subset-size needs --random-subsets N")
 
-    def sets(self, chosen: Selection, matrices: Matrices) -> "Mapping[str, Sequence[Quantity]]":
+    def sets(self, chosen: Selection, matrices: Matrices) -> "tasks.Sets | None":
         """The sets by title. Choices add up, as in any command, except in a sweep."""
-        from graphinv.graphs import observable_set
-        from graphinv.lexical.relations.sweeps import PAPER_SETS
-
         union = chosen.for_data(matrices)
-        is_papers = not chosen.given and union == observable_set("pimo28")
-        sets = {
-            name: observable_set(name) for name in (PAPER_SETS if is_papers else chosen.sets or ())
-        }
-        whole = [name for name, members in sets.items() if set(members) == set(union)]
-        together = {whole[0] if whole else f"all {len(union)}": union}
-        if not self.sweep:
-            return together
-        return sets if sets and not (chosen.texts or chosen.ranges()) else sets | together
+        if self.sweep and not chosen.given:
+            return None
+        named = {name: graphs.observable_set(name) for name in chosen.sets or () if self.sweep}
+        if named and not (chosen.texts or chosen.patterns or chosen.ranges()):
+            return named
+        return named | tasks.titled_set(union)
 
 
 @dataclass
@@ -110,14 +94,12 @@ def relations(
     workers: Workers = None,
 ) -> None:
     """Tell synonyms from antonyms, and hypernyms from hyponyms, by observable vectors."""
-    from graphinv.lexical import relations as tasks
-    from graphinv.lexical.relations.sweeps import PAPER_METRICS, PAPER_WEIGHTS
-
-    pairs, hypernyms = io.load_pairs(words.pairs), words.hypernyms
+    pairs, hypernyms = words.pairs, words.hypernyms
     if hypernyms and hypernyms.is_dir():
+        pairs = io.load_pairs(words.pairs)  # It may be a pipe, which can be read only once.
         hypernyms = tasks.wordnet_hypernyms(pairs, hypernyms, words.part_of_speech)
-    datasets = data.datasets(PAPER_WEIGHTS)
-    metrics = extent.metrics or (PAPER_METRICS if extent.sweep else ["diagonal"])
+    datasets = data.datasets(tasks.PAPER_WEIGHTS)
+    metrics = extent.metrics or (tasks.PAPER_METRICS if extent.sweep else ["diagonal"])
     result = tasks.sweep(
         datasets,
         pairs,
@@ -126,7 +108,7 @@ def relations(
         metrics=[name.lower() for name in metrics],
         random_subsets=extent.random_subsets,
         subset_size=extent.subset_size,
-        centers=scaling.centers(datasets) or None,
+        centers=geometry.load_centers(scaling.center, datasets) if scaling.center else None,
         shrinkage=scaling.shrinkage,
         hypernyms=hypernyms,
         counts=words.counts,

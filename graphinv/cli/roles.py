@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
+from graphinv import lexical
 from graphinv.cli import App, Output, Seed, note
 from graphinv.cli.geometry import Top
 from graphinv.cli.words import (
@@ -17,9 +18,6 @@ from graphinv.cli.words import (
     write_ensemble,
 )
 from graphinv.io.render import text_table
-
-if TYPE_CHECKING:
-    from graphinv.lexical.roles import Roles
 
 app = App("roles", "Tell agent from patient, and apply functions, by transformations.")
 
@@ -36,10 +34,8 @@ class Source:
     triples: Annotated[Path, Option(metavar="FILE", help="A table of (subject, verb, object).")]
     penalty: Penalty = None
 
-    def fit(self) -> "Roles":
-        from graphinv.lexical.roles import Roles
-
-        return Roles(self.triples, self.vectors, penalty=self.penalty)
+    def fit(self) -> "lexical.Roles":
+        return lexical.Roles(self.triples, self.vectors, penalty=self.penalty)
 
 
 @app.command()
@@ -93,9 +89,7 @@ def compose(
 @app.command("test")
 def accuracy(source: Source, output: Output, held_out: HeldOut = 0.1, seed: Seed = 0) -> None:
     """Measure how often the roles of held-out triples are told apart."""
-    from graphinv.lexical.roles import role_accuracy
-
-    table = role_accuracy(
+    table = lexical.role_accuracy(
         source.triples, source.vectors, held_out=held_out, penalty=source.penalty, seed=seed
     )
     output.write(table, text=lambda: text_table(table, 3))
@@ -115,9 +109,7 @@ def apply(
     save: Save = None,
 ) -> None:
     """Apply a function word to an argument, as in your examples."""
-    from graphinv.lexical.application import Application
-
-    application = Application(examples, vectors, penalty=penalty)
+    application = lexical.Application(examples, vectors, penalty=penalty)
     table = application.neighbors(function, argument, top=top)
     fitted, added = application.accuracy().itertuples()
     note(

@@ -2,24 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-import typer
+from typer import Option
 
 import graphinv as gi
 from graphinv import graphs
+from graphinv.cli.data import Matrices
 from graphinv.errors import InputError
-
-if TYPE_CHECKING:
-    from graphinv.ensemble.stacks import Matrices
 
 DeclaredSpaces = Annotated[
     str | None,
-    typer.Option(
-        "--spaces",
-        metavar="TEXT",
-        help="Which axes are permuted together, as in 'A(hidden,in) b(hidden)'.",
-    ),
+    Option("--spaces", metavar="TEXT", help="Axes permuted together, as 'A(hidden,in) b(hidden)'."),
 ]
 
 
@@ -28,50 +22,36 @@ class Degrees:
     """Observables by degree, with the filters of `graphinv.observables`."""
 
     degree: Annotated[
-        list[int] | None,
-        typer.Option("--degree", metavar="N", help="All observables of this degree. Repeatable."),
+        list[int] | None, Option(metavar="N", help="All observables of this degree. Repeatable.")
     ] = None
-    max_degree: Annotated[
-        int | None,
-        typer.Option("--max-degree", metavar="N", help="All observables up to this degree."),
-    ] = None
-    connected: Annotated[bool, typer.Option("--connected", help="Only connected graphs.")] = False
-    max_vertices: Annotated[
-        int | None,
-        typer.Option("--max-vertices", metavar="N", help="Only graphs with at most N vertices."),
-    ] = None
-    names: Annotated[
-        str | None,
-        typer.Option("--names", metavar="M,N", help="The matrix names that edges may carry."),
-    ] = None
+    max_degree: Annotated[int | None, Option(metavar="N", help="All up to this degree.")] = None
+    connected: Annotated[bool, Option("--connected", help="Only connected graphs.")] = False
+    max_vertices: Annotated[int | None, Option(metavar="N", help="At most N vertices.")] = None
+    names: Annotated[str | None, Option(metavar="M,N", help="The names on the edges.")] = None
     symmetric: Annotated[
-        bool,
-        typer.Option("--symmetric", help="One of each class that symmetric matrices make equal."),
+        bool, Option("--symmetric", help="One of each class that symmetric matrices make equal.")
     ] = False
-    zero_diagonal: Annotated[
-        bool, typer.Option("--zero-diagonal", help="Only graphs without loops.")
-    ] = False
-    free: Annotated[
-        bool, typer.Option("--free", help="Graphs with a free index, and a value at each node.")
-    ] = False
+    zero_diagonal: Annotated[bool, Option("--zero-diagonal", help="Only without loops.")] = False
+    free: Annotated[bool, Option("--free", help="A free index, for a value at each node.")] = False
     spaces: DeclaredSpaces = None
 
-    def filters(self, names: Sequence[str] | None = None, **more: Any) -> dict[str, Any]:
-        """The keywords of `graphinv.observables`. `names` and `more` hold where no option does."""
+    def filters(self, **defaults: object) -> dict[str, Any]:
+        """The keywords of `graphinv.observables`. The `defaults` hold where no option does."""
         given = {
             "connected": self.connected or None,
             "max_vertices": self.max_vertices,
-            "names": tuple(self.names.replace(",", " ").split()) if self.names else names,
+            "names": tuple(self.names.replace(",", " ").split()) if self.names else None,
             "symmetric": self.symmetric or None,
             "zero_diagonal": self.zero_diagonal or None,
             "free": int(self.free) or None,
             "spaces": self.spaces,
         }
-        return more | {key: value for key, value in given.items() if value is not None}
+        both = [*defaults.items(), *given.items()]
+        return {key: value for key, value in both if value is not None}
 
-    def count(self, names: Sequence[str] | None = None, **filters: Any) -> int:
+    def count(self, **filters: object) -> int:
         """How many observables the degrees stand for, so that too many are refused unlisted."""
-        return sum(gi.count(**each, **self.filters(names, **filters)) for each in self.ranges())
+        return sum(gi.count(**each, **self.filters(**filters)) for each in self.ranges())
 
     def ranges(self) -> list[dict[str, Any]]:
         """The degrees asked for, as keywords of `graphinv.observables` that do not overlap."""
@@ -88,12 +68,11 @@ class Selection(Degrees):
     """Observables by name, by degree, by shape or by text. Several choices add up."""
 
     sets: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME", help="A named set, such as pimo28. Repeatable."),
+        list[str] | None, Option("--set", metavar="NAME", help="A set such as pimo28. Repeatable.")
     ] = None
     texts: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             "--observable",
             metavar="TEXT",
             help="Such as ij,jk,ki or 'v_i M_ij v_j' or 'ij,ij - ij,ji'. Repeatable.",
@@ -101,34 +80,24 @@ class Selection(Degrees):
     ] = None
     patterns: Annotated[
         list[str] | None,
-        typer.Option(
-            "--patterns",
-            metavar="KIND",
-            help="Simple graphs, by --vertices or --max-vertices: connected, trees or cycles.",
-        ),
+        Option(metavar="KIND", help="connected, trees or cycles, by --vertices or --max-vertices."),
     ] = None
-    vertices: Annotated[
-        int | None, typer.Option("--vertices", metavar="N", help="The vertices of --patterns.")
-    ] = None
-    directed: Annotated[
-        bool, typer.Option("--directed", help="Edges of --patterns have directions.")
-    ] = False
+    vertices: Annotated[int | None, Option(metavar="N", help="The vertices of --patterns.")] = None
+    directed: Annotated[bool, Option("--directed", help="--patterns have directions.")] = False
 
     @property
     def given(self) -> bool:
         """Whether the user chose any observables."""
         return bool(self.sets or self.texts or self.patterns or self.ranges())
 
-    def for_data(self, matrices: "Matrices") -> "list[graphs.Quantity]":
+    def for_data(self, matrices: Matrices) -> "list[graphs.Quantity]":
         """The chosen observables on these matrices' names and spaces, or else the default ones."""
         from graphinv.defaults import default_observables, spaces_of
 
         if not self.given:
             self._require_used_filters()
             return list(default_observables(matrices, self.spaces))
-        if not self.ranges():
-            return self.observables()
-        return self.observables(spaces=spaces_of(matrices, self.spaces))
+        return self.observables(spaces=spaces_of(matrices, self.spaces) if self.ranges() else None)
 
     def _require_used_filters(self) -> None:
         used = {"spaces", "max_vertices" if self.patterns else ""}
@@ -136,40 +105,28 @@ class Selection(Degrees):
             option = "--" + unused[0].replace("_", "-")
             raise InputError(f"{option} applies to --degree and --max-degree; give one of them")
 
-    def observables(
-        self,
-        default: str | Sequence[int] | None = None,
-        names: Sequence[str] | None = None,
-        **filters: Any,
-    ) -> "list[graphs.Quantity]":
+    def observables(self, default: Sequence[int] = (), **filters: Any) -> "list[graphs.Quantity]":
         """The chosen observables, each once: texts, sets, patterns, then degrees.
 
-        `default`, the name of a set or some degrees, holds if the user chose none. `names` and
-        `filters` apply to degrees, unless an option overrides them.
+        The `default` degrees hold if the user chose nothing, and `filters` where no option does.
         """
-        sets, ranges = self.sets or [], self.ranges()
-        if not self.given:
-            if default is None:
-                raise InputError(
-                    "choose observables with --set, --degree, --max-degree, --patterns or "
-                    "--observable"
-                )
-            if isinstance(default, str):
-                sets = [default]
-            else:
-                ranges = [{"degree": degree} for degree in default]
+        if not (self.given or default):
+            raise InputError(
+                "choose observables with --set, --degree, --max-degree, --patterns or --observable"
+            )
+        ranges = self.ranges() if self.given else [{"degree": degree} for degree in default]
         if not ranges:
             self._require_used_filters()
         if not self.patterns and self.vertices is not None:
             raise InputError("--vertices applies to --patterns; give connected, trees or cycles")
         chosen = [graphs.as_quantity(text) for text in self.texts or ()]
-        for name in sets:
+        for name in self.sets or ():
             chosen += gi.observable_set(name)
         for kind in self.patterns or ():
             size = {"vertices": self.vertices, "max_vertices": self.max_vertices}
             chosen += gi.patterns(kind.lower(), **size, directed=self.directed)
         for degrees in ranges:
-            chosen += gi.observables(**degrees, **self.filters(names, **filters))
+            chosen += gi.observables(**degrees, **self.filters(**filters))
         if not chosen:
             raise InputError("no observable fits these options")
         return list(dict.fromkeys(chosen))

@@ -1,3 +1,4 @@
+from .centers import load_centers as load_centers
 from .metrics import METRICS as METRICS
 from .metrics import Geometry as Geometry
 from .queries import neighbors as neighbors

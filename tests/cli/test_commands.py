@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import graphinv as gi
-from graphinv.cli import text_table
 from graphinv.cli.commands import app
 from graphinv.io import load_table
+from graphinv.io.render import text_table
 
 A = np.array([[1.0, 2.0], [3.0, 4.0]])
 STACK = np.stack([A, 2 * A, 3 * A])

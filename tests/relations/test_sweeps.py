@@ -5,11 +5,19 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 
 import graphinv as gi
 from graphinv.cli.commands import app
 from graphinv.errors import InputError
-from graphinv.lexical.relations import plot_angles, plot_cosines, relations, sweep
+from graphinv.lexical.relations import (
+    cross_validate,
+    learn_weights,
+    plot_angles,
+    plot_cosines,
+    relations,
+    sweep,
+)
 
 HOSTILE = r"$\BAD{ & 50%"
 
@@ -160,3 +168,40 @@ def test_plots_show_the_pairs_of_each_relation(words, pairs, tmp_path):
     assert np.sort(np.cos(np.radians(angles))) == pytest.approx(np.sort(synonyms["cosine"]))
     assert np.sort(ratios) == pytest.approx(np.sort(synonyms["length_ratio"]))
     histograms.savefig(tmp_path / "hostile.png")
+
+
+def test_a_sweep_of_rectangles_takes_their_default_observables(words, pairs):
+    wide = gi.Ensemble(np.asarray(words)[:, :4], words.labels)
+    (only,) = sweep({"wide": wide}, pairs).runs
+    pd.testing.assert_frame_equal(only.report.means, relations(wide, pairs).means)
+
+
+def test_a_sweep_of_graphs_of_many_sizes_goes_without_baselines(words, pairs):
+    cut = [csr_array(m[: 4 + i % 3, : 4 + i % 3]) for i, m in enumerate(np.asarray(words))]
+    graphs = {"graphs": gi.SparseEnsemble(cut, words.labels)}
+    result = sweep(graphs, pairs, baselines=None)
+    assert (len(result.runs), result.baselines) == (1, [])
+    with pytest.raises(InputError, match="different sizes"):
+        sweep(graphs, pairs, baselines=True)
+
+
+def test_a_sweep_keeps_patterns_beside_a_set(run):
+    options = "--sweep --set pimo13 --patterns cycles --vertices 5 --metric diagonal --format json"
+    assert [each["set"] for each in json.loads(run(options))["runs"]] == ["pimo13", "all 14"]
+
+
+def test_learners_take_spaces(words, pairs):
+    halves = {"A": np.asarray(words)[:, :2], "B": np.asarray(words)[:, 2:]}
+    named = {name: gi.Ensemble(half, words.labels) for name, half in halves.items()}
+    spaces = "A(a,in) B(b,in)"
+    weights = learn_weights(named, pairs, spaces=spaces)
+    assert len(weights) == gi.count(max_degree=2, spaces=spaces)
+    scores = cross_validate(named, pairs, spaces=spaces, learners=["paper's rule"], folds=3)
+    assert scores["accuracy"].item() > 0.6
+
+
+def test_ratings_alone_give_no_table_of_dashes(words, pairs):
+    text = str(relations(words, pairs.drop(columns="relation")))
+    assert "Spearman" in text
+    assert "Balanced accuracy" not in text
+    assert "no relation" not in text

@@ -7,7 +7,11 @@ from .plots import save_plots as save_plots
 from .report import RelationReport as RelationReport
 from .scoring import relations as relations
 from .scoring import vector_relations as vector_relations
+from .sweeps import PAPER_METRICS as PAPER_METRICS
+from .sweeps import PAPER_WEIGHTS as PAPER_WEIGHTS
+from .sweeps import Sets as Sets
 from .sweeps import Sweep as Sweep
 from .sweeps import sweep as sweep
+from .sweeps import titled_set as titled_set
 from .validation import cross_validate as cross_validate
 from .validation import learn_weights as learn_weights

@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from graphinv import graphs
+from graphinv import graphs, io
 from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
 from graphinv.errors import LimitError
 from graphinv.geometry.metrics import Geometry
@@ -29,7 +29,7 @@ def matrix_baselines(
 ) -> dict[str, RelationReport]:
     """The tasks on the entries of each matrix: as they are, and as scaled deviations."""
     stacks = as_stacks(matrices, spaces=spaces)
-    matched = MatchedPairs(pairs, stacks.labels, seed=seed)
+    matched = MatchedPairs(io.load_pairs(pairs), stacks.labels, seed=seed)
     if (entries := stacks.n * sum(map(prod, stacks.shapes))) > MOST_FLATTENED_ENTRIES:
         raise LimitError(
             f"the flattened matrices have {entries:,} entries, and the limit is "
@@ -47,7 +47,7 @@ def vector_baselines(
     """
     vectors = as_vectors(vectors) if words is None else vectors_of(words, vectors)
     stacks = replace(as_stacks(vectors, spaces=_VECTOR), epsilon=_TEXT_PRECISION)
-    matched = MatchedPairs(pairs, vectors.labels, seed=seed)
+    matched = MatchedPairs(io.load_pairs(pairs), vectors.labels, seed=seed)
     reports = _on_entries("vectors", stacks, matched)
     invariants = observable_vectors(stacks, graphs.observables(max_degree=4, spaces=_VECTOR))
     for low, high in _INVARIANT_DEGREES:

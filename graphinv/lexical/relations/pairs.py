@@ -87,7 +87,7 @@ def _word_rows(table: pd.DataFrame, index: dict[str, int]) -> tuple[np.ndarray, 
 
 
 class MatchedPairs:
-    """The pairs whose two words are both among `labels`, as row numbers.
+    """The pairs of a table from `load_pairs` whose two words are both among `labels`.
 
     Attributes:
         first, second: The rows of the two words of each pair.
@@ -99,7 +99,7 @@ class MatchedPairs:
 
     def __init__(
         self,
-        pairs: TableLike,
+        table: pd.DataFrame,
         labels: Sequence[str] | None,
         hypernyms: "TableLike | None" = None,
         counts: "TableLike | None" = None,
@@ -110,7 +110,7 @@ class MatchedPairs:
         if counts is not None and hypernyms is None:
             raise InputError("word counts are the baseline for hypernyms; give hypernyms too")
         self.labels, self.seed = list(labels), seed
-        table, index = io.load_pairs(pairs), {label: row for row, label in enumerate(labels)}
+        index = {label: row for row, label in enumerate(labels)}
         rows, missing = _word_rows(table[["first", "second"]], index)
         found = (rows >= 0).all(axis=0)
         if not found.any():
@@ -179,7 +179,7 @@ class MatchedPairs:
         words = [listing(each.get("missing_words", ())) for each in (counts, directed)]
         left_out = [
             (counts["missing"], f"with a missing word: {words[0]}"),
-            (counts["without_relation"], "with no relation"),
+            (counts["without_relation"] if self.members else 0, "with no relation"),
             (directed.get("missing"), f"of the hypernym pairs with a missing word: {words[1]}"),
             (directed.get("undirected"), "of the hypernym pairs with no single direction"),
         ]

@@ -111,9 +111,8 @@ def _task_tables(title: str, sets: dict[str, list[Run]]) -> Iterator[Section]:
         for run in group:
             for heading, cell in cells(run):
                 if cell != "-":
-                    grids.setdefault(heading, {}).setdefault(name, {"set": name})[run.ensemble] = (
-                        cell
-                    )
+                    row = grids.setdefault(heading, {}).setdefault(name, {"set": name})
+                    row[run.ensemble] = cell
     yield from (Section(heading, list(rows.values())) for heading, rows in grids.items())
 
     largest = max(sets.values(), key=lambda group: len(group[0].observables))

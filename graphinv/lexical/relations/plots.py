@@ -48,11 +48,10 @@ def save_plots(runs: Sequence[Run], folder: Path, format: str) -> list[Path]:
     """Write both pictures in each geometry, for the first ensemble and the largest set."""
     folder.mkdir(exist_ok=True)
     shown, paths = max(runs, key=lambda run: len(run.observables)), []
+    detailed = detailed_metrics(runs)
     for run in runs:
         metric, kind = run.report.geometry.metric, run.report.geometry.center_kind
-        if (run.ensemble, run.set) == (shown.ensemble, shown.set) and metric in detailed_metrics(
-            runs
-        ):
+        if (run.ensemble, run.set) == (shown.ensemble, shown.set) and metric in detailed:
             for name, plot in ("cosines", plot_cosines), ("angles", plot_angles):
                 paths.append(folder / f"{name}-{metric}{'-centered' * (kind == 'given')}.{format}")
                 with io.atomic_write(paths[-1]) as file:

@@ -66,8 +66,9 @@ class RelationReport:
     @property
     def ordered(self) -> bool | None:
         """Whether ANTONYMS < NONE < SYNONYMS holds for the means; None if one has no pairs."""
-        means = self.means["mean"].reindex(ORDER)
-        return None if means.isna().any() else all(low < high for low, high in pairwise(means))
+        if not self.pairs.members.keys() >= set(ORDER):
+            return None
+        return all(low < high for low, high in pairwise(self.means.at[n, "mean"] for n in ORDER))
 
     @property
     def verdict(self) -> str:
@@ -129,8 +130,10 @@ class RelationReport:
             {"task": TASK_TITLES[task]}
             | {n: figure(row[v], row[e]) for n, (v, e) in MEASURES.items()}
             for task, row in self.tasks.to_dict("index").items()
+            if not np.isnan(row["full"])
         ]
-        yield Section("Balanced accuracy", accuracies)
+        if accuracies:
+            yield Section("Balanced accuracy", accuracies)
         yield Section("\n".join(self.notes()))
         if self.hypernyms is not None:
             title = "Share of pairs in which the hypernym is the longer"

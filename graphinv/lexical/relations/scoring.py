@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
+from graphinv import io
 from graphinv.geometry.metrics import Geometry
 from graphinv.geometry.search import pair_cosines, row_lengths
 from graphinv.geometry.vectors import Center, ObservableVectors, Population, observable_vectors
@@ -45,8 +46,9 @@ def relations(
             and ``count``, or the triples that the matrices were learnt from.
         seed: Of the random splits.
     """
+    table = io.load_pairs(pairs)
     vectors = observable_vectors(matrices, observables, spaces=spaces, workers=workers)
-    matched = MatchedPairs(pairs, vectors.labels, hypernyms, counts, seed)
+    matched = MatchedPairs(table, vectors.labels, hypernyms, counts, seed)
     return score_observables(vectors, matched, metric, center, shrinkage)
 
 
@@ -61,7 +63,7 @@ def vector_relations(
 ) -> RelationReport:
     """Run the tasks of `relations` on word vectors."""
     checked = as_vectors(vectors)
-    matched = MatchedPairs(pairs, checked.labels, hypernyms, counts, seed)
+    matched = MatchedPairs(io.load_pairs(pairs), checked.labels, hypernyms, counts, seed)
     return score(checked.array, Geometry(checked.array, metric), matched)
 
 

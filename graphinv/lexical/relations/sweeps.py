@@ -7,10 +7,12 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from graphinv import io
 from graphinv._support.progress import log, track
-from graphinv.errors import InputError, LimitError
+from graphinv.defaults import default_observables
+from graphinv.errors import InputError
 from graphinv.geometry.metrics import check_metric
-from graphinv.geometry.vectors import Center, Population, observable_vectors
+from graphinv.geometry.vectors import Center, ObservableVectors, Population, observable_vectors
 from graphinv.graphs import ObservablesLike, Quantity, SpacesLike, as_observables
 from graphinv.io.sheets import TableLike
 from graphinv.lexical.relations import paper_tables
@@ -28,6 +30,7 @@ PAPER_METRICS = ("diagonal", "mahalanobis", "value", "unscaled")
 _GEOMETRY = ("metric", "center", "population", "shrinkage")
 
 Title = TypeVar("Title")
+Sets = Mapping[str, ObservablesLike] | Sequence[str]
 
 
 @dataclass(repr=False)
@@ -94,7 +97,7 @@ class Sweep:
 def sweep(
     ensembles: Mapping[Title, Population],
     pairs: TableLike,
-    sets: Mapping[str, ObservablesLike] | Sequence[str] = PAPER_SETS,
+    sets: Sets | None = None,
     *,
     spaces: SpacesLike | None = None,
     metrics: Sequence[str] = ("diagonal",),
@@ -115,48 +118,44 @@ def sweep(
 
     Args:
         ensembles: By title, such as ``{a: objects.mix(subjects, a) for a in PAPER_WEIGHTS}``.
-        sets: Names of sets, or observables by title.
+        sets: Names of sets, or observables by title. By default the paper's five, or for other
+            data than square matrices its default observables.
         metrics: Names from ``graphinv.geometry.METRICS``.
         random_subsets: How many seeded subsets of all the sets' observables to add.
         subset_size: The size of each; by default, half of them.
         centers: A centre for each title in `ensembles`. The first metric is run with it too.
-        baselines: Add the `matrix_baselines`; with None, only where they are within the limit.
+        baselines: Add the `matrix_baselines`; with None, only for the ensembles that have them.
         vectors: Word vectors, for the `vector_baselines` and as the learners' rival.
         learn: Add `cross_validate` and `learn_weights`, on all the sets' observables.
         tables: If False, one ensemble, set and metric give one report, about its centre if any.
     """
-    if not isinstance(sets, Mapping):
-        sets = {name: name for name in ([sets] if isinstance(sets, str) else sets)}
-    named = {name: as_observables(chosen)[0] for name, chosen in sets.items()}
     metrics = [metrics] if isinstance(metrics, str) else list(dict.fromkeys(metrics))
-    if not (ensembles and named and metrics):
+    if not (ensembles and metrics and (sets is None or len(sets))):
         raise InputError("a sweep needs at least one ensemble, one set and one metric")
     for metric in metrics:
         check_metric(metric, shrinkage=None if "mahalanobis" in metrics else shrinkage)
     if centers is not None and (absent := [title for title in ensembles if title not in centers]):
         raise InputError(f"there is no centre for the ensemble {absent[0]!r}")
+    named = _named_sets(sets, next(iter(ensembles.values())), spaces)
     union = tuple(dict.fromkeys(o for chosen in named.values() for o in chosen))
     every_set = named | _random_subsets(union, random_subsets, subset_size, seed)
-    vectors = None if vectors is None else as_vectors(vectors)
+    table, vectors = io.load_pairs(pairs), None if vectors is None else as_vectors(vectors)
 
     result = Sweep(single=not tables and len(ensembles) * len(every_set) * len(metrics) == 1)
     matched = None
     with track("Running the tasks", len(ensembles) * len(every_set)) as advance:
         for title, matrices in ensembles.items():
             try:
-                flat = (
-                    {}
-                    if baselines is False
-                    else matrix_baselines(matrices, pairs, spaces=spaces, seed=seed)
-                )
-                result.baselines += [Run(str(title), name, (), flat[name]) for name in flat]
-            except LimitError as error:
+                if baselines is not False:
+                    flat = matrix_baselines(matrices, table, spaces=spaces, seed=seed)
+                    result.baselines += [Run(str(title), name, (), flat[name]) for name in flat]
+            except InputError as error:
                 if baselines:
                     raise
                 log.info(f"No matrix baselines for {title}: {error}")
             evaluated = observable_vectors(matrices, union, spaces=spaces, workers=workers)
             if matched is None or evaluated.labels != tuple(matched.labels):
-                matched = MatchedPairs(pairs, evaluated.labels, hypernyms, counts, seed)
+                matched = MatchedPairs(table, evaluated.labels, hypernyms, counts, seed)
             center = None if centers is None else evaluated.predictions(centers[title])
             variants = [(metric, center if result.single else None) for metric in metrics]
             if center is not None and not result.single:
@@ -171,13 +170,33 @@ def sweep(
             if learn:
                 from graphinv.lexical.relations.validation import cross_validate, learn_weights
 
-                scores = cross_validate(evaluated, pairs, vectors=vectors, seed=seed)
-                result.learnt[str(title)] = scores, learn_weights(evaluated, pairs, seed=seed)
+                scores = cross_validate(evaluated, table, vectors=vectors, seed=seed)
+                result.learnt[str(title)] = scores, learn_weights(evaluated, table, seed=seed)
     if vectors is not None:
         words = result.runs[0].report.pairs.labels
-        reports = vector_baselines(vectors, pairs, words=words, seed=seed)
+        reports = vector_baselines(vectors, table, words=words, seed=seed)
         result.baselines += [Run("", name, (), report) for name, report in reports.items()]
     return result
+
+
+def titled_set(observables: Sequence[Quantity]) -> dict[str, Sequence[Quantity]]:
+    """Observables under the name of the paper's set that they are, or else under their number."""
+    names = (name for name in PAPER_SETS if set(as_observables(name)[0]) == set(observables))
+    return {next(names, f"all {len(observables)}"): observables}
+
+
+def _named_sets(
+    sets: Sets | None, matrices: Population, spaces: SpacesLike | None
+) -> dict[str, tuple[Quantity, ...]]:
+    if sets is None:
+        if isinstance(matrices, ObservableVectors):
+            sets = titled_set(matrices.observables)
+        else:
+            sets = titled_set(default_observables(matrices, spaces))
+        sets = PAPER_SETS if "pimo28" in sets else sets
+    if not isinstance(sets, Mapping):
+        sets = {name: name for name in ([sets] if isinstance(sets, str) else sets)}
+    return {name: as_observables(chosen)[0] for name, chosen in sets.items()}
 
 
 def _random_subsets(

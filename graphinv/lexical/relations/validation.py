@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
+from graphinv import io
 from graphinv._support.messages import listing
 from graphinv._support.progress import log, track
 from graphinv._support.threads import blas_threads
 from graphinv.errors import InputError, LimitError
 from graphinv.geometry.metrics import Geometry
 from graphinv.geometry.vectors import Population, observable_vectors
-from graphinv.graphs import ObservablesLike
+from graphinv.graphs import ObservablesLike, SpacesLike
 from graphinv.io.sheets import TableLike
 from graphinv.lexical.relations.folds import word_disjoint_folds
 from graphinv.lexical.relations.jackknife import WordJackknife
@@ -42,7 +44,7 @@ class _Examples(NamedTuple):
     def take(self, positions: np.ndarray) -> "_Examples":
         return _Examples(*(column[positions] for column in self))
 
-    def folds(self, count: int, random: np.random.Generator) -> list[Fold]:
+    def folds(self, count: int, random: Generator) -> list[Fold]:
         """The folds that have something to test and both classes to learn from."""
         return [
             (training, test)
@@ -56,6 +58,7 @@ def cross_validate(
     pairs: TableLike,
     observables: ObservablesLike | None = None,
     *,
+    spaces: SpacesLike | None = None,
     vectors: VectorsLike | None = None,
     task: str = "syn_vs_ant",
     learners: Sequence[str] = tuple(LEARNERS),
@@ -75,7 +78,7 @@ def cross_validate(
         raise InputError(f"no learner is named {unknown[0]!r}; choose from {listing(LEARNERS)}")
     if folds < 2 or repeats < 1:
         raise InputError(f"expected 2 or more folds and 1 or more repeats, not {folds}, {repeats}")
-    evaluated = observable_vectors(matrices, observables, workers=workers)
+    evaluated = observable_vectors(matrices, observables, spaces=spaces, workers=workers)
     labels: Sequence[str] | None = evaluated.labels
     inputs: dict[str, tuple[np.ndarray, np.ndarray | None]] = {}
     inputs["observables"] = evaluated.values, evaluated.rounding
@@ -85,7 +88,7 @@ def cross_validate(
         inputs["observables"] = evaluated.values[shared], evaluated.rounding
         inputs["word vectors"], labels = (vectors.array, None), vectors.labels
     random = np.random.default_rng(seed)
-    examples = _examples(MatchedPairs(pairs, labels), task, len(evaluated.observables), random)
+    examples = _examples(pairs, labels, task, len(evaluated.observables), random)
 
     outer = [fold for _ in range(repeats) for fold in examples.folds(folds, random)]
     times_tested = np.zeros(len(examples.classes))
@@ -116,6 +119,7 @@ def learn_weights(
     pairs: TableLike,
     observables: ObservablesLike | None = None,
     *,
+    spaces: SpacesLike | None = None,
     task: str = "syn_vs_ant",
     seed: int = 0,
     workers: int | None = None,
@@ -125,10 +129,9 @@ def learn_weights(
     The inner product is sum_a w_a u_a v_a / sigma_a^2 on deviations. The weights are fitted to all
     the pairs, with a penalty chosen by cross-validation. `cross_validate` says how good they are.
     """
-    evaluated = observable_vectors(matrices, observables, workers=workers)
+    evaluated = observable_vectors(matrices, observables, spaces=spaces, workers=workers)
     random = np.random.default_rng(seed)
-    matched = MatchedPairs(pairs, evaluated.labels)
-    examples = _examples(matched, task, len(evaluated.observables), random)
+    examples = _examples(pairs, evaluated.labels, task, len(evaluated.observables), random)
     geometry, learner = evaluated.geometry(), LEARNERS["weights"]
     points = geometry.transform(evaluated.values)
     moments = learner.features(points[examples.first], points[examples.second])
@@ -139,7 +142,10 @@ def learn_weights(
     return pd.Series(weights / weights.mean(), names, name="weight")
 
 
-def _examples(pairs: MatchedPairs, task: str, width: int, random: np.random.Generator) -> _Examples:
+def _examples(
+    table: TableLike, labels: Sequence[str] | None, task: str, width: int, random: Generator
+) -> _Examples:
+    pairs = MatchedPairs(io.load_pairs(table), labels)
     two_class = [name for name, classes in TASKS.items() if len(classes) == 2]
     if task not in two_class:
         raise InputError(f"cannot learn the task {task!r}; choose from {listing(two_class)}")

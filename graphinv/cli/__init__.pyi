@@ -1,0 +1,12 @@
+from .app import App as App
+from .commands import main as main
+from .data import Data as Data
+from .data import Matrices as Matrices
+from .data import Seed as Seed
+from .data import Workers as Workers
+from .display import note as note
+from .output import Output as Output
+from .output import require_writable as require_writable
+from .output import text_table as text_table
+from .selection import DeclaredSpaces as DeclaredSpaces
+from .selection import Selection as Selection
