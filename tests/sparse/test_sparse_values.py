@@ -75,7 +75,7 @@ def test_sparse_equals_dense(data, seed, structure, free, searched):
     mixed = arrays | {"M": sparse.coo_array(arrays["M"])}
     with (
         always_sparse(),
-        mock.patch.object(planner, "_LEAST_SEARCHED_WORK", 1 if searched else 1e99),
+        mock.patch.object(planner, "_SEARCH_WORK", 0 if searched else 1e99),
     ):
         found = gi.evaluate(chosen, mixed)
     assert found.tolist() == [einsum(o, arrays).tolist() for o in chosen]
@@ -86,7 +86,7 @@ def test_every_pattern_to_five_vertices_on_a_graph_with_hubs(structure):
     matrix = random_matrix(1, 70, *structure, density=0.02)
     chosen = gi.patterns(max_vertices=5)
     dense = gi.evaluate(chosen, matrix)
-    with always_sparse(), mock.patch.object(planner, "_LEAST_SEARCHED_WORK", 1):
+    with always_sparse(), mock.patch.object(planner, "_SEARCH_WORK", 0):
         assert (gi.evaluate(chosen, sparse.csr_array(matrix)) == dense).all()
     assert np.count_nonzero(dense) > 25
 

@@ -47,7 +47,7 @@ def connected_values(
     total, linked = int(degrees.sum()) or 1, int(np.count_nonzero(degrees)) or 1
     degree, neighbour = total / linked, (degrees**2.0).sum() / total
     costs = Costs(*map(_rounded, (sizes.max(), degree, neighbour)))
-    schedule = _schedule(parts, tuple(structures.items()), costs, _rounded(total))
+    schedule = _schedule(parts, tuple(structures.items()), costs, _rounded(linked))
     free = {part: free_vertex(part) is not None for part in parts}
     values = {part: np.zeros(starts[-1] if free[part] else graphs.n, dtype) for part in parts}
     loads = np.add.reduceat(degrees + 1, starts[:-1])
@@ -166,9 +166,9 @@ def _schedule(
     parts: tuple[Part, ...],
     structures: tuple[tuple[str, Structure], ...],
     costs: Costs,
-    entries: float,
+    nodes: float,
 ) -> Schedule:
-    planner, results = Planner(dict(structures), costs, entries), []
+    planner, results = Planner(dict(structures), costs, nodes), []
     with track("Planning", len(parts)) as advance:
         for part in parts:
             results.append(planner.plan(part))

@@ -39,14 +39,15 @@ def _put(values: Array, support: Array, count: int, place: int, value: float) ->
 
 
 @_helper
-def _fetch_ahead(rows: Rows, node: int) -> None:
+def _fetch_ahead(rows: Rows, node: int, limit: int) -> None:
     """Ask memory for what the next nodes will read, which in a large graph lies far apart."""
     starts, columns, _ = rows
     for j in columns[starts[node + 2] : starts[node + 3]]:
-        prefetch(starts.ctypes.data + 8 * j)
+        prefetch(starts.ctypes.data + 8 * min(j, limit))
     for j in columns[starts[node + 1] : starts[node + 2]]:
-        prefetch(columns.ctypes.data + 4 * starts[j])
-        prefetch(columns.ctypes.data + 4 * starts[j] + 64)
+        first = columns.ctypes.data + 4 * starts[min(j, limit)]
+        prefetch(first)
+        prefetch(first + 64)
 
 
 @_helper
@@ -157,7 +158,7 @@ def run_loops(
                 i = index[level]
                 first, last = starts[argument, i], starts[argument, i + 1]
                 if level == 0 and len(entries) > _CACHED_ENTRIES and i + 3 <= size:
-                    _fetch_ahead(rows, i)
+                    _fetch_ahead(rows, i, limit)
                 if b >= 0 and last - first > _SEARCH_RATIO * count[b]:
                     for j in support[b, : count[b]]:
                         if j < limit:

@@ -10,7 +10,6 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import islice
-from math import log
 
 from graphinv.contraction.planning.builder import StepBuilder
 from graphinv.contraction.planning.planner import MAX_NESTED_LOOPS
@@ -24,7 +23,8 @@ _SEARCHED_VERTICES = 6
 """Up to this size every group of vertices is tried for a loop, and beyond it only the first."""
 _ORDERED_VERTICES = 12
 _MOST_CASES = 64
-_LEAST_SEARCHED_WORK = 300_000
+_SEARCH_WORK, _SEARCH_GROWTH = 100, 8
+"""A search for the best route is as much work as this, times the growth for each vertex."""
 _LEAST_ORDERED_DEGREE = 4
 
 Network = Sequence[tuple[int, int, View | Step | int]]
@@ -60,14 +60,14 @@ def _form(network: Network, marked: int | None = None) -> Hashable:
 
 
 class Planner(StepBuilder):
-    """Plans connected graphs, one after another, for inputs of a known structure."""
+    """Plans connected graphs, one after another, for inputs of a known structure and size."""
 
-    def __init__(self, structures: Mapping[str, Structure], costs: Costs, entries: float) -> None:
+    def __init__(self, structures: Mapping[str, Structure], costs: Costs, nodes: float) -> None:
         # Padding has made every array square, so there is one axis.
         super().__init__(dict.fromkeys(structures, (0, 0)))
         self.structures, self.costs = structures, costs
         self.unit: Step = self.ones[0]
-        self.entries, self._searching = entries, True
+        self.nodes, self._searching = nodes, False
         self._totals: dict[Hashable, Step] = {}
         self._shared: set[Step] = set()
 
@@ -83,13 +83,17 @@ class Planner(StepBuilder):
                 network += [(i, j, view)] if i == j else [(i, j, view), (j, i, view.T)]
         if (closed := self._merged(network, ())) is None:
             return None
-        # On a small input the search would take longer than the sum.
-        walks = log(self.entries) + (vertex_count(part) - 2) * log(self.costs.neighbour)
-        self._searching = walks > log(_LEAST_SEARCHED_WORK)
-        core = self._without_branches(closed, free)
-        result = self._total(core, ()) if free is None else self._weight(_at(core, free))
+        result = self._route(closed, free, searching=False)
+        search = _SEARCH_WORK * _SEARCH_GROWTH ** min(vertex_count(part), _SEARCHED_VERTICES)
+        if self.nodes * self.costs.work([result], (), self._shared) > search:
+            result = self._route(closed, free, searching=True)
         self._shared.update(step for step in operands_first([result]) if step.levels <= 1)
         return result
+
+    def _route(self, network: Network, free: int | None, searching: bool) -> Step:
+        self._searching = searching
+        core = self._without_branches(network, free)
+        return self._total(core, ()) if free is None else self._weight(_at(core, free))
 
     def _merged(self, network: Network, tied: Sequence[int]) -> Network | None:
         """The network in which the `tied` vertices are one, unless that is zero."""
