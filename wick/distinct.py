@@ -76,7 +76,7 @@ def evaluate_distinct(
     def evaluate_chunk(chunk: Stacks) -> list[np.ndarray]:
         chunk.require_finite(0, chunk.sources)
         parts = {}
-        for name, whole in zip(chunk.names, chunk.sources, strict=True):
+        for name, whole in zip(chunk.names, map(np.asarray, chunk.sources), strict=True):
             is_square = declared[name][:1] == declared[name][1:]
             parts[_LOOP + name] = whole
             parts[_LINK + name] = whole * (1 - np.eye(whole.shape[-1])) if is_square else whole

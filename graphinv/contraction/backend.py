@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import lru_cache, partial
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from graphinv.contraction.planning.contraction import Contraction
 from graphinv.ensemble.sources import Array
 from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
 from graphinv.graphs import SpacesLike
+from graphinv.graphs.spaces import Shape
 
 
 class Values(NamedTuple):
@@ -53,12 +54,13 @@ def arrays_in(matrices: Matrices, names: Sequence[str]) -> list[Matrices]:
 def enter(contraction: Contraction, matrices: Matrices, spaces: SpacesLike | None) -> Stacks:
     """The arrays that a contraction uses, checked against its graphs."""
     arrays = arrays_in(matrices, contraction.names)
-    kinds = tuple([(a.shape, a.dtype) for a in arrays if type(a) is np.ndarray])
-    is_bare = 0 < len(kinds) == len(contraction.names)
+    bare = [array for array in arrays if type(array) is np.ndarray]
+    is_bare = 0 < len(bare) == len(contraction.names)
     if not is_bare or not (spaces is None or type(spaces) is str):
         return _checked(contraction, matrices, spaces)
+    kinds = tuple([(array.shape, array.dtype) for array in bare])
     holding, shapes = _checked_once(contraction, kinds, matrices is not arrays[0], spaces)
-    return holding(sources=tuple(map(np.ndarray.reshape, arrays, shapes)))
+    return holding(sources=tuple(map(np.ndarray.reshape, bare, shapes)))
 
 
 def _checked(contraction: Contraction, matrices: Matrices, spaces: SpacesLike | None) -> Stacks:
@@ -68,8 +70,11 @@ def _checked(contraction: Contraction, matrices: Matrices, spaces: SpacesLike | 
 
 @lru_cache(maxsize=32)
 def _checked_once(
-    contraction: Contraction, kinds: tuple[Any, ...], is_named: bool, spaces: str | None
-) -> tuple[Callable[..., Stacks], list[tuple[int, ...]]]:
+    contraction: Contraction,
+    kinds: tuple[tuple[Shape, np.dtype], ...],
+    is_named: bool,
+    spaces: str | None,
+) -> tuple[Callable[..., Stacks], list[Shape]]:
     """The entrance looks only at a bare array's shape and type, yet it outlasts a small call."""
     stand_ins = [np.broadcast_to(np.zeros((), dtype), shape) for shape, dtype in kinds]
     named = dict(zip(contraction.names, stand_ins, strict=True))

@@ -108,8 +108,8 @@ class Stacks:
             )
         both = f"the nodes of {sides[0]}", f"the nodes of {sides[1]}"
         wanted = dict(zip(other.names, other.nodes, strict=True))
-        ours = zip(self.sources, self.nodes, self.names, strict=True)
-        matched = [with_nodes(source, nodes, wanted[name], both) for source, nodes, name in ours]
+        arrays = zip(self.sources, self.nodes, self.names, strict=True)
+        matched = [with_nodes(source, nodes, wanted[name], both) for source, nodes, name in arrays]
         sources, nodes = zip(*matched, strict=True)
         return replace(self, sources=sources, nodes=nodes)
 

@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any, Protocol, Self, TypeVar
+from typing import Protocol, Self, TypeVar
 from uuid import uuid4
 
 import dask
 import dask.array as da
 import numpy as np
+from dask.delayed import Delayed
+from numpy.typing import DTypeLike
 
 from graphinv._support.progress import shown_by, track
 from graphinv.ensemble.sources import Mixture, Source
@@ -30,14 +32,14 @@ _TASK_BYTES = 64 << 20
 _FEWEST_TASKS = 16
 
 
-def _shared(value: Any) -> Any:
+def _shared(value: object) -> Delayed:
     """One node of the graph that many tasks read, so that it is sent once."""
     return dask.delayed(value, name=f"shared-{uuid4().hex}", traverse=False)
 
 
 def joined_blocks(
-    blocks: list[Any], sizes: tuple[int, ...], tail: tuple[int, ...], dtype: Any
-) -> Any:
+    blocks: list[Delayed], sizes: tuple[int, ...], tail: tuple[int, ...], dtype: DTypeLike
+) -> da.Array:
     """Delayed blocks of shape (size, *tail) as one array."""
     shapes = ((size, *tail) for size in sizes)
     return da.concatenate(
@@ -53,7 +55,7 @@ def _read(source: Source, start: int, stop: int) -> np.ndarray:
     return np.asarray(source[start:stop])
 
 
-def as_dask_array(source: Source, sizes: tuple[int, ...] | None = None) -> Any:
+def as_dask_array(source: Source, sizes: tuple[int, ...] | None = None) -> da.Array:
     """A source in blocks of whole matrices, each read by the worker that needs it."""
     n, *shape = source.shape
     if sizes is None:
@@ -83,7 +85,7 @@ def _call(rows: R, job: Callable[[R], T], *arrays: np.ndarray) -> T:
 
 def block_tasks(
     stacks: R, job: Callable[[R], object], lengths: Sequence[int] | None = None
-) -> tuple[list[Any], tuple[int, ...]]:
+) -> tuple[list[Delayed], tuple[int, ...]]:
     """A delayed `job` for each block of rows, and the sizes of the blocks."""
     leader = next(source for source in stacks.sources if isinstance(source, da.Array))
     if max(leader.numblocks[1:]) > 1:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from graphinv._support.messages import listing
 from graphinv.ensemble.devices import DeviceStack, is_device_array, numpy_dtype, stacked
@@ -150,7 +151,7 @@ class Ensemble:
         size = " x ".join(map(str, self.shape[1:]))
         return f"<Ensemble of {len(self):,} {kind}, {size}, {self.dtype}{labels}>"
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.source[:], dtype=dtype, copy=copy)
 
     def __getitem__(self, key: Any) -> Any:

@@ -20,7 +20,7 @@ from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.graphs.notation import DEFAULT_NAME
 from graphinv.graphs.observable import Quantity
-from graphinv.graphs.spaces import Axis, SpacesLike, Usage, as_spaces, how_to_declare
+from graphinv.graphs.spaces import Axis, Shape, SpacesLike, Usage, as_spaces, how_to_declare
 
 Stack: TypeAlias = ArrayLike | Ensemble | SparseEnsemble | Vectors | DeviceArray
 Matrices: TypeAlias = Stack | Mapping[str, Stack] | Stacks
@@ -100,12 +100,11 @@ def _joined(
                 parts[name], results[name] = _opened(given[name], ranks.get(name), declared)
             except InputError as error:
                 raise type(error)(f"{name}: " * (tuple(given) != ("M",)) + str(error)) from None
+    leading_shapes = [part.leading_shape for part in parts.values()]
     for name, part in parts.items():
-        # A file holds runs x epochs of vectors as a matrix for each run.
-        rows = (*part.leading_shape, part.shape[1])
-        is_folded = ranks.get(name) == 1 and len(part.shape) == 3
-        if is_folded and any(other.leading_shape == rows for other in parts.values()):
-            parts[name] = _vectors(part, np.reshape(part, (*rows, -1)), None, 1)
+        if ranks.get(name) == 1 and len(part.shape) == 3:
+            parts[name] = _as_vectors(part, leading_shapes)
+            results[name] = (len(parts[name]),)
     for earlier, name in combinations(parts, 2):
         sides = f"the leading axes of {name}", f"those of {earlier}"
         parts[name] = parts[name].stacked_like(parts[earlier], sides)
@@ -134,21 +133,17 @@ def _joined(
     )
 
 
-def _opened(value: Stack, rank: int | None, declared: bool) -> tuple[Ensemble, tuple[int, ...]]:
+def _opened(value: Stack, rank: int | None, declared: bool) -> tuple[Ensemble, Shape]:
     """One name's input as an ensemble, and the leading axes of a result on it."""
     if type(value) is not np.ndarray and is_sparse(value):
         ensemble = as_sparse(value).densified()
         return ensemble, () if is_graph(value) else (len(ensemble),)
-    if isinstance(value, Vectors):
-        naming: dict[str, Any] = {"labels": value.labels, "rank": 1}
-        naming = {"nodes": (value.labels, None)} if rank == 2 else naming
-        ensemble = Ensemble(
-            value.array, epsilon=value.epsilon, resolution=value.resolution, **naming
-        )
-    elif isinstance(value, Ensemble):
-        ensemble = _as_vectors(value) if rank == 1 and len(value.shape) == 3 else value
+    if isinstance(value, Vectors) and rank == 2:
+        ensemble = Ensemble(value.array, nodes=(value.labels, None), **_precision(value))
+    elif isinstance(value, Vectors):
+        ensemble = Ensemble(value.array, value.labels, rank=1, **_precision(value))
     else:
-        ensemble = Ensemble(value, rank=rank)
+        ensemble = value if isinstance(value, Ensemble) else Ensemble(value, rank=rank)
     *_, rows, columns = shape = ensemble.shape
     if len(shape) == 3 and rows != columns and not (ensemble.spaces or declared or rank == 1):
         raise InputError(
@@ -161,25 +156,29 @@ def _opened(value: Stack, rank: int | None, declared: bool) -> tuple[Ensemble, t
     return ensemble, () if ensemble.came_alone else ensemble.leading_shape
 
 
-def _as_vectors(matrices: Ensemble) -> Ensemble:
-    """A file's vectors, which it holds as single rows, single columns or the rows of one matrix."""
+def _as_vectors(matrices: Ensemble, leading_shapes: Sequence[Shape]) -> Ensemble:
+    """A file's vectors, which it holds as single rows, single columns or the rows of matrices.
+
+    The rows of several matrices count only where another array has such `leading_shapes`.
+    """
     n, rows, columns = matrices.shape
-    if 1 not in matrices.shape:
-        return matrices
-    side, labels = int(columns > 1), matrices.labels
-    if rows > 1 and columns > 1:
-        n, labels = rows, None if is_numbering(matrices.nodes[0] or ()) else matrices.nodes[0]
-    return _vectors(matrices, np.reshape(matrices, (n, -1)), labels, side)
+    leading, labels = matrices.leading_shape, matrices.labels
+    if min(rows, columns) > 1 and n == 1:
+        names = matrices.nodes[0]
+        leading, labels = (rows,), None if is_numbering(names or ()) else names
+    elif min(rows, columns) > 1:
+        leading, labels = (*leading, rows), None
+        if leading not in leading_shapes:
+            return matrices
+    array, nodes = np.reshape(matrices, (*leading, -1)), [matrices.nodes[columns > 1]]
+    return Ensemble(array, labels, nodes=nodes, rank=1, **_precision(matrices))
 
 
-def _vectors(
-    matrices: Ensemble, array: np.ndarray, labels: list[str] | None, side: int
-) -> Ensemble:
-    precision = {"epsilon": matrices.epsilon, "resolution": matrices.resolution}
-    return Ensemble(array, labels, nodes=[matrices.nodes[side]], rank=1, **precision)
+def _precision(stored: Ensemble | Vectors) -> dict[str, Any]:
+    return {"epsilon": stored.epsilon, "resolution": stored.resolution}
 
 
-def _mismatch(shapes: dict[str, tuple[int, ...]], ranks: dict[str, int]) -> InputError:
+def _mismatch(shapes: dict[str, Shape], ranks: dict[str, int]) -> InputError:
     (first, a), (second, b) = shapes.items()
     message = f"{first} has shape {a} and {second} has {b}; expected the same leading axes"
     # A file holds its n vectors as one matrix of n rows.

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from graphinv._support.messages import listing
 from graphinv.ensemble.labels import unique_labels
@@ -25,7 +26,12 @@ class Vectors:
     epsilon = resolution = 0.0
 
     def __init__(
-        self, array: Any, labels: Iterable[object], *, epsilon: float = 0.0, resolution: float = 0.0
+        self,
+        array: ArrayLike,
+        labels: Iterable[object],
+        *,
+        epsilon: float = 0.0,
+        resolution: float = 0.0,
     ) -> None:
         self.epsilon, self.resolution = epsilon, resolution
         try:
@@ -57,7 +63,7 @@ class Vectors:
     def __repr__(self) -> str:
         return f"<{len(self):,} vectors of length {self.shape[1]}: {listing(self.labels, 3)}>"
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.array, dtype=dtype, copy=copy)
 
     def __getitem__(self, key: str | Iterable[str]) -> Any:

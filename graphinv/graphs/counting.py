@@ -91,11 +91,12 @@ class _Permutation:
         keys = list(product(kind.spaces.spaces, range(1, limit + 1)))
         t, *counts = fmpq_mpoly_ctx.get(("c", 1 + len(keys)), "lex").gens()
         self._cycles = dict(zip(keys, counts, strict=True))
-        self.zero = 0 * t
-        self._mark = t if kind.max_vertices else t**0
+        self.zero, self.one = 0 * t, t**0
+        self._mark = t if kind.max_vertices else self.one
         # A term with one of these as a factor needs too many vertices.
         self._too_many = [t ** (limit + 1)] + [
-            prod(c - m for m in range(limit // d + 1)) for (_, d), c in self._cycles.items()
+            prod((c - m for m in range(limit // d + 1)), start=self.one)
+            for (_, d), c in self._cycles.items()
         ]
 
     def fixed_vertices(self, space: str, power: int) -> fmpq_mpoly:
@@ -134,15 +135,15 @@ def _by_vertices(kind: GraphKind, top: int, rooted: bool = False) -> dict[int, f
 
     permutation = _Permutation(kind, kind.vertex_limit(top))
     roots = sum(permutation.fixed_vertices(space, 1) for space in kind.free)
-    one = permutation.zero + 1
-    series = [one * roots if rooted else one] + [permutation.zero] * top
+    zero, one = permutation.zero, permutation.one
+    series = [one * roots if rooted else one] + [zero] * top
     # From the highest power down, each c_d is averaged away as soon as no factor has it left.
     for j in range(top, 0, -1):
         fixed = sum(permutation.fixed_factors(sides, j) for sides in kind.spaces.values())
         exponential = [one]
         for m in range(1, top // j + 1):
             exponential.append(permutation.within_limit(exponential[-1] * fixed / (j * m)))
-        products = (sum(map(mul, series[k::-j], exponential)) for k in range(top + 1))
+        products = (sum(map(mul, series[k::-j], exponential), zero) for k in range(top + 1))
         series = [permutation.averaged(value, j) for value in products]
     t = fmpq_poly([0, 1])
     return {

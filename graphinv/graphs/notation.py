@@ -80,7 +80,7 @@ def parse(text: str) -> list[tuple[Coefficient, list[Factor]]]:
     """The terms of a sum such as ``2 ij,ij - ij,ji + 1``. A constant has no factors."""
     cursor = _Cursor(text)
     cursor.accept(r"\s*")
-    terms = []
+    terms: list[tuple[Coefficient, list[Factor]]] = []
     while not terms or not cursor.accept(r"\Z"):
         sign = cursor.accept(_SIGN)
         number = _number(cursor) if cursor.accept(r"(?=\.?[0-9])") else None

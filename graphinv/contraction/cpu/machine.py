@@ -184,6 +184,6 @@ class Machine:
 def _aligned(size: int) -> tuple[NDArray[np.float64], int]:
     """Memory that starts on a cache line, and its address."""
     memory = np.empty(size + CACHE_LINE // 8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))  # quicker than .ctypes.data
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))  # .ctypes.data is slower
     padding = -address % CACHE_LINE
     return memory[padding // 8 :], address + padding
