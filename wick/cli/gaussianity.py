@@ -126,7 +126,8 @@ def _listed(
     if chosen.given and not chosen.ranges():
         return chosen.observables()
     spaces = model.spaces if model else spaces_of(matrices, chosen.spaces)
-    filters = family_named(model.family if model else family).filters | {"spaces": spaces}
+    kind = family_named(model.family if model else family)
+    filters: dict[str, Any] = {"spaces": spaces, **kind.filters}
     if (chosen.max_degree or 0) > _QUICK_DEGREE:
         require_few(replace(chosen, max_degree=_QUICK_DEGREE).count(**filters))
     require_few(chosen.count(**filters))

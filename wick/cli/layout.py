@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from typing import TYPE_CHECKING
 
@@ -76,8 +77,9 @@ def verdicts(table: pd.DataFrame) -> str:
         ]
     else:
         texts = [str(table.attrs["verdict"])]
-    paragraphs = ([textwrap.fill(line, _LINE) for line in text.split("\n")] for text in texts)
-    return "\n\n".join(map("\n".join, paragraphs))
+    # A no-break space keeps each p-value on one line.
+    text = re.sub(r"\(p ([=<]) ", "(p\xa0\\1\xa0", "\n\n".join(texts))
+    return "\n".join(textwrap.fill(line, _LINE) for line in text.split("\n")).replace("\xa0", " ")
 
 
 def _is_comparison(table: pd.DataFrame) -> bool:
