@@ -44,13 +44,6 @@ def overlap(edges: Edges, G: Edges) -> Iterator[Move]:
         yield Move((x, y), F, _without(y, G))
 
 
-def centring(edges: Edges, G: Edges) -> Iterator[Move]:
-    """x = <x> + (x - <x>): an edge is a mean, or it joins the centred edges G."""
-    x, F = edges[0], edges[1:]
-    yield Move((x,), F, G)
-    yield Move((), F, (*G, x))
-
-
 def normal_ordering(edges: Edges, G: Edges) -> Iterator[Move]:
     """The theorem without its brackets: an edge may also stay, inside the colons."""
     yield from expectation(edges, G)

@@ -47,6 +47,19 @@ def test_a_saved_model_gives_series_and_cumulants(expect):
     assert float(expect(*["ij,ij"] * 3, "--cumulant", *given).split(",")[-1]) == 32
 
 
+def test_distinct_sums_have_cumulants_and_series(expect):
+    assert expect("ij", "ij", "--distinct", "--cumulant", *CENTRED).endswith("D*(D - 1)*variance\n")
+    given = ("--distinct", "--model", "unit.json", "--format", "csv")
+    assert float(expect("ij", "ij", "--cumulant", *given).split(",")[-1]) == 2
+    row = expect("ij,ij", "--interaction", "ij,ij", *given).splitlines()[1]
+    assert list(map(float, row.split(",")[2:])) == [2, -4]
+
+
+def test_too_many_closed_forms_are_refused_unlisted(expect, monkeypatch):
+    monkeypatch.setattr(gi, "observables", None)
+    assert "terms" in expect("--max-degree", 7, status=2)
+
+
 def test_degrees_follow_the_spaces_of_the_option_or_the_model(expect):
     listed = gi.observables(degree=2, spaces=LAYERS)
     found = json.loads(expect("--degree", 2, "--spaces", LAYERS, "--format", "json"))
@@ -81,6 +94,7 @@ def test_latex_compiles(expect, words):
         (("ij", "--model", "unit.json", "--zero", "mean"), "gives numbers"),
         (("ij,jk->i",), "free index"),
         (("--degree", 8), "limit"),
+        (("--max-degree", 30), "limit"),
         (("--degree", 9, "--model", "unit.json"), "limit"),
     ],
 )

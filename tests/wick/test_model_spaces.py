@@ -138,3 +138,12 @@ def test_what_the_spaces_rule_out_is_refused():
     ]:
         with pytest.raises(gi.InputError, match=message):
             call()
+
+
+@pytest.mark.parametrize("shape", [(300, 200), (200, 200)])
+def test_first_rows_that_differ_from_the_rest_cost_no_digits(shape):
+    matrices = np.random.default_rng(0).normal(size=(2, *shape)) + 1e6
+    matrices[:, :50] += 100
+    expected = wick.fit(matrices[:, ::-1, ::-1]).parameters
+    assert wick.fit(matrices).parameters == pytest.approx(expected, rel=1e-7, abs=1e-7)
+    assert expected["mu1"] == pytest.approx(matrices.mean() * np.sqrt(matrices[0].size), rel=1e-14)

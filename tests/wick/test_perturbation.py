@@ -21,8 +21,11 @@ from tests.wick.isserlis import (
     typed_graphs,
     value,
 )
-from wick.engine import batches
+from wick.engine import batches, limits
+from wick.engine.builder import expectations
 from wick.model.normal_ordering import normal_ordering
+from wick.symbolic.closed_forms import basis_for
+from wick.symbolic.derivation import theory_of
 
 D, variance, g = wick.symbols["D"], wick.symbols["variance"], sympy.Symbol("g", positive=True)
 NORM, QUARTIC = gi.Observable("ij,ij"), gi.Observable("ij,kj,kl,il")
@@ -58,7 +61,7 @@ def test_constants_and_zero_are_polynomials():
 def test_the_variances_of_polynomials_in_floats_are_the_exact_ones():
     model, listed = random_model(4), (MIXED, gi.Polynomial(1), NORM - "ij,ji")
     ordering = normal_ordering(listed, model.spaces)
-    exact = model._correlators.exact
+    exact = model._exact
     floats = {
         k: np.full(2, c / 2 ** (exact.bits * len(k[0]))) for k, c in exact.values.items() if k[0]
     }
@@ -231,6 +234,20 @@ def test_work_past_a_limit_is_refused_before_it_is_done(work, monkeypatch):
     assert sum(made) < 1_000_000
 
 
+def test_work_within_the_limits_is_let_through():
+    sixth_order = {26: 25, 24: 552, 22: 5166, 20: 69160, 18: 565590, 16: 3337380, 14: 3330756}
+    for layers in range(1, len(sixth_order) + 1):
+        limits.check_contractions(dict(list(sixth_order.items())[:layers]))
+    two_matrices = cycle(10, "MN")
+    theory = theory_of(basis_for([two_matrices]))
+    assert len(expectations([two_matrices.edges], theory).outputs) == 1
+
+
+def test_one_symbol_or_none_may_be_zero():
+    whole, mu1 = wick.expectation(NORM, zero=None), wick.symbols["mu1"]
+    assert wick.expectation(NORM, zero=mu1) == whole - mu1**2
+
+
 @pytest.mark.parametrize(
     ("work", "message"),
     [
@@ -240,7 +257,7 @@ def test_work_past_a_limit_is_refused_before_it_is_done(work, monkeypatch):
         (lambda: wick.formulas(NORM, order=2), "give an interaction"),
         (lambda: random_model(4).expect(g * NORM), "substitute numbers"),
         (lambda: random_model(4).cumulant([]), "at least one"),
-        (lambda: wick.reduced(NORM, D=0), "whole size"),
+        (lambda: wick.reduced(NORM, D=0), "size of each space"),
     ],
 )
 def test_bad_input(work, message):

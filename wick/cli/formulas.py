@@ -16,6 +16,7 @@ from wick.cli.options import FamilyOption
 
 if TYPE_CHECKING:
     from graphinv.graphs import Quantity
+    from wick.engine.builder import Theory
     from wick.symbolic.closed_forms import Choices
     from wick.symbolic.formula import Formula
     from wick.symbolic.steps import Contraction
@@ -110,9 +111,12 @@ def expect(
 ) -> None:
     """Derive the expectations of observables by Wick's theorem."""
     chosen.texts = [*(written or ()), *(chosen.texts or ())]
-    if how.steps + asked.distinct + asked.cumulant + (asked.interaction is not None) > 1:
-        raise InputError("choose one of --steps, --distinct, --cumulant and --interaction")
-    if asked.order is not None and asked.interaction is None:
+    is_series = asked.interaction is not None
+    if how.steps and (asked.distinct or asked.cumulant or is_series):
+        raise InputError("choose one of --steps and --distinct, --cumulant or --interaction")
+    if asked.cumulant and is_series:
+        raise InputError("choose one of --cumulant and --interaction")
+    if asked.order is not None and not is_series:
         raise InputError("--order is that of a series; give --interaction V, or --large-d ORDER")
     if model is None:
         _write_formulas(chosen, asked, how, output)
@@ -122,14 +126,14 @@ def expect(
         raise InputError("--model gives numbers, so it takes none of the options for formulas")
 
 
-def _listed(chosen: Selection, asked: Question, **filters: Any) -> "list[Quantity]":
+def _listed(
+    chosen: Selection, asked: Question, theory: "Theory", **filters: Any
+) -> "list[Quantity]":
     """In a connected correlator, an observable that was typed twice counts twice."""
     from graphinv.graphs import as_quantity
-    from wick.engine.limits import check_expectations
 
-    top = max([degree for each in chosen.ranges() for degree in each.values()], default=0)
-    for degree in range(1, top + 1):  # Upwards, since even counting is slow at a high degree.
-        check_expectations(degree, gi.count(degree=degree, **chosen.filters(**filters)))
+    for (degree,) in map(dict.values, chosen.ranges()):
+        theory.check_room(degree, gi.count(degree=degree, **chosen.filters(**filters)))
     listed = chosen.observables(**filters)
     typed = list(map(as_quantity, chosen.texts or ())) if asked.cumulant else []
     return typed + listed[len(set(typed)) :]
@@ -139,15 +143,18 @@ def _write_numbers(
     model: "wick.GaussianModel", chosen: Selection, asked: Question, output: Output
 ) -> None:
     from graphinv.graphs import Spaces
+    from wick.engine.builder import Theory
 
     if chosen.spaces is not None and Spaces(chosen.spaces) != model.spaces:
         raise InputError(f"the model has the spaces '{model.spaces}'; leave out --spaces")
-    listed = _listed(chosen, asked, spaces=model.spaces)
+    listed = _listed(chosen, asked, Theory(model.spaces), spaces=model.spaces)
     titles = list(map(str, listed))
     if asked.cumulant:
-        output.write({"observable": ["; ".join(titles)], "cumulant": [model.cumulant(listed)]})
+        value = model.cumulant(listed, distinct=asked.distinct)
+        output.write({"observable": ["; ".join(titles)], "cumulant": [value]})
     elif asked.interaction is not None:
-        series = model.series(listed, asked.interaction, 1 if asked.order is None else asked.order)
+        order = 1 if asked.order is None else asked.order
+        series = model.series(listed, asked.interaction, order, distinct=asked.distinct)
         output.write({"observable": titles, **{f"g**{k}": c for k, c in enumerate(series.T)}})
     else:
         values = model.expect(listed, distinct=asked.distinct)
@@ -155,32 +162,32 @@ def _write_numbers(
 
 
 def _write_formulas(chosen: Selection, asked: Question, how: Derivation, output: Output) -> None:
-    from graphinv.graphs import Usage
     from wick.model.families import family_named
-    from wick.symbolic.closed_forms import basis_for, connected_formula
+    from wick.symbolic.closed_forms import basis_for
+    from wick.symbolic.derivation import theory_of
 
-    listed, scaling = _listed(chosen, asked, **family_named(how.family).filters), how.powers()
     choices: Choices = {
         "basis": how.basis or "representation",
         "family": how.family,
-        "names": {*Usage.of(listed).ranks, *chosen.filters().get("names", ())},
+        "names": chosen.filters().get("names", ()),
         "spaces": chosen.spaces,
-        "zero": ",".join(how.zero or ()),
-        "keep": ",".join(how.keep) if how.keep else None,
     }
+    # Which variables --zero and --keep leave is known only with the observables' arrays.
+    least = basis_for([], **choices, keep=() if how.zero or how.keep else None)
+    listed = _listed(chosen, asked, theory_of(least), **family_named(how.family).filters)
+    choices["names"] = {*choices["names"], *(name for q in listed for name in q.names)}
+    choices["zero"], choices["keep"], scaling = how.zero, how.keep or None, how.powers()
     steps = [wick.contractions(quantity, **choices) for quantity in listed] if how.steps else []
-    if asked.cumulant:
-        titles = ["; ".join(map(str, listed))]
-        formulas = [connected_formula(listed, basis_for(listed, **choices))]
-    else:
-        formulas = wick.formulas(
-            listed,
-            distinct=asked.distinct,
-            interaction=asked.interaction,
-            order=asked.order,
-            **choices,
-        )
-        titles = [str(quantity) for quantity in listed for _ in range(len(formulas) // len(listed))]
+    formulas = wick.formulas(
+        listed,
+        distinct=asked.distinct,
+        connected=asked.cumulant,
+        interaction=asked.interaction,
+        order=asked.order,
+        **choices,
+    )
+    titles = ["; ".join(map(str, listed))] if asked.cumulant else list(map(str, listed))
+    titles = [title for title in titles for _ in range(len(formulas) // len(titles))]
     if how.large_d is not None:
         formulas = [formula.large_d(how.large_d, scaling) for formula in formulas]
     results = list(zip(titles, formulas, steps or repeat([]), strict=False))

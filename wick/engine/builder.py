@@ -29,12 +29,18 @@ _Shape = tuple[int, int]  # Numbers of edges still to treat, and of normal-order
 class Theory(NamedTuple):
     """What the engine knows of a model: the spaces, and which couplings may differ from 0.
 
-    `watch` is told the colours, and the degree and number of each layer's values. It may refuse.
+    `watch` is told the degree and the number of each layer's values. It may refuse.
     """
 
     spaces: Spaces
     support: frozenset[Coupling] | None = None
-    watch: Callable[[Sequence[str], int, int], None] | None = None
+    watch: Callable[[int, int], None] = lambda degree, values: None
+
+    def check_room(self, degree: int, count: int) -> None:
+        """Refuse the expectations of so many graphs before they are listed."""
+        limits.check_degree(degree)
+        limits.check_contractions({degree: count * degree * len(partitions(4))})
+        self.watch(degree, count)
 
 
 def expectations(graphs: Sequence[Graph], theory: Theory) -> Recursion:
@@ -95,9 +101,7 @@ class _Builder:
             while self.waiting:
                 shape = pending, ordered = max(self.waiting)
                 nodes, graphs = self._settle(shape)
-                if theory.watch:
-                    degree = top - sum(shape) if expanding else sum(shape)
-                    theory.watch(self.colours, degree, graphs.size)
+                theory.watch(top - sum(shape) if expanding else sum(shape), graphs.size)
                 if pending == 0:
                     self.finished.append((nodes, graphs))
                     continue
@@ -105,7 +109,8 @@ class _Builder:
                 moves = [
                     (m, self._couplings(m, graphs)) for m in rule(edges[:pending], edges[pending:])
                 ]
-                work[pending] += sum(int(self.choices[first].sum()) for _, first in moves)
+                contractions = sum(int(self.choices[first].sum()) for _, first in moves)
+                work[pending if expanding else sum(shape)] += contractions
                 limits.check_contractions(work)
                 for move, first in moves:
                     self._apply(move, first, nodes, graphs)

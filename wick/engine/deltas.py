@@ -1,11 +1,9 @@
 """The products of Kronecker deltas of which invariant means and covariances are sums."""
 
-from collections.abc import Mapping, Sequence
-from math import prod
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-from graphinv.graphs import Spaces, array_name, is_vector
-from graphinv.graphs.partitions import Partition, partitions
+from graphinv.graphs import Observable, Spaces, array_name, is_vector
+from graphinv.graphs.partitions import Partition, partitions, pattern
 
 Coupling = tuple[tuple[str, ...], Partition]
 """The colours of one edge or two, and which ends its deltas tie. A vector is a loop."""
@@ -31,9 +29,18 @@ def end_spaces(colours: Sequence[str], spaces: Spaces) -> tuple[str, ...]:
     return tuple(spaces[array_name(colour)][axis] for colour in colours for axis in (0, -1))
 
 
-def volume(
-    colours: Sequence[str], blocks: Partition, spaces: Spaces, sizes: Mapping[str, Any]
-) -> Any:
-    """The sum of a product of deltas over all its indices, in the ring of the sizes."""
-    space_of = dict(zip(blocks, end_spaces(colours, spaces), strict=True))
-    return prod(sizes[space] for space in space_of.values())
+def vertex_spaces(key: Coupling, spaces: Spaces) -> Iterable[str]:
+    """The space of each index that the deltas leave free."""
+    return dict(zip(key[1], end_spaces(key[0], spaces), strict=True)).values()
+
+
+def graph_of(key: Coupling) -> Observable:
+    """The sum of one edge or two against the deltas."""
+    colours, ends = key
+    return Observable.from_edges(zip(ends[::2], ends[1::2], colours, strict=True))
+
+
+def coupling_of(graph: Observable) -> Coupling:
+    """The inverse of `graph_of`, for one order of the edges."""
+    ends = pattern(vertex for edge in graph.edges for vertex in edge[:2])
+    return tuple(edge[2] for edge in graph.edges), ends

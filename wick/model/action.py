@@ -12,8 +12,7 @@ import numpy as np
 
 from graphinv.errors import InputError
 from graphinv.graphs import Observable, Polynomial, Quantity
-from graphinv.graphs.partitions import pattern
-from wick.engine.deltas import Coupling
+from wick.engine.deltas import Coupling, coupling_of, graph_of
 from wick.model.bases import basis_named
 from wick.model.blocks import (
     EPSILON,
@@ -75,9 +74,8 @@ def values_of_action(action: Quantity, family: Family, layout: Layout) -> np.nda
     couplings = {}
     for graph, coefficient in action.terms.items():
         if graph.degree:
-            colours, ends = zip(*((edge[2], edge[:2]) for edge in graph.edges), strict=True)
             number = Fraction(finite(coefficient, f"the coefficient of {graph}"))
-            couplings[colours, pattern(sum(ends, ()))] = number * (2 if graph.degree == 2 else -1)
+            couplings[coupling_of(graph)] = number * (2 if graph.degree == 2 else -1)
     return values_of_couplings(*_projected(couplings, GENERAL, layout), family, layout)
 
 
@@ -160,8 +158,3 @@ def _projected(
         values[place] = sum(terms) / length / scales[place]
         errors[place] = 16 * EPSILON * sum(map(abs, terms)) / length / scales[place]
     return values, errors
-
-
-def graph_of(key: Coupling) -> Observable:
-    colours, ends = key
-    return Observable.from_edges(zip(ends[::2], ends[1::2], colours, strict=True))

@@ -13,7 +13,7 @@ from graphinv._support.messages import listing
 from graphinv.errors import InputError
 from graphinv.graphs import Spaces, array_name, is_vector, size_symbol
 from graphinv.graphs.partitions import pattern
-from wick.engine.deltas import Coupling, end_spaces
+from wick.engine.deltas import Coupling, end_spaces, vertex_spaces
 from wick.model.families import Family
 from wick.model.parameters import Parameter, inner, parameters, suffix
 from wick.model.tensors import Scale, over, ring
@@ -53,11 +53,12 @@ class Basis:
         """The symbol of each space's size."""
         return tuple(map(size_symbol, self.spaces.spaces))
 
-    def named(self, keys: str | Iterable[object]) -> set[int]:
-        """The numbers of some variables. "mean" stands for all those of the mean."""
+    def named(self, keys: object) -> set[int]:
+        """The numbers of variables given as text, a symbol or a list. "mean" is all the means."""
+        listed = keys if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]
         names, found = [variable.name for variable in self.variables], set[int]()
-        for key in keys.replace(",", " ").split() if isinstance(keys, str) else map(str, keys):
-            means = [v.name for v in self.variables if v.degree == 1]
+        means = [variable.name for variable in self.variables if variable.degree == 1]
+        for key in " ".join(map(str, listed)).replace(",", " ").split():
             found.update(map(names.index, means if key == "mean" else starting(key, names)))
         return found
 
@@ -78,12 +79,15 @@ def starting(key: str, names: Iterable[str]) -> list[str]:
     raise InputError(f"there is no parameter {key!r}; they are {listing(names, 13)}")
 
 
+def checked_basis(name: str) -> str:
+    if (key := str(name).lower()) not in BASES:
+        raise InputError(f"there is no basis {name!r}; choose one of {', '.join(BASES)}")
+    return key
+
+
 @cache
 def basis_named(name: str, family: Family, spaces: Spaces) -> Basis:
-    builders = dict(zip(BASES, (_representation, _delta, _moments), strict=True))
-    if (build := builders.get(str(name).lower())) is None:
-        raise InputError(f"there is no basis {name!r}; choose one of {', '.join(BASES)}")
-    return build(family, spaces)
+    return (_representation, _delta, _moments)[BASES.index(checked_basis(name))](family, spaces)
 
 
 def _representation(family: Family, spaces: Spaces) -> Basis:
@@ -186,8 +190,7 @@ def _spellings(key: Coupling, symmetric: bool) -> Iterable[Coupling]:
 
 def _vertices(graph: Coupling, spaces: Spaces) -> tuple[str, ...]:
     """The symbol of each vertex's size."""
-    space_of = dict(zip(graph[1], end_spaces(graph[0], spaces), strict=True))
-    return tuple(map(size_symbol, space_of.values()))
+    return tuple(map(size_symbol, vertex_spaces(graph, spaces)))
 
 
 def _name(letters: str, graph: Coupling, spaces: Spaces) -> str:

@@ -13,32 +13,23 @@ import numpy as np
 
 from graphinv.ensemble.stacks import Matrices, as_stacks
 from graphinv.errors import InputError, LimitError
-from graphinv.graphs import (
-    ObservablesLike,
-    Polynomial,
-    PolynomialLike,
-    Spaces,
-    SpacesLike,
-    as_quantity,
-    as_spaces,
-    size_symbol,
-)
-from graphinv.graphs.spaces import RECTANGLE
+from graphinv.graphs import Polynomial, PolynomialLike, Spaces, SpacesLike, as_quantity, as_spaces
+from graphinv.graphs.spaces import RECTANGLE, size_symbol
+from wick.engine.deltas import graph_of
 from wick.model import action, density
-from wick.model.bases import basis_named
+from wick.model.bases import basis_named, checked_basis
 from wick.model.blocks import Blocks, require_distribution
-from wick.model.couplings import ExactCouplings, float_couplings
-from wick.model.cumulants import Correlators
+from wick.model.correlators import Correlators
+from wick.model.couplings import float_couplings
 from wick.model.families import GENERAL, Family, Names, family_named, sorted_names
 from wick.model.layout import Layout, Sizes
-from wick.model.parameters import evaluated, in_order, projection
-from wick.model.parameters import parameters as parameters_of
+from wick.model.parameters import evaluated, in_order, names_of, projection
 
 FORMAT = "wick-gaussian-model"
 MAX_SAMPLE_BYTES = 32 << 30
 
 
-class GaussianModel:
+class GaussianModel(Correlators):
     """The distribution on D x D matrices, or on arrays with `spaces`, that has these parameters.
 
     `parameters` has a number for each of the family's parameters: 13 in the general one. With
@@ -64,13 +55,11 @@ class GaussianModel:
         if n is not None and (not isinstance(n, Integral) or n < 1):
             raise InputError(f"n is the number of matrices behind the model, or None, not {n!r}")
         self.n: int | None = n and int(n)
-        self._family: Family = family_named(family)
+        self._family = family_named(family)
         given = _by_name(parameters)
-        self.layout: Layout = _layout(D, spaces, _arrays_in(given, self._family.means[0].label))
-        names = [parameter.name for parameter in parameters_of(self._family, self.spaces)]
-        self._values: np.ndarray = _present(
-            given, names, self._family, self.layout, f"the {self.family} family"
-        )
+        self.layout = _layout(D, spaces, _arrays_in(given, self._family.means[0].label))
+        names, owner = names_of(self._family, self.spaces), f"the {self.family} family"
+        self._values = _present(given, names, self._family, self.layout, owner)
         require_distribution(Blocks.from_vector(self._values, self.spaces, self._family))
 
     @classmethod
@@ -78,8 +67,7 @@ class GaussianModel:
         cls, values: np.ndarray, family: Family, layout: Layout, n: int | None = None
     ) -> GaussianModel:
         """From the family's parameters in their order."""
-        names = (parameter.name for parameter in parameters_of(family, layout.spaces))
-        named = dict(zip(names, values.tolist(), strict=True))
+        named = dict(zip(names_of(family, layout.spaces), values.tolist(), strict=True))
         return cls(layout.sizes, named, family.name, layout.spaces, n)
 
     @classmethod
@@ -125,9 +113,9 @@ class GaussianModel:
     ) -> GaussianModel:
         """The inverse of `substitutions`. Sizes among the variables are left aside, for `D`."""
         given = {k: v for k, v in _by_name(variables).items() if k.partition("_")[0] != "D"}
-        if (first := {"delta": "a_ij", "moments": "m_ij"}.get(basis := str(basis).lower())) is None:
-            basis_named(basis, GENERAL, Spaces.square())
+        if (basis := checked_basis(basis)) == "representation":
             return cls(D, given, family, spaces)
+        first = "a_ij" if basis == "delta" else "m_ij"
         kind, layout = family_named(family), _layout(D, spaces, _arrays_in(given, first))
         return cls.from_values(action.values_of_variables(given, basis, kind, layout), kind, layout)
 
@@ -156,8 +144,7 @@ class GaussianModel:
     @property
     def parameters(self) -> dict[str, float]:
         """The value of each parameter, by name."""
-        names = (parameter.name for parameter in parameters_of(self._family, self.spaces))
-        return dict(zip(names, self._values.tolist(), strict=True))
+        return dict(zip(names_of(self._family, self.spaces), self._values.tolist(), strict=True))
 
     @cached_property
     def vector(self) -> np.ndarray:
@@ -195,40 +182,9 @@ class GaussianModel:
             couplings = float_couplings((values * scales)[None], tensors)
             values = np.hstack([couplings[key] for key in keys])
         elif basis.lower() == "moments":
-            values = self.expect([action.graph_of(key) for key in keys])
+            values = self.expect([graph_of(key) for key in keys])
         sizes: dict[str, float] = {size_symbol(space): size for space, size in self.sizes.items()}
         return sizes | {v.name: float(x) for v, x in zip(variables, values, strict=True)}
-
-    def expect(self, observables: ObservablesLike, *, distinct: bool = False) -> Any:
-        """<O> for each observable, shaped like one row of `graphinv.evaluate`.
-
-        With `distinct`, the sums run over indices that all differ.
-        """
-        return self._correlators.expect(observables, distinct=distinct)
-
-    def covariance(self, observables: ObservablesLike) -> Any:
-        """<A B> - <A><B> for each pair, as (k, k). One observable gives its variance."""
-        return self._correlators.covariance(observables)
-
-    def cumulant(self, observables: ObservablesLike) -> float:
-        """The joint cumulant of a list of observables, exact until one rounding at the end."""
-        return self._correlators.cumulant(observables)
-
-    def series(
-        self, observables: ObservablesLike, interaction: ObservablesLike, order: int = 1
-    ) -> np.ndarray:
-        """The coefficients of 1, g, ..., g^order in <O> under the action S + g V."""
-        return self._correlators.series(observables, interaction, order)
-
-    def normal_ordered(self, observables: ObservablesLike) -> Polynomial | list[Polynomial]:
-        """:O:, which is O less its means and its contractions with itself."""
-        return self._correlators.normal_ordered(observables)
-
-    def schwinger_dyson(
-        self, observables: ObservablesLike, interaction: ObservablesLike | None = None
-    ) -> list[Polynomial]:
-        """Polynomials whose expectations vanish under S + V; see `wick.schwinger_dyson`."""
-        return self._correlators.schwinger_dyson(observables, interaction)
 
     def sample(
         self, n: int, seed: int | np.random.Generator | None = 0, *, workers: int | None = None
@@ -313,15 +269,11 @@ class GaussianModel:
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path} is not a model in JSON: {error}") from None
 
-    def require_names(self, names: Iterable[str]) -> None:
-        """Refuse observables of arrays that the model does not describe."""
-        self._correlators.require_names(names)
-
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, GaussianModel):
-            return NotImplemented
-        return all(
-            getattr(self, a) == getattr(other, a) for a in ("layout", "family", "parameters")
+        return (
+            isinstance(other, GaussianModel)
+            and (self.layout, self.family) == (other.layout, other.family)
+            and self.parameters == other.parameters
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -339,12 +291,6 @@ class GaussianModel:
     @property
     def _declared(self) -> str | None:
         return None if self.spaces.is_default else str(self.spaces)
-
-    @cached_property
-    def _correlators(self) -> Correlators:
-        tensors, scales = evaluated(self._family, self.layout)
-        exact = ExactCouplings.of(self._values * scales, tensors)
-        return Correlators(exact, self.spaces, self.sizes)
 
     def _comparable(self, other: GaussianModel) -> GaussianModel:
         if not isinstance(other, GaussianModel):

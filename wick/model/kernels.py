@@ -12,6 +12,7 @@ from numpy import uint64  # An unsigned index needs no check for being negative.
 from graphinv._support.jit import kernel
 
 _PURPOSE = "the kernels of the Gaussian model"
+_CACHED_ENTRIES = 1 << 14
 _inlined = numba.njit(forceinline=True, error_model="numpy")
 
 
@@ -21,12 +22,14 @@ def _plus(total: float, term: float, factor: float = 1.0) -> float:
 
 
 @_inlined
-def _centre(values: np.ndarray, k: int) -> None:
+def _centre(values: np.ndarray, k: int) -> float:
+    """Take the mean from row k, and give the sum that it had."""
     total, length = 0.0, values.shape[1]
     for i in range(length):
         total += values[k, i]
     for i in range(length):
         values[k, i] -= total / length
+    return total
 
 
 @_inlined
@@ -79,18 +82,19 @@ def margins(
     """If `own` has room, it gets each matrix's overlap with itself while that is in the cache."""
     n, R, C = stack.shape
     flat, D = stack.reshape(n, R * C), diagonal.shape[1]
+    first = min(R // 8 + _CACHED_ENTRIES // C + 1, R)
     for k in range(n):
-        # Summing differences from one entry makes the mean right to its last digit.
+        # The first rows give a centre near enough to cost no digits, which is corrected below.
         off, on = np.float64(stack[k, 0, C - 1]), np.float64(stack[k, 0, 0])
         total = trace = squares = 0.0
-        for i in range(R * C):
+        for i in range(first * C):
             total = _plus(total, flat[k, i] - off)
-        for i in range(D):
+        for i in range(min(first, D)):
             total -= stack[k, i, i] - off
+        for i in range(D):
             trace += stack[k, i, i] - on
-        off += total / (R * C - D)
+        off += total / (first * C - min(first, D))
         on = on + trace / D if D else off
-        centres[k, 0], centres[k, 1] = off, on
         for i in range(R % 4):
             total = 0.0
             for j in range(C):
@@ -110,12 +114,12 @@ def margins(
         for i in range(D):
             diagonal[k, i] = stack[k, i, i] - on
         _centre(columns, k)
-        _centre(rows, k)
-        _centre(diagonal, k)
-        if own.size:
-            own[k, 0], own[k, 1] = (
-                _overlap(stack, centres, stack, centres, k, True) if D else (squares, 0.0)
-            )
+        error = (_centre(rows, k) - _centre(diagonal, k)) / (R * C - D)
+        centres[k, 0], centres[k, 1] = off + error, on if D else off + error
+        if own.size and D:
+            own[k, 0], own[k, 1] = _overlap(stack, centres, stack, centres, k, True)
+        elif own.size:
+            own[k, 0] = squares - R * C * error**2
 
 
 @kernel(_PURPOSE)

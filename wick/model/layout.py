@@ -14,10 +14,21 @@ from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import Spaces, size_symbol
 from graphinv.graphs.spaces import DEFAULT_SPACE
-from wick.model.families import GENERAL, Block, Names, Row, blocks_of
+from wick.model.families import GENERAL, Block, Names, blocks_of
 
 Sizes = int | Mapping[str, int]
 """The size of the one space, or of each by name."""
+
+
+def sizes_of(spaces: Spaces, D: Sizes) -> dict[str, int]:
+    """By space, from sizes as users give them."""
+    given = D if isinstance(D, Mapping) else {spaces.spaces[0]: D}
+    sizes = {DEFAULT_SPACE if space == "D" else space: size for space, size in given.items()}
+    whole = all(isinstance(size, Integral) and size > 0 for size in sizes.values())
+    if not whole or sizes.keys() != set(spaces.spaces):
+        example = {space or "D": 10 for space in spaces.spaces} if spaces.spaces[1:] else 10
+        raise InputError(f"got D={D!r}; give the size of each space, as in D={example}")
+    return {space: int(sizes[space]) for space in spaces.spaces}
 
 
 @dataclass(frozen=True)
@@ -40,21 +51,12 @@ class Layout:
 
     @classmethod
     def checked(cls, spaces: Spaces, D: Sizes) -> Layout:
-        """From sizes as users give them."""
-        given = D if isinstance(D, Mapping) else {spaces.spaces[0]: D}
-        sizes = {DEFAULT_SPACE if space == "D" else space: size for space, size in given.items()}
-        if sizes.keys() != set(spaces.spaces):
-            example = (
-                {space or "D": 10 for space in spaces.spaces} if len(spaces.spaces) > 1 else 10
-            )
-            raise InputError(f"got D={D!r}; give the size of each space, as in D={example}")
-        shown = next(iter(sizes.values())) if len(sizes) == 1 else sizes
-        whole = all(isinstance(size, Integral) and size > 0 for size in sizes.values())
-        if not whole or max(sizes.values()) < 2:
+        sizes = sizes_of(spaces, D)
+        if max(sizes.values()) < 2:
             raise InputError(
-                f"D must be at least 2, in whole numbers, or there is no model; got {shown!r}"
+                f"D must be at least 2, or there is no model; got {max(sizes.values())}"
             )
-        return cls(spaces, {space: int(sizes[space]) for space in spaces.spaces})
+        return cls(spaces, sizes)
 
     def __str__(self) -> str:
         arrays = ", ".join(self.names) if self.spaces.is_default else self.spaces
@@ -78,15 +80,13 @@ class Layout:
     def blocks(self) -> dict[str, Block]:
         return blocks_of(GENERAL, self.spaces)
 
-    @property
-    def rows(self) -> dict[str, tuple[Row, ...]]:
-        return {name: block.rows for name, block in self.blocks.items()}
-
     @cached_property
     def owners(self) -> dict[str, np.ndarray]:
         """For each row of each block, the place of its array among the names."""
-        places = {name: place for place, name in enumerate(self.names)}
-        return {name: np.array([places[r.array] for r in rows]) for name, rows in self.rows.items()}
+        return {
+            name: np.array([self.names.index(row.array) for row in block.rows])
+            for name, block in self.blocks.items()
+        }
 
     @cached_property
     def dimensions(self) -> dict[str, int]:

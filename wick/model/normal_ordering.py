@@ -22,6 +22,8 @@ from wick.engine.builder import Theory, expansions, expectations, overlaps
 from wick.engine.deltas import Coupling
 from wick.engine.recursion import Recursion
 from wick.model.couplings import UNIT, ExactCouplings, fraction
+from wick.model.families import GENERAL
+from wick.model.parameters import parameters
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -43,8 +45,9 @@ class NormalOrdering:
     def __init__(self, quantities: Sequence[Quantity], spaces: Spaces, ordered: bool) -> None:
         self.spaces, self.ordered, self._theory = spaces, ordered, Theory(spaces)
         sources = {graph: n for n, graph in enumerate(dict.fromkeys([ONE, *graphs_of(quantities)]))}
-        rule = theorem.normal_ordering if ordered else theorem.centring
-        found = expansions(rule, [(graph.edges, ()) for graph in sources], self._theory)
+        means = (key for p in parameters(GENERAL, spaces) if p.degree == 1 for key in p.couplings)
+        theory = self._theory if ordered else Theory(spaces, frozenset(means))
+        found = expansions(theorem.normal_ordering, [(g.edges, ()) for g in sources], theory)
 
         numbers = {g: n for n, g in enumerate([ONE, *gi.observables(max_degree=2, spaces=spaces)])}
         self.low = len(numbers) - 1

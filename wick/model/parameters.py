@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import combinations_with_replacement
-from math import isfinite
+from math import isfinite, prod
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from graphinv.errors import InputError
 from graphinv.graphs import Spaces, vector_colour
 from graphinv.graphs.notation import DEFAULT_NAME
 from graphinv.graphs.partitions import Partition, join
-from wick.engine.deltas import Coupling, volume
+from wick.engine.deltas import Coupling, vertex_spaces
 from wick.model.families import Block, Channel, Family, Names, Row, blocks_of, rows_of
 from wick.model.layout import Layout
 from wick.model.tensors import Scale, paired, ring, value_at
@@ -66,6 +66,10 @@ def parameters(family: Family, spaces: Spaces) -> tuple[Parameter, ...]:
     return tuple(found)
 
 
+def names_of(family: Family, spaces: Spaces) -> list[str]:
+    return [parameter.name for parameter in parameters(family, spaces)]
+
+
 def _upper_triangle(name: str, block: Block, spaces: Spaces) -> Iterator[Parameter]:
     for (r, first), (c, second) in combinations_with_replacement(enumerate(block.rows), 2):
         couplings, scale = _tensor([first, second], block.spaces, spaces)
@@ -107,7 +111,7 @@ def inner(
 ) -> Any:
     """The sum over all indices of the product of two sums of deltas, in the ring of the sizes."""
     return sum(
-        a * b * volume(x, join(p, q), spaces, sizes)
+        a * b * prod(sizes[space] for space in vertex_spaces((x, join(p, q)), spaces))
         for (x, p), a in first.items()
         for (y, q), b in second.items()
         if x == y

@@ -29,6 +29,7 @@ from wick.stats.grouping import Split, groups_of
 from wick.stats.reading import LARGEST_SQUARE, Reader
 
 _CHUNK_ENTRIES = 1 << 20
+_MARGINS = 64  # Small matrices need as much room for their row and column sums as for themselves.
 _LEAST_SQUARE = 1e-260  # Below it, the variance of rounding is too small for float64.
 
 
@@ -74,7 +75,7 @@ class Fit(NamedTuple):
 
 def fit_stacks(stacks: Stacks, family: str | None, workers: int | None = None) -> Fit:
     kind, layout = family_named(family), Layout.of(stacks)
-    size = None if stacks.accelerated else max(_CHUNK_ENTRIES // layout.entries, 1)
+    size = None if stacks.accelerated else _CHUNK_ENTRIES // (layout.entries + _MARGINS) + 1
     read = Reader.of(stacks, kind.name)
     measure = partial(_measure, layout, read)
     with blas_threads(1):

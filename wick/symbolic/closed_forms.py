@@ -28,8 +28,8 @@ class Choices(TypedDict, total=False):
     family: str | None
     names: Iterable[str]
     spaces: SpacesLike | None
-    zero: str | Iterable[object]
-    keep: str | Iterable[object] | None
+    zero: object
+    keep: object
 
 
 def expectation(
@@ -83,30 +83,35 @@ def formulas(
     observables: ObservablesLike,
     *,
     distinct: bool = False,
+    connected: bool = False,
     interaction: PolynomialLike | None = None,
     order: int | None = None,
     **choices: Unpack[Choices],
 ) -> list[Formula]:
     """As `expectation`, but each is a `Formula`, which prints as text, LaTeX or JSON.
 
-    With an `interaction`, each observable gives one for each coefficient of its `series`.
+    With `connected` there is one, the `cumulant` of all the observables. With an `interaction`,
+    each observable gives one for each coefficient of its `series`.
     """
-    listed, _ = closed(observables)
-    V = None if interaction is None else one(interaction)
+    (listed, _), V = closed(observables), None if interaction is None else one(interaction)
+    if V is None and order is not None:
+        raise InputError("an order is that of a series; give an interaction too")
+    if V is not None and connected:
+        raise InputError("a series is of an expectation; choose one of connected and interaction")
     basis = basis_for(listed if V is None else (*listed, V), **choices)
     sums = [in_unrestricted_sums(q, spaces=basis.spaces) if distinct else q for q in listed]
-    titles = (_titles([quantity], distinct) for quantity in listed)
+    if connected:
+        return named_formulas([_titles(listed, distinct)], [calculations.cumulant(sums)], basis)
+    titles = [_titles([quantity], distinct) for quantity in listed]
     if V is None:
-        if order is not None:
-            raise InputError("an order is that of a series; give an interaction too")
         return named_formulas(titles, list(map(calculations.moment, sums)), basis)
     order = 1 if order is None else order
     combinations = [c for quantity in sums for c in calculations.series(quantity, V, order)]
-    titles = (
+    titles = [
         (f"[g**{k}] {text}", rf"[g^{{{k}}}]\, {latex}")
         for text, latex in titles
         for k in range(order + 1)
-    )
+    ]
     return named_formulas(titles, combinations, basis)
 
 
@@ -117,8 +122,7 @@ def cumulant(observables: ObservablesLike, **choices: Unpack[Choices]) -> sympy.
         >>> cumulant(["ij", "ij"])
         D**2*X0_11
     """
-    listed, _ = closed(observables)
-    return connected_formula(listed, basis_for(listed, **choices)).expression
+    return formulas(observables, connected=True, **choices)[0].expression
 
 
 def large_d(
@@ -141,9 +145,9 @@ def large_d(
         with mu1 -> D*mu1, mu2 -> sqrt(D)*mu2, other parameters fixed
     """
     listed, _ = closed(observables)
-    basis = basis_for(listed, **choices)
-    Formula("", "", [], _growth(basis)).large_d(order, scaling)  # Refuses before the work.
-    return connected_formula(listed, basis).large_d(order, scaling)
+    nothing = Formula("", "", [], _growth(basis_for(listed, **choices)))
+    nothing.large_d(order, scaling)  # Refuses a bad order or scaling before the work.
+    return formulas(listed, connected=True, **choices)[0].large_d(order, scaling)
 
 
 def basis_for(
@@ -152,8 +156,8 @@ def basis_for(
     family: str | None = "general",
     names: Iterable[str] = (),
     spaces: SpacesLike | None = None,
-    zero: str | Iterable[object] = (),
-    keep: str | Iterable[object] | None = None,
+    zero: object = None,
+    keep: object = None,
 ) -> Basis:
     """The variables of the model that `Choices` describe, on the arrays of these observables."""
     usage = Usage.of(listed)
@@ -161,11 +165,7 @@ def basis_for(
     declared.check(usage)
     whole = basis_named(basis, family_named(family), declared)
     kept = set(range(len(whole.variables))) if keep is None else whole.named(keep)
-    return whole.keeping(kept - whole.named(zero))
-
-
-def connected_formula(listed: Sequence[Quantity], basis: Basis) -> Formula:
-    return named_formulas([_titles(listed)], [calculations.cumulant(listed)], basis)[0]
+    return whole.keeping(kept - whole.named(zero or ()))
 
 
 def named_formulas(

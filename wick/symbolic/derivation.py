@@ -35,19 +35,17 @@ _Sum = list[tuple[Term, int, int]]
 
 def theory_of(basis: Basis) -> Theory:
     """The couplings that a basis has, and a watch on the size of one derivation in it."""
-    total = 0
+    count, total = Counter(variable.degree for variable in basis.variables), 0
+    # A graph has only some of the variables of several arrays, so count at most those of one.
+    means, covariances = min(count[1], 2), min(count[2], 11)
 
-    def watch(colours: Sequence[str], degree: int, values: int) -> None:
-        """Each value may hold the monomials of its degree that have its share of each colour."""
+    def watch(degree: int, values: int) -> None:
+        """Each value may hold every monomial of its degree."""
         nonlocal total
-        used = filter(lambda key: set(key[0]) <= set(colours), basis.couplings)
-        numbers = {n for key in used for monomial in basis.couplings[key] for n in monomial}
-        count = Counter(basis.variables[number].degree for number in numbers)
-        monomials = sum(
-            _multisets(count[1], degree - 2 * k) * _multisets(count[2], k)
+        total += values * sum(
+            _multisets(means, degree - 2 * k) * _multisets(covariances, k)
             for k in range(degree // 2 + 1)
         )
-        total += values * monomials // _multisets(len(colours), degree)
         if total > MAX_TERMS:
             raise LimitError(
                 f"the closed form needs {total:.1e} terms or more on the way, past the limit of "

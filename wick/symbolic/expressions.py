@@ -3,8 +3,6 @@
 from collections.abc import Collection, Sequence
 from fractions import Fraction
 from functools import cache, cmp_to_key, reduce
-from math import prod
-from operator import itemgetter
 
 import sympy
 from flint import fmpz_mpoly_ctx
@@ -12,8 +10,8 @@ from sympy import Add, Basic, Mul, Rational, Symbol
 
 from graphinv.graphs import Spaces
 from wick.model.families import GENERAL
-from wick.model.parameters import parameters
-from wick.symbolic.terms import Factor, Parameter, Term, factored
+from wick.model.parameters import names_of
+from wick.symbolic.terms import Factor, Monomial, Parameter, Term, factored
 from wick.symbolic.writing import LATEX
 
 
@@ -29,8 +27,7 @@ class Symbols(dict[str, Symbol]):
         return self[name]
 
 
-_NAMES = ["D", *(parameter.name for parameter in parameters(GENERAL, Spaces.square(("M",))))]
-symbols = Symbols({name: Symbol(name) for name in _NAMES})
+symbols = Symbols({name: Symbol(name) for name in ["D", *names_of(GENERAL, Spaces.square())]})
 
 
 def latex(expression: sympy.Expr) -> str:
@@ -51,24 +48,24 @@ def expressions(formulas: Sequence[Sequence[Term]]) -> list[sympy.Expr]:
     The terms are collected already, so all that `Add` and `Mul` would do is sort them, slowly.
     Ranking the few distinct factors once gives the same order.
     """
-    factors = {term: _factors(term) for terms in formulas for term in terms}
+    # Terms that recur are one object, and hashing their fractions would take longer than the rest.
+    shared = {id(term): term for terms in formulas for term in terms}
+    factors = {key: _factors(term) for key, term in shared.items()}
     distinct = {factor for listed in factors.values() for factor in listed}
     rank = {f: place for place, f in enumerate(sorted(distinct, key=cmp_to_key(Basic.compare)))}
-    built: dict[Term, tuple[tuple[int, list[int]], sympy.Expr]] = {}
-    for term, listed in factors.items():
+    for listed in factors.values():
         listed.sort(key=lambda factor: (not factor.is_Number, rank[factor]))
-        built[term] = (len(listed), [rank[f] for f in listed]), Mul(*listed, evaluate=False)
-    sums = []
-    for terms in formulas:
-        products = [
-            product for _, product in sorted(map(built.__getitem__, terms), key=itemgetter(0))
-        ]
+    order = {key: (len(listed), [rank[f] for f in listed]) for key, listed in factors.items()}
+    products = {key: Mul(*listed, evaluate=False) for key, listed in factors.items()}
+
+    def total(terms: Sequence[Term]) -> sympy.Expr:
+        keys = sorted(map(id, terms), key=order.__getitem__)
         if not all(isinstance(name, str) for term in terms for name, _ in term.powers):
-            sums.append(Add(*(Mul(*factors[term]) for term in terms)))
-            continue
-        is_regular = all(product.is_Mul for product in products) and all(t.powers for t in terms)
-        sums.append(Add(*products, evaluate=not is_regular))
-    return sums
+            return Add(*(Mul(*factors[key]) for key in keys))
+        is_regular = all(products[key].is_Mul and shared[key].powers for key in keys)
+        return Add(*(products[key] for key in keys), evaluate=not is_regular)
+
+    return list(map(total, formulas))
 
 
 def terms_of(expression: sympy.Expr, sizes: tuple[str, ...], names: Collection[str]) -> list[Term]:
@@ -78,7 +75,7 @@ def terms_of(expression: sympy.Expr, sizes: tuple[str, ...], names: Collection[s
     if expression.is_Rational or expression.is_Float:
         return [Term(Fraction(str(expression)))]
     if (2 * exponent).is_Integer and (found := _in_sizes(base, sizes)):
-        content = _number(found.constant) ** exponent
+        content = Rational(found.constant) ** exponent
         factors = tuple((factor, int(halves * exponent)) for factor, halves in found.factors)
         if found.factors and (exponent.is_Integer or found.constant > 0):
             return [Term(Fraction(1), factors).times(t) for t in terms_of(content, sizes, names)]
@@ -109,12 +106,7 @@ def _in_sizes(expression: sympy.Expr, sizes: tuple[str, ...]) -> Term | None:
 def _factors(term: Term) -> list[sympy.Expr]:
     listed = [_power_in_sizes(*factor) for factor in term.factors]
     listed += [_power_of(*power) for power in term.powers]
-    return listed if term.constant == 1 else [*listed, _number(term.constant)]
-
-
-@cache
-def _number(value: Fraction) -> sympy.Expr:
-    return Rational(value.numerator, value.denominator)
+    return listed if term.constant == 1 else [*listed, Rational(*term.constant.as_integer_ratio())]
 
 
 @cache
@@ -124,5 +116,9 @@ def _power_of(parameter: Parameter, power: int) -> sympy.Expr:
 
 @cache
 def _power_in_sizes(factor: Factor, halves: int | Fraction) -> sympy.Expr:
-    polynomial = Add(*(c * prod(_power_of(*size) for size in sizes) for c, sizes in factor))
-    return polynomial ** _number(Fraction(halves, 2))
+    return Add(*(_monomial(*part) for part in factor)) ** Rational(halves, 2)
+
+
+@cache
+def _monomial(coefficient: int, sizes: Monomial) -> sympy.Expr:
+    return Mul(coefficient, *(_power_of(*size) for size in sizes))

@@ -2,10 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Unpack
 
-from graphinv.errors import InputError
 from graphinv.graphs import (
     Observable,
     ObservablesLike,
@@ -20,6 +18,7 @@ from graphinv.graphs import (
 from wick.engine import calculations
 from wick.engine.calculations import closed, one
 from wick.model.bases import Basis
+from wick.model.layout import Sizes, sizes_of
 from wick.symbolic.closed_forms import Choices, basis_for
 from wick.symbolic.derivation import derive, theory_of
 
@@ -60,7 +59,7 @@ def schwinger_dyson(
 
 
 def reduced(
-    observables: ObservablesLike, D: int | Mapping[str, int], *, spaces: SpacesLike | None = None
+    observables: ObservablesLike, D: Sizes, *, spaces: SpacesLike | None = None
 ) -> Polynomial | list[Polynomial]:
     """The equal polynomial at size D whose graphs have at most D vertices, and are independent.
 
@@ -74,15 +73,11 @@ def reduced(
     listed, single = as_observables(observables)
     declared = as_spaces(spaces, {name for quantity in listed for name in quantity.names})
     declared.check(listed)
-    sizes = dict(D) if isinstance(D, Mapping) else dict.fromkeys(declared.spaces, D)
-    whole = all(isinstance(size, Integral) and size > 0 for size in sizes.values())
-    if not whole or sizes.keys() != set(declared.spaces):
-        example = dict.fromkeys(declared.spaces, 2) if len(declared.spaces) > 1 else 2
-        raise InputError(f"expected a whole size for each space, as in D={example}, not {D!r}")
+    room = Counter(sizes_of(declared, D))
 
     def fitting(polynomial: Mapping[Observable, object]) -> Polynomial:
         counts = {graph: Counter(declared.of_vertices(graph.edges)) for graph in polynomial}
-        return Polynomial({g: c for g, c in polynomial.items() if counts[g] <= Counter(sizes)})
+        return Polynomial({g: c for g, c in polynomial.items() if counts[g] <= room})
 
     found = []
     for quantity in listed:

@@ -1,0 +1,123 @@
+"""A model's moments, cumulants and series as numbers, exact until one rounding at the end."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from math import prod
+
+import numpy as np
+
+from graphinv._support.messages import listing
+from graphinv.errors import InputError
+from graphinv.graphs import ObservablesLike, Polynomial, PolynomialLike, Quantity, Usage
+from graphinv.graphs.distinct import in_unrestricted_sums
+from wick.engine import calculations
+from wick.engine.builder import Theory
+from wick.engine.calculations import Calculation, Combination, closed, one
+from wick.model.couplings import ExactCouplings, fraction, rounded
+from wick.model.families import Family
+from wick.model.layout import Layout
+from wick.model.normal_ordering import normal_ordering
+from wick.model.parameters import evaluated
+
+_moments = lru_cache(maxsize=8)(calculations.moments)
+
+
+class Correlators:
+    """The methods of `GaussianModel` that apply Wick's theorem."""
+
+    layout: Layout
+    _family: Family
+    _values: np.ndarray
+
+    def expect(self, observables: ObservablesLike, *, distinct: bool = False) -> np.ndarray:
+        """<O> for each observable, shaped like one row of `graphinv.evaluate`.
+
+        With `distinct`, the sums run over indices that all differ.
+        """
+        listed, single = self._read(observables, distinct)
+        values = self._moments(map(calculations.moment, listed))
+        return values[0] if single else values
+
+    def covariance(self, observables: ObservablesLike) -> np.ndarray:
+        """<A B> - <A><B> for each pair, as (k, k). One observable gives its variance."""
+        listed, single = self._read(observables)
+        if not listed:
+            return np.zeros((0, 0))
+        ordering = normal_ordering(listed, self.layout.spaces)
+        covariance = ordering.covariance(self._exact, self.layout.sizes)
+        return covariance[0, 0] if single else covariance
+
+    def cumulant(self, observables: ObservablesLike, *, distinct: bool = False) -> float:
+        """The connected correlator <A; B; ...>_c of a list of observables."""
+        listed, _ = self._read(observables, distinct)
+        return float(self._moments([calculations.cumulant(listed)])[0])
+
+    def series(
+        self,
+        observables: ObservablesLike,
+        interaction: PolynomialLike,
+        order: int = 1,
+        *,
+        distinct: bool = False,
+    ) -> np.ndarray:
+        """The coefficients of 1, g, ..., g^order in <O> under the action S + g V."""
+        (listed, single), V = self._read(observables, distinct), self._read_one(interaction)
+        values = self._moments(c for q in listed for c in calculations.series(q, V, order))
+        return values if single else values.reshape(len(listed), order + 1)
+
+    def normal_ordered(self, observables: ObservablesLike) -> Polynomial | list[Polynomial]:
+        """:O:, which is O less its means and its contractions with itself."""
+        listed, single = self._read(observables)
+        found = calculations.normal_ordered(listed, self._theory)
+        polynomials = found.of(self._numbers(found.calculation).tolist())
+        return polynomials[0] if single else polynomials
+
+    def schwinger_dyson(
+        self, observables: ObservablesLike, interaction: PolynomialLike | None = None
+    ) -> list[Polynomial]:
+        """Polynomials whose expectations vanish under S + V; see `wick.schwinger_dyson`."""
+        V = None if interaction is None else self._read_one(interaction)
+        found = calculations.schwinger_dyson(self._read(observables)[0], V, self._theory)
+        return found.of(self._numbers(found.calculation).tolist())
+
+    def require_names(self, names: Iterable[str]) -> None:
+        """Refuse observables of arrays that the model does not describe."""
+        if unknown := sorted(set(names) - set(self.layout.names)):
+            known = listing(self.layout.names)
+            raise InputError(f"the model is of {known}, but the observables use {listing(unknown)}")
+
+    def _read(
+        self, observables: ObservablesLike, distinct: bool = False
+    ) -> tuple[tuple[Quantity, ...], bool]:
+        (listed, single), spaces = closed(observables), self.layout.spaces
+        usage = Usage.of(listed)
+        self.require_names(usage.ranks)
+        spaces.check(usage)
+        if distinct:
+            listed = tuple(in_unrestricted_sums(quantity, spaces=spaces) for quantity in listed)
+        return listed, single
+
+    def _read_one(self, observable: PolynomialLike) -> Quantity:
+        return one(self._read(observable)[0])
+
+    @cached_property
+    def _exact(self) -> ExactCouplings:
+        tensors, scales = evaluated(self._family, self.layout)
+        return ExactCouplings.of(self._values * scales, tensors)
+
+    @property
+    def _theory(self) -> Theory:
+        return Theory(self.layout.spaces, frozenset(self._exact.values))
+
+    def _moments(self, combinations: Iterable[Combination]) -> np.ndarray:
+        return self._numbers(_moments(tuple(combinations), self._theory))
+
+    def _numbers(self, calculation: Calculation) -> np.ndarray:
+        couplings = {key: calculation.sign * value for key, value in self._exact.values.items()}
+        whole = calculation.recursion.run(couplings, self.layout.sizes)
+        units = (1 << self._exact.bits * degree for degree in calculation.degrees)
+        outputs = list(map(Fraction, whole, units))
+        sums = [sum(fraction(c) * outputs[n] for n, c in s.items()) for s in calculation.sums]
+        results = [sum(w * prod(sums[n] for n in ns) for w, ns in r) for r in calculation.results]
+        return rounded(results, [1] * len(results))
