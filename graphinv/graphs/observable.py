@@ -6,8 +6,9 @@ import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from functools import lru_cache, total_ordering
+from functools import cached_property, lru_cache, total_ordering
 from importlib import import_module
+from itertools import chain
 from numbers import Integral, Rational, Real
 from typing import TYPE_CHECKING, Any
 
@@ -60,10 +61,10 @@ class _Algebra:
     @property
     def free(self) -> bool:
         """Whether an index is left free, so that there is a value at each node."""
-        return any(free_vertex(part) is not None for term in self.terms for part in term.parts)
+        return any(e[2] == FREE for term in self.terms for part in term.parts for e in part)
 
     def __add__(self, other: PolynomialLike) -> Polynomial:
-        return Polynomial.from_terms([*self.terms.items(), *Polynomial(other).items()])
+        return Polynomial(self)._plus(Polynomial(other).items())
 
     __radd__ = __add__
 
@@ -222,11 +223,11 @@ class Observable(_Algebra):
         other = read_text(other) if isinstance(other, str) else other
         if not isinstance(other, Observable):
             return self._times(other)
-        ours, theirs = self.edges, other.edges
-        ranks_of(ours + theirs)
-        first, second = free_vertex(ours), free_vertex(theirs)
-        if first is None or second is None:
+        ranks_of(chain(*self._parts, *other._parts))
+        if not (self.free and other.free):
             return self.from_parts(in_order(self._parts + other._parts))
+        ours, theirs = self.edges, other.edges
+        first, second = free_vertex(ours), free_vertex(theirs)
         # Values at each node multiply node by node, so the two free vertices become one.
         place = [first if v == second else ~v for v in range(other.vertex_count)]
         joined = [(place[i], place[j], colour) for i, j, colour in theirs if colour != FREE]
@@ -286,34 +287,44 @@ class Polynomial(_Algebra, Mapping[Observable, Coefficient]):
         True
     """
 
-    __slots__ = ("_terms",)
     _terms: dict[Observable, Coefficient]
+    _colours: frozenset[frozenset[str]]
+    """Those of each term, so that a long sum is checked without a look at every term."""
 
     def __init__(self, terms: PolynomialLike = 0) -> None:
         terms = read_text(terms) if isinstance(terms, str) else terms
-        if isinstance(terms, _Algebra):
-            self._terms = dict(terms.terms)
-            return
-        given = terms.items() if isinstance(terms, Mapping) else [(ONE, terms)]
-        self._terms = self.from_terms((_key(key), _checked(value)) for key, value in given)._terms
+        if not isinstance(terms, Polynomial):
+            given = terms.terms if isinstance(terms, Observable) else terms
+            pairs = given.items() if isinstance(given, Mapping) else [(ONE, given)]
+            terms = self.from_terms((_key(key), _checked(value)) for key, value in pairs)
+        vars(self).update(vars(terms))
 
     @classmethod
     def from_terms(cls, terms: Iterable[tuple[Observable, Coefficient]]) -> Polynomial:
         """Add up terms, in which an observable may come more than once."""
-        sums: dict[Observable, Coefficient] = {}
-        for observable, value in terms:
-            sums[observable] = sums[observable] + value if observable in sums else value
-        kept = sorted([term for term in sums if sums[term] != 0], key=Observable.sort_key)
-        if len({term.free for term in kept if term.parts}) > 1:
-            raise InputError("terms with a free index and terms without one cannot be added")
-        ranks_of(edge for term in kept for part in term.parts for edge in part)
-        polynomial = object.__new__(cls)
-        polynomial._terms = {term: sums[term] for term in kept}
-        return polynomial
+        zero = object.__new__(cls)
+        zero._terms, zero._colours = {}, frozenset()
+        return zero._plus(terms)
 
-    @property
+    def _plus(self, terms: Iterable[tuple[Observable, Coefficient]]) -> Polynomial:
+        sums: dict[Observable, Coefficient] = {}
+        for term, value in terms:
+            known = sums[term] if term in sums else self._terms.get(term)
+            sums[term] = value if known is None else known + value
+        total = object.__new__(Polynomial)
+        total._terms, colours = self._terms | sums, self._colours
+        if not all(sums.values()):
+            total._terms = sums = {term: value for term, value in total._terms.items() if value}
+            colours = frozenset()
+        total._colours = colours | {frozenset(e[2] for e in chain(*term.parts)) for term in sums}
+        if len({FREE in each for each in total._colours if each}) > 1:
+            raise InputError("terms with a free index and terms without one cannot be added")
+        ranks_of((0, 0, colour) for colour in chain(*total._colours))
+        return total
+
+    @cached_property
     def terms(self) -> Mapping[Observable, Coefficient]:
-        return self._terms
+        return {term: self._terms[term] for term in sorted(self._terms, key=Observable.sort_key)}
 
     @property
     def degree(self) -> int:
@@ -334,7 +345,7 @@ class Polynomial(_Algebra, Mapping[Observable, Coefficient]):
             raise KeyError(key) from None
 
     def __iter__(self) -> Iterator[Observable]:
-        return iter(self._terms)
+        return iter(self.terms)
 
     def __len__(self) -> int:
         return len(self._terms)
@@ -346,7 +357,7 @@ class Polynomial(_Algebra, Mapping[Observable, Coefficient]):
 
     def __pow__(self, power: int) -> Polynomial:
         _check_power(power, self.degree)
-        if math.comb(len(self) + power, power) * len(self) > MAX_PRODUCT_TERMS:
+        if math.comb(len(self) + max(power - 1, 0), len(self)) * len(self) > MAX_PRODUCT_TERMS:
             raise LimitError(f"that power has more than the limit of {MAX_PRODUCT_TERMS:,} terms")
         return math.prod([self] * power, start=Polynomial(1))
 
@@ -371,7 +382,7 @@ class Polynomial(_Algebra, Mapping[Observable, Coefficient]):
         return f"Polynomial({str(self)!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Polynomial, (self._terms,)
+        return Polynomial, (self.terms,)
 
 
 Quantity = Observable | Polynomial

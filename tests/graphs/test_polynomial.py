@@ -93,3 +93,14 @@ def test_sympys_numbers_print_and_parse_back():
     )
     assert gi.Polynomial(str(polynomial)) == gi.Polynomial("-1/2 + 3 ii - 2.5 ij")
     assert polynomial.latex().startswith(r"-\frac{1}{2} + 3 \sum_{i} M_{ii} - 2.5")
+
+
+def test_long_sums_and_their_squares():
+    graphs = gi.observables(max_degree=3)
+    total = sum(reversed(graphs))
+    assert list(total) == graphs
+    assert total - total + "v_i->i" == {"v_i->i": 1}
+    with pytest.raises(gi.InputError, match="as a vector"):
+        total + "M_i"
+    wide = sum(gi.observables(max_degree=4)[:170])
+    assert sum((wide**2).values()) == 170**2
