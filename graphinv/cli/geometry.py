@@ -35,10 +35,10 @@ class Scaling:
         Option(metavar="S", help="0 to 1, for mahalanobis. By default 0, up to a rank of n / 2."),
     ] = None
 
-    def keywords(self, title: str) -> dict[str, Any]:
-        """These options for the dataset with this title, as the geometries take them."""
+    def keywords(self, title: str, **others: object) -> dict[str, Any]:
+        """These options for the dataset with this title, beside `others`."""
         center = self.center and geometry.load_centers(self.center, [title])[title]
-        return {"center": center, "shrinkage": self.shrinkage}
+        return {"center": center, "shrinkage": self.shrinkage, **others}
 
 
 def neighbors(
@@ -57,9 +57,8 @@ def neighbors(
     if not data.files:
         raise InputError("expected a file of matrices and then a label")
     title, matrices = data.titled()
-    settings = scaling.keywords(title) | {"spaces": chosen.spaces, "workers": workers}
-    listed = chosen.for_data(matrices)
-    table = geometry.neighbors(matrices, label, listed, metric=metric, top=top, **settings)
+    settings = scaling.keywords(title, metric=metric, spaces=chosen.spaces, workers=workers)
+    table = geometry.neighbors(matrices, label, chosen.for_data(matrices), top=top, **settings)
     _write(table, title, output)
 
 
@@ -83,11 +82,10 @@ def unusual(
     if population and data.mix is not None:
         raise InputError("--mix would change DATA but not --population; give only one of them")
     title, matrices = data.titled()
-    settings = scaling.keywords(title) | {"spaces": chosen.spaces, "workers": workers}
+    settings = scaling.keywords(title, metric=metric, spaces=chosen.spaces, workers=workers)
     if population:
         title, settings["population"] = replace(data, files=population, labels=None).titled()
-    listed = chosen.for_data(matrices)
-    table = geometry.unusual(matrices, listed, metric=metric, top=top, nodes=nodes, **settings)
+    table = geometry.unusual(matrices, chosen.for_data(matrices), top=top, nodes=nodes, **settings)
     _write(table, title, output)
 
 

@@ -1,9 +1,9 @@
 """Predicted values of observables, as the centre of a geometry."""
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from graphinv import io
@@ -11,16 +11,13 @@ from graphinv.errors import InputError
 from graphinv.graphs import Quantity, as_observables
 from graphinv.io.files import PathLike, reading
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Center: TypeAlias = "ArrayLike | Mapping[str, float] | Mapping[Quantity, float] | pd.DataFrame"
+Center = ArrayLike | Mapping[str, float] | Mapping[Quantity, float] | pd.DataFrame
 Predictions = dict[Quantity, float]
 
 
-def as_predictions(center: "Mapping | pd.DataFrame") -> Predictions:
+def as_predictions(center: Mapping | pd.DataFrame) -> Predictions:
     """A mapping, or a table with the column ``predicted``, as finite numbers by observable."""
-    if not isinstance(center, Mapping) and center.ndim == 2:
+    if isinstance(center, pd.DataFrame):
         if "predicted" not in center.columns:
             raise InputError("a table of centres needs a column named 'predicted'")
         indexed = center.set_index("observable") if "observable" in center.columns else center

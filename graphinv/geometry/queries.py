@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from graphinv._support.attrs import shared
@@ -17,9 +17,6 @@ from graphinv.geometry.nodes import node_departures
 from graphinv.geometry.search import nearest, require_positive, row_lengths
 from graphinv.geometry.vectors import ObservableVectors, Population, observable_vectors
 from graphinv.graphs import ObservablesLike, SpacesLike
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _FEWEST_CONTROLS = 3
 _FEWEST_FOLDS = 10
@@ -34,10 +31,10 @@ def neighbors(
     spaces: SpacesLike | None = None,
     top: int = 10,
     metric: str = "diagonal",
-    center: "Center | None" = None,
+    center: Center | None = None,
     shrinkage: float | None = None,
     workers: int | None = None,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """The `top` matrices whose observable vectors make the smallest angle with that of `label`.
 
     The table is indexed by label, nearest first, with the columns ``cosine``, ``distance`` and
@@ -60,12 +57,12 @@ def unusual(
     spaces: SpacesLike | None = None,
     top: int | None = 10,
     metric: str = "diagonal",
-    center: "Center | None" = None,
+    center: Center | None = None,
     shrinkage: float | None = None,
     population: Population | None = None,
     nodes: int = 0,
     workers: int | None = None,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """The `top` matrices with the longest observable vectors, or all of them for None.
 
     The table is indexed by label, longest first. ``relative`` is the length over the median
@@ -148,9 +145,7 @@ def _left_out_lengths(
 
 def _table(
     vectors: ObservableVectors, rows: np.ndarray, geometry: Geometry, **columns: ArrayLike
-) -> "pd.DataFrame":
-    import pandas as pd
-
+) -> pd.DataFrame:
     labels = rows if vectors.labels is None else [vectors.labels[row] for row in rows]
     table = pd.DataFrame(columns, index=pd.Index(labels, name="label"))
     table.attrs = shared({"geometry": geometry.summary(), "description": str(geometry)})

@@ -53,7 +53,7 @@ class ObservableVectors:
         self,
         metric: str = "diagonal",
         *,
-        center: "Center | None" = None,
+        center: Center | None = None,
         shrinkage: float | None = None,
     ) -> Geometry:
         """The `Geometry` with this ensemble as its population.
@@ -69,7 +69,7 @@ class ObservableVectors:
             self.values, metric, center=about, shrinkage=shrinkage, rounding=self.rounding
         )
 
-    def predictions(self, center: "Center | None") -> Predictions | None:
+    def predictions(self, center: Center | None) -> Predictions | None:
         """A centre in any form that `geometry` takes, as a checked mapping."""
         if center is None:
             return None

@@ -10,15 +10,8 @@ from graphinv._support.messages import listing
 from graphinv._support.progress import log, track
 from graphinv.errors import InputError
 from graphinv.io.sheets import TableLike
-from graphinv.lexical import nulls
-from graphinv.lexical.words import (
-    VectorsLike,
-    as_vectors,
-    find_rows,
-    gather,
-    one_spelling,
-    usable_rows,
-)
+from graphinv.lexical import nulls, words
+from graphinv.lexical.words import VectorsLike
 
 LEVEL = 0.05
 FEWEST_PAIRS = 3
@@ -63,27 +56,31 @@ def compare_offsets(
     if not embeddings:
         raise InputError("got no embeddings to test")
     table = _load_classes(pairs)
-    spaces = {name: as_vectors(vectors) for name, vectors in embeddings.items()}
-    rows = {name: [find_rows(spaces[name].index, table[side]) for side in "xy"] for name in spaces}
-    usable = usable_rows(table, dict(zip("xy", np.min(list(rows.values()), axis=0), strict=True)))
+    loaded = {name: words.as_vectors(vectors) for name, vectors in embeddings.items()}
+    rows = {
+        name: np.column_stack([words.find_rows(vectors.index, table[side]) for side in "xy"])
+        for name, vectors in loaded.items()
+    }
+    x_rows, y_rows = np.min(list(rows.values()), axis=0).T  # -1 where any embedding lacks the word
+    usable = words.usable_rows(table, {"x": x_rows, "y": y_rows})
     members = table.groupby("class", sort=False).indices
     # Sorting makes the random draws ignore the order of the table.
     found = {
-        (name, title): np.unique(np.take(rows[name], places[usable[places]], 1).T, axis=0)
-        for name in spaces
+        (name, title): np.unique(rows[name][places[usable[places]]], axis=0)
+        for name in loaded
         for title, places in members.items()
     }
-    _report_small({title: min(len(found[name, title]) for name in spaces) for title in members})
+    _report_small({title: min(len(found[name, title]) for name in loaded) for title in members})
 
     records = []
     with track("Testing offsets", len(found)) as advance:
         for (name, title), pair_rows in found.items():
-            x, y = gather(spaces[name], pair_rows.T)
+            x, y = words.gather(loaded[name], pair_rows.T)
             groups = nulls.connected_groups(pair_rows)
             missing = np.count_nonzero(~usable[members[title]])
-            head = {"embedding": name, "class": title, "pairs": len(x), "missing": missing}
-            head["groups"] = len(set(groups))
-            records.append(head | _statistics(x, y, groups, pairing, draws, seed))
+            counts = {"pairs": len(x), "missing": missing, "groups": len(set(groups))}
+            statistics = _statistics(x, y, groups, pairing, draws, seed)
+            records.append({"embedding": name, "class": title, **counts, **statistics})
             advance(1)
     return pd.DataFrame(records).set_index(["embedding", "class"])
 
@@ -104,7 +101,7 @@ def _load_classes(pairs: TableLike) -> pd.DataFrame:
         rows = [(title, *pair) for title, members in pairs.items() for pair in members]
         pairs = io.read_table(rows, {"class": str, "x": str, "y": str})
     table = io.load_classes(pairs)
-    table["class"] = one_spelling(table["class"]) if "class" in table else "all"
+    table["class"] = words.one_spelling(table["class"]) if "class" in table else "all"
     return table.drop_duplicates(ignore_index=True)
 
 

@@ -92,7 +92,8 @@ def test_a_report_agrees_with_loops(words, pairs):
 
     def classes(part, split):
         antonyms, none, synonyms = (
-            cosines[sides[part][split]].tolist() for sides in report.pairs.splits["three_way"]
+            cosines[report.pairs.splits[name][part][split]].tolist()
+            for name in ("ANTONYMS", "NONE", "SYNONYMS")
         )
         return [antonyms + none, synonyms]
 
@@ -106,7 +107,7 @@ def test_splits_are_seeded_partitions(words, pairs):
     first, again, other = (relations(words, pairs, seed=seed) for seed in (0, 0, 1))
     assert first.tasks.equals(again.tasks)
     assert not first.tasks.equals(other.tasks)
-    training, test = first.pairs.splits["three_way"][1]
+    training, test = first.pairs.splits["NONE"]
     assert (training.shape, test.shape) == ((20, 16), (20, 9))
     assert (np.sort(np.hstack([training, test])) == first.pairs.members["NONE"]).all()
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 
 class Estimate(NamedTuple):
@@ -26,7 +27,7 @@ class WordJackknife:
         low, high = np.sort([first, second], axis=0).astype(np.int64)
         self._words = 2 * (high.max(initial=0) + 1)
         high[low == high] += self._words // 2  # A word that is its own partner counts once.
-        _, twins = np.unique(low * self._words + high, return_inverse=True)
+        twins, _ = pd.factorize(low * self._words + high)
         self._units = np.stack([low, high, self._words + twins])
 
     def contrast(

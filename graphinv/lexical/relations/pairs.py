@@ -154,17 +154,11 @@ class MatchedPairs:
         return [np.concatenate([*map(self._of, names)]) for names in TASKS[task]]
 
     @cached_property
-    def splits(self) -> dict[str, list[list[np.ndarray]]]:
-        """The training and test positions of each task's classes. A relation is split only once."""
-        parts = {
+    def splits(self) -> dict[str, list[np.ndarray]]:
+        """The training and the test positions of each relation, with a row for each split."""
+        return {
             name: random_splits(self._of(name), np.random.default_rng([self.seed, number]))
             for number, name in enumerate(RELATIONS)
-        }
-        return {
-            task: [
-                [np.hstack([parts[n][side] for n in names]) for side in (0, 1)] for names in classes
-            ]
-            for task, classes in TASKS.items()
         }
 
     @cached_property

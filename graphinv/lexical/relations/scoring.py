@@ -26,7 +26,7 @@ def relations(
     *,
     spaces: SpacesLike | None = None,
     metric: str = "diagonal",
-    center: "Center | None" = None,
+    center: Center | None = None,
     shrinkage: float | None = None,
     hypernyms: "TableLike | None" = None,
     counts: "TableLike | None" = None,
@@ -71,7 +71,7 @@ def score_observables(
     vectors: ObservableVectors,
     pairs: MatchedPairs,
     metric: str,
-    center: "Center | None",
+    center: Center | None,
     shrinkage: float | None,
 ) -> RelationReport:
     """The report for observable vectors, with lengths on their high- and low-node parts too."""
@@ -147,14 +147,17 @@ def _spearman(cosines: np.ndarray, pairs: MatchedPairs) -> tuple[float, float]:
 
 def _task(task: str, cosines: np.ndarray, pairs: MatchedPairs) -> dict[str, float | str]:
     row: dict[str, float | str] = {}
-    note, splits = "", pairs.splits[task]
+    training, test = (
+        [np.hstack([cosines[pairs.splits[name][part]] for name in names]) for names in TASKS[task]]
+        for part in (0, 1)
+    )
+    note = ""
     if empty := [" or ".join(names) for names in TASKS[task] if not pairs.members.keys() & names]:
         note = f"no pairs of {', '.join(empty)}"
-    elif not all(part.size for _, part in splits):
+    elif not all(part.size for part in test):
         note = "a class has too few pairs to split"
     classes = pairs.classes(task)
     whole = [cosines[positions[None]] for positions in classes]
-    training, test = ([cosines[split[part]] for split in splits] for part in (0, 1))
     for prefix, learnt in ("", False), ("learnt_", True):
         full = error = mean = sem = np.nan
         if not empty:
