@@ -1,6 +1,7 @@
 """Predicted values of observables, as the centre of a geometry."""
 
 from collections.abc import Collection, Mapping
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from graphinv.errors import InputError
 from graphinv.graphs import Quantity, as_observables
 from graphinv.io.files import PathLike, reading
 
-Center = ArrayLike | Mapping[str, float] | Mapping[Quantity, float] | pd.DataFrame
+Center: TypeAlias = ArrayLike | Mapping[str, float] | Mapping[Quantity, float] | pd.DataFrame
 Predictions = dict[Quantity, float]
 
 
