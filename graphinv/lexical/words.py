@@ -67,7 +67,7 @@ def as_vectors(vectors: VectorsLike) -> Vectors:
     if len(examples) > 1:
         sizes = ", ".join(f"{word!r} has {size}" for size, word in list(examples.items())[:3])
         raise InputError(f"got vectors of mixed length: {sizes} numbers")
-    return Vectors(np.array([*vectors.values()]), vectors)
+    return Vectors([np.asarray(vector) for vector in vectors.values()], vectors)
 
 
 def find_rows(index: Mapping[str, int], words: Iterable[str]) -> np.ndarray:
