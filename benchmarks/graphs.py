@@ -75,10 +75,8 @@ def against_peers(name: str, A: sparse.csr_array) -> Iterator[Row]:
 
 def large(nodes: int, hubs: bool) -> tuple[float, float, float]:
     """Our time, that of SciPy's transpose, and the whole process's peak in GB."""
-    A, chosen = (
-        generated(nodes, 10 * nodes, hubs),
-        [*gi.patterns("trees", max_vertices=6), CYCLES[0]],
-    )
+    A = generated(nodes, 10 * nodes, hubs)
+    chosen = [*gi.patterns("trees", max_vertices=6), CYCLES[0]]
     seconds = best_time(lambda: gi.evaluate(chosen, A, workers=1))
     unit = 1 if sys.platform == "darwin" else 1024
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
@@ -93,23 +91,14 @@ def run() -> Iterator[Row]:
         name = f"a million nodes, ten million edges, {'hubs' if hubs else 'even degrees'}"
         yield Row(f"{name}: trees to 6 vertices and the triangle", big[0], "s", at_most=60)
         yield Row(f"{name}: peak memory", big[2], "GB", at_most=2)
-        detail = (
-            f"{duration(small[0])} there; SciPy's transpose grows {big[1] / small[1]:.0f} times"
-        )
-        yield Row(
-            f"{name}: against a tenth of it",
-            big[0] / small[0],
-            "x",
-            None,
-            None if hubs else 15,
-            detail,
-        )
+        growth, limit = big[0] / small[0], None if hubs else 15  # Hubs grow with the graph.
+        detail = f"from {duration(small[0])}; SciPy's transpose grows {big[1] / small[1]:.0f} times"
+        yield Row(f"{name}: against a tenth of it", growth, "x", None, limit, detail)
 
     for path in sorted((DATA / "graphs").glob("*_edges.csv")):
         edges = np.loadtxt(path, int, delimiter=",", skiprows=1).T
-        yield from against_peers(
-            path.stem.removesuffix("_edges"), undirected(edges, edges.max() + 1)
-        )
+        A = undirected(edges, edges.max() + 1)
+        yield from against_peers(path.stem.removesuffix("_edges"), A)
     for nodes in (1000, 20_000):
         yield from against_peers(f"{nodes:,} nodes with hubs", generated(nodes, 5 * nodes, True))
 
@@ -117,3 +106,9 @@ def run() -> Iterator[Row]:
     for work, function in [("values", gi.evaluate), ("copies", gi.subgraph_counts)]:
         seconds = best_time(lambda function=function: function(five, listed), 0, 1)
         yield Row(f"100,000 molecules: {work} of the 30 patterns", seconds, "s", at_most=10)
+
+    random = np.random.default_rng(0)
+    full = [random.normal(size=(size, size)) for size in random.integers(20, 120, 200)]
+    ours = best_time(lambda: gi.evaluate("pimo28", full, workers=1))
+    loop = best_time(lambda: [gi.evaluate("pimo28", matrix, workers=1) for matrix in full])
+    yield Row("200 full matrices of mixed sizes, in the time of a loop over them", ours / loop, "x")

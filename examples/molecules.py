@@ -23,11 +23,8 @@ def invented(count: int) -> gi.SparseEnsemble:
     """Each has a ring, a branched chain, and three more atoms: a nitrogen and two oxygens."""
     random, graphs, atoms, active = np.random.default_rng(0), [], [], []
     for _ in range(count):
-        ring, nitro, carbons = (
-            random.choice([5, 5, 6]),
-            random.random() < 0.7,
-            random.integers(9, 20),
-        )
+        ring, nitro = random.choice([5, 5, 6]), random.random() < 0.7
+        carbons = random.integers(9, 20)
         graph = nx.cycle_graph(ring)
         graph.add_edges_from((atom, random.integers(atom)) for atom in range(ring, carbons + 1))
         for oxygen in (carbons + 1, carbons + 2):

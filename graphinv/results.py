@@ -1,12 +1,13 @@
 """Values of observables as the rows of a table, each with the names that tell it apart."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from graphinv.ensemble.sparse import Names
 from graphinv.ensemble.sparse_stacks import AnyStacks, SparseStacks, as_any_stacks
-from graphinv.ensemble.stacks import Matrices
+from graphinv.ensemble.stacks import Matrices, Stacks
 from graphinv.graphs import SpacesLike, Usage
 
 
@@ -22,23 +23,22 @@ def value_rows(
     """
     stacks = as_any_stacks(matrices, usage, spaces)
     values = function(stacks)
+    nodes: Sequence[Names | None]
     if isinstance(stacks, SparseStacks):
-        values, shape = [values] if stacks.single else values, (stacks.n,)
-        nodes = stacks.nodes or [None] * stacks.n
+        values, nodes = [values] if stacks.single else values, stacks.nodes or [None] * stacks.n
     else:
-        shape = stacks.leading_shape
         nodes = [stacks.nodes_on(axis) for axis in usage.free[:1]] * stacks.n
     names: dict[str, Any] = {"label": stacks.labels} if stacks.labels else {}
-    if len(shape) > 1:
-        places = np.unravel_index(np.arange(len(values)), shape)
+    if isinstance(stacks, Stacks) and len(stacks.leading_shape) > 1:
+        places = np.unravel_index(np.arange(stacks.n), stacks.leading_shape)
         names |= {f"axis{axis}": place for axis, place in enumerate(places)}
-    names = names or {"label": np.arange(len(values))}
+    names = names or {"label": np.arange(stacks.n)}
     if not usage.free:
         return names, np.asarray(values)
     lengths = [block.shape[-1] for block in values]
     names = {name: np.repeat(np.asarray(column, object), lengths) for name, column in names.items()}
     pairs = zip(nodes, lengths, strict=True)
     names["node"] = [
-        node for own, n in pairs for node in (own if len(own or ()) == n else range(n))
+        node for own, n in pairs for node in (own if own and len(own) == n else range(n))
     ]
     return names, np.concatenate(list(values), axis=-1).T

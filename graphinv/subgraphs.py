@@ -130,10 +130,11 @@ def _exact_values(
                 "choose patterns with fewer vertices"
             )
     exact = {part: values[part].astype(np.int64) for part in values if part not in large}
-    again = [Observable.from_parts((part,)) for part in large]
-    for part, low in connected_values(again, graphs, workers, np.uint64).items() if large else ():
-        high = np.rint((values[part] - low) / 2.0**64).astype(np.int64)
-        exact[part] = high.astype(object) * 2**64 + low.astype(object)
+    if large:
+        again = [Observable.from_parts((part,)) for part in large]
+        for part, low in connected_values(again, graphs, workers, np.uint64).items():
+            high = np.rint((values[part] - low) / 2.0**64).astype(np.int64)
+            exact[part] = high.astype(object) * 2**64 + low.astype(object)
     return exact
 
 

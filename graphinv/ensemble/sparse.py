@@ -21,9 +21,12 @@ from graphinv.ensemble.sources import LazyStack
 from graphinv.errors import InputError, LimitError
 
 if TYPE_CHECKING:
+    import networkx as nx
     from scipy.sparse import csr_array
 
 Names = Sequence[Hashable]
+Entries = tuple[tuple[int, ...], np.ndarray, np.ndarray, np.ndarray]
+"""A matrix's shape, and the row, column and value of each entry."""
 
 MAX_DENSE_ENTRIES = 10**8
 _EXPECTED = "expected a sparse matrix, a NetworkX graph, or a list of those or of real matrices"
@@ -115,10 +118,6 @@ class SparseEnsemble:
     def _places(self) -> Ensemble:
         """Each matrix's place as a 1 x 1 matrix, so that keys pick as they do in any ensemble."""
         return Ensemble(np.arange(len(self)).reshape(-1, 1, 1), self.labels)
-
-    def positions(self, keys: Iterable[Any]) -> np.ndarray:
-        """The places in the ensemble that labels, positions or a boolean mask pick."""
-        return self._places.positions(keys)
 
     def __getitem__(self, key: Any) -> Any:
         picked = np.asarray(self._places[key])
@@ -311,19 +310,23 @@ def _opened(matrices: list[Any]) -> tuple[list[Any], list[Names | None]]:
     return matrices, names
 
 
-def _entries(matrix: Any) -> tuple[tuple[int, ...], np.ndarray, np.ndarray, np.ndarray]:
-    """The shape, rows, columns and values. SciPy's own conversions are slow for small matrices."""
+def _networkx_entries(graph: nx.Graph) -> Entries:
+    place = {node: index for index, node in enumerate(graph)}
+    arcs = [(place[u], place[v], w) for u, v, w in graph.edges(data="weight", default=1)]
+    if not graph.is_directed():
+        arcs += [(v, u, w) for u, v, w in arcs if u != v]
+    rows, columns, weights = zip(*arcs, strict=True) if arcs else [()] * 3
+    try:
+        values = np.array(array("d", weights))  # NumPy alone would read text, and None as NaN.
+    except (TypeError, OverflowError) as error:
+        raise InputError(f"the weights of edges must be real numbers: {error}") from None
+    return (len(place),) * 2, np.array(rows, int), np.array(columns, int), values
+
+
+def _entries(matrix: Any) -> Entries:
+    """SciPy's own conversions are slow for small matrices."""
     if _is_networkx(matrix):
-        place = {node: index for index, node in enumerate(matrix)}
-        arcs = [(place[u], place[v], w) for u, v, w in matrix.edges(data="weight", default=1)]
-        if not matrix.is_directed():
-            arcs += [(v, u, w) for u, v, w in arcs if u != v]
-        rows, columns, weights = zip(*arcs, strict=True) if arcs else [()] * 3
-        try:
-            values = np.array(array("d", weights))  # NumPy alone would read text, and None as NaN.
-        except TypeError as error:
-            raise InputError(f"the weights of edges must be real numbers: {error}") from None
-        return (len(place),) * 2, np.array(rows, int), np.array(columns, int), values
+        return _networkx_entries(matrix)
     if isinstance(matrix, Mapping) and not is_graph(matrix):
         raise InputError("got a list of mappings; give one, as in {'M': graphs, 'v': vectors}")
     if np.ma.isMaskedArray(matrix):

@@ -82,7 +82,7 @@ def as_patterns(given: ObservablesLike) -> tuple[tuple[Observable, ...], bool]:
                 f"{pattern!s:.60} is not a simple graph; a pattern has no loop, repeated edge, "
                 "coefficient or name, as in ij,jk,ki"
             )
-    return tuple(map(Observable, listed)), single
+    return tuple(pattern for pattern in listed if isinstance(pattern, Observable)), single
 
 
 @lru_cache(maxsize=1 << 12)
@@ -94,7 +94,7 @@ def copies(pattern: Observable, induced: bool = False, directed: bool = False) -
 
     Examples:
         >>> copies(Observable("ij,jk"))
-        Polynomial('-1/2 ij + 1/2 ij,ik')
+        Polynomial('-1/2 ij + 1/2 ij,kj')
     """
     pattern = _simple(pattern.edges, directed)
     absent = len(_absent_edges(pattern, directed)) if induced else 0

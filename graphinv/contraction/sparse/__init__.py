@@ -63,7 +63,8 @@ def _shape_by_shape(
     workers: int | None,
     spaces: SpacesLike | None,
 ) -> Values:
-    groups, found = defaultdict(list), {}
+    """The dense back end's values, from one call for each shape."""
+    groups, rows = defaultdict(list), [np.empty(0)] * len(matrices)
     for place, matrix in enumerate(matrices):
         groups[matrix.shape].append(place)
     with track("Evaluating", len(matrices)) as advance, shown_by(None):
@@ -76,7 +77,7 @@ def _shape_by_shape(
                 raise InputError(f"matrix {places[0]}: {error}") from None
             stacks = replace(stacks, positions=np.array(places))
             values = cpu.evaluate(contraction, stacks, workers, None).array
-            found.update(zip(places, values, strict=True))
+            for place, row in zip(places, values, strict=True):
+                rows[place] = row
             advance(len(places))
-    rows = [found[place] for place in range(len(matrices))]
     return Values(np.stack(rows) if len(set(map(np.shape, rows))) == 1 else rows, (len(rows),))

@@ -15,6 +15,8 @@ from graphinv.contraction.sparse.steps import OVERHEAD, Op
 _SEARCH_RATIO = 24
 """A row this many times longer than a vector is searched, not read."""
 _CACHED_ENTRIES, _CACHED_NODES = 1 << 19, 1 << 16
+_ONES = ~0
+"""The operand for the vector of ones, which is the source of every program's first row."""
 
 # Nothing here allocates, and counting references to shared arrays would cost more than the sums.
 _helper = njit(_nrt=False, forceinline=True)  # type: ignore[call-overload]
@@ -39,13 +41,14 @@ def _put(values: Array, support: Array, count: int, place: int, value: float) ->
 
 
 @_helper
-def _fetch_ahead(rows: Rows, node: int, limit: int) -> None:
+def _fetch_ahead(rows: Rows, node: int, limit: int, result: Array) -> None:
     """Ask memory for what the next nodes will read, which in a large graph lies far apart."""
     starts, columns, _ = rows
     for j in columns[starts[node + 2] : starts[node + 3]]:
         prefetch(starts.ctypes.data + 8 * min(j, limit))
     for j in columns[starts[node + 1] : starts[node + 2]]:
         first = columns.ctypes.data + 4 * starts[min(j, limit)]
+        prefetch(result.ctypes.data + 8 * min(j, limit))
         prefetch(first)
         prefetch(first + 64)
 
@@ -158,7 +161,7 @@ def run_loops(
                 i = index[level]
                 first, last = starts[argument, i], starts[argument, i + 1]
                 if level == 0 and len(entries) > _CACHED_ENTRIES and i + 3 <= size:
-                    _fetch_ahead(rows, i, limit)
+                    _fetch_ahead(rows, i, limit, result)
                 if b >= 0 and last - first > _SEARCH_RATIO * count[b]:
                     for j in support[b, : count[b]]:
                         if j < limit:
@@ -169,7 +172,8 @@ def run_loops(
                         j = columns[at]
                         if j >= limit:
                             break
-                        found = _put(result, places, found, j, entries[at] * mask[j])
+                        value = entries[at] if b == _ONES else entries[at] * mask[j]
+                        found = _put(result, places, found, j, value)
                         done += 1
                     limit = places[found - 1] + 1 if found else 0
             elif op == Op.SCATTER:

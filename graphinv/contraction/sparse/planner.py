@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import islice
+from typing import cast
 
 from graphinv.contraction.planning.builder import StepBuilder
 from graphinv.contraction.planning.planner import MAX_NESTED_LOOPS
@@ -279,7 +280,7 @@ class Planner(StepBuilder):
         return [*_without(network, vertex), *rows]
 
     def _body(self, network: Network, vertex: int, lengths: Lengths) -> Step:
-        pieces = split_components(self._cut(network, vertex, len(lengths) - 1))
+        pieces = cast(list[Network], split_components(self._cut(network, vertex, len(lengths) - 1)))
         return self.product([self._total(piece, lengths) for piece in pieces])
 
 
