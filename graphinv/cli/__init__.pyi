@@ -7,6 +7,5 @@ from .data import Workers as Workers
 from .display import note as note
 from .output import Output as Output
 from .output import require_writable as require_writable
-from .output import text_table as text_table
 from .selection import DeclaredSpaces as DeclaredSpaces
 from .selection import Selection as Selection

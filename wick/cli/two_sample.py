@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 import wick
-from graphinv.cli import Data, Seed, Selection, Workers, note, text_table
+from graphinv.cli import Data, Seed, Selection, Workers, note
 from graphinv.errors import InputError
+from graphinv.io.render import text_table
 from wick.cli.gaussianity import Report
 from wick.cli.options import Grouping
 

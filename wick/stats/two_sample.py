@@ -21,6 +21,7 @@ from graphinv.io.render import printable
 from wick.stats.labelling import Labelling
 from wick.stats.permutation import Design, p_values, squared_distance, welch
 from wick.stats.samples import Clusters, Samples, samples_of
+from wick.stats.series import Series
 from wick.stats.verdict import LEVEL, Verdict, p_text
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 MAX_ENTRIES = 1 << 24
 _MOST_DEFAULT_OBSERVABLES = 1000
 _BLOCK_PER_CORRELATION_TIME = 20
+_SERIAL_ERRORS = 3
 
 
 def two_sample(
@@ -152,9 +154,13 @@ def _block_length(scores: np.ndarray, design: Design) -> int:
     runs = [run - run.mean(axis=0) for run in runs if len(run) > 2]
     if not runs or not scores.size:
         return 1
-    products = sum((run[1:] * run[:-1]).sum(axis=0) + run.var(axis=0) for run in runs)
-    correlations = products / (sum((run**2).sum(axis=0) for run in runs) + 1e-300)
-    if correlations.mean() < 1.75 / sum(map(len, runs)) ** 0.5:
+    z = np.vstack(runs).round(9)  # A constant run leaves only rounding.
+    z = z[:, z.any(axis=0)]
+    z, n = z / np.linalg.norm(z, axis=0), len(z)
+    correlations = Series.of(z.T).serial_correlations() + len(runs) / n
+    # In a random order, their sum is that of n of the products z_s . z_t with s != t.
+    variance = (np.sum((z.T @ z) ** 2) - np.sum((z**2).sum(axis=1) ** 2)) / (n - 1)
+    if correlations.sum() <= _SERIAL_ERRORS * variance**0.5:
         return 1
     strongest = min(np.quantile(correlations, 0.98), 0.999)
     return ceil(_BLOCK_PER_CORRELATION_TIME * strongest / (1 - strongest**2))
