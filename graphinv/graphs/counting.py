@@ -93,7 +93,7 @@ class _Permutation:
         self._cycles = dict(zip(keys, counts, strict=True))
         self.zero, self.one = 0 * t, t**0
         self._mark = t if kind.max_vertices else self.one
-        # A term with one of these as a factor needs too many vertices.
+        # For each variable, the factor with which a term needs too many vertices.
         self._too_many = [t ** (limit + 1)] + [
             prod((c - m for m in range(limit // d + 1)), start=self.one)
             for (_, d), c in self._cycles.items()
@@ -124,8 +124,9 @@ class _Permutation:
         return self.within_limit(value)
 
     def within_limit(self, value: fmpq_mpoly) -> fmpq_mpoly:
-        for divisor in self._too_many if self._kind.max_vertices else ():
-            value %= divisor
+        for degree, divisor in zip(value.degrees(), self._too_many, strict=True):
+            if self._kind.max_vertices and degree >= divisor.total_degree():
+                value %= divisor
         return value
 
 
