@@ -1,19 +1,23 @@
-"""The arguments and options that read ensembles."""
+"""The arguments and options that read ensembles: named, selected, mixed and placed."""
 
+import os
+import re
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from typer import Argument, Option
 
+from graphinv import io
 from graphinv._support.messages import listing
 from graphinv._support.progress import log
 from graphinv.errors import InputError
-from graphinv.io.datasets import Matrices as Matrices
-from graphinv.io.datasets import Reader, by_name
-from graphinv.io.files import require
+from graphinv.io.files import SHARD, require
+
+Matrices = Any
+"""An `Ensemble`, a `SparseEnsemble`, or a dict of those by name. The files decide which."""
 
 Workers = Annotated[
     int | None,
@@ -22,11 +26,47 @@ Workers = Annotated[
 Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="Seed of random choices.")]
 
 _CONNECT_SECONDS = 10
+_NAMED = re.compile(r"([A-Za-z][A-Za-z0-9]*)=(.+)")
 
 
 def matrix_names(matrices: Matrices) -> tuple[str, ...]:
     """The names that observables on these matrices may use."""
     return tuple(matrices) if isinstance(matrices, dict) else ("M",)
+
+
+def _by_name(words: list[str] | None) -> dict[str, list[str]]:
+    """Words such as ``Q=*.query`` by their names, and those that have none under ""."""
+    named: dict[str, list[str]] = {}
+    for word in words or ():
+        match = None if os.path.exists(word) else _NAMED.fullmatch(word)
+        named.setdefault(match[1] if match else "", []).append(match[2] if match else word)
+    return named
+
+
+def _setting(words: list[str] | None, name: str) -> str | None:
+    """The last of these words that is for this name, or else for all."""
+    named = _by_name(words)
+    return named.get(name, named.get("", [None]))[-1]
+
+
+def _titled(paths: list[str]) -> dict[str, str]:
+    """Paths by the shortest of stem, name and path that tells them apart."""
+    for titles in ([Path(p).stem for p in paths], [Path(p).name for p in paths], paths):
+        if len(set(titles)) == len(paths) and all(titles):
+            return dict(zip(titles, paths, strict=True))
+    raise InputError(f"got the same file twice among {listing(paths)}")
+
+
+def _sizes(ensemble: Matrices) -> str:
+    if hasattr(ensemble, "blocks"):
+        rows, columns = ensemble.blocks.shape
+        size = f"{rows:,} nodes" if rows == columns else f"{rows:,} rows, {columns:,} columns"
+        return f", {size}, {ensemble.blocks.nnz:,} entries"
+    axes, sides = ensemble.leading_shape, ensemble.shape[1:]
+    note = f" ({' x '.join(map(str, axes))})" if len(axes) > 1 else ""
+    if len(sides) == 1:
+        return f"{note}, vectors of length {sides[0]}"
+    return f"{note}, D = {sides[0]}" if sides[0] == sides[1] else f"{note}, {sides[0]} x {sides[1]}"
 
 
 def _connected(address: str) -> ExitStack:
@@ -126,19 +166,65 @@ class Reading:
             raise InputError(f"got the weight {outside[0]:g}; expected one from 0 to 1")
         return list(dict.fromkeys(weights))
 
-    @cached_property
-    def reader(self) -> Reader:
-        try:
-            diagonal = {name: float(words[-1]) for name, words in by_name(self.diagonal).items()}
-        except ValueError:
+    def _load(self, paths: dict[str, Any]) -> Matrices:
+        """The file of each name, or the one under "", which serves each name with a selection."""
+        select = _by_name(self.select)
+        if "" in paths and (names := [name for name in select if name]):
+            paths = dict.fromkeys(names, paths[""])
+        if others := {*select, *_by_name(self.layout), *_by_name(self.diagonal)} - {"", *paths}:
             raise InputError(
-                f"--diagonal takes a number, not {listing(self.diagonal or ())}"
-            ) from None
-        layout = {name: words[-1] for name, words in by_name(self.layout).items()}
-        options = by_name(self.select), layout, diagonal, self.labels, self.mix, self.transpose_mix
-        return Reader(*options, self.workers, self._place)
+                f"an option names {listing(sorted(others))}, but no file has that name"
+            )
+        plain = [str(path) for name, path in paths.items() if name not in select.keys() - {""}]
+        if "" in select and (not plain or (len(set(plain)) < len(plain) and select[""][1:])):
+            example = " ".join(f"--select {name}=GLOB" for name in paths)
+            raise InputError(f"each name needs a selection of its own, as in {example}")
+        loaded = {}
+        for name, path in paths.items():
+            layout, text = _setting(self.layout, name), _setting(self.diagonal, name)
+            try:
+                diagonal = None if text is None else float(text)
+            except ValueError:
+                raise InputError(f"--diagonal takes a number, not {text!r}") from None
+            is_paired = name and name in select
+            chosen = {name: select[name]} if is_paired else select.get("")
+            result = io.load(path, chosen, self.workers, layout=layout, diagonal=diagonal)
+            loaded[name] = result[name] if is_paired else result
+        return loaded.get("", loaded)
 
-    def _place(self, ensemble: Matrices) -> Matrices:
+    def _kept(self, matrices: Matrices, source: object) -> Matrices:
+        """The matrices that ``--labels`` keeps, with a note of their sizes."""
+        if isinstance(matrices, dict):
+            return {name: self._kept(each, f"{name}={source}") for name, each in matrices.items()}
+        whole = ""
+        if self.labels is not None:
+            wanted, whole = io.load_labels(self.labels, matrices), f" of {len(matrices):,}"
+            try:
+                matrices = matrices[wanted]
+            except InputError as error:
+                raise InputError(f"{source} with --labels {self.labels}: {error}") from None
+        log.info(f"Read {source}: n = {len(matrices):,}{whole}{_sizes(matrices)}")
+        return matrices
+
+    @cached_property
+    def _second(self) -> Matrices:
+        return self._kept(self._load({"": self.mix}), self.mix)
+
+    def _mixed(self, first: Matrices, source: str, weights: list[float]) -> dict[float, Matrices]:
+        """Matrices mixed with ``--mix`` at each weight, or without it, themselves at weight 1."""
+        if self.mix is None:
+            return {1.0: self._placed(first)}
+        if not all(hasattr(each, "mix") for each in (first, self._second)):
+            raise InputError("--mix makes one matrix of two, so it takes dense ones without names")
+        try:
+            mixed = {a: first.mix(self._second, a, transpose=self.transpose_mix) for a in weights}
+        except InputError as error:
+            raise InputError(f"{source} with --mix {self.mix}: {error}") from None
+        return self._placed(mixed)
+
+    def _placed(self, ensemble: Matrices) -> Matrices:
+        if isinstance(ensemble, dict):
+            return {key: self._placed(each) for key, each in ensemble.items()}
         if not (self.scheduler or self.device):
             return ensemble
         if not hasattr(ensemble, "to_dask"):
@@ -159,10 +245,32 @@ class Data(Reading):
     ] = None
 
     def by_file(self, default_weights: tuple[float, ...] = ()) -> dict[str, dict[float, Matrices]]:
-        """What was asked for, by the title of its file and then by weight."""
-        if not self.files:
+        """What was asked for, by the title of its file and then by weight.
+
+        Named files together are one entry, a mapping from their names to ensembles. So are files
+        of one matrix each, as a shell makes of ``*.csv``: they are one ensemble.
+        """
+        if not (files := self.files):
             raise InputError("expected a file of matrices as the first argument")
-        return self.reader.by_file(self.files, self.weights(default_weights))
+        weights, named = self.weights(default_weights), _by_name(files)
+        if named.keys() != {""}:
+            if "" in named or len(named) < len(files):
+                raise InputError("give each file its own name, as in M=a.npz N=b.npz, or name none")
+            paths = {name: path for name, (path,) in named.items()}
+            title = " ".join(f"{name}={Path(path).stem}" for name, path in paths.items())
+            kept = {name: self._kept(each, paths[name]) for name, each in self._load(paths).items()}
+            return {title: self._mixed(kept, title, weights)}
+        results: dict[str, dict[float, Matrices]] = {}
+        for title, path in _titled(files).items():
+            matrices = (
+                None if files[1:] and all(map(SHARD.search, files)) else self._load({"": path})
+            )
+            is_part = matrices is None or (not isinstance(matrices, dict) and len(matrices) == 1)
+            if is_part and files[1:] and not results:
+                title, matrices = f"{len(files):,} files", self._load({"": files})
+                return {title: self._mixed(self._kept(matrices, title), title, weights)}
+            results[title] = self._mixed(self._kept(matrices, path), path, weights)
+        return results
 
     def datasets(self, default_weights: tuple[float, ...] = ()) -> dict[str, Matrices]:
         """`by_file` under one title for each file and weight, such as "verbs a=0.8"."""

@@ -29,7 +29,7 @@ def ensemble_path(path: Path | None) -> Path | None:
 
 def vectors_path(path: Path | None) -> Path | None:
     """Refuse, before the work, a file that could not hold word vectors."""
-    from graphinv.io.vectors import require_vectors_name
+    from graphinv.io.saving import require_vectors_name
 
     if path:
         require_writable(path)

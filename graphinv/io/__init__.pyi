@@ -4,9 +4,9 @@ from .pairs import load_classes as load_classes
 from .pairs import load_pairs as load_pairs
 from .results import save_table as save_table
 from .saving import save as save
+from .saving import save_vectors as save_vectors
 from .tables import load_groups as load_groups
 from .tables import load_labels as load_labels
 from .tables import load_table as load_table
 from .tables import read_table as read_table
 from .vectors import load_vectors as load_vectors
-from .vectors import save_vectors as save_vectors

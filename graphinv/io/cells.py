@@ -42,6 +42,14 @@ class Dialect(NamedTuple):
     strays: bool = True
 
 
+class Block(NamedTuple):
+    """Whole lines of a file, with the number of the first and its `position` for ``seek``."""
+
+    text: str
+    line: int = 1
+    position: int = 0
+
+
 @dataclass(frozen=True)
 class Cells:
     """Trimmed cells. Row k has `widths[k]` of `flat` from `starts[k]`, and was on `lines[k]`.
@@ -91,20 +99,18 @@ def commonest(values: np.ndarray | list[int]) -> int:
     return int(Counter(values).most_common(1)[0][0])
 
 
-def blocks(file: IO[str]) -> Iterator[str]:
-    """The rest of a file, in runs of whole lines."""
+def blocks(file: IO[str], line: int = 1) -> Iterator[Block]:
+    """The rest of a file, which begins at this line."""
+    position = file.tell() if file.seekable() else 0
     while text := file.read(BLOCK_CHARACTERS):
         text += "".join(file.readline() for _ in range(3))  # data, below a long header
         is_in_quotes, most = text.count('"') % 2, len(text) + BLOCK_CHARACTERS // 8
-        while is_in_quotes and len(text) < most and (line := file.readline()):
-            is_in_quotes ^= line.count('"') % 2
-            text += line
-        yield text
-
-
-def count_lines(text: str) -> int:
-    returns = text.count("\r") - text.count("\r\n") if "\r" in text else 0
-    return text.count("\n") + returns
+        while is_in_quotes and len(text) < most and (more := file.readline()):
+            is_in_quotes ^= more.count('"') % 2
+            text += more
+        yield Block(text, line, position)
+        line += text.count("\n") or text.count("\r")
+        position = file.tell() if file.seekable() else 0
 
 
 def find_dialect(text: str) -> Dialect:
@@ -127,6 +133,8 @@ def find_dialect(text: str) -> Dialect:
     # Under the count line "n 1", a word such as "a,b" and its one number would look like CSV.
     has_one_number = any(re.fullmatch(r"\d+ 1", line) for line in lines[:2]) and " " in lines[-1]
     others = "" if has_one_number else ";|,"
+    if _is_one_column_of_decimal_commas(lines[1:] or lines):
+        return Dialect(";")
     for separator in ["\t", *sorted(others, key=evenness, reverse=True)]:
         rows = [line.split(separator, 4)[:4] for line in later if separator in line]
         lumps = sum(any([*map(_UNSPLIT.search, r), *map(_RUN.search, r[1:])]) for r in rows)
@@ -136,6 +144,12 @@ def find_dialect(text: str) -> Dialect:
     # R quotes every label, but among word vectors a quotation mark is part of a word.
     last = sample[len(sample) // 2 - (len(sample) == 2) :]
     return Dialect(" ", all(re.match(r'"[^"]+"( |$)', line) for line in last))
+
+
+def _is_one_column_of_decimal_commas(lines: list[str]) -> bool:
+    """Whether each line is like 1,5, and one, like -0,5 or 1,05, is not two whole numbers."""
+    is_alike = all(re.fullmatch(r"-?(0|[1-9]\d*)(,\d+)?", line) for line in lines)
+    return is_alike and any(re.search(r"^-0,|,0\d", line) for line in lines)
 
 
 def _inner_separator(separator: str, rows: list[list[str]], lines: list[str]) -> str:
@@ -148,11 +162,10 @@ def _inner_separator(separator: str, rows: list[list[str]], lines: list[str]) ->
     return "," * (is_spaced and len({line.split()[0] for line in lines}) == len(lines))
 
 
-def split(text: str, dialect: Dialect, first_line: int = 1) -> Cells:
-    """The cells of whole lines. The csv module reads those with quotes, and PyArrow the others."""
-    if "\0" in text:
-        line = first_line + count_lines(text[: text.index("\0")])
-        raise InputError(f"line {line}: got a NUL character; expected text, saved as UTF-8")
+def split(block: Block, dialect: Dialect) -> Cells:
+    """The cells of a block. The csv module reads those with quotes, and PyArrow the others."""
+    if "\0" in (text := block.text):
+        raise InputError("got a NUL character; expected text, saved as UTF-8")
     if dialect.inner:
         lines = io.StringIO(text, newline=None)
         text = "\n".join(_with_tabs(line.rstrip(), dialect.inner) for line in lines)
@@ -165,7 +178,7 @@ def split(text: str, dialect: Dialect, first_line: int = 1) -> Cells:
     if not is_filled.all():
         ends = np.concatenate([[0], np.flatnonzero(is_filled) + 1])
         filled = ends[np.searchsorted(ends, offsets[1:], "right") - 1] - starts
-    return Cells(flat, starts, widths, filled, numbers + first_line)[filled > 0]
+    return Cells(flat, starts, widths, filled, numbers + block.line)[filled > 0]
 
 
 def _with_tabs(line: str, inner: str) -> str:

@@ -5,15 +5,19 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from fnmatch import translate
+from functools import partial
+
+import numpy as np
 
 from graphinv._support.progress import log
+from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.sources import Source, check_matrices, precision
 from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.errors import InputError
-from graphinv.io.files import PathLike, composed
-from graphinv.io.layouts import arranged
+from graphinv.io.files import composed, natural_order, reading
+from graphinv.io.layouts import Request, arranged
 from graphinv.io.names import DESCRIPTION
-from graphinv.io.stored import Entry, Loaded, Pieces, Request, StoredStack, described, size_text
+from graphinv.io.stored import Blocks, Entry, StoredStack, described, is_large, size_text, texts
 
 _NAME_ARRAYS = ("labels", "words", "names", "nodes")
 _WILDCARD = re.compile(r"(\*+|\?|\[!?\]?[^]]*\])")
@@ -86,33 +90,34 @@ def _ambiguous(entries: Mapping[str, Entry], names: list[str]) -> InputError:
     )
 
 
-def from_entries(path: PathLike, entries: Mapping[str, Entry], request: Request) -> Loaded:
+def from_entries(
+    path: str, entries: Mapping[str, Entry], request: Request, keep_order: bool = False
+) -> Ensemble | SparseEnsemble:
     """The ensemble in an archive: one stack with its labels, or one array for each name."""
+    if not keep_order:
+        entries = {name: entries[name] for name in sorted(entries, key=natural_order)}
     chosen = choose(entries, request)
-    arrays = {name: entries[name] for name in chosen}
+    arrays = [entries[name] for name in chosen]
     labels = composed(list(chosen.values())) if all(chosen.values()) else None
-    for name, entry in arrays.items():
+    for name, entry in zip(chosen, arrays, strict=True):
         check_matrices(entry.shape, entry.dtype, f"{name!r} is" if name else "got", rank=1)
-    if any(entry.sparse for entry in arrays.values()):
-        return SparseEnsemble([e.open() if e.sparse else e.read() for e in arrays.values()], labels)
-    name, first = next(iter(arrays.items()))
-    if other := next((each for each in arrays if arrays[each].shape != first.shape), None):
-        raise _ambiguous(entries, [name, other])
-    first.open()  # A fault in a large array should show now too.
-    stated, is_one = first.stated(), len(arrays) == 1
+    if any(entry.sparse for entry in arrays):
+        return SparseEnsemble([entry.read() for entry in arrays], labels)
+    name, first = next(iter(chosen)), arrays[0]
+    if others := [each for each in chosen if entries[each].shape != first.shape]:
+        raise _ambiguous(entries, [name, others[0]])
+    stated, dtypes = dict(first.stated), {entry.dtype for entry in arrays}
     if name == "matrices" and DESCRIPTION in entries and entries[DESCRIPTION].is_text:
-        stated |= json.loads(entries[DESCRIPTION].texts()[0])
+        stated |= json.loads(texts(entries[DESCRIPTION].read())[0])
+    is_one = len(arrays) == 1
     is_table = request.layout not in (None, "matrix") and len(first.shape) <= 1 + is_one
-    dtypes = {entry.dtype for entry in arrays.values()}
-    leading: tuple[int, ...] = ()
-    if is_one:
-        rank = 1 if is_table else len(stated.get("shape", first.shape[-2:]))
-        source: Source = StoredStack(path, first, rank)
-        if (leading := () if is_table else first.shape[:-rank]) and not first.axes:
-            stated.setdefault("spaces", None)  # D x D x n would look like D rectangles
-    else:
-        readers = {f"{path}, array {name!r}": entry.read for name, entry in arrays.items()}
-        source = Pieces(readers, first.shape, first.dtype if len(dtypes) == 1 else float)
+    rank = 1 if is_table else len(stated.get("shape", first.shape[-2:]))
+    leading = first.shape[:-rank] if is_one and not is_table else ()
+    source = StoredStack(path, first, rank).in_blocks() if is_one else _one_of_each(path, arrays)
+    if is_large(source):
+        source[:1]  # A fault in a large array should show now too.
+    if leading and not first.axes:
+        stated.setdefault("spaces", None)  # D x D x n would look like D rectangles
     if request.layout and is_table:
         source, stated = arranged(source, request.layout), {}
     is_stack = is_one and (bool(leading) or source.shape[0] > 1 or name == "matrices")
@@ -123,6 +128,17 @@ def from_entries(path: PathLike, entries: Mapping[str, Entry], request: Request)
     return ensemble
 
 
+def _one_of_each(path: str, arrays: list[Entry]) -> Source:
+    dtype = arrays[0].dtype if len({entry.dtype for entry in arrays}) == 1 else float
+    n = len(arrays)
+    return Blocks(partial(_read_one, path, arrays), range(n), (n, *arrays[0].shape), dtype)
+
+
+def _read_one(path: str, arrays: list[Entry], index: int) -> np.ndarray:
+    with reading(path):
+        return arrays[index].read()[None]
+
+
 def _names_beside(
     entries: Mapping[str, Entry], stack: str, shape: tuple[int, ...], is_stack: bool
 ) -> tuple[list[str] | None, list[list[str]] | None]:
@@ -131,10 +147,11 @@ def _names_beside(
     groups = dict.fromkeys([posixpath.dirname(stack).lower(), ""])
     beside = [(t, lowered.get(posixpath.join(group, t))) for group in groups for t in _NAME_ARRAYS]
     labels = nodes = None
-    for title, entry in [("labels", entries[stack].labels), *beside]:
+    own = Entry.of(attribute) if (attribute := entries[stack].labels) else None
+    for title, entry in [("labels", own), *beside]:
         if entry is None or (labels and title != "nodes"):
             continue
-        names = entry.texts()
+        names = texts(entry.read())
         fits_stack = len(names) == shape[0] and title != "nodes"
         fits_sides, repeats = {len(names)} == set(shape[1:]), len(set(names)) < len(names)
         if fits_stack and fits_sides and title == "names":

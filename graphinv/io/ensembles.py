@@ -1,12 +1,14 @@
 """`load`: from a file, a folder or a glob to an ensemble, through the reader of its format."""
 
 import glob
+import json
 import math
 import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +17,15 @@ import numpy as np
 from graphinv._support.messages import listing
 from graphinv._support.progress import log, track
 from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.nodes import Nodes, common_order, is_numbering
-from graphinv.ensemble.sources import reordered
+from graphinv.ensemble.nodes import is_numbering, with_nodes
 from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.errors import InputError
-from graphinv.io import archives, files, matlab, numpy_files
+from graphinv.io import archives, files, numpy_files
 from graphinv.io.choosing import from_entries, wildcards
 from graphinv.io.files import SHARD, PathLike, composed, natural_order, reading, suffix_of
-from graphinv.io.layouts import GRAPH_LAYOUTS, LAYOUTS, Mapped, with_diagonal
+from graphinv.io.layouts import GRAPH_LAYOUTS, LAYOUTS, Request, with_diagonal
 from graphinv.io.names import respelt
-from graphinv.io.stored import Entry, Loaded, Pieces, Request, described, description, size_text
+from graphinv.io.stored import Blocks, described, description, size_text
 
 _PLAIN_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".npy", ".mtx", ".edges", ".edgelist")
 _ARCHIVE_SUFFIXES = (".npz", ".mat", ".h5", ".hdf5", ".nc", ".safetensors")
@@ -32,6 +33,7 @@ _INDEX = ".safetensors.index.json"
 _ASIDE = re.compile(r"readme|license|participants|(.*[-_.])?labels", re.I)
 
 Patterns = str | Sequence[str]
+Loaded = Ensemble | SparseEnsemble
 
 
 def load(
@@ -62,46 +64,22 @@ def load(
         raise InputError(f"got the layout {layout!r}; expected one of {', '.join(LAYOUTS)}")
     if diagonal is not None and not math.isfinite(diagonal):
         raise InputError(f"got {diagonal} for the diagonal; expected a finite number")
+    place = os.path.expanduser(path) if isinstance(path, str | os.PathLike) else [*map(str, path)]
 
     def read(patterns: Patterns | None, paired: bool) -> Loaded:
         patterns = [patterns] if isinstance(patterns, str) else patterns or ()
-        request = Request(patterns, layout, diagonal, workers, paired)
-        if not isinstance(path, str | os.PathLike):
-            return _replaced_diagonal(_from_files([os.fspath(p) for p in path], request), diagonal)
-        with reading(place := os.path.expanduser(path)):
-            return _replaced_diagonal(_from_place(place, request), diagonal)
+        with reading(place):
+            loaded = _from_place(place, Request(patterns, layout, diagonal, workers, paired))
+            return loaded if diagonal is None else with_diagonal(loaded, diagonal)
 
     if isinstance(select, Mapping):
         return {name: read(patterns, paired=True) for name, patterns in select.items()}
     return read(select, paired=False)
 
 
-def _replaced_diagonal(ensemble: Loaded, value: float | None) -> Loaded:
-    if value is None:
-        return ensemble
-    shapes = ensemble.shapes if isinstance(ensemble, SparseEnsemble) else [ensemble.shape[1:]]
-    if other := next((tuple(s) for s in shapes if len(s) != 2 or s[0] != s[1]), None):
-        raise InputError(f"--diagonal needs square matrices, but got the size {size_text(other)}")
-    if isinstance(ensemble, SparseEnsemble):
-        ensemble.blocks.setdiag(value)
-        ensemble.blocks.eliminate_zeros()
-        return ensemble
-    source = Mapped(ensemble.source, partial(with_diagonal, value), ensemble.shape[1:])
-    result = described(source, ensemble.labels, description(ensemble))
-    result.leading_shape = ensemble.leading_shape
-    return result
-
-
-def _is_glob(place: str) -> bool:
-    return not os.path.exists(place) and bool(set(place) & set("*?["))
-
-
 def files_of(place: str) -> list[str]:
     """The files that `load` reads for a folder, a glob or a file, in natural order."""
-    if not os.path.isdir(place):
-        matches = glob.glob(place, recursive=True) if _is_glob(place) else [place]
-        paths = list(filter(os.path.isfile, matches))
-    else:
+    if os.path.isdir(place):
         paths = glob.glob(os.path.join(glob.escape(place), "*"))
         data = [path for path in paths if not _ASIDE.fullmatch(Path(path).stem)]
         # A model's folder has its vocabulary beside the weights, and perhaps those twice.
@@ -111,19 +89,26 @@ def files_of(place: str) -> list[str]:
             or [path for path in paths if suffix_of(path) == ".safetensors"]
             or [path for path in data if suffix_of(path) in _PLAIN_SUFFIXES + _ARCHIVE_SUFFIXES]
         )
+    else:
+        matches = [place] if os.path.exists(place) else glob.glob(place, recursive=True)
+        paths = list(filter(os.path.isfile, matches))
     if len(paths) == 1 and paths[0].endswith(_INDEX):
-        paths = archives.shards_of(paths[0])
+        shards = json.loads(Path(paths[0]).read_bytes())["weight_map"].values()
+        paths = [str(Path(paths[0]).with_name(name)) for name in set(shards)]
     return sorted(paths, key=natural_order)
 
 
-def _from_place(place: str, request: Request) -> Loaded:
+def _from_place(place: str | list[str], request: Request) -> Loaded:
+    if isinstance(place, list):
+        return _from_files(place, request)
     if any(Path(place, name).exists() for name in ("zarr.json", ".zarray", ".zgroup")):
-        return from_entries(place, _sorted(archives.zarr_entries(place)), request)
+        return from_entries(place, archives.zarr_entries(os.path.abspath(place)), request)
     if indicator := next(Path(place).glob("*_graph_indicator.txt"), None):
         from graphinv.io.graphs import read_tu
 
         return read_tu(indicator)
-    if not (os.path.isdir(place) or _is_glob(place) or place.endswith(_INDEX)):
+    is_glob = not os.path.exists(place) and set(place) & set("*?[")
+    if not (os.path.isdir(place) or is_glob or place.endswith(_INDEX)):
         return _from_file(place, request)
     paths = files_of(place)
     if os.path.isdir(place) and not any(".safetensors" in path for path in paths):
@@ -133,62 +118,53 @@ def _from_place(place: str, request: Request) -> Loaded:
     return _from_files(paths, request)
 
 
-def _sorted(entries: Mapping[str, Entry]) -> dict[str, Entry]:
-    return {name: entries[name] for name in sorted(entries, key=natural_order)}
-
-
 def _format_of(path: str) -> str | None:
     """The suffix of a file's format, which its first bytes tell, or None for text."""
     files.require_file(path)
-    suffix = suffix_of(path)
+    if (suffix := suffix_of(path)) == ".json":
+        raise InputError("matrices are not read from JSON; save them as CSV or .npz")
     if files.is_gzipped(path) and suffix in (".npy", *_ARCHIVE_SUFFIXES):
         raise InputError("only text is read through gzip; unpack this file first")
     with files.open_bytes(path) as file:
         head = file.read(files.HEAD_BYTES)
-    if suffix == ".safetensors" or (suffix == ".json" and not files.format_of(head)):
-        return suffix
     is_binary = b"\0" in head and suffix in _ARCHIVE_SUFFIXES  # MATLAB v4, or HDF5 with a preface
-    return files.format_of(head) or (suffix if is_binary else None)
+    return (
+        suffix if suffix == ".safetensors" else files.format_of(head) or is_binary * suffix or None
+    )
 
 
 def _from_file(path: str, request: Request) -> Loaded:
-    match format := _format_of(path):
-        case ".npz":
-            entries = numpy_files.npz_entries(path, request.select)
-            if not {"format", "shape", "data"} <= entries.keys():
-                return from_entries(path, entries, request)
-        case ".h5" | ".hdf5" | ".nc":
-            return from_entries(path, _sorted(archives.hdf5_entries(path)), request)
-        case ".mat":
-            return from_entries(path, _sorted(matlab.mat_entries(path)), request)
-        case ".mat73":
-            return from_entries(path, _sorted(matlab.mat73_entries(path)), request)
-        case ".safetensors":
-            return from_entries(path, _sorted(archives.safetensors_entries([path])), request)
-        case ".json":
-            raise InputError("matrices are not read from JSON; save them as CSV or .npz")
-    if format in files.UNREAD:
-        raise InputError(files.UNREAD[format])
+    """Readers that need PyArrow or SciPy are imported as they are needed, for a quick start."""
+    format, location = _format_of(path), os.path.abspath(path)
+    if format in (".h5", ".hdf5", ".nc"):
+        return from_entries(path, archives.hdf5_entries(location), request)
+    if format == ".safetensors":
+        return from_entries(path, archives.safetensors_entries([path]), request)
+    if format == ".mat":
+        from graphinv.io.matlab import mat_entries
+
+        return from_entries(path, mat_entries(location), request)
+    if format == ".npz":
+        entries = numpy_files.npz_entries(location, request.select)
+        if not {"format", "shape", "data"} <= entries.keys():  # which SciPy's have
+            return from_entries(path, entries, request, keep_order=True)
     if request.select:
         raise InputError("--select picks arrays by name, and this file has none; try --labels")
     if format == ".npy":
-        return from_entries(path, numpy_files.npy_entries(path), request)
+        return from_entries(path, numpy_files.npy_entries(location), request)
     if format is None and request.layout not in GRAPH_LAYOUTS:
         from graphinv.io.text import read_text
 
         return read_text(path, request)
-    from graphinv.io import graphs
+    from graphinv.io.graphs import read_edges, read_sparse
 
-    if format is None:
-        return graphs.read_edges(path, directed=request.layout == "arcs")
-    return graphs.read_sparse_npz(path) if format == ".npz" else graphs.read_matrix_market(path)
+    return read_sparse(path, format) if format else read_edges(path, request.layout == "arcs")
 
 
 def _file_labels(paths: list[str]) -> list[str]:
     """File names without their suffixes, behind the folders that differ."""
-    absolute = [os.path.abspath(path) for path in paths]
-    root = os.path.commonpath([os.path.dirname(path) for path in absolute])
-    names = [Path(path).relative_to(root).as_posix() for path in absolute]
+    root = os.path.commonpath([Path(os.path.abspath(path)).parent for path in paths])
+    names = [Path(os.path.relpath(path, root)).as_posix() for path in paths]
     labels = [os.path.splitext(name.removesuffix(".gz"))[0] for name in names]
     label, times = Counter(labels).most_common(1)[0]
     if times > 1:
@@ -201,66 +177,70 @@ def _from_files(paths: list[str], request: Request) -> Loaded:
     if paths and all(suffix_of(path) == ".safetensors" for path in paths):
         if (shard := SHARD.search(paths[0])) and len(paths) < int(shard[1]):
             raise InputError(f"got {len(paths)} of the checkpoint's {int(shard[1])} shards")
-        return from_entries(paths[0], _sorted(archives.safetensors_entries(paths)), request)
-    parts: dict[str, str | None] = {}
+        return from_entries(paths[0], archives.safetensors_entries(paths), request)
+    parts: dict[str, str] = {}
     if request.select and all(suffix_of(path) in _PLAIN_SUFFIXES for path in paths):
-        for path in paths:
-            names = Path(path).stem, Path(path).name
-            found = (wildcards(pattern, name) for pattern in request.select for name in names)
-            parts[path] = next((part for part in found if part is not None), None)
-        paths, request = [p for p in paths if parts[p] is not None], request._replace(select=())
+        for path, pattern in product(paths, request.select):
+            for name in (Path(path).stem, Path(path).name):
+                if (part := wildcards(pattern, name)) is not None:
+                    parts.setdefault(path, part)
+        paths, request = list(parts), request._replace(select=())
     if not paths:
         suffixes = ", ".join(_PLAIN_SUFFIXES + _ARCHIVE_SUFFIXES)
         raise InputError(f"found no file of matrices ({suffixes})")
-    labels = [parts[p] or "" for p in paths] if parts and request.paired else _file_labels(paths)
+    labels = list(parts.values()) if parts and request.paired else _file_labels(paths)
     return _one_from_each(paths, labels, request._replace(one_of_many=True))
 
 
 def _one_from_each(paths: list[str], labels: list[str], request: Request) -> Loaded:
     """The matrices of several files, with their nodes in the order of the first that names them."""
-    read: dict[str, Any] = {}
-    with track("Reading matrices", len(paths)) as advance:
-        for path in paths:
-            read[path] = _one_matrix(path, request, alone=len(paths) == 1)
-            if len(first := read[paths[0]]) > 1:
-                return first
+    with reading(paths[0]):
+        first = _from_file(paths[0], request)
+    if len(first) > 1:
+        return _one_matrix(paths[0], request) if paths[1:] else first
+    parts: list[Any] = [first]
+    size = 8 * len(paths) * math.prod(first.shape) if isinstance(first, Ensemble) else 0
+    with track("Reading matrices", len(paths) - 1) as advance:
+        for path in paths[1:] if size <= files.IN_MEMORY_BYTES else ():
+            parts.append(_one_matrix(path, request))
             advance(1)
-            size = 8 * len(paths) * math.prod(first.shape) * isinstance(first, Ensemble)
-            if size > files.IN_MEMORY_BYTES:
-                break
-    if any(isinstance(part, SparseEnsemble) for part in read.values()):
-        parts: list[Any] = [read.get(path) or _one_matrix(path, request) for path in paths]
+    if any(isinstance(part, SparseEnsemble) for part in parts):
         nodes = [part.nodes and part.nodes[0] for part in parts]
         return SparseEnsemble([part[0] for part in parts], labels, nodes=nodes)
-    leader = max(read, key=lambda p: [(bool(n), not is_numbering(n or [])) for n in read[p].nodes])
-    shape, stated = read[leader].shape[1:], description(read[leader])
+    leader = max(parts, key=lambda p: [(bool(n), not is_numbering(n or [])) for n in p.nodes])
+    stated = description(leader)
     for name in ("epsilon", "resolution"):
-        stated[name] = max(getattr(part, name) for part in read.values())
-    like = partial(_like, leader, shape, read[leader].nodes, request)
-    readers = {path: partial(like, os.path.abspath(path), read.get(path)) for path in paths}
-    return described(Pieces(readers, shape, float), labels, stated)
+        stated[name] = max(getattr(part, name) for part in parts)
+    locations = paths if len(parts) == len(paths) else list(map(os.path.abspath, paths))
+    reader = partial(_like, leader, paths[parts.index(leader)], locations, parts, request)
+    n = len(paths)
+    return described(Blocks(reader, range(n), (n, *leader.shape[1:])), labels, stated)
 
 
-def _one_matrix(path: str, request: Request, alone: bool = False) -> Loaded:
+def _one_matrix(path: str, request: Request) -> Any:
     with reading(path):
-        if len(part := _from_file(path, request)) > 1 and not alone:
+        if len(part := _from_file(path, request)) > 1:
             raise InputError(f"got {len(part):,} matrices; expected one in each of several files")
     return part
 
 
 def _like(
-    leader: str, shape: tuple[int, ...], nodes: Nodes, request: Request, path: str, part: Any
+    leader: Ensemble, title: str, paths: list[str], parts: list[Any], request: Request, index: int
 ) -> np.ndarray:
-    """The matrix of a file, which is read unless it is `part`, with the leader's order of nodes."""
-    part = part or _one_matrix(path, request)
-    if part.shape[1:] != shape:
-        sizes = f"this one is {size_text(part.shape[1:])}, and {leader} is {size_text(shape)}"
-        raise InputError(f"the matrices have mixed sizes: {sizes}")
-    orders, sides = [], (f"the nodes of {leader}", "this file's nodes")
-    for wanted, names in zip(nodes, part.nodes, strict=True):
-        names = names and respelt(names, wanted or [])
-        leading, moves = common_order(dict(zip(sides, (wanted, names), strict=True)))
-        if leading != wanted and not is_numbering(leading or []):
-            raise InputError(f"this file names nodes that {leader} does not; name them there too")
-        orders.append(moves.get(sides[1]))
-    return reordered(part.source, orders)[:][0]
+    """The matrix of a file, which may be among the `parts` read, in the leader's order of nodes."""
+    part = parts[index] if index < len(parts) else _one_matrix(paths[index], request)
+    with reading(paths[index]):
+        if part.shape != leader.shape:
+            this, that = (size_text(each.shape[1:]) for each in (part, leader))
+            raise InputError(
+                f"the matrices have mixed sizes: this is {this}, and {title} is {that}"
+            )
+        axes = zip(part.nodes, leader.nodes, strict=True)
+        nodes = tuple(names and respelt(names, wanted or []) for names, wanted in axes)
+        sides = "this file's nodes", f"the nodes of {title}"
+        source, nodes = with_nodes(part.source, nodes, leader.nodes, sides)
+        if any(
+            n != w and not is_numbering(n or []) for n, w in zip(nodes, leader.nodes, strict=True)
+        ):
+            raise InputError(f"this file names nodes that {title} does not; name them there too")
+    return source[:]

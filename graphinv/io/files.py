@@ -8,7 +8,7 @@ import shutil
 import threading
 import unicodedata
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import IO, Any, cast
@@ -25,30 +25,22 @@ SHARD = re.compile(r"-\d+-of-(\d+)\.safetensors$")
 HEAD_BYTES = 4096
 _SIGNATURES = {
     rb"\x93NUMPY": ".npy",
-    rb"(?s)PK\x03\x04.{26}(\[Content_Types|_rels/|docProps/|xl/|mimetype)|\xd0\xcf\x11": ".xlsx",
-    rb"(?s)PK\x03\x04.{26}[ -~]*\.pkl|\x80[\x02-\x05](?!.{6}\{)": ".pkl",
     rb"PK\x03\x04|PK\x05\x06": ".npz",
     rb"\x89HDF": ".h5",
-    rb"MATLAB 7\.\d MAT": ".mat73",
-    rb"MATLAB 5\.0 MAT": ".mat",
+    rb"MATLAB (5\.0|7\.\d) MAT": ".mat",
     rb"(?i)%%MatrixMarket": ".mtx",
-    rb"# Created by Octave": ".octave",
-    rb"CDF[\x01\x02\x05]": ".nc3",
-    rb"PAR1\x15": ".parquet",
-    rb"\x1f\x8b": ".gz",
-    rb"RD[AX][23]\n|X\n\0\0\0": ".rds",
-    rb"\xba\x16\x4f\x2f": ".fasttext",
 }
-UNREAD = {
-    ".xlsx": "this is a spreadsheet's workbook, which is not read; save the sheet as CSV",
-    ".pkl": "this is a pickle, which is never loaded; save arrays as .npz or safetensors, "
-    "and gensim's vectors with save_word2vec_format",
-    ".octave": "this is Octave's text format, which is not read; in Octave, use save -v7",
-    ".nc3": "this is classic netCDF, which is not read; save it as netCDF-4",
-    ".parquet": "this is Parquet, from which only result tables are read; save it as CSV",
-    ".gz": "this is packed with gzip; unpack it, or end its name in .gz if it holds text",
-    ".rds": "this is R's own format, which is not read; in R, use write.csv",
-    ".fasttext": "this is a fastText model; expected its vectors, as in the .vec file",
+_UNREAD = {
+    rb"(?s)PK\x03\x04.{26}(\[Content_Types|_rels/|docProps/|xl/|mimetype)|\xd0\xcf\x11": "a "
+    "spreadsheet's workbook, which is not read; save the sheet as CSV",
+    rb"(?s)PK\x03\x04.{26}[ -~]*\.pkl|\x80[\x02-\x05](?!.{6}\{)": "a pickle, which is never "
+    "loaded; save arrays as .npz or safetensors, and gensim's vectors with save_word2vec_format",
+    rb"# Created by Octave": "Octave's text format, which is not read; in Octave, use save -v7",
+    rb"CDF[\x01\x02\x05]": "classic netCDF, which is not read; save it as netCDF-4",
+    rb"PAR1\x15": "Parquet, from which only result tables are read; save it as CSV",
+    rb"\x1f\x8b": "packed with gzip; unpack it, or end its name in .gz if it holds text",
+    rb"RD[AX][23]\n|X\n\0\0\0": "R's own format, which is not read; in R, use write.csv",
+    rb"\xba\x16\x4f\x2f": "a fastText model; expected its vectors, as in the .vec file",
 }
 
 
@@ -82,9 +74,9 @@ def is_gzipped(path: PathLike) -> bool:
     return os.fspath(path).lower().endswith(".gz")
 
 
-def open_bytes(path: PathLike) -> IO[bytes]:
+def open_bytes(path: PathLike) -> io.BufferedReader:
     """Open a file for reading, through gzip if its name ends in .gz."""
-    return cast(IO[bytes], gzip.open(path) if is_gzipped(path) else open(path, "rb"))
+    return cast(io.BufferedReader, gzip.open(path) if is_gzipped(path) else open(path, "rb"))
 
 
 def require_file(path: PathLike) -> None:
@@ -93,16 +85,19 @@ def require_file(path: PathLike) -> None:
 
 
 def format_of(head: bytes) -> str | None:
-    """The usual suffix of the format that a file's first bytes announce."""
+    """The suffix of the format that a file's first bytes announce, if it is one that we read."""
+    if unread := [what for mark, what in _UNREAD.items() if re.match(mark, head)]:
+        raise InputError(f"this is {unread[0]}")
     return next((suffix for mark, suffix in _SIGNATURES.items() if re.match(mark, head)), None)
 
 
 def open_text(path: PathLike, errors: str = "strict") -> IO[str]:
     """Open UTF-8 text, with its line ends as they are. A file in another format is refused."""
-    file = cast(io.BufferedReader, open_bytes(path))
-    if format := format_of(file.peek(HEAD_BYTES)):
-        file.close()
-        raise InputError(UNREAD.get(format, f"this is a {format} file; expected text"))
+    with ExitStack() as on_error:
+        file = on_error.enter_context(open_bytes(path))
+        if format := format_of(file.peek(HEAD_BYTES)):
+            raise InputError(f"this is a {format} file; expected text")
+        on_error.pop_all()
     return io.TextIOWrapper(file, "utf-8-sig", errors, newline="")
 
 
@@ -131,31 +126,23 @@ def report_title(path: PathLike, number: int, line: str) -> None:
     log.warning(f"{path}, line {number}: passed over as a heading: {line.strip()[:60]!r}")
 
 
-class Handle:
+class Handle(threading.local):
     """An open file or archive that pickles as the way to open it, and is each thread's own."""
 
     def __init__(self, opener: Callable[..., Any], *arguments: Any) -> None:
-        self._recipe = (opener, *arguments)
-        self._local = threading.local()
+        self.opener, self.arguments, self.process = opener, arguments, 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Handle, self._recipe
+        return Handle, (self.opener, *self.arguments)
 
     def get(self) -> Any:
-        if getattr(self._local, "process", None) != os.getpid():
-            opener, *arguments = self._recipe
-            self._local.owner = _Owner(opener(*arguments))
-            self._local.process = os.getpid()
-        return self._local.owner.opened
+        if self.process != os.getpid():
+            self.opened, self.process = self.opener(*self.arguments), os.getpid()
+        return self.opened
 
-
-class _Owner:
-    def __init__(self, opened: Any) -> None:
-        self.opened = opened
-
-    def __del__(self) -> None:
-        if hasattr(self.opened, "close"):
-            self.opened.close()
+    def part(self, index: tuple[slice, ...]) -> Any:
+        """A block of the array that this opens."""
+        return self.get()[index]
 
 
 def require(module: str, extra: str, purpose: str) -> Any:
@@ -204,8 +191,8 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
 def writing(path: PathLike) -> Iterator[IO[bytes]]:
     """`atomic_write`, through gzip if the name ends in .gz."""
     with atomic_write(path) as file:
-        if is_gzipped(path):
-            with gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
-                yield cast(IO[bytes], packed)
-        else:
+        if not is_gzipped(path):
             yield file
+            return
+        with gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
+            yield cast(IO[bytes], packed)

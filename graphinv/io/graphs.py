@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +13,10 @@ from scipy import sparse
 from graphinv._support.messages import listing
 from graphinv._support.progress import log
 from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.labels import folded
 from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.errors import InputError
 from graphinv.io import arrow, pairs
-from graphinv.io.files import PathLike, open_bytes, reading
+from graphinv.io.files import PathLike, open_bytes, open_text, reading
 from graphinv.io.names import key
 from graphinv.io.numbers import is_number, is_whole
 from graphinv.io.sheets import Aliases, Sheet, find_columns, has_numbers, read_sheet
@@ -41,12 +41,12 @@ def _is_header(cells: list[str], around: list[list[str]]) -> bool:
 
 def _edge_columns(sheet: Sheet) -> dict[str, int]:
     """Two nodes and a weight: by their names, or else in that order."""
-    header, first = sheet.header or [], sheet.first_row()
+    header, first = sheet.header, sheet.first_row()
     places = pairs.named_places(header, _EDGES) or {"first": 0, "second": 1}
     is_weight = find_columns(header, ["rating"], _EDGES).get("rating") == places["second"]
     if is_weight or len(first) < 2 or (len(first) > 3 and not header):
         expected = "two nodes and perhaps a weight, or a header such as: source, target, weight"
-        raise sheet.fault(0, f"got {listing(first)}; expected {expected}")
+        raise InputError(f"got {listing(first)} in the first row; expected {expected}")
     if len(first) == 3 and 2 not in places.values() and first[2] != "{}":  # as NetworkX writes
         is_time = header and re.search("time|date|year", key(header[2]))
         places |= {"rating": 2} if not header or (is_number(first[2]) and not is_time) else {}
@@ -72,10 +72,9 @@ def read_edges(path: PathLike, directed: bool) -> SparseEnsemble:
         order = np.argsort(list(map(int, names)), kind="stable")
     else:
         order = np.argsort(np.unique(indices.T, return_index=True)[1])
-        spellings = {folded(" ".join(name.split())).rstrip("."): name for name in names}
-        if alike := set(names).difference(spellings.values()):
-            log.warning(
-                f"{path}: kept {listing(sorted(alike), 3)} apart from nodes spelt much alike"
+        if len(names) > 3 and all(map(is_whole, names[1:])) and (indices == 0).sum() == 1:
+            raise InputError(
+                f"only {names[0]!r} is no number; if it opens a title, put # before it"
             )
     rows, columns = np.argsort(order).astype(np.int32)[indices]
     names = [names[index] for index in order.tolist()]
@@ -84,7 +83,7 @@ def read_edges(path: PathLike, directed: bool) -> SparseEnsemble:
     entries = np.ones(len(rows), bool) if weights is None else weights
     matrix = sparse.csr_array((entries, (rows, columns)), (len(names),) * 2)
     if weights is not None and (repeats := len(rows) - matrix.nnz):
-        log.warning(f"{path}: added the weights of {repeats:,} lines to those of the same edge")
+        log.warning(f"{path}: added up the weights of edges that came again ({repeats:,})")
     if not directed:
         one_way = matrix if weights is None else matrix - matrix.multiply(matrix.T != 0)
         matrix = matrix + one_way.T
@@ -97,51 +96,40 @@ def read_edges(path: PathLike, directed: bool) -> SparseEnsemble:
     return SparseEnsemble(matrix, nodes=[names])
 
 
-def read_matrix_market(path: PathLike) -> Ensemble | SparseEnsemble:
+def read_sparse(path: PathLike, format: str) -> Ensemble | SparseEnsemble:
+    """SciPy's .npz, or Matrix Market, whose matrix may be dense too."""
     with open_bytes(path) as file:
-        matrix = scipy.io.mmread(file)
-    return SparseEnsemble(matrix) if sparse.issparse(matrix) else Ensemble(matrix)
-
-
-def read_sparse_npz(path: PathLike) -> SparseEnsemble:
-    matrix = sparse.load_npz(path)
+        matrix = sparse.load_npz(file) if format == ".npz" else scipy.io.mmread(file)
     if hasattr(matrix, "check_format"):
         matrix.check_format()
-    return SparseEnsemble(matrix)
+    return SparseEnsemble(matrix) if sparse.issparse(matrix) else Ensemble(matrix)
 
 
 def read_tu(indicator: Path) -> SparseEnsemble:
     """The graphs of a folder in the format of the TU datasets, labelled by their numbers."""
 
-    def file(part: str) -> Path:
-        return indicator.with_name(indicator.name.replace("graph_indicator", part))
-
-    def read(part: str, dtype: type = int) -> np.ndarray:
-        with reading(path := file(part)):
-            sheet = read_sheet(path, lambda *_: False)
-            sheet.keep(columns := range(len(sheet.columns)))
-            return np.column_stack([sheet.numbers(index, part) for index in columns]).astype(dtype)
-
-    def optional(part: str, dtype: type = int) -> np.ndarray | None:
-        if not file(part).exists():
+    def read(part: str, dtype: type = int, needed: bool = False) -> Any:
+        path = indicator.with_name(indicator.name.replace("graph_indicator", part))
+        if not (needed or path.exists()):
             return None
-        values = read(part, dtype)
+        with reading(path), open_text(path) as file:
+            values: np.ndarray = np.loadtxt(file, dtype, delimiter=",", ndmin=2)
         return values[:, 0] if values.shape[1] == 1 else values
 
-    owners, edges = read("graph_indicator")[:, 0], read("A") - 1
+    owners, edges = read("graph_indicator"), read("A", needed=True) - 1
     if (np.diff(owners) < 0).any():
         raise InputError(f"{indicator.name} is not in the order of the graphs")
-    if edges.shape[1] != 2 or edges.min() < 0 or edges.max() >= len(owners):
+    if edges.shape[1:] != (2,) or edges.min() < 0 or edges.max() >= len(owners):
         raise InputError(f"expected edges between two of the nodes 1 to {len(owners):,}")
     matrix = sparse.csr_array((np.ones(len(edges), bool), tuple(edges.T)), (len(owners),) * 2)
     numbers, sizes = np.unique(owners, return_counts=True)
-    classes, attributes = optional("graph_labels"), optional("node_attributes", float)
+    classes, attributes = read("graph_labels"), read("node_attributes", float)
     columns = () if attributes is None else attributes.reshape(len(attributes), -1).T
     return SparseEnsemble(
         matrix,
         numbers.tolist(),
         sizes=sizes,
-        classes=optional("graph_attributes", float) if classes is None else classes,
-        node_labels=optional("node_labels"),
+        classes=read("graph_attributes", float) if classes is None else classes,
+        node_labels=read("node_labels"),
         vectors={f"x{number}": column for number, column in enumerate(columns, 1)},
     )

@@ -1,37 +1,48 @@
 """What rows of numbers mean: one matrix, blocks, or a matrix, triangle or vector on each line."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from graphinv.ensemble.sources import LazyStack, Source
+from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.sources import Array, LazyStack, Source
+from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.errors import InputError
+from graphinv.io.stored import Shape, described, description, size_text
 
 GRAPH_LAYOUTS = ("edges", "arcs")
 LAYOUTS = ("matrix", "lines", "blocks", "upper", "lower", "vectors", *GRAPH_LAYOUTS)
 
 
+class Request(NamedTuple):
+    """What `load` was asked for. `paired` labels each array by what the wildcards matched."""
+
+    select: Sequence[str]
+    layout: str | None
+    diagonal: float | None
+    workers: int | None
+    paired: bool
+    one_of_many: bool = False
+
+
 class Mapped(LazyStack):
-    """``function(rows)`` for each `step` rows of a source, which gives one array of `shape`."""
+    """``function(rows)`` for each `run` rows of a source, which gives one array of `shape`."""
 
     def __init__(
-        self,
-        source: Source,
-        function: Callable[[np.ndarray], np.ndarray],
-        shape: tuple[int, ...],
-        step: int = 1,
+        self, source: Source, function: Callable[..., Array], shape: Shape, run: int = 1
     ) -> None:
-        self.source, self.function, self.step_of_source = source, function, step
-        self.shape, self.dtype = (source.shape[0] // step, *shape), np.dtype(np.float64)
+        self.source, self.function, self.run = source, function, run
+        self.shape, self.dtype = (source.shape[0] // run, *shape), np.dtype(np.float64)
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        rows = self.source[start * self.step_of_source : stop * self.step_of_source]
-        return self.function(np.asarray(rows, float)).reshape(-1, *self.shape[1:])
+        rows = np.asarray(self.source[start * self.run : stop * self.run], float)
+        return self.function(rows).reshape(-1, *self.shape[1:])
 
 
-def matrix_shape(layout: str, rows: int, width: int) -> tuple[int, ...] | None:
+def matrix_shape(layout: str, rows: int, width: int) -> Shape | None:
     """The shape of each array that a layout finds in a table, or None if it does not fit."""
     side, triangle = math.isqrt(width), math.isqrt(2 * width) + 1
     match layout:
@@ -51,7 +62,7 @@ def alternatives(rows: int, width: int) -> list[str]:
         if (shape := matrix_shape(layout, rows, width)) and shape != (rows, width):
             count = rows // width if layout == "blocks" else rows
             name = "upper or lower" if layout == "upper" else layout
-            readings.append(f"--layout {name} gives {count:,} of {shape[0]} x {shape[1]}")
+            readings.append(f"--layout {name} gives {count:,} of {size_text(shape)}")
     return readings
 
 
@@ -62,15 +73,13 @@ def misfit(rows: int, width: int, fault: str, *more: str) -> InputError:
     return InputError(f"got {table}, {fault}: {'; '.join(readings)}")
 
 
-def arranged(rows: Source, layout: str, shape: tuple[int, ...] | None = None) -> Source:
-    """The stack in a table of numbers. `shape` is that of a line's array, where it is known."""
+def arranged(rows: Source, layout: str, known: Sequence[int] = ()) -> Source:
+    """The stack in a table of numbers. `known` is the shape of a line's array, if the file says."""
     count, width = rows.shape
-    if not (shape := tuple(shape or ()) or matrix_shape(layout, count, width)):
+    if not (shape := tuple(known) or matrix_shape(layout, count, width)):
         raise misfit(count, width, f"which the layout {layout!r} does not fit")
     if layout in ("upper", "lower"):
         return Mapped(rows, partial(_symmetric, layout, shape[0]), shape)
-    if isinstance(rows, np.ndarray):
-        return rows.reshape(-1, *shape)
     return Mapped(rows, np.asarray, shape, math.prod(shape) // width)
 
 
@@ -81,5 +90,16 @@ def _symmetric(layout: str, side: int, triangles: np.ndarray) -> np.ndarray:
     return matrices
 
 
-def with_diagonal(value: float, matrices: np.ndarray) -> np.ndarray:
-    return np.where(np.eye(matrices.shape[-1], dtype=bool), value, matrices)
+def with_diagonal(ensemble: Ensemble | SparseEnsemble, value: float) -> Ensemble | SparseEnsemble:
+    shapes = ensemble.shapes if isinstance(ensemble, SparseEnsemble) else [ensemble.shape[1:]]
+    if others := [shape for shape in shapes if len(shape) != 2 or shape[0] != shape[1]]:
+        raise InputError(f"--diagonal needs square matrices, but got {size_text(others[0])}")
+    if isinstance(ensemble, SparseEnsemble):
+        ensemble.blocks.setdiag(value)
+        ensemble.blocks.eliminate_zeros()
+        return ensemble
+    replace = partial(np.where, np.eye(ensemble.shape[1], dtype=bool), value)
+    source = Mapped(ensemble.source, replace, ensemble.shape[1:])
+    result = described(source, ensemble.labels, description(ensemble))
+    result.leading_shape = ensemble.leading_shape
+    return result

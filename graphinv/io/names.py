@@ -6,6 +6,9 @@ from collections.abc import Sequence
 DESCRIPTION = "graphinv"
 """Under this name `save` stores, as JSON, what an ensemble knows beside its numbers and labels."""
 
+FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@])")
+"""Text that a spreadsheet would run, perhaps after apostrophes. It is written with one more."""
+
 LABEL_TITLES = ("label", "id", "word", "verb", "name", "file", "subject", "participant", "sample")
 
 

@@ -1,7 +1,6 @@
 """From cells to numbers: their decimal mark, their values, and the precision of their digits."""
 
 import re
-from collections import Counter
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +23,10 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _DIGITS = re.compile(r"[-+]?(\d*)[.,]?(\d*)(?:e([-+]?\d+))?", re.I)
 _SAMPLE = 200
 _FLOAT32 = 2.0**-23
+
+
+def is_numeric(cell: str) -> bool:
+    return bool(is_number(cell) or is_fraction(cell) or is_flag(cell))
 
 
 def has_decimal_commas(cells: pa.Array, separator: str) -> bool:
@@ -60,35 +63,30 @@ def parse(cells: pa.Array, decimal_comma: bool = False) -> tuple[np.ndarray, np.
     return values, np.flatnonzero(~(numeric | true | false))
 
 
-def precision(cells: pa.Array, values: np.ndarray) -> tuple[float, float]:
-    """The relative and the absolute spacing of the digits, of which at most one is not 0.
+def precision(cells: pa.Array) -> dict[str, float]:
+    """The relative spacing of the digits, `epsilon`, or else the absolute one, `resolution`.
 
     A format keeps either the decimals or the significant digits the same. Whole numbers are exact.
 
     Examples:
-        >>> cells = arrow.from_texts(["12.50", "0.25", "3"])
-        >>> precision(cells, np.array([12.5, 0.25, 3]))
-        (0.0, 0.01)
+        >>> precision(arrow.from_texts(["12.50", "0.25", "3"]))
+        {'resolution': 0.01}
     """
-    places = np.flatnonzero(np.isfinite(values) & (values != np.trunc(values)))
-    places = places[:: len(places) // _SAMPLE + 1]
-    decimals, significant = Counter[int](), Counter[int]()
-    for cell in filter(
-        None, map(_DIGITS.match, cells.take(arrow.from_numbers(places)).to_pylist())
-    ):
-        decimals[len(cell[2]) - int(cell[3] or 0)] += 1
-        significant[len((cell[1] + cell[2]).lstrip("0"))] += 1
-    if not decimals:
-        return 0.0, 0.0
-    digits = max(significant)
-    if digits > 9:  # perhaps float32, written out in full
-        with np.errstate(over="ignore"):
-            if (values[places].astype(np.float32) == values[places]).all():
-                return _FLOAT32, 0.0
+    cells = cells[:20_000].filter(pc.match_substring_regex(cells[:20_000], r"[.,]\d*[1-9]|[eE]-"))
+    sample = cells.take(arrow.from_numbers(np.arange(0, len(cells), len(cells) // _SAMPLE + 1)))
+    found = filter(None, map(_DIGITS.fullmatch, sample.to_pylist()))
+    if not (parts := [each for each in found if float(each[0].replace(",", ".")) % 1]):
+        return {}
+    decimals = [len(each[2]) - int(each[3] or 0) for each in parts]
+    significant = [len((each[1] + each[2]).lstrip("0")) for each in parts]
+    values, digits = (
+        np.array([each[0].replace(",", ".") for each in parts], float),
+        max(significant),
+    )
+    if digits > 9 and (np.frexp(values)[0] * 2**24 % 1 == 0).all():
+        return {"epsilon": _FLOAT32}  # written out in full
     if digits > 15:
-        return 0.0, 0.0
-    if decimals[max(decimals)] >= significant[digits] and 2 * decimals[max(decimals)] >= len(
-        places
-    ):
-        return 0.0, 10.0 ** -max(decimals)
-    return max(10.0 ** (1 - digits), _FLOAT32 * (digits <= 9)), 0.0
+        return {}
+    if decimals.count(max(decimals)) >= max(significant.count(digits), len(parts) / 2):
+        return {"resolution": 10.0 ** -max(decimals)}
+    return {"epsilon": max(10.0 ** (1 - digits), _FLOAT32 * (digits <= 9))}

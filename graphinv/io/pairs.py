@@ -4,6 +4,7 @@ import re
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 
 from graphinv._support.messages import listing
@@ -76,7 +77,7 @@ def _read(source: TableLike) -> tuple[Sheet, dict[str, int] | None]:
     """A table, and the places of its columns if it names them."""
     sheet = read_sheet(source, partial(is_header, _WORDS))
     first = sheet.header or sheet.first_row()
-    if not sheet.header and first[0] == ":" and len(first) == 4:
+    if not sheet.header and first[0] == ":" and len(first) == 4 and sheet.lines is not None:
         sheet = _from_questions(sheet)
     if sheet.header and (places := named_places(sheet.header, _WORDS)):
         return sheet, places
@@ -85,19 +86,18 @@ def _read(source: TableLike) -> tuple[Sheet, dict[str, int] | None]:
     if sheet.header or is_partial:
         raise InputError(f"got the columns {listing(first)}; expected x and y, or word1 and word2")
     if len(first) < 2:
-        raise sheet.fault(0, f"got {first[0]!r}; expected two words")
+        raise InputError(f"got only {first[0]!r} in the first row; expected two words")
     return sheet, None
 
 
 def _from_questions(sheet: Sheet) -> Sheet:
     """The pairs in word2vec's analogy questions: a line ": class", then lines of four words."""
+    is_title, widths = arrow.matching(sheet.columns[0], ":"), np.asarray(sheet.widths)
+    sheet.require(~is_title & (widths != 4), lambda row: f"got {widths[row]} words; expected 4")
     pairs: dict[tuple[str, ...], None] = {}
-    title = ""
-    for index, row in enumerate(zip(*(each.to_pylist() for each in sheet.columns), strict=True)):
+    for row in zip(*(column.to_pylist() for column in sheet.columns), strict=True):
         if row[0] == ":":
             title = " ".join(row[1:]).strip()
-        elif sheet.widths is not None and sheet.widths[index] != 4:
-            raise sheet.fault(index, f"got {sheet.widths[index]} words; expected 4")
         else:
             pairs |= dict.fromkeys([(title, *row[:2]), (title, *row[2:])])
     return Sheet(["class", "x", "y"], list(map(arrow.from_texts, zip(*pairs, strict=True))))
@@ -132,7 +132,8 @@ def load_pairs(source: TableLike) -> "pd.DataFrame":
         sheet, places = _read(source)
         places = places or _by_content(sheet)
         ordered = {name: places[name] for name in _WORDS if name in places}
-        pairs = sheet.frame(ordered, {"rating": float}, ("pos", "rating", "relation"))
+        sheet.keep(ordered.values())
+        pairs = sheet.frame(ordered, ["rating"], ("pos", "rating", "relation"))
     if "relation" in pairs:
         pairs["relation"] = pairs["relation"].str.upper()
     return pairs
@@ -155,4 +156,6 @@ def load_classes(source: TableLike) -> "pd.DataFrame":
         places = places or _by_content(sheet)
         title = places.get("class", places.get("relation"))
         columns = {"class": title, "x": places["first"], "y": places["second"]}
-        return sheet.frame({name: at for name, at in columns.items() if at is not None}, {}, ())
+        places = {name: at for name, at in columns.items() if at is not None}
+        sheet.keep(places.values())
+        return sheet.frame(places)

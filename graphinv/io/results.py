@@ -3,9 +3,9 @@
 import csv
 import json
 import math
-import re
+import zipfile
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 from types import SimpleNamespace
 from typing import IO, Any
@@ -14,6 +14,7 @@ import numpy as np
 
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike, atomic_write
+from graphinv.io.names import FORMULA
 from graphinv.io.render import Column, Columns, Table, as_columns, cell_text, latex_table, row_count
 
 SUFFIXES = {
@@ -24,17 +25,8 @@ SUFFIXES = {
     ".npz": "npz",
     ".parquet": "parquet",
 }
-# Text that opens with apostrophes before a formula gets one more, so that reading undoes it.
-FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@])")
 _CELLS_PER_BLOCK = 1 << 20
 _CELLS_WORTH_PYARROW = 100_000
-
-
-def blocks(columns: Columns) -> Iterator[Columns]:
-    """A table in runs of rows that are small enough to hold as Python objects."""
-    step = max(_CELLS_PER_BLOCK // max(len(columns), 1), 1)
-    for start in range(0, row_count(columns), step):
-        yield {name: column[start : start + step] for name, column in columns.items()}
 
 
 def plain_data(value: Any) -> Any:
@@ -69,52 +61,26 @@ def _csv_cells(column: Iterable[Any]) -> list[Any]:
     return ["'" + cell if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in cells]
 
 
-def _csv_lines(rows: Iterable[Iterable[Any]], separator: str) -> list[str]:
-    lines: list[str] = []
+def _csv_lines(part: Columns, separator: str) -> list[str]:
+    """The rows of a table. PyArrow writes many numbers at their end several times faster."""
+    columns, lines = list(part.values()), list[str]()
+    numbers = list(takewhile(_is_finite_floats, columns[:0:-1]))[::-1]
+    numbers = numbers if len(numbers) * row_count(part) >= _CELLS_WORTH_PYARROW else []
     # The writer quotes only those line breaks that are in its own line end.
-    sink = SimpleNamespace(write=lines.append)
-    csv.writer(sink, delimiter=separator, lineterminator="\r\n").writerows(rows)
-    return [line[:-2] for line in lines]
+    sink = SimpleNamespace(write=lambda line: lines.append(line.removesuffix("\r\n")))
+    rows = zip(*map(_csv_cells, columns[: len(columns) - len(numbers)]), strict=True)
+    csv.writer(sink, delimiter=separator).writerows(rows)
+    if not numbers:
+        return lines
+    from graphinv.io.arrow import format_rows
+
+    return list(
+        map(separator.join, zip(lines, format_rows(np.transpose(numbers), separator), strict=True))
+    )
 
 
 def _is_finite_floats(column: Column) -> bool:
     return getattr(column, "dtype", None) == np.float64 and bool(np.isfinite(column).all())
-
-
-def _write_delimited(parts: Iterable[Columns], file: IO[bytes], separator: str) -> None:
-    for index, part in enumerate(parts):
-        if index == 0:
-            file.write(_csv_lines([_csv_cells(part)], separator)[0].encode() + b"\n")
-        columns = list(part.values())
-        numbers = list(takewhile(_is_finite_floats, columns[:0:-1]))[::-1]
-        if len(numbers) * row_count(part) < _CELLS_WORTH_PYARROW:
-            numbers = []
-        cells = map(_csv_cells, columns[: len(columns) - len(numbers)])
-        lines = _csv_lines(zip(*cells, strict=True), separator)
-        if numbers:
-            from graphinv.io.arrow import format_rows
-
-            ends = format_rows(np.transpose(numbers), separator)
-            lines = [line + separator + end for line, end in zip(lines, ends, strict=True)]
-        file.write("\n".join([*lines, ""]).encode())
-
-
-def _write_json(parts: Iterable[Columns], file: IO[bytes]) -> None:
-    encode = json.JSONEncoder(ensure_ascii=False).encode
-    file.write(b"[")
-    opening = "\n"
-    for part in parts:
-        if rows := _records(part):
-            file.write((opening + ",\n".join(map(encode, rows))).encode())
-            opening = ",\n"
-    file.write(b"\n]\n")
-
-
-def _joined(parts: Iterable[Columns]) -> Columns:
-    first, *rest = parts
-    if not rest:
-        return first
-    return {name: [cell for part in (first, *rest) for cell in part[name]] for name in first}
 
 
 def _storable(column: Column) -> np.ndarray:
@@ -129,48 +95,51 @@ def _storable(column: Column) -> np.ndarray:
 
 def write_arrays(arrays: Mapping[str, Column], file: IO[bytes]) -> None:
     """An npz archive, with any text as a name and nothing pickled."""
-    import zipfile
-
     with zipfile.ZipFile(file, "w") as archive:
         for name, column in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, _storable(column), allow_pickle=False)
 
 
-def _write_parquet(parts: Iterable[Columns], file: IO[bytes]) -> None:
+def _write_parquet(columns: Columns, file: IO[bytes]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    tables = (pa.table({name: _storable(part[name]) for name in part}) for part in parts)
-    first = next(tables)
-    with pq.ParquetWriter(file, first.schema, use_dictionary=False) as writer:
-        writer.write_table(first)
-        for table in tables:
-            writer.write_table(table)
+    table = pa.table({name: _storable(column) for name, column in columns.items()})
+    pq.write_table(table, file, use_dictionary=False)
+
+
+def _blocks(columns: Columns) -> Iterator[Columns]:
+    """A table in runs of rows that are small enough to hold as Python objects."""
+    step = max(_CELLS_PER_BLOCK // max(len(columns), 1), 1)
+    for start in range(0, row_count(columns), step):
+        yield {name: column[start : start + step] for name, column in columns.items()}
 
 
 def dump_table(table: "Table | Iterator[Table]", file: IO[bytes], format: str) -> None:
     """Write a table, or an iterator of tables with the same columns, to an open binary file."""
-    parts: Iterable[Columns]
-    if isinstance(table, Iterator):
-        parts = map(as_columns, table)
+    first = as_columns(next(table) if isinstance(table, Iterator) else table)
+    rest = map(as_columns, table if isinstance(table, Iterator) else ())
+    parts = chain(_blocks(first), rest)
+    if format in ("csv", "tsv"):
+        header: Columns = {name: [name] for name in first}
+        for part in chain([header], parts):
+            lines = _csv_lines(part, "," if format == "csv" else "\t")
+            file.write("\n".join([*lines, ""]).encode())
+    elif format == "json":
+        encode, opening = json.JSONEncoder(ensure_ascii=False).encode, "\n"
+        file.write(b"[")
+        for rows in filter(None, map(_records, parts)):
+            file.write((opening + ",\n".join(map(encode, rows))).encode())
+            opening = ",\n"
+        file.write(b"\n]\n")
     else:
-        columns = as_columns(table)
-        in_blocks = format in ("csv", "tsv", "json") and row_count(columns)
-        parts = blocks(columns) if in_blocks else [columns]
-    match format:
-        case "csv" | "tsv":
-            _write_delimited(parts, file, "," if format == "csv" else "\t")
-        case "json":
-            _write_json(parts, file)
-        case "latex":
-            file.write(latex_table(_joined(parts)).encode())
-        case "npz":
-            write_arrays(_joined(parts), file)
-        case "parquet":
-            _write_parquet(parts, file)
-        case _:
-            raise InputError(f"got the format {format!r}; expected {', '.join(SUFFIXES.values())}")
+        if more := list(rest):
+            first = {name: [x for part in (first, *more) for x in part[name]] for name in first}
+        if format == "latex":
+            file.write(latex_table(first).encode())
+        else:
+            (write_arrays if format == "npz" else _write_parquet)(first, file)
 
 
 def save_table(path: PathLike, table: Table) -> None:

@@ -14,17 +14,15 @@ import pyarrow.compute as pc
 
 from graphinv.errors import InputError
 from graphinv.io import arrow, numbers
-from graphinv.io.cells import SAMPLE_LINES, Cells, Dialect, blocks, count_lines, find_dialect, split
+from graphinv.io.cells import SAMPLE_LINES, Block, Cells, Dialect, blocks, find_dialect, split
 from graphinv.io.files import PathLike, open_text, report_title
-from graphinv.io.names import key
-from graphinv.io.results import FORMULA
+from graphinv.io.names import FORMULA, key
 
 if TYPE_CHECKING:
     import pandas as pd
 
 TableLike: TypeAlias = "PathLike | pd.DataFrame | Mapping[Any, Any] | Iterable[Sequence[Any]]"
 """A file, a DataFrame, a mapping from names to columns, or rows."""
-Types = Mapping[str, type]
 Aliases = Mapping[str, Sequence[str]]
 IsHeader = Callable[[list[str], list[list[str]]], bool]
 """Whether a line's cells are a header, given those of the lines around it."""
@@ -32,8 +30,7 @@ IsHeader = Callable[[list[str], list[list[str]]], bool]
 
 def find_columns(header: list[str], names: Iterable[str], aliases: Aliases) -> dict[str, int]:
     """Where a header has each name, or else an alias, in any letter case and punctuation."""
-    keys = list(map(key, header))
-    places: dict[str, int] = {}
+    keys, places = list(map(key, header)), {}
     for name in names:
         spellings = map(key, (name, *aliases.get(name, ())))
         if found := [keys.index(spelling) for spelling in spellings if spelling in keys]:
@@ -52,7 +49,7 @@ class Sheet:
     A file's rows have their `lines`, and `widths` tells where one was short or ran over.
     """
 
-    header: list[str] | None
+    header: list[str]
     columns: list[pa.Array]
     lines: np.ndarray | None = None
     widths: np.ndarray | None = None
@@ -61,70 +58,61 @@ class Sheet:
     def first_row(self) -> list[str]:
         return [column[0].as_py() for column in self.columns]
 
-    def fault(self, row: int, message: str) -> InputError:
-        place = f"row {row} of the table" if self.lines is None else f"line {self.lines[row]}"
-        return InputError(f"{place}: {message}")
+    def require(self, faults: np.ndarray, message: Callable[[int], str]) -> None:
+        """Refuse the first row that has a fault."""
+        for row in np.flatnonzero(faults)[:1].tolist():
+            place = f"row {row} of the table" if self.lines is None else f"line {self.lines[row]}"
+            raise InputError(f"{place}: {message(row)}")
 
     def keep(self, places: Iterable[int], short_rows: bool = False) -> None:
         """Check the rows' widths for the use of these columns, and drop rows that leave them empty.
 
         A row may run on under a last column that is not used, as the scores of raters do.
         """
-        used = sorted(places)
-        names = [key(name) for name in self.header or ()]
+        used, width, names = sorted(places), len(self.columns), list(map(key, self.header))
         if twice := [names[i] for i in used if names and names[i] and names.count(names[i]) > 1]:
             raise InputError(f"the header has the column {twice[0]!r} twice")
-        if self.lines is None or self.widths is None:
+        if self.lines is None or (found := self.widths) is None:
             return
         filled = np.any([arrow.view(pc.binary_length(self.columns[at])) for at in used], axis=0)
-        is_long = (self.widths > len(self.columns)) & (used[-1] == len(self.columns) - 1)
-        is_short = (self.widths <= used[-1]) & (not short_rows)
-        if (uneven := np.flatnonzero(is_long | (is_short & filled))).size:
-            found = self.widths[uneven[0]]
-            cells = f"{found:,} cell{'s' * int(found > 1)}"
-            raise self.fault(uneven[0], f"got {cells}; expected {len(self.columns)}")
+        is_long, is_short = (found > width) & (width - 1 in used), (found <= used[-1]) & filled
+        self.require(
+            is_long if short_rows else is_long | is_short,
+            lambda row: f"got {found[row]:,} cell{'s' * int(found[row] > 1)}; expected {width}",
+        )
         if not filled.all():
-            rows = arrow.from_numbers(np.flatnonzero(filled))
-            self.columns, self.lines = [c.take(rows) for c in self.columns], self.lines[filled]
+            self.columns, self.lines = [c.filter(filled) for c in self.columns], self.lines[filled]
 
     def text(self, index: int, name: str, blank: bool = False) -> pa.Array:
         """A column of text, which may have empty cells only if `blank`."""
         column = self.columns[index]
-        if not blank and (empty := np.flatnonzero(arrow.view(pc.binary_length(column)) == 0)).size:
-            raise self.fault(empty[0], f"the column {name!r} is empty")
+        is_empty = arrow.view(pc.binary_length(column)) == 0
+        self.require(is_empty & (not blank), lambda _: f"the column {name!r} is empty")
         if self.lines is not None and pc.any(pc.starts_with(column, "'")).as_py():
             return pc.replace_substring_regex(column, f"^'({FORMULA.pattern})", r"\1")
         return column
 
-    def numbers(
-        self, index: int, name: str, blank: bool = False, finite: bool = True
-    ) -> np.ndarray:
-        """A column of numbers. If `blank`, NaN stands for an empty cell."""
-        column = self.columns[index]
-        values, wrong = numbers.parse(column, numbers.has_decimal_commas(column, self.separator))
-        faults = (np.isinf(values) if blank else ~np.isfinite(values)) & finite
-        if len(wrong):
-            faults[wrong] = ~(arrow.matching(column, "|n/?a")[wrong] & blank)
-        if faults.any():
-            cell = column[row := int(faults.argmax())].as_py()
-            raise self.fault(row, f"got {cell!r} for {name!r}; expected a finite number")
+    def numbers(self, index: int, name: str, blank: bool = False, inf: bool = False) -> np.ndarray:
+        """A column of numbers, with NaN for an empty cell if `blank`, and infinities if `inf`."""
+        cells = self.columns[index]
+        values, wrong = numbers.parse(cells, numbers.has_decimal_commas(cells, self.separator))
+        faults = (np.isinf(values) & (not inf)) | (np.isnan(values) & (not blank))
+        if len(wrong) and blank:
+            faults[wrong] = ~arrow.matching(cells, "|n/?a")[wrong]
+        expected = f"for {name!r}; expected a finite number"
+        self.require(faults, lambda row: f"got {cells[row].as_py()!r} {expected}")
         return values
 
     def frame(
-        self,
-        places: Mapping[str, int],
-        types: Types,
-        blank: Container[str],
-        short_rows: bool = False,
+        self, places: Mapping[str, int], floats: Container[str] = (), blank: Container[str] = ()
     ) -> "pd.DataFrame":
-        """The columns at `places`, as numbers where `types` says float and otherwise as text."""
+        """The columns at `places`, as text but for `floats`. Those in `blank` may be empty."""
         import pandas as pd
 
-        self.keep(places.values(), short_rows)
         return pd.DataFrame(
             {
                 name: self.numbers(index, name, name in blank)
-                if types.get(name) is float
+                if name in floats
                 else self.text(index, name, name in blank).to_pandas()
                 for name, index in places.items()
             }
@@ -139,52 +127,44 @@ def read_sheet(source: TableLike, is_header: IsHeader, by_program: bool = False)
     if not isinstance(source, str | os.PathLike):
         return _from_python(source)
     with open_text(source) as file:
-        texts = (unicodedata.normalize("NFC", text) for text in blocks(file))
-        dialect = find_dialect(text := next(texts, ""))
+        texts = (b._replace(text=unicodedata.normalize("NFC", b.text)) for b in blocks(file))
+        dialect = find_dialect((first := next(texts, Block(""))).text)
         dialect = Dialect(dialect.separator, dialect.quoting or by_program, strays=not by_program)
-        head, line = split(text, dialect), 1 + count_lines(text)
-        header, head = _below_header(source, head, dialect.separator, is_header)
-        width = len(header) if header else min(head.usual_width, int(head.filled.max()))
-        parts: list[tuple[Any, ...]] = []
-        for text in chain([""], texts):
-            cells = split(text, dialect, line) if parts else head
-            widths = np.where(cells.filled > width, cells.filled, np.minimum(cells.widths, width))
+        header, head = _below_header(source, split(first, dialect), dialect.separator, is_header)
+        width, parts = len(header) or min(head.usual_width, int(head.filled.max())), []
+        for cells in chain([head], (split(block, dialect) for block in texts)):
+            widths = np.maximum(cells.filled, np.minimum(cells.widths, width))
             parts.append((cells.lines, widths, *map(cells.column, range(width))))
-            line += count_lines(text)
     lines, spans, *columns = zip(*parts, strict=True)
     arrays = [pa.concat_arrays(column) for column in columns]
     return Sheet(header, arrays, np.concatenate(lines), np.concatenate(spans), dialect.separator)
 
 
-def _is_title(row: list[str], separator: str) -> bool:
-    """Whether a line above a table without a header is one cell, or a remark such as "# 9 rows"."""
-    return sum(map(bool, row)) < 2 or bool(re.match("[#%]+ ", separator.join(row)))
-
-
 def _below_header(
     path: PathLike, cells: Cells, separator: str, is_header: IsHeader
-) -> tuple[list[str] | None, Cells]:
-    """The header and the rows. Titles above them are reported."""
-    rows = [cells.row(index) for index in range(min(len(cells), SAMPLE_LINES))]
-    if not rows:
+) -> tuple[list[str], Cells]:
+    """The header and the rows. A title above them is one cell, or a remark such as "# 9 rows"."""
+    if not (rows := [cells.row(index) for index in range(min(len(cells), SAMPLE_LINES))]):
         raise InputError("the file is empty")
-    start = next((index for index, row in enumerate(rows) if is_header(row, rows)), None)
-    header = None if start is None else rows[start]
-    if start is None:
-        start = next((index for index, row in enumerate(rows) if not _is_title(row, separator)), 0)
-    if not (body := rows[start + bool(header) :]):
+    titles = [
+        sum(map(bool, row)) < 2 or bool(re.match("[#%]+ ", separator.join(row))) for row in rows
+    ]
+    named = next(([index] for index, row in enumerate(rows) if is_header(row, rows)), [])
+    start = named[0] if named else int(np.argmin(titles))
+    header, body = rows[start] if named else [], rows[start + len(named) :]
+    if not body:
         raise InputError("the file has a header and no rows")
-    for line, row in zip(cells.lines, rows[:start], strict=False):
-        is_full = all(row) and len(row) == len(body[0]) and not _is_title(row, separator)
+    for line, row, is_title in zip(cells.lines, rows[:start], titles, strict=False):
+        is_full = all(row) and len(row) == len(body[0]) and not is_title
         if is_full and has_numbers(row) == has_numbers(body[0]):
             raise InputError(
                 f"line {line}: this looks like a row, but line {cells.lines[start]} like the "
                 "header; put a header on the first line"
             )
         report_title(path, line, " ".join(row))
-    numbered = [str(number) for number in range(1, len(body) + 1)] == [row[0] for row in body]
-    is_by_r = header and numbered and all(len(row) == len(header) + 1 for row in body)
-    return ["", *rows[start]] if is_by_r else header, cells[start + bool(header) :]
+    # R numbers the rows, and leaves the corner out.
+    is_by_r = all((r[0], len(r)) == (str(k), len(header) + 1) for k, r in enumerate(body, 1))
+    return ["", *header] if header and is_by_r else header, cells[start + len(named) :]
 
 
 def _from_python(source: Any) -> Sheet:
@@ -197,6 +177,7 @@ def _from_python(source: Any) -> Sheet:
         raise InputError(f"expected a file, a DataFrame, columns or rows: {error}") from None
     if table.empty:
         raise InputError("the table has no rows")
-    header = None if table.columns.dtype.kind == "i" else list(map(str, table.columns))
-    columns = [column.astype(str).mask(column.isna(), "").tolist() for _, column in table.items()]
-    return Sheet(header, [pa.array(column, pa.large_string()) for column in columns])
+    header = [] if table.columns.dtype.kind == "i" else list(map(str, table.columns))
+    texts = (c if c.dtype.kind == "f" else c.astype("string") for _, c in table.items())
+    columns = (pa.table({"": c})[0].cast(pa.large_string()) for c in texts)
+    return Sheet(header, [column.combine_chunks().fill_null("") for column in columns])

@@ -1,59 +1,49 @@
 """Arrays that stay in their files, and the ensembles that hold them."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
-from graphinv._support.progress import track
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.sources import LazyStack, Source
-from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.graphs.spaces import RECTANGLE
 from graphinv.io import files
 from graphinv.io.files import Handle, PathLike, composed, reading
 
-Loaded = Ensemble | SparseEnsemble
+Shape = tuple[int, ...]
+Index = tuple[slice, ...]
 
 _BLOCK_BYTES = 128 << 20
-
-
-class Request(NamedTuple):
-    """What `load` was asked for. `paired` labels each array by what the wildcards matched."""
-
-    select: Sequence[str] = ()
-    layout: str | None = None
-    diagonal: float | None = None
-    workers: int | None = None
-    paired: bool = False
-    one_of_many: bool = False
 
 
 @dataclass(frozen=True)
 class Entry:
     """An array in a file, not yet read.
 
-    `open` pickles, and gives an object that takes NumPy's basic indices, or a `sparse` matrix.
-    `axes` lists its axes in our order, matrix axes last, where the file has another, and `shape`
-    is in our order too. `step` is the number of matrices that the file stores together. `labels`
-    are its own, and `stated` has what the file says of it, as keywords of `Ensemble`.
+    `part` pickles, and takes a slice of each axis as the file has them. Where our order of axes
+    is another, `axes` lists them and `shape` follows it. `step` matrices are stored together.
+    `stated` is what the file says of the array, as keywords of `Ensemble`.
     """
 
-    shape: tuple[int, ...]
+    shape: Shape
     dtype: np.dtype
-    open: Callable[[], Any]
-    axes: tuple[int, ...] | None = None
+    part: Callable[[Index], Any]
+    axes: Shape = ()
     step: int = 1
     sparse: bool = False
-    labels: "Entry | None" = None
-    stated: Callable[[], dict[str, Any]] = dict
+    labels: list[str] | None = None
+    stated: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, array: Any) -> "Entry":
-        array = np.asarray(array)
-        return cls(array.shape, array.dtype, array.view)
+    def of(cls, values: ArrayLike) -> "Entry":
+        array = np.asarray(values)
+        return cls(array.shape, array.dtype, array.__getitem__)
 
     @property
     def is_text(self) -> bool:
@@ -63,19 +53,46 @@ class Entry:
     def is_square(self) -> bool:
         return len(self.shape) >= 2 and self.shape[-1] == self.shape[-2] > 1 and not self.is_text
 
-    def read(self, index: tuple[Any, ...] = ()) -> np.ndarray:
-        """The block at `index`, whose items are slices of our first axes."""
+    def read(self, *index: slice) -> np.ndarray:
+        """The block that these slices pick from our first axes."""
         axes = self.axes or range(len(self.shape))
-        stored = [slice(None)] * len(self.shape)
-        for axis, part in zip(axes, index, strict=False):
-            stored[axis] = part
-        return np.asarray(self.open()[tuple(stored)]).transpose(axes)
+        picked = dict(zip(axes, index, strict=False))
+        block = self.part(tuple(picked.get(axis, slice(None)) for axis in sorted(axes)))
+        return block if self.sparse else np.asarray(block).transpose(axes)
 
-    def texts(self) -> list[str]:
-        items = self.read().ravel().tolist()
-        if not self.is_text:
-            items = [int(item) if float(item).is_integer() else item for item in items]
-        return composed([item.decode() if isinstance(item, bytes) else str(item) for item in items])
+
+def texts(values: ArrayLike) -> list[str]:
+    """Stored labels as text, whether they are bytes, strings or numbers."""
+    items = [
+        int(x) if isinstance(x, float) and x % 1 == 0 else x for x in np.ravel(values).tolist()
+    ]
+    return composed([item.decode() if isinstance(item, bytes) else str(item) for item in items])
+
+
+class Blocks(LazyStack):
+    """A stack whose k-th block, ``reader(k)``, begins at ``starts[k]``. The last one is kept."""
+
+    def __init__(
+        self,
+        reader: Callable[[int], np.ndarray],
+        starts: Sequence[int],
+        shape: Shape,
+        dtype: DTypeLike = float,
+    ) -> None:
+        self.reader, self.starts = Handle(partial(_remembering, reader)), starts
+        self.shape, self.dtype, self.step = shape, np.dtype(dtype), getattr(starts, "step", 1)
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        stack, filled = np.empty((stop - start, *self.shape[1:]), self.dtype), 0
+        for k in range(bisect_right(self.starts, start) - 1, bisect_left(self.starts, stop)):
+            part = self.reader.get()(k)[max(start - self.starts[k], 0) : stop - self.starts[k]]
+            stack[filled : filled + len(part)] = part
+            filled += len(part)
+        return stack
+
+
+def _remembering(reader: Callable[[int], np.ndarray]) -> Callable[[int], np.ndarray]:
+    return lru_cache(1)(reader)
 
 
 class StoredStack(LazyStack):
@@ -85,77 +102,42 @@ class StoredStack(LazyStack):
         self.path, self.entry, self.dtype = path, entry, entry.dtype
         self.leading = entry.shape[:-rank]
         self.shape = (math.prod(self.leading), *entry.shape[-rank:])
-        matrix_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
-        parts = math.ceil(entry.step * matrix_bytes / _BLOCK_BYTES)
-        self.step = math.ceil(entry.step / parts)
-        self._kept = Handle(dict)
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        if self.step == 1:
-            return self._read(start, stop)
-        # Keeping the last block saves unpacking it again for each chunk that it holds.
         parts = []
-        while start < stop:
-            if start % self.step == 0 and (whole := (stop - start) // self.step * self.step):
-                parts.append(self._read(start, start + whole))
-            else:
-                first = start - start % self.step
-                parts.append(self._block(first)[start - first : stop - first].copy())
-            start += len(parts[-1])
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-    def _block(self, first: int) -> np.ndarray:
-        kept = self._kept.get()
-        if first not in kept:
-            kept.clear()
-            kept[first] = self._read(first, min(first + self.step, self.shape[0]))
-        return kept[first]
-
-    def _read(self, start: int, stop: int) -> np.ndarray:
-        leading, parts = self.leading, []
         with reading(self.path):
+            if stop - start == self.shape[0]:
+                return self.entry.read().reshape(self.shape)
             while start < stop:
-                place = [int(each) for each in np.unravel_index(start, leading)] if leading else []
-                index = [slice(each, each + 1) for each in place]
-                if index:
-                    index[-1] = slice(place[-1], min(place[-1] + stop - start, leading[-1]))
-                parts.append(self.entry.read(tuple(index)).reshape(-1, *self.shape[1:]))
+                *outer, first = map(int, np.unravel_index(start, self.leading))
+                run = slice(first, min(first + stop - start, self.leading[-1]))
+                part = self.entry.read(*(slice(each, each + 1) for each in outer), run)
+                parts.append(part.reshape(-1, *self.shape[1:]))
                 start += len(parts[-1])
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
+    def in_blocks(self) -> LazyStack:
+        """The same stack, read so that each of the file's chunks is unpacked about once."""
+        if self.entry.step == 1 or not is_large(self):
+            return self
+        most = _BLOCK_BYTES // (math.prod(self.shape[1:]) * self.dtype.itemsize)
+        starts = range(0, self.shape[0], min(self.entry.step, most or 1))
+        return Blocks(partial(self._block, starts.step), starts, self.shape, self.dtype)
 
-class Pieces(LazyStack):
-    """Matrices that are read one at a time, each by a picklable function, from a named place."""
-
-    def __init__(
-        self, readers: Mapping[str, Callable[[], np.ndarray]], shape: tuple[int, ...], dtype: Any
-    ) -> None:
-        self.readers = list(readers.items())
-        self.shape, self.dtype = (len(readers), *shape), np.dtype(dtype)
-
-    def read(self, start: int, stop: int) -> np.ndarray:
-        stack = np.empty((stop - start, *self.shape[1:]), self.dtype)
-        with track("Reading matrices", len(stack)) as advance:
-            for index, (place, reader) in enumerate(self.readers[start:stop]):
-                with reading(place):
-                    stack[index] = reader()
-                advance(1)
-        return stack
+    def _block(self, step: int, k: int) -> np.ndarray:
+        return self[k * step : (k + 1) * step]
 
 
-def settled(source: Source) -> Source:
-    """A small source as an array in memory, so that its faults show now and it is read once."""
-    if math.prod(source.shape) * source.dtype.itemsize > files.IN_MEMORY_BYTES:
-        return source
-    array = source[:]
-    return array if array.flags.writeable else array.copy()
+def is_large(source: Source) -> bool:
+    return math.prod(source.shape) * source.dtype.itemsize > files.IN_MEMORY_BYTES
 
 
 def described(source: Source, labels: list[str] | None, stated: Mapping[str, Any]) -> Ensemble:
-    """The ensemble of a stack of matrices or vectors, with what its file says of them."""
+    """The ensemble of a source, with what its file says of it. A small one is read now."""
     keywords = {"spaces": RECTANGLE if len(set(source.shape[1:])) > 1 else None, **stated}
     keywords.pop("shape", None)
-    return Ensemble(settled(source), labels, rank=len(source.shape) - 1, **keywords)
+    source = source if is_large(source) else np.require(source[:], requirements="W")
+    return Ensemble(source, labels, rank=len(source.shape) - 1, **keywords)
 
 
 def description(ensemble: Ensemble) -> dict[str, Any]:

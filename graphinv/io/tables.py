@@ -3,26 +3,22 @@
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Container, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Container, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from graphinv._support.messages import listing
 from graphinv.errors import InputError
 from graphinv.io import arrow
 from graphinv.io.files import PathLike, open_bytes, open_text, reading, suffix_of
-from graphinv.io.names import LABEL_TITLES, is_label_title, key
+from graphinv.io.names import FORMULA, LABEL_TITLES, is_label_title, key
 from graphinv.io.numbers import NUMBER
-from graphinv.io.results import FORMULA
-from graphinv.io.sheets import Aliases, Sheet, Types, find_columns, has_numbers, read_sheet
-from graphinv.io.sheets import TableLike as TableLike
+from graphinv.io.sheets import Aliases, TableLike, find_columns, has_numbers, read_sheet
 
-if TYPE_CHECKING:
-    import pandas as pd
+Types = Mapping[str, type]
 
-LABEL_NAMES = tuple(title + ending for title in LABEL_TITLES for ending in ("", "s", "id"))
-_LABEL = {"label": LABEL_NAMES}
+_LABEL = {"label": [title + ending for title in LABEL_TITLES for ending in ("", "s", "id")]}
 
 
 def read_table(
@@ -33,7 +29,7 @@ def read_table(
     blank: Collection[str] = (),
     aliases: Aliases | None = None,
     others: bool = False,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """The named columns of a file, a DataFrame, a mapping or rows, each as `str` or as `float`.
 
     A header may have the columns in any order and letter case, under their `aliases` too. Without
@@ -43,59 +39,58 @@ def read_table(
     """
     choices, spellings = columns if isinstance(columns, Sequence) else [columns], aliases or {}
 
-    def by_name(header: list[str]) -> tuple[Types, dict[str, int]] | None:
-        for types in choices:
-            places = find_columns(header, types, spellings)
-            if all(name in places or name in optional for name in types):
-                return types, places
-        return None
-
-    def by_position(first: list[str]) -> tuple[Types, dict[str, int]] | None:
-        if any(len(find_columns(first, types, spellings)) > 1 for types in choices):
-            return None  # a header that lacks a column
-        for types in choices:
-            required = [name for name in types if name not in optional]
-            if len(required) <= len(first) and (others or len(first) <= len(types)):
-                spare = [name for name in types if name in optional][: len(first) - len(required)]
-                names = [name for name in types if name in required or name in spare]
-                return types, {name: index for index, name in enumerate(names)}
-        return None
+    def by_name(header: list[str]) -> list[tuple[Types, dict[str, int]]]:
+        found = [(types, find_columns(header, types, spellings)) for types in choices]
+        return [(types, places) for types, places in found if types.keys() <= {*places, *optional}]
 
     with reading(source):
         sheet = read_sheet(source, lambda cells, _: not has_numbers(cells) and bool(by_name(cells)))
-        names = sheet.header or [f"column {index + 1}" for index in range(len(sheet.columns))]
-        if not (found := by_name(names) if sheet.header else by_position(sheet.first_row())):
+        first, found = sheet.header or sheet.first_row(), by_name(sheet.header)
+        lacks_a_column = any(len(find_columns(first, each, spellings)) > 1 for each in choices)
+        for types in () if sheet.header or lacks_a_column else choices:
+            spare = [name for name in types if name in optional]
+            absent = spare[max(len(first) - len(types) + len(spare), 0) :]
+            names = [name for name in types if name not in absent]
+            if len(names) == len(first) or (others and len(names) < len(first)):
+                found.append((types, {name: index for index, name in enumerate(names)}))
+        if not found:
             expected = " or ".join(", ".join(types) for types in choices)
-            came = listing(sheet.header or sheet.first_row(), 8)
-            raise InputError(f"got the columns {came}; expected {expected}")
-        types, places = found
-        if others:
-            rest = {name: index for index, name in enumerate(names) if name and name not in places}
-            places |= {name: index for name, index in rest.items() if index not in places.values()}
-        return sheet.frame(places, types, {*blank, *(places.keys() - types.keys())}, bool(blank))
+            raise InputError(f"got the columns {listing(first, 8)}; expected {expected}")
+        types, places = found[0]
+        for index in sorted({*range(len(first))} - {*places.values()}) if others else ():
+            places.setdefault(first[index] if sheet.header else f"column {index + 1}", index)
+        places.pop("", None)
+        sheet.keep(places.values(), short_rows=bool(blank))
+        floats = [name for name in types if types[name] is float]
+        return sheet.frame(places, floats, {*blank, *(places.keys() - types.keys())})
 
 
-def load_groups(path: PathLike) -> "pd.DataFrame":
-    """A table with a header, as text. The column that names the matrices, if any, is ``label``."""
+def _is_header_of_groups(cells: list[str], around: list[list[str]]) -> bool:
+    """A header names the labels, or is a first full row that is unlike those below it."""
+    if named := [row for row in around if len(row) > 1 and find_columns(row, _LABEL, _LABEL)]:
+        return cells is named[0]
+    full = [row for row in around if len(row) >= len(around[-1]) and row[0][:1] != "#"] or around
+    recurs = any(a == b != "" for row in full[1:] for a, b in zip(cells, row, strict=False))
+    return cells is full[0] and not (cells[0] and (recurs or has_numbers(cells)))
 
-    def is_header(cells: list[str], around: list[list[str]]) -> bool:
-        named = [row for row in around if len(row) > 1 and find_columns(row, _LABEL, _LABEL)]
-        full = [row for row in around if len(row) >= len(around[-1]) and row[0][:1] != "#"]
-        return cells is (named or full or around)[0]
 
+def load_groups(path: PathLike) -> pd.DataFrame:
+    """A table of groups, as text. The column that names the matrices, if any, is ``label``.
+
+    Without a header, a first of several columns holds the labels if none of its cells repeats.
+    """
     with reading(path):
-        sheet = read_sheet(path, is_header)
-        header = sheet.header or []
+        sheet = read_sheet(path, _is_header_of_groups)
+        width = len(sheet.columns)
+        header = sheet.header or ["id", "group", *(f"group{k}" for k in range(2, width))][-width:]
         distinct = [len(column.unique()) == len(column) for column in sheet.columns]
         titles = [name * is_distinct for name, is_distinct in zip(header, distinct, strict=True)]
         if found := find_columns(titles, _LABEL, _LABEL):
-            header[:] = [
-                "class" if name == "label" else name for name in header
-            ]  # as in: id, label
+            header = ["class" if name == "label" else name for name in header]  # as in: id, label
             header[found["label"]] = "label"
-        sheet.keep(range(len(header)), short_rows=True)
+        sheet.keep(range(width), short_rows=True)
         places = {name: index for index, name in enumerate(header) if name}
-        table = Sheet(None, sheet.columns, sheet.lines).frame(places, {}, places.keys() - {"label"})
+        table = sheet.frame(places, blank=places.keys() - {"label"})
     return table.loc[:, (table != "").any()]
 
 
@@ -117,7 +112,7 @@ def load_labels(path: PathLike, known: Container[str] = ()) -> list[str]:
             column = max(table, key=lambda name: sum(cell in known for cell in table[name]))
             return list(dict.fromkeys(table[column if "column 2" in table else "label"]))
         labels = [line if line in known else _unquoted(line.rstrip(",;")) for line in lines]
-        if labels and labels[0] not in known and key(labels[0]) in LABEL_NAMES:
+        if labels and labels[0] not in known and key(labels[0]) in _LABEL["label"]:
             del labels[0]
         if not labels:
             raise InputError("the file has no labels")
@@ -130,43 +125,36 @@ def _unquoted(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
-def load_table(path: PathLike) -> "pd.DataFrame":
+def load_table(path: PathLike) -> pd.DataFrame:
     """Read a result table back from CSV, TSV, JSON, npz or Parquet."""
-    import pandas as pd
-
     with reading(path):
-        match suffix_of(path):
-            case ".parquet":
-                return pd.read_parquet(path)
-            case ".json":
-                with open_bytes(path) as file:
-                    data = json.load(file)
-                rows = data.get("rows") if isinstance(data, dict) else data
-                if not isinstance(rows, list):
-                    raise InputError("expected a list of rows, at the top or under 'rows'")
-                return pd.DataFrame(rows)
-            case ".npz":
-                with np.load(path) as archive:
-                    return pd.DataFrame(_npz_columns(dict(archive)))
+        if (suffix := suffix_of(path)) == ".parquet":
+            return pd.read_parquet(path)
+        if suffix == ".json":
+            with open_bytes(path) as file:
+                data = json.load(file)
+            if not isinstance(rows := data.get("rows") if isinstance(data, dict) else data, list):
+                raise InputError("expected a list of rows, at the top or under 'rows'")
+            return pd.DataFrame(rows)
+        if suffix == ".npz":
+            with np.load(path) as archive:
+                arrays = dict(archive)
+            if {"observables", "values"} <= arrays.keys():
+                arrays |= zip(
+                    arrays.pop("observables").tolist(), arrays.pop("values").T, strict=True
+                )
+                return pd.DataFrame(arrays).rename(columns={"labels": "label"})
+            return pd.DataFrame(arrays)
         sheet = read_sheet(path, lambda cells, _: sum(map(bool, cells)) > 1, by_program=True)
-        if not sheet.header:
+        if not (places := {name: index for index, name in enumerate(sheet.header) if name}):
             raise InputError("expected a header that names two columns or more")
-        places = {name: index for index, name in enumerate(sheet.header) if name}
-        sheet.header = None  # "ij,ji" and "ijj,i" are two names here, and so are "z" and "Z"
+        sheet.header = []  # "ij,ji" and "ijj,i" are two names here, and so are "z" and "Z"
         sheet.keep(places.values())
-        return pd.DataFrame(
-            {
-                name: sheet.numbers(index, name, blank=True, finite=False)
-                if not is_label_title(name)
-                and arrow.matching(sheet.columns[index], f"{NUMBER}||n/?a").mean() > 0.9
-                else sheet.text(index, name, blank=True).to_pandas()
-                for name, index in places.items()
-            }
-        )
-
-
-def _npz_columns(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    if "observables" not in arrays or "values" not in arrays:
-        return arrays
-    values = dict(zip(arrays.pop("observables").tolist(), arrays.pop("values").T, strict=True))
-    return {"label" if name == "labels" else name: arrays[name] for name in arrays} | values
+        columns = {}
+        for name, index in places.items():
+            share = arrow.matching(sheet.columns[index], f"{NUMBER}||n/?a").mean()
+            if share > 0.9 and not is_label_title(name):
+                columns[name] = sheet.numbers(index, name, blank=True, inf=True)
+            else:
+                columns[name] = sheet.text(index, name, blank=True).to_pandas()
+        return pd.DataFrame(columns)

@@ -1,5 +1,6 @@
 """Matrices in a text file, in the layout that is asked for or that the default rule gives."""
 
+import json
 import math
 from itertools import cycle
 
@@ -13,30 +14,33 @@ from graphinv.errors import InputError
 from graphinv.io import files
 from graphinv.io.files import PathLike
 from graphinv.io.grid import Rows, read_grid
-from graphinv.io.heading import Frame
-from graphinv.io.layouts import alternatives, arranged, matrix_shape, misfit
-from graphinv.io.names import are_made_up, is_label_title, respelt
+from graphinv.io.heading import WORDS, Frame
+from graphinv.io.layouts import Request, alternatives, arranged, matrix_shape, misfit
+from graphinv.io.names import DESCRIPTION, are_made_up, is_label_title, respelt
 from graphinv.io.numbers import is_missing
-from graphinv.io.stored import Request, described
+from graphinv.io.stored import described
 
 _GRAPH = "--layout edges or arcs gives a graph"
 
 
 def read_text(path: PathLike, request: Request) -> Ensemble:
-    frame, rows = read_grid(path, request.layout, files.IN_MEMORY_BYTES, request.workers)
-    if frame.description:  # graphinv wrote this file, and said what it holds
-        request = request._replace(layout="lines")
-    layout = request.layout or _default_layout(path, frame, rows, request.one_of_many)
+    with files.open_text(path) as file:  # `save` may have said on the first line what this holds
+        opening = f"# {DESCRIPTION} {{"
+        said = json.loads("{" + file.readline()) if file.read(len(opening)) == opening else {}
+    asked = WORDS if said else request.layout
+    frame, rows, stated = read_grid(path, asked, files.IN_MEMORY_BYTES, request.workers)
+    layout = "lines" if said else asked or _default_layout(path, frame, rows, request.one_of_many)
     names = _first_block(rows) if layout == "blocks" else rows.labels
     nodes = _nodes(names, frame.columns)
     _require_numbers(rows, layout, nodes, request.diagonal is not None)
+    if layout == "vectors" and frame.width == 1:  # a value for each node
+        return described(rows.values[:].T, None, stated | {"nodes": nodes[:1]})
     if layout not in ("matrix", "blocks"):
         _refuse_repeats(names, rows.lines)
         nodes = nodes[1:] if layout == "vectors" else ()
-    source = arranged(rows.values, layout, frame.description.get("shape"))
-    stated = {"nodes": nodes or None, "epsilon": rows.precision[0], "resolution": rows.precision[1]}
+    source = arranged(rows.values, layout, said.get("shape", ()))
     labels = None if layout in ("matrix", "blocks") else names or None
-    return described(source, labels, stated | frame.description)
+    return described(source, labels, stated | {"nodes": nodes or None} | said)
 
 
 def _default_layout(path: PathLike, frame: Frame, rows: Rows, one_of_many: bool) -> str:
@@ -54,7 +58,8 @@ def _default_layout(path: PathLike, frame: Frame, rows: Rows, one_of_many: bool)
         if count == width and not says_labels:
             log.warning(f"{path}: read a matrix from each line; --layout matrix would give one")
         return "lines"
-    is_doubtful = are_made_up(frame.columns or []) or (frame.spaced and names.isdisjoint(columns))
+    is_title = frame.dialect.separator == " " and not frame.dialect.quoting and not names & columns
+    is_doubtful = are_made_up(frame.columns or []) or is_title
     if frame.labelled and not is_doubtful:
         if names and columns and (names < columns or columns < names):
             raise _misfit(rows, f"and only one side has {listing(sorted(names ^ columns))}")

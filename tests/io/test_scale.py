@@ -1,8 +1,7 @@
 import json
-import os
 import socket
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from functools import partial
 
 import numpy as np
@@ -14,6 +13,7 @@ from graphinv.cli.commands import app
 from graphinv.ensemble import chunks
 from graphinv.io import cells, files, save
 
+dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
@@ -82,21 +82,23 @@ def cluster():
         yield cluster
 
 
+class Forgetful(Executor):
+    """Runs each task twice, as a cluster does when it loses a worker and the result with it."""
+
+    _max_workers, tasks = 1, 0
+
+    def submit(self, function, *arguments):
+        self.tasks += 1
+        function(*arguments)
+        (future := Future()).set_result(function(*arguments))
+        return future
+
+
 @pytest.mark.parametrize("job", [VALUES, parameters, departures])
-def test_a_worker_that_dies_midway_changes_nothing(cluster, tmp_path, job):
-    mark, test_process = tmp_path / "died", os.getpid()
-
-    def die_once(block, block_id):
-        if block_id[0] == 5 and os.getpid() != test_process and not mark.exists():
-            mark.touch()
-            os._exit(1)
-        return block
-
-    lazy = da.from_array(STACK, (24, 5, 5)).map_blocks(die_once, meta=STACK[:0])
-    with ThreadPoolExecutor(1) as pool, distributed.Client(cluster) as client:
-        client.wait_for_workers(2, timeout=120)
-        result = pool.submit(lambda: np.asarray(job(lazy))).result(timeout=120)  # never hang
-    assert mark.exists()
+def test_a_task_that_is_run_again_changes_nothing(job):
+    with dask.config.set(scheduler=(executor := Forgetful())):
+        result = np.asarray(job(da.from_array(STACK, (24, 5, 5))))
+    assert executor.tasks >= 10
     np.testing.assert_allclose(result, job(STACK), rtol=1e-9)
 
 
