@@ -132,7 +132,7 @@ def read_grid(
         location = os.path.abspath(path)
         reader = partial(_parse_again, location, Handle(open_text, location), parse, places)
         source = Blocks(reader, starts[:-1], (n, frame.width))
-    elif _ends_in_totals(labels, values):
+    elif not frame.claimed and _ends_in_totals(labels, values):
         raise InputError(f"line {lines[-1]}: this row is the sum of the others; remove it")
     elif _ends_in_totals(frame.columns or [], values.T):
         raise InputError("the last column is the sum of the others; remove it")

@@ -147,9 +147,10 @@ def _has_labels(
     if layout in (None, "lines", "upper", "lower") and width > 1:
         fits, fits_bare = (matrix_shape(layout or "lines", 1, each) for each in (width - 1, width))
         # `save` used to write a count line only where the second label was a number.
-        second = firsts[:2][-1]
-        if fits and second and not is_numeric(second) and len(set(firsts)) == len(firsts):
-            return _is_word(second) or not (count() == width or any(map(is_fraction, firsts)))
+        second, are_distinct = firsts[:2][-1], len(set(firsts)) == len(firsts)
+        few_fractions = 2 * sum(map(bool, map(is_fraction, firsts))) < len(firsts)
+        if fits and second and not (is_number(second) or is_flag(second)):
+            return _is_word(second) or (are_distinct and count() != width and few_fractions)
         if layout:
             return bool(fits) and not fits_bare and _are_ids(firsts)
     columns = [list(column) for column in zip(*rows, strict=False)]
@@ -168,7 +169,7 @@ def _are_names(lines: Rows, surplus: Callable[[], int], place: str) -> bool:
     stand_out = 3 * sum(not is_whole(cell) for cell in others) >= 2 * len(others)
     count = is_count(names) and not is_count([*names, lines[1][0]])  # not 1 2 3 above 4 5 6
     by_pandas = names[0] == "0" and (count or len(names) == 1) and (stand_out or len(names) > 2)
-    if not (by_pandas or (stand_out and len(names) > 2) or (count and len(names) > 3)):
+    if not (by_pandas or (stand_out and (count or len(names) > 2)) or (count and len(names) > 3)):
         return False
     if len(names) > 1 and (surplus() == 1 or (surplus() and by_pandas and stand_out)):
         if not count:

@@ -90,3 +90,8 @@ def test_a_tu_folder(write):
     assert dense(graphs) == [[[0, 1], [1, 0]], [[0, 0, 1], [0, 0, 0], [1, 0, 0]]]
     assert (graphs.classes.tolist(), graphs.node_labels.tolist()) == ([1, -1], [0, 0, 1, 2, 0])
     assert graphs.vectors["x1"].tolist() == [0.5] * 5
+
+
+def test_a_title_is_no_edge_among_numbered_nodes(write):
+    with pytest.raises(gi.InputError, match="only 'Subject' is no number"):
+        gi.load(write("g.txt", "Subject 12\n1 2\n2 3\n"), layout="edges")

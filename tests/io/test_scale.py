@@ -57,7 +57,7 @@ def test_nothing_is_computed_until_asked_and_a_fault_names_its_matrix():
 
 @pytest.mark.parametrize("suffix", ["npy", "h5", "txt"])
 def test_a_file_streams_in_a_fraction_of_its_size(tmp_path, monkeypatch, suffix):
-    stack = np.random.default_rng(1).integers(10, size=(1000, 40, 40)).astype(float)
+    stack = np.random.default_rng(1).integers(10, size=(4000, 20, 20)).astype(float)
     save(path := tmp_path / f"large.{suffix}", stack)
     jobs = (VALUES, parameters, departures)
     expected = [job(stack) for job in jobs]

@@ -257,3 +257,17 @@ def test_a_descriptor_is_appended_to(write):
     ):
         file.write(b"new\n")
     assert Path("log.txt").read_text() == "old\nnew\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("1\n-1\n-1\n", {"group": ["1", "-1", "-1"]}),
+        ("ill\nwell\nill\n", {"group": ["ill", "well", "ill"]}),
+        ("state\nwell\nill\n", {"state": ["well", "ill"]}),
+        ("ann,ill\nbob,ill\n", {"label": ["ann", "bob"], "group": ["ill", "ill"]}),
+        (",0\n0,ill\n1,ill\n", {"0": ["ill", "ill"]}),
+    ],
+)
+def test_groups_with_and_without_a_header(write, text, columns):
+    assert load_groups(write("g.csv", text)).to_dict("list") == columns

@@ -277,3 +277,19 @@ def test_gensim_and_we_read_each_other(write, name):
     assert theirs.index_to_key == again.labels == ours.labels
     assert np.array_equal(theirs.vectors, ours)
     assert np.array_equal(again.array.astype(np.float32), ours)
+
+
+@pytest.mark.parametrize("labels", [["2", "-", "1e5"], ["0.5", "eat", "1.5"], ["1", "NA", "3"]])
+def test_lines_without_a_count_line_whose_second_label_is_no_number(write, labels):
+    path = write("m.txt", "".join(f"{label} 0.5 1 2 3\n" for label in labels))
+    assert gi.load(path).labels == labels
+
+
+def test_one_column_of_decimal_commas(write):
+    path = write("m.csv", "1,5\n-0,25\n3\n12,05\n")
+    assert np.ravel(gi.load(path, layout="matrix")).tolist() == [1.5, -0.25, 3, 12.05]
+
+
+def test_one_column_of_vectors_is_one_vector(write):
+    vector = gi.load(write("v.csv", "node,x\nb,1.5\na,2\nc,4\n"), layout="vectors")
+    assert (np.asarray(vector).tolist(), list(vector.nodes)) == ([[1.5, 2, 4]], [list("bac")])
