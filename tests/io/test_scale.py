@@ -55,23 +55,29 @@ def test_nothing_is_computed_until_asked_and_a_fault_names_its_matrix():
         values.compute()
 
 
-@pytest.mark.parametrize("suffix", ["npy", "h5", "txt"])
-def test_a_file_streams_in_a_fraction_of_its_size(tmp_path, monkeypatch, suffix):
-    stack = np.random.default_rng(1).integers(10, size=(4000, 20, 20)).astype(float)
-    save(path := tmp_path / f"large.{suffix}", stack)
-    jobs = (VALUES, parameters, departures)
-    expected = [job(stack) for job in jobs]
+def results_and_peak(source):
+    tracemalloc.start()
+    results = [job(source()) for job in (VALUES, parameters, departures)]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return results, peak
+
+
+def test_a_file_streams_in_a_fraction_of_its_size(tmp_path, monkeypatch):
+    stack = np.random.default_rng(1).integers(10, size=(1000, 40, 40)).astype(float)
     monkeypatch.setattr(files, "IN_MEMORY_BYTES", 200_000)
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 200_000)
     monkeypatch.setattr(cells, "BLOCK_CHARACTERS", 20_000)
-    gi.load(path)  # imports the reader
-    tracemalloc.start()
-    results = [job(gi.load(path)) for job in jobs]
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < stack.nbytes / 2
-    for result, right in zip(results, expected, strict=True):
-        np.testing.assert_allclose(result, right, rtol=1e-7)
+    for job in (VALUES, parameters, departures):
+        job(stack)  # which imports and compiles
+    expected, workspace = results_and_peak(lambda: stack)
+    for suffix in ("npy", "h5", "txt"):
+        save(path := tmp_path / f"large.{suffix}", stack)
+        gi.load(path)  # imports the reader
+        results, peak = results_and_peak(partial(gi.load, path))
+        assert peak - workspace < stack.nbytes / 2
+        for result, right in zip(results, expected, strict=True):
+            np.testing.assert_allclose(result, right, rtol=1e-7)
 
 
 @pytest.fixture(scope="module")
