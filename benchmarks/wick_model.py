@@ -27,8 +27,7 @@ def for_shape(shape: tuple[int, int]) -> Iterator[Row]:
     evaluation = best_time(lambda: plan(matrices), 0.3)
     noise = best_time(lambda: generator.standard_normal(matrices.shape), 0.3)
     work = f"`fit` over evaluating its {len(model.parameters)} observables, {size}"
-    bound = 1.75 if model.spaces.is_default else None
-    yield multiple(work, best_time(lambda: wick.fit(matrices), 0.3), evaluation, bound)
+    yield multiple(work, best_time(lambda: wick.fit(matrices), 0.3), evaluation, 1.75)
     work = f"`sample` over drawing as many normals on one thread, {size}"
     yield multiple(work, best_time(lambda: model.sample(n), 0.3), noise, 0.8)
     work = f"`logpdf` over evaluating the same observables, {size}"

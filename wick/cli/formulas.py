@@ -171,10 +171,11 @@ def _write_formulas(chosen: Selection, asked: Question, how: Derivation, output:
         "family": how.family,
         "names": chosen.filters().get("names", ()),
         "spaces": chosen.spaces,
+        # Until the arrays are known, assume that --zero and --keep leave no variables.
+        "keep": () if how.zero or how.keep else None,
     }
-    # Which variables --zero and --keep leave is known only with the observables' arrays.
-    least = basis_for([], **choices, keep=() if how.zero or how.keep else None)
-    listed = _listed(chosen, asked, theory_of(least), **family_named(how.family).filters)
+    theory = theory_of(basis_for([], **choices))
+    listed = _listed(chosen, asked, theory, **family_named(how.family).filters)
     choices["names"] = {*choices["names"], *(name for q in listed for name in q.names)}
     choices["zero"], choices["keep"], scaling = how.zero, how.keep or None, how.powers()
     steps = [wick.contractions(quantity, **choices) for quantity in listed] if how.steps else []

@@ -23,7 +23,7 @@ from wick.model.blocks import (
     whitening,
     without_rounding,
 )
-from wick.model.families import GENERAL, Family
+from wick.model.families import GENERAL, Family, blocks_of, rows_of
 from wick.model.layout import Layout
 from wick.model.parameters import (
     evaluated,
@@ -85,8 +85,9 @@ def values_of_couplings(
     """The family's parameters for these J and Lambda, on the arrays that the family admits."""
     spaces, covariances = layout.spaces, {}
     # A model whose own blocks are identities varies in every direction that its family allows.
-    identities = [p.degree == 2 and len({*p.position}) == 1 for p in parameters(family, spaces)]
-    widest = projection(GENERAL, family, layout) @ identities
+    identities = {name: np.eye(len(b.rows)) for name, b in blocks_of(family, spaces).items()}
+    no_mean = np.zeros(len(rows_of(family.means, spaces)))
+    widest = projection(GENERAL, family, layout) @ Blocks(no_mean, identities).vector()
     given, floors, admitted = (Blocks.from_vector(v, spaces) for v in (couplings, errors, widest))
     for name, block in given.covariances.items():
         within, directions = np.linalg.eigh(support(admitted.covariances[name]))

@@ -110,14 +110,14 @@ def _growth(p: Parameter) -> Fraction:
 
 def _delta(family: Family, spaces: Spaces) -> Basis:
     support = {key for parameter in parameters(family, spaces) for key in parameter.couplings}
-    (graphs, numbers), one = _graphs(support, family), ring(spaces).constant(1)
+    graphs, numbers = _graphs(support, family)
+    one = ring(spaces).constant(1)
+    couplings: dict[Coupling, InVariables] = {key: {(n,): one} for key, n in numbers.items()}
     variables = (
         Variable(_name("ac", g, spaces), len(g[0]), over(one), _vertices(g, spaces), graph=g)
         for g in graphs
     )
-    return Basis(
-        spaces, tuple(variables), {key: {(n,): one} for key, n in numbers.items()}, numbers
-    )
+    return Basis(spaces, tuple(variables), couplings, numbers)
 
 
 def _moments(family: Family, spaces: Spaces) -> Basis:

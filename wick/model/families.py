@@ -32,9 +32,9 @@ class Kind(Flag):
     def of(cls, axes: tuple[str, ...]) -> Kind:
         if len(axes) == 1:
             return cls.VECTOR
-        return (
-            cls.SQUARE if axes[0] == axes[1] else cls.UPRIGHT if axes[0] < axes[1] else cls.TURNED
-        )
+        if axes[0] == axes[1]:
+            return cls.SQUARE
+        return cls.UPRIGHT if axes[0] < axes[1] else cls.TURNED
 
 
 class Channel(NamedTuple):
@@ -191,8 +191,7 @@ def blocks_of(family: Family, spaces: Spaces) -> dict[str, Block]:
         )
     order, blocks = [channel.block for channel in family.channels], {}
     for kind, axes in sorted(found, key=lambda key: (order.index(key[0]), key)):
-        name = (
-            kind if spaces.is_default or not axes else f"{kind}({','.join(s or 'D' for s in axes)})"
-        )
+        where = ",".join(space or "D" for space in axes)
+        name = kind if spaces.is_default or not axes else f"{kind}({where})"
         blocks[name] = Block(kind, axes, tuple(found[kind, axes]))
     return blocks

@@ -196,15 +196,13 @@ def _coordinates(layout: Layout, margins: Sequence[Margins]) -> dict[str, Array]
     """sum_ij Ea_ij M_ij and sum_ijq F_pq Ta_ij,q M_ij, as (..., rows, n, 1 or D) by block."""
     found, xp = {}, array_namespace(margins[0].centres)
     for name, own in zip(layout.names, margins, strict=True):
-        (R, C), level = own.matrices.shape[-2:], own.centres[..., :1]
-        extra, columns, rows = (
-            own.centres[..., 1:] - level,
-            own.columns / sqrt(R),
-            own.rows / sqrt(C),
-        )
-        third = (own.diagonal - (rows + columns) / sqrt(R)) if own.diagonal.shape[-1] else rows
-        found[name] = {("X0", "1"): level * sqrt(R * C) + extra, ("X0", "2"): extra * sqrt(R - 1)}
-        found[name] |= {("XH", "1"): columns, ("XH", "2"): rows, ("XH", "3"): third * _T3_norm(R)}
+        R, C = own.matrices.shape[-2:]
+        level, extra = own.centres[..., :1], own.centres[..., 1:] - own.centres[..., :1]
+        columns, rows = own.columns / sqrt(R), own.rows / sqrt(C)
+        found[name] = {("XH", "1"): columns, ("XH", "2"): rows}
+        found[name] |= {("X0", "1"): level * sqrt(R * C) + extra, ("X0", "2"): extra * sqrt(R - 1)}
+        third = own.diagonal - (rows + columns) / sqrt(R) if own.diagonal.shape[-1] else rows
+        found[name]["XH", "3"] = third * _T3_norm(R)
     return {
         name: xp.stack([found[row.array][row.channel[:2]] for row in block.rows], axis=-3)
         for name, block in layout.blocks.items()
@@ -220,7 +218,8 @@ def _from_coordinates(found: _Channels, terms: list[Term], R: int, C: int) -> Ar
     if extra is None:
         return assembled(rows, columns, rows[..., :0], terms)
     third = found["XH", "3"] * _T3_norm(R)
-    return assembled(rows - (share := third / R), columns - share, third + extra, terms)
+    share = third / R
+    return assembled(rows - share, columns - share, third + extra, terms)
 
 
 def _by_channel(layout: Layout, small: Mapping[str, Array]) -> dict[str, _Channels]:

@@ -6,7 +6,7 @@ orthogonal, so substituting into the general model and fitting by moments are bo
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -32,21 +32,18 @@ from wick.model.tensors import Scale, paired, ring, value_at
 class Parameter:
     """One unit of it adds scale * couplings[key], both functions of the sizes, to each coupling.
 
-    It is the entry `position` of the vector or matrix called `block`. `arrays` has the array whose
-    mean it describes, or the two whose covariance.
+    `arrays` has the array whose mean it describes, or the two whose covariance.
     """
 
     name: str
     couplings: dict[Coupling, fmpz_mpoly]
     scale: Scale
-    block: str
-    position: tuple[int, ...]
     arrays: Names
 
     @property
     def degree(self) -> int:
         """1 for a parameter of the mean, 2 for one of the covariance."""
-        return len(self.position)
+        return len(self.arrays)
 
 
 def suffix(arrays: Names, spaces: Spaces) -> str:
@@ -58,11 +55,12 @@ def suffix(arrays: Names, spaces: Spaces) -> str:
 def parameters(family: Family, spaces: Spaces) -> tuple[Parameter, ...]:
     """A family's parameters: the means, then each block's upper triangle."""
     found = []
-    for place, row in enumerate(rows_of(family.means, spaces)):
+    for row in rows_of(family.means, spaces):
         name = row.channel.label + suffix((row.array,), spaces)
-        found.append(Parameter(name, *_tensor([row], (), spaces), "mean", (place,), (row.array,)))
-    for name, block in blocks_of(family, spaces).items():
-        found += _upper_triangle(name, block, spaces)
+        found.append(Parameter(name, *_tensor([row], (), spaces), (row.array,)))
+    for block in blocks_of(family, spaces).values():
+        pairs = combinations_with_replacement(block.rows, 2)
+        found += [_covariance(block, first, second, spaces) for first, second in pairs]
     return tuple(found)
 
 
@@ -70,15 +68,15 @@ def names_of(family: Family, spaces: Spaces) -> list[str]:
     return [parameter.name for parameter in parameters(family, spaces)]
 
 
-def _upper_triangle(name: str, block: Block, spaces: Spaces) -> Iterator[Parameter]:
-    for (r, first), (c, second) in combinations_with_replacement(enumerate(block.rows), 2):
-        couplings, scale = _tensor([first, second], block.spaces, spaces)
-        if r != c:
-            for key, coefficient in _tensor([second, first], block.spaces, spaces)[0].items():
-                couplings[key] = couplings.get(key, 0) + coefficient
-        labels, arrays = first.channel.label + second.channel.label, (first.array, second.array)
-        label = f"{block.kind}_{labels}" if labels else block.kind
-        yield Parameter(label + suffix(arrays, spaces), couplings, scale, name, (r, c), arrays)
+def _covariance(block: Block, first: Row, second: Row, spaces: Spaces) -> Parameter:
+    """An entry of a block, together with its mirror image."""
+    couplings, scale = _tensor([first, second], block.spaces, spaces)
+    if first is not second:
+        for key, coefficient in _tensor([second, first], block.spaces, spaces)[0].items():
+            couplings[key] = couplings.get(key, 0) + coefficient
+    labels, arrays = first.channel.label + second.channel.label, (first.array, second.array)
+    label = f"{block.kind}_{labels}" if labels else block.kind
+    return Parameter(label + suffix(arrays, spaces), couplings, scale, arrays)
 
 
 def _tensor(

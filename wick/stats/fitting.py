@@ -26,6 +26,7 @@ from wick.model.irreducibles import Moments
 from wick.model.layout import Layout
 from wick.model.parameters import projection
 from wick.stats.grouping import Split, groups_of
+from wick.stats.labelling import Labelling
 from wick.stats.reading import LARGEST_SQUARE, Reader
 
 _CHUNK_ENTRIES = 1 << 20
@@ -37,7 +38,7 @@ def fit(
     matrices: Matrices,
     *,
     family: str | None = "general",
-    by: Any = None,
+    by: Labelling | None = None,
     spaces: SpacesLike | None = None,
     workers: int | None = None,
 ) -> Any:
@@ -99,9 +100,7 @@ def fit_stacks(stacks: Stacks, family: str | None, workers: int | None = None) -
 def _measure(layout: Layout, read: Reader, chunk: Stacks) -> Moments:
     with np.errstate(over="ignore", invalid="ignore"):
         moments = Moments.of(layout, read.admitted(chunk))
-        squares = (
-            sum(np.trace(sums) for sums in moments.sums.values()) + moments.mean @ moments.mean
-        )
+        squares = sum(map(np.trace, moments.sums.values())) + moments.mean @ moments.mean
     if not squares < LARGEST_SQUARE:
         read(chunk)  # Only now is it worth a pass to find the matrix at fault.
     return moments

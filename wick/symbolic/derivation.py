@@ -167,8 +167,7 @@ def _reader(basis: Basis, bits: int) -> Callable[[fmpz_mpoly], list[Term]]:
 
 def _scaled(variable: Variable) -> Term:
     """What a variable of the polynomials stands for: scale * parameter."""
-    square = factored(variable.scale.numerator).times(
-        factored(variable.scale.denominator).to_the(-1)
-    )
+    above, below = factored(variable.scale.numerator), factored(variable.scale.denominator)
+    square = above.times(below.to_the(-1))
     constant = Fraction(isqrt(square.constant.numerator), isqrt(square.constant.denominator))
     return Term(constant, tuple((f, h // 2) for f, h in square.factors), ((variable.name, 1),))

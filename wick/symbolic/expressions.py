@@ -60,10 +60,9 @@ def expressions(formulas: Sequence[Sequence[Term]]) -> list[sympy.Expr]:
 
     def total(terms: Sequence[Term]) -> sympy.Expr:
         keys = sorted(map(id, terms), key=order.__getitem__)
-        if not all(isinstance(name, str) for term in terms for name, _ in term.powers):
-            return Add(*(Mul(*factors[key]) for key in keys))
-        is_regular = all(products[key].is_Mul and shared[key].powers for key in keys)
-        return Add(*(products[key] for key in keys), evaluate=not is_regular)
+        if all(t.powers and all(isinstance(name, str) for name, _ in t.powers) for t in terms):
+            return Add(*(products[key] for key in keys), evaluate=False)
+        return Add(*(Mul(*factors[key]) for key in keys))
 
     return list(map(total, formulas))
 
