@@ -82,6 +82,18 @@ def test_entries_see_a_relabelling_that_observables_cannot():
     assert verdict(gi.Ensemble(a, nodes=nodes), matched)["entries_p"] > 0.05
 
 
+def test_constant_groups_differ_by_a_fixed_amount():
+    found = verdict(np.full((30, 3, 3), 0.1), np.full((30, 3, 3), 0.3))
+    assert (found["significant"], found["block_length"], found["largest_effect"]) == (True, 1, None)
+
+
+def test_several_leading_axes_are_not_pooled_unasked():
+    a, b = np.random.default_rng(0).normal(size=(2, 10, 3, 4, 4))
+    with pytest.raises(gi.InputError, match="clusters=0"):
+        verdict(a, b)
+    assert verdict(a, b, FEW, clusters=0)["assumption"] == "independent clusters"
+
+
 def test_rounding_is_no_difference():
     weights = np.random.default_rng(0).random((2, 30, 5, 5))
     a, b = weights / weights.sum(axis=-1, keepdims=True)

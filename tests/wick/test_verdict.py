@@ -11,7 +11,7 @@ import pytest
 import graphinv as gi
 import wick
 from benchmarks.wick_calibration import MILD, MODEL, outcomes, time_series, two_classes
-from wick.stats.verdict import pooled
+from wick.stats.gaussian.judgement import pooled
 
 CUBIC = ["ij,jk,ki", "ij,ij,ij", "ij,ik,il", "ij,ij,ij,ij", "ij,kj,kl,il"]
 CAUSES = ["exchangeable_p", "any_gaussian_p", "explained"]
@@ -146,6 +146,25 @@ def test_a_time_series_is_taken_in_blocks():
     assert verdict_on(np.sinh(series[0])).significant
     errors = wick.parameter_table(series[0])["standard_error"]
     assert errors["mu1"] == pytest.approx(np.sqrt(1.5 * 19 / 800), rel=0.4)
+
+
+def test_each_cluster_is_relabelled_as_one():
+    subjects, clusters = noise(10, 20, 1, 6, 6).repeat(4, axis=2), np.tile(np.arange(20), 4)
+    ensembles = np.exp(subjects + noise(10, 20, 4, 6, 6, seed=1) / 4).swapaxes(1, 2)
+    found = [verdict_on(each.reshape(80, 6, 6), CUBIC, clusters=clusters) for each in ensembles]
+    assert sum((verdict.exchangeable_p or 1) <= 0.05 for verdict in found) <= 2
+    # Only the later matrices of each cluster have a pattern.
+    later = (
+        np.exp(noise(80, 6, 6) / 2)
+        + np.triu(np.ones((6, 6))) * (np.arange(80) >= 20)[:, None, None]
+    )
+    assert verdict_on(later, clusters=clusters).exchangeable_p <= 0.01
+
+
+def test_a_matrix_that_the_fit_determines_gets_no_number():
+    verdict = verdict_on(noise(3, 3), simulations=100)
+    assert (verdict.significant, verdict.p) == (None, None)
+    assert "too few" in verdict.text
 
 
 def test_a_withheld_verdict_is_none():

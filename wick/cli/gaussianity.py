@@ -1,5 +1,6 @@
 """``wick gaussianity`` and ``wick demo``."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
@@ -34,24 +35,31 @@ class Report(Output):
         if self.format == "html" and self.path is None:
             raise InputError("a report is a file; give -o report.html")
 
-    def show(self, table: "pd.DataFrame") -> None:
+    def show(
+        self,
+        table: "pd.DataFrame",
+        as_text: Callable[["pd.DataFrame", bool], str],
+        **custom: Callable[[], str],
+    ) -> None:
+        """Write a test's table, with its verdict below it or else on the terminal."""
         from wick.cli import layout
 
-        attrs = {key: value for key, value in table.attrs.items() if key != "entries"}
-        if self.format == "html" and self.path:
-            from wick.report import write_report
+        def html() -> str:
+            from wick.report import report_html
 
-            write_report(table, self.path)
-            note(f"Wrote {self.path}")
-        else:
-            self.write(
-                layout.for_files(table),
-                text=lambda: layout.as_text(table, self.every_row or self.path is not None),
-                latex=lambda: layout.as_latex(table),
-                json=lambda: {**attrs, "rows": layout.for_files(table)},
-            )
+            return report_html(table)
+
+        attrs = {key: value for key, value in table.attrs.items() if key != "entries"}
+        rows, verdicts = layout.for_files(table), layout.verdicts(table)
+        self.write(
+            rows,
+            text=lambda: f"{as_text(table, self.every_row or bool(self.path))}\n{verdicts}",
+            json=lambda: {**attrs, "rows": rows},
+            html=html,
+            **custom,
+        )
         if self.format != "text" or self.path is not None:
-            note(layout.verdicts(table))
+            note(verdicts)
 
 
 def gaussianity(
@@ -100,7 +108,7 @@ def gaussianity(
         table = wick.compare(datasets, listed, **settings)
     else:
         table = wick.gaussianity(first, listed, **settings)
-    report.show(table)
+    _show(report, table)
     if second:
         second.write(pd.DataFrame(table.attrs["parameters"]))
 
@@ -110,7 +118,13 @@ def demo(chosen: Selection, report: Report, workers: Workers = None) -> None:
     verbs = wick.demo_ensemble()
     listed = _listed(chosen, verbs, None, None)
     note(f"Each of {len(verbs)} verbs is a {verbs.D} x {verbs.D} matrix that acts on noun vectors.")
-    report.show(wick.gaussianity(verbs, listed, spaces=chosen.spaces, workers=workers))
+    _show(report, wick.gaussianity(verbs, listed, spaces=chosen.spaces, workers=workers))
+
+
+def _show(report: Report, table: "pd.DataFrame") -> None:
+    from wick.cli import layout
+
+    report.show(table, layout.as_text, latex=lambda: layout.as_latex(table))
 
 
 def _listed(

@@ -1,4 +1,4 @@
-"""The Gaussianity table as people read it, and as files hold it."""
+"""The tables of the tests as people read them, and as files hold them."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from graphinv.graphs import as_quantity
 from graphinv.io.render import latex_table, text_table
+from wick.stats import two_sample
 from wick.stats.grouping import group_title
 from wick.stats.tables import caption, side_by_side
 from wick.stats.verdict import p_text
@@ -21,6 +22,7 @@ _SIZE = "normalized_difference"
 _MOST_ROWS = 40
 _LARGEST = 10
 _LINE = 100
+_REST = "--all, --format csv or -o FILE gives all {:,} rows.\n"
 _SIZE_LEGEND = "The normalised difference is |observed - predicted| / std."
 _TEST_LEGEND = (
     "z counts the difference in standard errors of the model, and p is the chance of such a z. "
@@ -57,9 +59,17 @@ def as_text(table: pd.DataFrame, every_row: bool) -> str:
         if sizes.notna().any():
             largest = rows.iloc[np.argsort(-sizes.to_numpy(), kind="stable")[:_LARGEST]]
             parts.append("Largest departures\n" + _rows_as_text(largest, 4))
-        parts.append(f"--all, --format csv or -o FILE gives all {len(rows):,} rows.\n")
+        parts.append(_REST.format(len(rows)))
     legend = _SIZE_LEGEND if _is_comparison(table) else f"{_SIZE_LEGEND} {_TEST_LEGEND}"
-    return "\n".join([*parts, textwrap.fill(legend, _LINE) + "\n", verdicts(table)])
+    return "\n".join([*parts, textwrap.fill(legend, _LINE) + "\n"])
+
+
+def two_sample_as_text(table: pd.DataFrame, every_row: bool) -> str:
+    parts = [two_sample.caption(table.attrs) + "\n"]
+    if every_row or len(table) <= _MOST_ROWS:
+        return "\n".join([*parts, text_table(table, 4)])
+    clearest = text_table(table.sort_values(["p_familywise", "p"]).head(_LARGEST), 4)
+    return "\n".join([*parts, "Clearest differences", clearest, _REST.format(len(table))])
 
 
 def _rows_as_text(rows: pd.DataFrame, digits: int) -> str:

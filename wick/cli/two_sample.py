@@ -1,18 +1,14 @@
 """``wick two-sample``."""
 
-import textwrap
 from typing import Annotated
 
 import typer
 
 import wick
-from graphinv.cli import Data, Seed, Selection, Workers, note
+from graphinv.cli import Data, Seed, Selection, Workers
 from graphinv.errors import InputError
-from graphinv.io.render import text_table
 from wick.cli.gaussianity import Report
 from wick.cli.options import Grouping
-
-_SHOWN_ROWS = 10
 
 
 def two_sample(
@@ -39,8 +35,7 @@ def two_sample(
 
     Example: wick two-sample controls.npz patients.npz -o report.html
     """
-    from wick.report import report_html
-    from wick.stats.two_sample import caption
+    from wick.cli.layout import two_sample_as_text
 
     datasets = data.datasets()
     if len(datasets) > 2:
@@ -51,22 +46,4 @@ def two_sample(
     table = wick.two_sample(a, b, listed, spaces=chosen.spaces, **grouping.keywords(), **settings)
     if b is not None:
         table.attrs["groups"] = list(datasets)
-    verdict = "\n".join(
-        textwrap.fill(line, 100) for line in str(table.attrs["verdict"]).split("\n")
-    )
-
-    def text() -> str:
-        if report.every_row or report.path or len(table) <= 4 * _SHOWN_ROWS:
-            return "\n".join([caption(table), "", text_table(table, 4), verdict])
-        clearest = text_table(table.sort_values(["p_familywise", "p"]).head(_SHOWN_ROWS), 4)
-        rest = f"--all, --format csv or -o FILE gives all {len(table):,} rows.\n"
-        return "\n".join([caption(table), "", "Clearest differences", clearest, rest, verdict])
-
-    report.write(
-        table,
-        text=text,
-        json=lambda: {**table.attrs, "rows": table},
-        html=lambda: report_html(table),
-    )
-    if report.format != "text" or report.path is not None:
-        note(verdict)
+    report.show(table, two_sample_as_text)

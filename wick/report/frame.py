@@ -6,7 +6,6 @@ from html import escape
 from importlib.resources import files
 
 from graphinv import __version__
-from graphinv.io.files import PathLike, atomic_write
 from wick.stats.verdict import Verdict, p_text
 
 MISSING = "\N{EN DASH}"
@@ -38,11 +37,6 @@ def page(title: str, about: str, verdict: Verdict, sections: Mapping[str, str]) 
 </body>
 </html>
 """
-
-
-def write_page(html: str, path: PathLike) -> None:
-    with atomic_write(path) as file:
-        file.write(html.encode(errors="replace"))
 
 
 def table(identifier: str, headings: Iterable[str], lines: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
 from graphinv.errors import InputError
-from graphinv.graphs import Quantity, SpacesLike
+from graphinv.graphs import ObservablesLike, Quantity, SpacesLike, as_observables
 from wick.model.families import sorted_names
 from wick.stats.labelling import Labelling, label_columns, label_numbers, members_of
 
@@ -22,6 +22,7 @@ class Group(NamedTuple):
     key: tuple[object, ...]
     stacks: Stacks
     clusters: np.ndarray | None
+    block_length: int | None = None
 
     @property
     def positions(self) -> np.ndarray:
@@ -33,7 +34,7 @@ class Group(NamedTuple):
         """The group with each run of `length` matrices as a cluster."""
         numbers = np.zeros(self.positions[-1] + 1, int)
         numbers[self.positions] = np.arange(self.stacks.n) // length
-        return self._replace(clusters=numbers)
+        return self._replace(clusters=numbers, block_length=length)
 
     def independent(self) -> Stacks:
         """The first matrix of each cluster, or all if there are no clusters."""
@@ -44,11 +45,18 @@ class Group(NamedTuple):
 
 
 class Split(NamedTuple):
-    """The arguments of `wick.gaussianity` that divide the matrices."""
+    """The arguments of a test that divide the matrices."""
 
     by: Labelling | None = None
     clusters: Labelling | None = None
     block_length: int | None = None
+
+    def check(self) -> None:
+        length = self.block_length
+        if self.clusters is not None and length is not None:
+            raise InputError("give clusters or a block length, not both")
+        if length is not None and (not isinstance(length, Integral) or length < 1):
+            raise InputError(f"a block is a whole number of matrices long, not {length!r}")
 
 
 class Groups(NamedTuple):
@@ -79,22 +87,28 @@ def groups_of(
             "wrong; name the axes to keep apart, as in by=(1, 2) or --by 1,2, or pool them all "
             "with by=() or --by none"
         )
-    if clusters is not None and length is not None:
-        raise InputError("give clusters or a block length, not both")
-    if length is not None and (not isinstance(length, Integral) or length < 1):
-        raise InputError(f"a block is a whole number of matrices long, not {length!r}")
+    split.check()
     columns = {} if by is None else label_columns(by, stacks, "group")
     numbers = None if clusters is None else label_numbers(clusters, stacks, "cluster")
     members = [Group(key, stacks.take(rows), numbers) for key, rows in members_of(columns).items()]
     members = members or [Group((), stacks, numbers)]
     if length is not None:
         members = [group.in_blocks(length) for group in members]
-    for key, part, _ in (g for g in members if g.clusters is not None and g.independent().n < 2):
-        raise InputError(
-            f"the {part.n:,} matrices{f' of group {key}' if key else ''} make one block or "
-            "cluster, and standard errors need several"
-        )
+    for group in members:
+        if group.clusters is not None and group.independent().n < 2:
+            raise InputError(
+                f"the {group.stacks.n:,} matrices{f' of group {group.key}' * bool(group.key)} make "
+                "one block or cluster, and standard errors need several"
+            )
     return Groups(list(columns), members)
+
+
+def tested_quantities(observables: ObservablesLike | None) -> tuple[Quantity, ...] | None:
+    """Those that a user chose for a test, if any."""
+    chosen = None if observables is None else as_observables(observables)[0]
+    if chosen == () or any(quantity.free or not quantity.degree for quantity in chosen or ()):
+        raise InputError("a test needs observables, each with some factor and no free index")
+    return chosen
 
 
 def group_title(columns: Sequence[object], key: Sequence[object]) -> str:

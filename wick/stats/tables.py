@@ -16,16 +16,17 @@ from graphinv._support.threads import resolve_workers
 from graphinv.ensemble.devices import double_precision
 from graphinv.ensemble.stacks import Matrices
 from graphinv.errors import InputError, LimitError
-from graphinv.graphs import ObservablesLike, Quantity, SpacesLike, as_observables
+from graphinv.graphs import ObservablesLike, Quantity, SpacesLike
 from wick.model.families import family_named
 from wick.model.gaussian import GaussianModel
-from wick.stats.diagnosis import entrywise
-from wick.stats.examination import Estimate, Settings, estimate, examine
-from wick.stats.grouping import Group, Groups, Split, group_title, groups_of
+from wick.stats.gaussian.diagnosis import entrywise
+from wick.stats.gaussian.examination import Estimate, Settings, estimate, examine
+from wick.stats.gaussian.judgement import judge
+from wick.stats.gaussian.null import SIMULATIONS, Bootstrap
+from wick.stats.gaussian.rows import tested_degree
+from wick.stats.grouping import Group, Groups, Split, group_title, groups_of, tested_quantities
 from wick.stats.labelling import Labelling
-from wick.stats.null import SIMULATIONS, Bootstrap
-from wick.stats.rows import tested_degree
-from wick.stats.verdict import LEVEL, judge
+from wick.stats.verdict import LEVEL
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -201,10 +202,8 @@ def _test(
 ) -> pd.DataFrame:
     import pandas as pd
 
-    chosen, given = None if observables is None else as_observables(observables)[0], settings.model
+    chosen, given = tested_quantities(observables), settings.model
     names = None if chosen is None else tuple({name for q in chosen for name in q.names})
-    if names == () or any(quantity.free or not quantity.degree for quantity in chosen or ()):
-        raise InputError("a test needs observables, each with some factor and no free index")
     require_few(len(chosen or ()))
     if given:
         given.require_names(names or ())

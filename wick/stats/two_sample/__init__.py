@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from math import ceil, prod
 from numbers import Integral
 from operator import add
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,13 +17,14 @@ from graphinv.ensemble.stacks import Matrices, Stacks
 from graphinv.errors import InputError
 from graphinv.geometry import observable_vectors
 from graphinv.geometry.redundancy import TOLERANCE, distinct_columns, is_noise, root_mean_square
-from graphinv.graphs import ObservablesLike, Quantity, SpacesLike, as_observables
+from graphinv.graphs import ObservablesLike, Quantity, SpacesLike
 from graphinv.io.render import printable
+from wick.stats.grouping import Split, tested_quantities
 from wick.stats.labelling import Labelling
-from wick.stats.permutation import Design, p_values, squared_distance, welch
-from wick.stats.samples import Clusters, Samples, samples_of
 from wick.stats.series import Series
-from wick.stats.verdict import LEVEL, Verdict, p_text
+from wick.stats.two_sample.permutation import Design, p_values, squared_distance, welch
+from wick.stats.two_sample.samples import Clusters, Samples, samples_of
+from wick.stats.verdict import LEVEL, Verdict, p_remark
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,11 +77,10 @@ def two_sample(
     """
     import pandas as pd
 
-    for name, value in ("permutations", permutations), ("block_length", block_length or 1):
-        if not isinstance(value, Integral) or value < (99 if name == "permutations" else 1):
-            raise InputError(f"{name} cannot be {value!r}; expected a larger whole number")
-    chosen = None if observables is None else as_observables(observables)[0]
-    samples = samples_of((a, b), chosen, spaces, by=by, paired=paired, clusters=clusters)
+    if not isinstance(permutations, Integral) or permutations < 99:
+        raise InputError(f"expected at least 99 permutations, not {permutations!r}")
+    chosen = tested_quantities(observables)
+    samples = samples_of((a, b), chosen, spaces, Split(by, clusters, block_length), paired)
     listed = chosen if chosen is not None else _default(samples, spaces)
     first, second = (
         observable_vectors(s, listed, spaces=spaces, workers=workers) for s in samples[:2]
@@ -91,17 +92,16 @@ def two_sample(
     varies = ~is_noise(spread := root_mean_square(centred), rounding, TOLERANCE)
     shown = np.ones(len(listed), bool)
     if chosen is None and varies.any():
-        scaled = (
-            each[..., varies] / spread[varies] for each in (centred, rounding, TOLERANCE * sizes**0)
-        )
+        least = np.full(len(listed), TOLERANCE)
+        scaled = (each[..., varies] / spread[varies] for each in (centred, rounding, least))
         shown[varies], shown[~varies] = distinct_columns(*scaled), False
     tested = varies & shown
 
     design = Design.of(samples.clusters, samples.in_second)
     if block_length is None and clusters is None:
         block_length = _block_length(_scores(design.unit_means(centred[:, tested])), design)
-    if block_length not in (None, 1):
-        design = _in_blocks(design, block_length)
+    length = block_length or 1
+    design = design.in_blocks(length) if length > 1 else design
     p, familywise = np.full((2, len(listed)), np.nan)
     entries_p = None
     if design.can_reach(LEVEL):
@@ -110,19 +110,20 @@ def two_sample(
             draws = design.arrangements(permutations, 2 * tested.sum(), seed)
             p[tested], familywise[tested] = p_values(t, draws)
         # What little neighbouring blocks share adds up over many entries, so those are not tested.
-        if block_length in (None, 1):
+        if length == 1:
             entries_p = _entries_p(samples, design, permutations, seed)
 
     groups = np.split(values, [samples.first.n])
     means = [group.mean(axis=0) for group in groups]
     within = sum(len(group) * group.var(axis=0) for group in groups) / max(len(values) - 2, 1)
+    within[within < 1e-28] = 0  # What rounding leaves of groups that are each constant.
     with np.errstate(divide="ignore", invalid="ignore"):
         effects = np.where(varies & (len(values) > 2), (means[1] - means[0]) / within**0.5, np.nan)
     columns = {"mean_a": means[0] * sizes, "mean_b": means[1] * sizes, "effect_size": effects}
     index = pd.Index(list(map(str, listed)), name="observable")
     table = pd.DataFrame(columns | {"p": p, "p_familywise": familywise}, index)[shown]
     counts = [samples.first.n, samples.second.n]
-    verdict = _verdict(table, design, block_length or 1, entries_p, permutations)
+    verdict = _verdict(table, design, length, entries_p, permutations)
     table.attrs = shared({"verdict": verdict, "groups": list(samples.titles), "n": counts})
     table.attrs["spaces"] = spaces and str(gi.graphs.as_spaces(spaces))
     return table
@@ -166,15 +167,6 @@ def _block_length(scores: np.ndarray, design: Design) -> int:
     return ceil(_BLOCK_PER_CORRELATION_TIME * strongest / (1 - strongest**2))
 
 
-def _in_blocks(design: Design, length: int) -> Design:
-    """Runs of `length` units as clusters."""
-    counts = [design.pairs, design.pairs, *design.alone]
-    kinds = np.repeat(range(4), counts)
-    blocks = np.concatenate([np.arange(n) * max(n // length, 1) // max(n, 1) for n in counts])
-    clusters = 4 * blocks + np.maximum(kinds, 1)
-    return Design.of(clusters[design.units], kinds[design.units] % 2 == 1)
-
-
 def _entries_p(samples: Samples, design: Design, count: int, seed: int | None) -> float | None:
     """The same test on the standardised entries, of which a large ensemble gives a random part."""
     first, second = samples[:2]
@@ -205,17 +197,19 @@ def _verdict(
 ) -> Verdict:
     tested = table.dropna(subset="p")
     found = tested[tested["p_familywise"] < LEVEL]
-    largest_at = found["effect_size"].abs().idxmax() if len(found) else None
+    effects = found["effect_size"]
+    largest_at = effects.abs().idxmax() if len(found) else None
+    effect = float(effects.iloc[effects.abs().argmax()]) if len(found) else np.nan
     is_clustered = len(design.units) > sum(design.sizes)
-    units = "clusters" if is_clustered else "matrices" if any(design.alone) else "pairs"
+    units = "pairs" if design.pairs else "matrices"
+    units = "clusters" if is_clustered or (design.pairs and any(design.alone)) else units
     units = f"runs of {block_length:,} matrices" if block_length > 1 else units
     verdict = Verdict(
         significant=len(found) > 0 if len(tested) else None,
         p=float(tested["p_familywise"].min()) if len(tested) else None,
         tests=len(tested),
         rejected=len(found),
-        largest_effect=largest_at
-        and float(found["effect_size"].iloc[found.index.tolist().index(largest_at)]),
+        largest_effect=effect if np.isfinite(effect) else None,
         largest_at=largest_at,
         entries_p=entries_p,
         pairs=design.pairs,
@@ -224,25 +218,25 @@ def _verdict(
     )
 
     def chance(p: float) -> str:
-        return f"p = {p_text(p)}" + ", the least possible" * (p * (count + 1) < 1.5)
+        return p_remark(p, ", the least possible" * (p * (count + 1) < 1.5))
 
     if not design.can_reach(LEVEL):
         lines = [f"There are too few {units} for a test: {design.sizes[0]} and {design.sizes[1]}."]
     elif not len(tested):
         lines = ["No observable varies, so they cannot tell the groups apart."]
     elif len(found):
+        size = f"{effect:+.2g} standard deviations" if np.isfinite(effect) else "a fixed amount"
         lines = [
-            f"The groups differ ({chance(verdict.p)}), in {len(found):,} of {len(tested):,} "
-            f"observables. The largest effect is {verdict.largest_effect:+.2g} standard "
-            f"deviations, at {printable(verdict.largest_at)}."
+            f"The groups differ {chance(verdict.p)}, in {len(found):,} of {len(tested):,} "
+            f"observables. The largest effect is {size}, at {largest_at}."
         ]
     else:
-        lines = [f"The observables show no difference between the groups ({chance(verdict.p)})."]
+        lines = [f"The observables show no difference between the groups {chance(verdict.p)}."]
     if entries_p is not None:
         outcome = "differ" if entries_p < LEVEL else "show no difference"
         lines.append(
             f"If each node means the same in every matrix, the entries can be compared too: "
-            f"they {outcome} ({chance(entries_p)})."
+            f"they {outcome} {chance(entries_p)}."
         )
     if block_length > 1:
         lines.append(
@@ -250,14 +244,16 @@ def _verdict(
             "nothing, give a block length of 1."
         )
     elif verdict.p is not None:
-        lines.append(f"This assumes independent {units}.")
+        shared_by = f", of which {design.pairs:,} are in both groups"
+        partly = design.pairs and units == "clusters"
+        lines.append(f"This assumes independent {units}{shared_by if partly else ''}.")
     verdict["text"] = "\n".join(lines)
     return verdict
 
 
-def caption(table: pd.DataFrame) -> str:
+def caption(attrs: Mapping[Any, Any]) -> str:
     """Which group is a and which is b."""
-    groups = zip("ab", table.attrs["groups"], table.attrs["n"], strict=True)
+    groups = zip("ab", attrs["groups"], attrs["n"], strict=True)
     named = (
         f"{side}: {printable(title) + ', ' if title != side else ''}{n:,} matrices"
         for side, title, n in groups

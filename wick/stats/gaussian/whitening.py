@@ -16,12 +16,11 @@ from wick.model.blocks import Blocks, Spectrum, root
 from wick.model.families import GENERAL
 from wick.model.irreducibles import transform
 from wick.model.layout import Layout
-from wick.stats.hypothesis import freedom
-from wick.stats.passes import Arrays, Centred, mixed, on_grid, values_of
-from wick.stats.probes import probes_of
+from wick.stats.gaussian.hypothesis import Units, freedom
+from wick.stats.gaussian.passes import Arrays, Centred, mixed, on_grid, values_of
+from wick.stats.gaussian.probes import probes_of
 from wick.stats.reading import Reader
 from wick.stats.series import Series
-from wick.stats.units import Units
 
 _MOST_FOLDS = 10
 _FOLD_ENTRIES = 1 << 24
@@ -70,12 +69,21 @@ class Whitened(NamedTuple):
     entries: Series
 
     @classmethod
-    def of(cls, stacks: Stacks, whitener: Whitener, probed: bool, workers: int) -> Whitened:
-        layout, n, count = whitener.layout, stacks.n, fold_count(stacks.n, whitener.layout)
-        plan = probes_of(layout.spaces).plan if probed else None
+    def of(
+        cls,
+        stacks: Stacks,
+        whitener: Whitener,
+        probed: bool,
+        workers: int,
+        clusters: np.ndarray | None = None,
+    ) -> Whitened:
+        """`clusters` numbers those of the matrices from 0, and no fold divides one."""
+        layout, n = whitener.layout, stacks.n if clusters is None else int(clusters.max()) + 1
+        plan, count = probes_of(layout.spaces).plan if probed else None, fold_count(n, layout)
 
         def measure(chunk: Stacks) -> Whitened:
-            centred, own = whitener.centred(chunk), np.asarray(chunk.positions) * count // n
+            units = np.asarray(chunk.positions) if clusters is None else clusters[chunk.positions]
+            centred, own = whitener.centred(chunk), units * count // n
             arrays = transform(layout, centred, whitener.maps)
             totals = values_of(plan, layout, arrays, workers).sum(axis=0) if plan else np.zeros(0)
             sums = [array for part in fold_sums(own, layout, arrays) for array in part]
@@ -99,7 +107,8 @@ class Whitened(NamedTuple):
     def stacked(self) -> list[Arrays]:
         """As `fold_sums` gives them."""
         xp = array_namespace(self.folds[0][0])
-        sums = [xp.stack(parts) for parts in zip(*self.folds.values(), strict=True)]
+        in_order = (self.folds[fold] for fold in sorted(self.folds))
+        sums = [xp.stack(parts) for parts in zip(*in_order, strict=True)]
         return [sums[: len(sums) // 2], sums[len(sums) // 2 :]]
 
 

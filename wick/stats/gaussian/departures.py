@@ -14,16 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import graphinv as gi
-from graphinv.graphs import Observable
-from graphinv.graphs.partitions import pattern
-from wick.engine.deltas import Coupling
+from wick.engine.deltas import Coupling, coupling_of, graph_of
 from wick.model.blocks import Blocks
 from wick.model.couplings import UNIT, ExactCouplings, float_couplings, only
 from wick.model.families import GENERAL, Family
 from wick.model.layout import Layout
 from wick.model.normal_ordering import NormalOrdering
-from wick.model.parameters import evaluated, inner, parameters
-from wick.stats.hypothesis import Hypothesis
+from wick.model.parameters import evaluated, inner, parameters, squared_lengths
+from wick.stats.gaussian.hypothesis import Hypothesis
 
 
 @lru_cache(maxsize=16)
@@ -32,12 +30,10 @@ def estimators(family: Family, layout: Layout) -> np.ndarray:
     low = gi.observables(max_degree=2, spaces=layout.spaces)
     places = {graph: place for place, graph in enumerate(low)}
     tensors, scales = evaluated(family, layout)
-    rows = np.zeros((len(tensors), len(low)), object)
+    rows, norms = np.zeros((len(tensors), len(low)), object), squared_lengths(family, layout)
     for row in np.flatnonzero(scales):
-        norm = inner(tensors[row], tensors[row], layout.spaces, layout.sizes)
-        for (colours, ends), coefficient in tensors[row].items():
-            graph = Observable.from_edges(zip(ends[::2], ends[1::2], colours, strict=True))
-            rows[row, places[graph]] += Fraction(coefficient, norm)
+        for key, coefficient in tensors[row].items():
+            rows[row, places[graph_of(key)]] += Fraction(coefficient, norms[row])
     return rows
 
 
@@ -50,10 +46,7 @@ def residual(fitted: Family | None, layout: Layout) -> np.ndarray:
         return identity
     if fitted.saturated:
         return 0 * identity
-    keys = [
-        (tuple(edge[2] for edge in g.edges), pattern(v for edge in g.edges for v in edge[:2]))
-        for g in graphs
-    ]
+    keys = map(coupling_of, graphs)
     tensors = evaluated(fitted, layout)[0]
     means = [[inner({key: 1}, t, layout.spaces, layout.sizes) for t in tensors] for key in keys]
     return identity - np.array(means, object) @ estimators(fitted, layout)

@@ -12,7 +12,7 @@ from graphinv.ensemble.sparse_stacks import SparseStacks, as_sparse_stacks
 from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
 from graphinv.errors import InputError
 from graphinv.graphs import Quantity, SpacesLike, Usage
-from wick.stats.grouping import group_title
+from wick.stats.grouping import Split, group_title
 from wick.stats.labelling import Labelling, label_columns, members_of
 
 Sample = Stacks | SparseStacks
@@ -36,12 +36,12 @@ def samples_of(
     given: tuple[Matrices, Matrices | None],
     observables: Sequence[Quantity] | None,
     spaces: SpacesLike | None,
-    *,
-    by: Labelling | None,
+    split: Split,
     paired: bool | None,
-    clusters: Clusters | None,
 ) -> Samples:
     """Check and divide the matrices as the arguments of `two_sample` say. Nothing is read."""
+    split.check()
+    by, clusters, _ = split
     usage = None if observables is None else Usage.of(observables)
     samples: list[Sample] = [
         as_sparse_stacks(matrices, usage)
@@ -54,6 +54,12 @@ def samples_of(
         by = getattr(given[0], "classes", None)
     if (len(samples) == 2) == (by is not None):
         raise InputError("give two ensembles, or one with by= (--by) that makes two groups of it")
+    axes = max((s.leading_shape for s in samples if isinstance(s, Stacks)), key=len, default=())
+    if by is None and clusters is None and sum(size > 1 for size in axes) > 1:
+        raise InputError(
+            f"got matrices on the leading axes {axes}, which may not be independent; name the axis "
+            "of the subjects or runs, as in clusters=0 or --clusters 0, or reshape them to one axis"
+        )
     if paired and clusters is not None:
         raise InputError("give paired or clusters, not both; a pair is a cluster in both groups")
     keys = None if clusters is None else _cluster_keys(clusters, samples)

@@ -20,15 +20,17 @@ from wick.model.blocks import Blocks, squared_norms
 from wick.model.irreducibles import Moments, shifted, transform
 from wick.model.layout import Layout
 from wick.model.normal_ordering import NormalOrdering
-from wick.stats.departures import Expansion, in_floats, in_floats_checked
-from wick.stats.hypothesis import Hypothesis, freedom, squared
-from wick.stats.passes import Arrays, averages_of
+from wick.stats.gaussian.departures import Expansion, in_floats, in_floats_checked
+from wick.stats.gaussian.hypothesis import Hypothesis, freedom, squared
+from wick.stats.gaussian.passes import Arrays, averages_of
 
 SIMULATIONS = 400
 MAX_MATRICES = 40
 _MAX_ENTRIES = 40 * 32**2
 _MAX_VALUES = _MAX_ENTRIES * 400
 _SHARED_FIT = 8
+_ALIKE, _WIDENING = 0.7, 2.0
+"""Models this close share a simulation. Each new one widens that, so that they stay few."""
 _TAIL = 0.05
 _LEAST_TAIL = 0.2
 """With one or two matrices z can have a sharp edge, which moves a little with the sizes."""
@@ -115,13 +117,13 @@ class Bootstrap:
         return 2 * ndtr(-abs(z))
 
     def _quantiles(self, ordering: NormalOrdering, model: Hypothesis, n: int) -> Quantiles:
-        known, shape = (
-            self._known.setdefault((ordering, model.layout, n, model.earlier), []),
-            _shape(model),
-        )
-        for other, quantiles in known:
-            if max(model.distance(a, b, False) for a, b in [(shape, other), (other, shape)]) < 0.7:
-                return quantiles
+        known = self._known.setdefault((ordering, model.layout, n, model.earlier), [])
+        shape = _shape(model)
+        gaps = [
+            max(model.distance(shape, b, False), model.distance(b, shape, False)) for b, _ in known
+        ]
+        if known and min(gaps) < _ALIKE * _WIDENING ** (len(known) - 1):
+            return known[np.argmin(gaps)][1]
         entries = min(_MAX_ENTRIES, _MAX_VALUES // len(ordering.graphs)) // min(n, MAX_MATRICES)
         small = model._replace(layout=model.smaller(entries))
         known.append((shape, Quantiles(self._replicates(ordering, small, n))))
@@ -129,11 +131,8 @@ class Bootstrap:
 
     def _replicates(self, ordering: NormalOrdering, model: Hypothesis, n: int) -> np.ndarray:
         """z for ensembles of n matrices, as (observables, count)."""
-        layout, size, generator = (
-            model.layout,
-            min(n, MAX_MATRICES),
-            np.random.default_rng(self.seed),
-        )
+        layout, size = model.layout, min(n, MAX_MATRICES)
+        generator = np.random.default_rng(self.seed)
         # Working out a fitted model is the costly part. Where the fit matches all the moments, z
         # depends little on them, and so several ensembles are drawn with the same.
         count = self.count // (_SHARED_FIT if model.fitted and model.family.saturated else 1)

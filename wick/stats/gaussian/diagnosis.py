@@ -18,17 +18,19 @@ from graphinv.ensemble.devices import DeviceArray, to_host
 from graphinv.ensemble.stacks import Stacks
 from wick.model.families import Family
 from wick.model.layout import Layout
-from wick.stats.passes import Centred, averages_of, grid, mixed, on_grid
-from wick.stats.probes import probes_of
+from wick.stats.gaussian.judgement import MIN_TO_EXPLAIN, MIN_TO_ROTATE
+from wick.stats.gaussian.passes import Centred, averages_of, grid, mixed, on_grid
+from wick.stats.gaussian.probes import probes_of
+from wick.stats.gaussian.rows import Combinations
+from wick.stats.gaussian.whitening import Whitened, Whitener
 from wick.stats.reading import Reader
-from wick.stats.rows import Combinations
 from wick.stats.series import Series
-from wick.stats.verdict import MIN_TO_EXPLAIN, MIN_TO_ROTATE
-from wick.stats.whitening import Whitened, Whitener
 
 _RELABELLINGS = 199
 _MIXTURES = 400
 _BLOCK = 32
+_MOST_COPIES = {1: 100, 2: 20}
+"""By the number of blocks. A departure in one block alone gives a p of up to 1 / copies."""
 _BATCH_ENTRIES = 1 << 20
 _ROTATION_WORK = 10**10
 """In entries of a rotated copy, times the graphs that are evaluated on it."""
@@ -79,7 +81,7 @@ def any_gaussian(
         return None, None
     affordable = _ROTATION_WORK // (stacks.n * layout.entries * max(shares.weights.shape[1], 100))
     least = max(int(np.ceil(25 ** (1 / len(lengths)))), 4)
-    copies = min(max(affordable, least), 100 if len(lengths) == 1 else 20)
+    copies = min(max(affordable, least), _MOST_COPIES.get(len(lengths), 25))
     # The probes see more in little data than the rows do. In much data the rows see enough.
     readings: list[tuple[Centred | Whitener, Plan]] = [(shares.centred, shares.plan)]
     if affordable >= least:

@@ -13,8 +13,8 @@ from graphinv.ensemble.devices import DeviceArray, to_host
 from graphinv.ensemble.stacks import Stacks, as_stacks
 from wick.model.irreducibles import shifted
 from wick.model.layout import Layout
+from wick.stats.gaussian.hypothesis import Units
 from wick.stats.reading import Reader
-from wick.stats.units import Units
 
 Arrays: TypeAlias = Sequence[DeviceArray]
 

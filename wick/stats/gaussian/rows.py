@@ -17,13 +17,12 @@ from wick.model.families import GENERAL, Family
 from wick.model.layout import Layout
 from wick.model.normal_ordering import NormalOrdering, normal_ordering
 from wick.model.parameters import evaluated, parameters
-from wick.stats.departures import Expansion, estimators, expand, left_by
+from wick.stats.gaussian.departures import Expansion, estimators, expand, left_by
+from wick.stats.gaussian.hypothesis import Hypothesis, restored
+from wick.stats.gaussian.null import Bootstrap
+from wick.stats.gaussian.passes import Centred, values_of
 from wick.stats.grouping import Group
-from wick.stats.hypothesis import Hypothesis
-from wick.stats.null import Bootstrap
-from wick.stats.passes import Centred, values_of
 from wick.stats.series import Series
-from wick.stats.units import restored
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -62,19 +61,6 @@ class Combinations(NamedTuple):
         return series, totals / series.n
 
 
-class Scatter(NamedTuple):
-    """Of each matrix's own estimate of each parameter, among `units` matrices or clusters."""
-
-    errors: np.ndarray
-    correlations: np.ndarray
-    units: int
-
-    @classmethod
-    def of(cls, series: Series, start: int = 0) -> Scatter:
-        errors, correlations = series.standard_errors(), series.serial_correlations()
-        return cls(errors[start:], correlations[start:], len(series.clusters) or series.n)
-
-
 class Rows(NamedTuple):
     """The table's columns, and what the verdict needs beside them.
 
@@ -85,7 +71,6 @@ class Rows(NamedTuple):
 
     columns: dict[str, np.ndarray]
     shares: Combinations | None
-    parameters: Scatter
 
 
 def measure(
@@ -120,11 +105,10 @@ def tested_degree(degrees: Sequence[int], spaces: Spaces) -> int:
     return top
 
 
-def scatter(group: Group, family: Family, centred: Centred, workers: int) -> Scatter:
-    """That of the parameters, where no table is wanted."""
+def scatter(group: Group, family: Family, centred: Centred, workers: int) -> Series:
+    """Each matrix's own estimate of each parameter, but for a constant."""
     plan, weights = _estimators(family, centred.units.layout)
-    estimates = Combinations(centred, plan, weights, np.zeros(weights.shape[0]))
-    return Scatter.of(estimates.over(group, workers)[0])
+    return Combinations(centred, plan, weights, np.zeros(weights.shape[0])).over(group, workers)[0]
 
 
 @lru_cache(maxsize=16)
@@ -151,11 +135,9 @@ def _measure(
     stacks, k, fitted = group.stacks, len(ordering.degrees), model.fitted
     expected, noise = expand(ordering, model)
     values, influences = ordering.matrix(expected.shifts), _influences(ordering, expected, model)
-    estimates = _estimators(model.family, model.layout)[1].copy()
-    estimates.resize((estimates.shape[0], len(ordering.graphs)))
-    weights, shared = vstack([values[:, 1:], influences, estimates], format="csr"), slice(k, 2 * k)
-    offsets = np.zeros(weights.shape[0])
-    offsets[shared] = -(influences @ expected.graph_means)
+    # Each matrix gives its k values, and then its k shares of the differences.
+    weights, shared = vstack([values[:, 1:], influences], format="csr"), slice(k, None)
+    offsets = np.concatenate([np.zeros(k), -(influences @ expected.graph_means)])
     both = Combinations(centred, ordering.plan, weights, offsets)
     series, averages = both.over(group, bootstrap.workers)
 
@@ -207,7 +189,7 @@ def _measure(
     scales = 1 / deviations[rows]
     weights = influences[rows].multiply(scales[:, None]).tocsr()
     shares = both._replace(weights=weights, offsets=offsets[k + rows] * scales)
-    return Rows(columns, shares if len(rows) else None, Scatter.of(series, 2 * k))
+    return Rows(columns, shares if len(rows) else None)
 
 
 def _influences(ordering: NormalOrdering, expected: Expansion, model: Hypothesis) -> csr_array:

@@ -15,19 +15,19 @@ from wick.model.blocks import Blocks
 from wick.model.families import GENERAL, Family
 from wick.model.gaussian import GaussianModel
 from wick.model.layout import Layout
-from wick.stats import diagnosis
 from wick.stats.fitting import Fit, fit_stacks
+from wick.stats.gaussian import diagnosis
+from wick.stats.gaussian.hypothesis import Hypothesis, restored
+from wick.stats.gaussian.judgement import MIN_TO_RELABEL, Evidence, bonferroni
+from wick.stats.gaussian.null import Bootstrap
+from wick.stats.gaussian.passes import Centred
+from wick.stats.gaussian.rows import measure, scatter
+from wick.stats.gaussian.whitening import Whitened, Whitener, fold_count
+from wick.stats.gaussian.whole_model import moments_p, whitened_p
 from wick.stats.grouping import Group
-from wick.stats.hypothesis import Hypothesis
-from wick.stats.null import Bootstrap
-from wick.stats.passes import Centred
 from wick.stats.reading import Reader
-from wick.stats.rows import Scatter, measure, scatter
 from wick.stats.series import Series
-from wick.stats.units import restored
-from wick.stats.verdict import LEVEL, MIN_TO_RELABEL, Evidence, bonferroni
-from wick.stats.whitening import Whitened, Whitener, fold_count
-from wick.stats.whole_model import moments_p, whitened_p
+from wick.stats.verdict import LEVEL
 
 MIN_BLOCKS = 12
 
@@ -56,7 +56,7 @@ def estimate(group: Group, family: Family, workers: int) -> Estimate:
     found = scatter(group, family, centred, workers)
     if length := _block_length(group, _parameter_correlation(found), model.layout):
         found = scatter(group.in_blocks(length), family, centred, workers)
-    return Estimate(fit.model, restored(found.errors, units.of_parameters(family)))
+    return Estimate(fit.model, restored(found.standard_errors(), units.of_parameters(family)))
 
 
 def examine(
@@ -72,15 +72,16 @@ def examine(
         own = fit if stacks.n == group.stacks.n else fit_stacks(stacks, family.name, workers)
         whitener = Whitener.of(own.moments, layout, stacks.n, read)
         whitened = Whitened.of(stacks, whitener, whole, workers)
-        columns, shares, found = measure(group, quantities, model, centred, settings.bootstrap)
+        found = scatter(group, family, centred, workers)
         of_entries = _entry_correlation(whitened.entries, layout)
         correlation = max(_parameter_correlation(found, chosen=bool(length)), of_entries)
         if not (chosen := _block_length(group, correlation, layout)):
             break
         group, length = group.in_blocks(chosen), chosen
 
-    errors = restored(found.errors, units.of_parameters(family))
+    errors = restored(found.standard_errors(), units.of_parameters(family))
     estimated = Estimate(settings.model or fit.model, errors if model.fitted else errors * np.nan)
+    columns, shares = measure(group, quantities, model, centred, settings.bootstrap)
     evidence = Evidence(group.stacks, columns, stacks.n, group.clusters is not None, length)
     evidence.correlation = correlation or float(whitened.entries.pooled_correlation()[0])
     if correlation or _too_few_earlier(model):
@@ -91,13 +92,19 @@ def examine(
     evidence.p = bonferroni(columns["p"])
     if whole:
         # Without simulations the rows' p-values are too rough to count.
-        parts = [(evidence.p if settings.bootstrap.count else np.nan, 0.1)]
-        parts.append((whitened_p(whitener, whitened, seed, workers), 0.9))
+        of_rows = evidence.p if settings.bootstrap.count else np.nan
+        parts = [(whitened_p(whitener, whitened, seed, workers), 0.9)]
         if not (model.fitted and family.saturated):
             evidence.moments_p = _moments_p(own, settings.model, stacks, seed)
             parts.append((evidence.moments_p, 0.7))
-        evidence.p = _combined(parts)
+        # If the fit determines the matrices, the rows have nothing of their own to show.
+        evidence.p = _combined([*parts, (of_rows, 0.1)]) if _combined(parts) >= 0 else np.nan
     if evidence.p < LEVEL:
+        # Blocks of a series touch, so only their first matrices are far enough apart.
+        if group.clusters is not None and not group.block_length:
+            numbers = np.unique(group.clusters[group.positions], return_inverse=True)[1]
+            of_all = Whitener.of(fit.moments, layout, group.stacks.n, read)
+            whitened = Whitened.of(group.stacks, of_all, False, workers, numbers)
         if stacks.n >= MIN_TO_RELABEL:
             evidence.exchangeable_p = diagnosis.exchangeable_p(whitened, layout, seed)
         if shares:
@@ -127,13 +134,13 @@ def _too_few_earlier(model: Hypothesis) -> bool:
     return bool(model.earlier and model.family.saturated and model.earlier <= rank + 1)
 
 
-def _parameter_correlation(found: Scatter, chosen: bool = False) -> float:
+def _parameter_correlation(found: Series, chosen: bool = False) -> float:
     """The largest serial correlation of the parameters' estimates if it is real, or else 0.
 
     Blocks that were `chosen` to remove a correlation get less benefit of the doubt.
     """
-    largest = np.nanmax([0, *found.correlations])
-    return float(largest) * (largest > max(0.25, (2.4 if chosen else 3.7) / sqrt(found.units)))
+    largest, units = np.nanmax([0, *found.serial_correlations()]), len(found.clusters) or found.n
+    return float(largest) * (largest > max(0.25, (2.4 if chosen else 3.7) / sqrt(units)))
 
 
 def _entry_correlation(entries: Series, layout: Layout) -> float:

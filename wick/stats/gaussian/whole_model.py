@@ -18,12 +18,12 @@ from wick.model.families import GENERAL
 from wick.model.irreducibles import Moments, draw, shifted, transform
 from wick.model.layout import Layout
 from wick.model.normal_ordering import normal_ordering
-from wick.stats.departures import expand
-from wick.stats.hypothesis import Hypothesis, squared
-from wick.stats.null import MAX_MATRICES, Quantiles, simulate
-from wick.stats.passes import Arrays, averages_of
-from wick.stats.probes import EXCHANGE_WEIGHTS, probes_of
-from wick.stats.whitening import Whitened, Whitener, fold_count, fold_sums, inverse_root
+from wick.stats.gaussian.departures import expand
+from wick.stats.gaussian.hypothesis import Hypothesis, squared
+from wick.stats.gaussian.null import MAX_MATRICES, Quantiles, simulate
+from wick.stats.gaussian.passes import Arrays, averages_of
+from wick.stats.gaussian.probes import EXCHANGE_WEIGHTS, probes_of
+from wick.stats.gaussian.whitening import Whitened, Whitener, fold_count, fold_sums, inverse_root
 
 SIMULATIONS = 2000
 _MAX_ENTRIES = 40 * 8**2

@@ -41,6 +41,14 @@ class Design(NamedTuple):
         arrangements = 2 ** min(self.pairs, 99) * comb(first + second, first)
         return min(self.sizes) > 1 and arrangements * level > 1 + (first == second)
 
+    def in_blocks(self, length: int) -> "Design":
+        """With runs of about `length` units as clusters."""
+        counts = [self.pairs, self.pairs, *self.alone]
+        kinds = np.repeat(range(4), counts)
+        blocks = np.concatenate([np.arange(n) * max(n // length, 1) // max(n, 1) for n in counts])
+        clusters = 4 * blocks + np.maximum(kinds, 1)  # The two halves of the pairs share theirs.
+        return Design.of(clusters[self.units], kinds[self.units] % 2 == 1)
+
     def unit_means(self, rows: np.ndarray) -> np.ndarray:
         """The mean row of each unit. Where all are paired, less that of its pair."""
         counts = np.bincount(self.units)
