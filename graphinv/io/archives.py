@@ -5,6 +5,7 @@ The arrays, groups and files of those libraries have no common type, and so are 
 
 import math
 import os
+import posixpath
 from base64 import b64decode
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -38,11 +39,18 @@ def _unpacked(array: Handle, packing: Mapping[str, np.ndarray], index: Index) ->
     return np.where(np.isin(stored, marks.astype(stored.dtype)), np.nan, values)
 
 
-def _entry(array: Any, handle: Handle, attributes: Mapping[str, Any], **stated: Any) -> Entry:
-    """The entry of an HDF5 or Zarr array, with its own labels and with its packing undone."""
+def _entry(array: Any, handle: Handle, attributes: Mapping[str, Any], axes: list[Any]) -> Entry:
+    """The entry of an HDF5 or Zarr array, with its packing undone.
+
+    `axes` has the array of each axis's coordinates, or None. They name the nodes, and the matrices
+    too unless the attribute ``labels`` does.
+    """
     shape, dtype = array.shape or (), np.dtype(array.dtype)
     step = array.chunks[0] if array.chunks and len(shape) == 3 else 1
-    labels = texts(attributes["labels"]) if "labels" in attributes else None
+    names = [None if each is None or len(shape) < 2 else texts(each[...]) for each in axes]
+    labels = names[0] if len(names) == 3 and len(set(names[0] or ())) == shape[0] else None
+    labels = texts(attributes["labels"]) if "labels" in attributes else labels
+    stated: dict[str, Any] = {"nodes": names[-2:]} if any(names[-2:]) else {}
     entry = Entry(shape, dtype, handle.part, step=step, labels=labels, stated=stated)
     packing = {name: np.ravel(attributes[name]) for name in _PACKING if name in attributes}
     packing = {k: v for k, v in packing.items() if v.dtype.kind in "fiu" and not np.isnan(v).all()}
@@ -89,13 +97,11 @@ def _hdf5_dataset(file: Handle, name: str) -> Any:
 
 
 def hdf5_entry(file: Handle, name: str) -> Entry:
-    """A dataset, with the nodes that netCDF's coordinates name on its last two axes."""
-    dataset, nodes = file.get()[name], []
-    for axis in list(dataset.dims)[-2:] if "DIMENSION_LIST" in dataset.attrs else ():
-        is_named = len(axis) and "not a netCDF variable" not in str(axis[0].attrs.get("NAME"))
-        nodes.append(texts(axis[0][()]) if is_named else None)
-    stated = {"nodes": nodes} if any(nodes) else {}
-    return _entry(dataset, Handle(_hdf5_dataset, file, name), dataset.attrs, **stated)
+    dataset, axes = file.get()[name], []
+    for scales in dataset.dims if "DIMENSION_LIST" in dataset.attrs else ():
+        is_named = len(scales) and "not a netCDF variable" not in str(scales[0].attrs.get("NAME"))
+        axes.append(scales[0] if is_named else None)
+    return _entry(dataset, Handle(_hdf5_dataset, file, name), dataset.attrs, axes)
 
 
 def hdf5_entries(path: str) -> dict[str, Entry]:
@@ -140,16 +146,18 @@ def _zarr_array(array: Any, folder: str) -> Any:
 
 def zarr_entries(path: str) -> dict[str, Entry]:
     root = require("zarr", "zarr", "reading Zarr").open(path, mode="r")
-    members = [("", root)] if hasattr(root, "shape") else root.members(max_depth=None)
+    members = {"": root} if hasattr(root, "shape") else dict(root.members(max_depth=None))
     entries = _top_labels(root)
-    for name, array in (member for member in members if hasattr(member[1], "shape")):
+    for name, array in (member for member in members.items() if hasattr(member[1], "shape")):
         attributes = dict(array.attrs)  # xarray keeps its fill value in one of two ways
         if "_ARRAY_DIMENSIONS" in attributes and array.fill_value is not None:
             attributes["_FillValue"] = array.fill_value
         elif isinstance(attributes.get("_FillValue"), str) and array.dtype.kind == "f":
             attributes["_FillValue"] = np.frombuffer(b64decode(attributes["_FillValue"]), "<f8")
         handle = Handle(_zarr_array, array, os.path.join(path, name))
-        entries[name] = _entry(array, handle, attributes)
+        dims = attributes.get("_ARRAY_DIMENSIONS") or getattr(array.metadata, "dimension_names", ())
+        axes = [members.get(posixpath.join(posixpath.dirname(name), str(d))) for d in dims or ()]
+        entries[name] = _entry(array, handle, attributes, axes)
     return entries
 
 

@@ -48,7 +48,9 @@ def _number_cells(frame: Frame, cells: Cells) -> tuple[pa.Array, list[str]]:
     """The cells that should be numbers, and the labels. A row of another length is refused."""
     skipped, end = np.full(len(cells), int(frame.labelled)), frame.labelled + frame.width
     labels = cells.column(0).to_pylist() if frame.labelled else []
-    for index in np.flatnonzero((cells.filled > end) | (cells.widths < end)).tolist():
+    for index in np.flatnonzero(
+        (cells.filled > end + frame.remarks) | (cells.widths < end)
+    ).tolist():
         row = cells.row(index)
         if frame.labelled and frame.dialect == Dialect(" "):
             skipped[index] = label_length(row)

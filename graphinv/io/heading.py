@@ -22,7 +22,7 @@ _GLANCE = 40  # cells of a row, which may have millions
 
 
 class Frame(NamedTuple):
-    """From `first_line` on, a line has a label if `labelled`, and then `width` numbers.
+    """From `first_line` on, a line has a label if `labelled`, `width` numbers and `remarks` texts.
 
     `corner` and `columns` are the header, and `claimed` is the number of rows in a count line.
     """
@@ -34,6 +34,7 @@ class Frame(NamedTuple):
     corner: str = ""
     columns: list[str] | None = None
     claimed: int | None = None
+    remarks: int = 0
 
 
 def find_frame(
@@ -74,9 +75,14 @@ def find_frame(
     labelled = labelled or _has_labels(rows[start:], header, width, layout, lambda: total() - start)
     if not (width := width - labelled):
         raise head.fault(start, "expected a label, then numbers")
-    columns = composed(header[-width:]) if len(header) >= width and all(header[-width:]) else None
-    corner = header[0] if len(header) > width else ""
-    return Frame(dialect, head.lines[start], width, labelled, corner, columns)
+    if len(header) < width or not all(header[-width:]):
+        return Frame(dialect, head.lines[start], width, labelled)
+    corner, columns = header[0] * (len(header) > width), composed(header[-width:])
+    has_remarks = labelled and len(rows) > start + 1 and dialect != Dialect(" ")
+    while has_remarks and columns[1:] and _is_text(head[start:].column(len(columns)).to_pylist()):
+        log.warning(f"{path}: passed over the text under {columns.pop()!r}")
+    remarks = width - len(columns)
+    return Frame(dialect, head.lines[start], len(columns), labelled, corner, columns, None, remarks)
 
 
 def _counts(
@@ -187,6 +193,10 @@ def _are_names(lines: Rows, surplus: Callable[[], int], place: str) -> bool:
 
 def _is_word(cell: str) -> bool:
     return not (is_numeric(cell) or is_missing(cell))
+
+
+def _is_text(column: list[str]) -> bool:
+    return any(column) and all(_is_word(cell) for cell in column if cell)
 
 
 def label_length(row: list[str]) -> int:

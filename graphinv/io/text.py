@@ -74,9 +74,10 @@ def _default_layout(path: PathLike, frame: Frame, rows: Rows, one_of_many: bool)
 
 
 def _misfit(rows: Rows, fault: str, *more: str) -> InputError:
-    """A word among the numbers is the truer cause."""
-    if word := next((each for each in rows.faults if not is_missing(each.text)), None):
-        return word.error(f". If these are edges, {_GRAPH}" * (_GRAPH in more))
+    """A word among the numbers, or a column with gaps, is the truer cause."""
+    is_one_column = len({each.column for each in rows.faults}) == 1
+    if causes := [each for each in rows.faults if is_one_column or not is_missing(each.text)]:
+        return causes[0].error(f". If these are edges, {_GRAPH}" * (_GRAPH in more))
     return misfit(len(rows.lines), rows.values.shape[1], fault, *more)
 
 

@@ -411,3 +411,12 @@ def test_other_formats_are_called_by_their_names(read):
     for name, cause in [("a.xlsx", "workbook.*CSV"), ("a.kv", "pickle.*save_word2vec_format")]:
         with pytest.raises(gi.InputError, match=cause):
             read(name)
+
+
+@pytest.mark.filterwarnings("ignore:.*Zarr")
+@pytest.mark.parametrize("version", [2, 3])
+def test_xarrays_coordinates_in_zarr_name_the_nodes_and_matrices(version):
+    coordinates = {"scan": ["u", "v"], "row": ["a", "b"], "column": ["b", "a"]}
+    scans = pytest.importorskip("xarray").DataArray([A, 2 * A], coordinates, name="fc")
+    scans.to_zarr("a.zarr", zarr_format=version)
+    assert gi.load("a.zarr")["v"].tolist() == [[4, 2], [8, 6]]

@@ -177,10 +177,12 @@ def test_a_folder_with_one_table_of_subjects_and_their_labels(write):
             gi.load(place)
 
 
-def test_a_column_of_text_among_the_numbers_is_named(write):
+def test_columns_of_text_after_the_numbers_are_passed_over(write, caplog):
     text = "id,a,b,c,group\n7,0.1,0.2,0.3,patient\n9,0.4,0.5,0.6,control\n"
-    with pytest.raises(gi.InputError, match="line 2: got 'patient' as value 4"):
-        gi.load(write("m.csv", text), layout="upper")
+    assert gi.load(write("m.csv", text), layout="upper")["9"][0].tolist() == [0, 0.4, 0.5]
+    assert "passed over the text under 'group'" in caplog.text
+    with pytest.raises(gi.InputError, match="line 4: got 2 values; expected 3"):
+        gi.load(write("m.csv", text + "5,0.1,0.2\n"), layout="upper")
 
 
 def test_triangles_in_a_binary_file(write):
