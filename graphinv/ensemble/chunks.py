@@ -82,9 +82,10 @@ class Stacks:
         """`known_spaces`, or the error that shows what to declare."""
         if (spaces := self.known_spaces) is None:
             got = " and ".join(f"{name} of shape {s}" for name, s in self.named_shapes.items())
+            two_sided = [n for n, h in zip(self.names, self.hints, strict=True) if h == RECTANGLE]
             raise InputError(
                 f"got {got}, and equal lengths do not show that axes are one space; "
-                f"{how_to_declare(self.named_shapes)}"
+                f"{how_to_declare(self.named_shapes, two_sided)}"
             )
         return spaces
 

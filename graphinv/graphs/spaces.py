@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from graphinv._support.messages import listing
@@ -232,7 +232,15 @@ def as_spaces(spaces: SpacesLike | None, names: Iterable[str] = ()) -> Spaces:
     return spaces
 
 
-def how_to_declare(shapes: Mapping[str, Shape]) -> str:
-    """Advice for a message, with a declaration that these shapes would allow."""
-    example = Spaces.by_length(shapes)
-    return f"say which axes are permuted together with spaces= or --spaces, as in '{example}'"
+def how_to_declare(shapes: Mapping[str, Shape], two_sided: Collection[str] = ()) -> str:
+    """Advice for a message, with a declaration that these shapes would allow.
+
+    The matrices in `two_sided` have unlike rows and columns, even where they are square.
+    """
+    example = dict(Spaces.by_length(shapes))
+    for name in two_sided:
+        if len(set(shapes[name])) == 1:
+            example[name] = (f"row{shapes[name][0]}", example[name][1])
+    return (
+        f"say which axes are permuted together with spaces= or --spaces, as in '{Spaces(example)}'"
+    )

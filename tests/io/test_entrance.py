@@ -137,3 +137,9 @@ def test_a_files_vectors_may_have_several_leading_axes():
     np.testing.assert_array_equal(gi.evaluate("M_ij v_j", as_loaded), expected)
     with pytest.raises(gi.InputError, match="as a vector, but it holds matrices"):
         gi.evaluate("v_i", as_loaded)
+
+
+def test_the_advice_for_square_weights_keeps_rows_and_columns_apart():
+    weights = gi.Ensemble(np.ones((2, 3, 3)), spaces=("row", "column"))
+    with pytest.raises(gi.InputError, match=r"K\(row3,n3\) Q\(row3,n3\)"):
+        _ = as_stacks({"Q": weights, "K": weights}).spaces
