@@ -216,6 +216,7 @@ def test_reduction_in_each_space():
         lambda: wick.series(NORM, QUARTIC, order=3),
         lambda: wick.series(NORM, QUARTIC, order=10**9, family="iid"),
         lambda: random_model(4).expect(cycle(16)),
+        lambda: random_model(4).covariance(gi.observables(degree=5)),
         lambda: random_model(4).series(NORM, QUARTIC, order=4),
         lambda: random_model(4).series(NORM, sum(gi.observables(degree=3)), order=6),
         lambda: random_model(4).cumulant(gi.observables(degree=2)),

@@ -5,7 +5,7 @@ no value of any coupling or size, so it is done once and kept as a `Recursion`.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -41,6 +41,11 @@ class Theory(NamedTuple):
         limits.check_degree(degree)
         limits.check_contractions({degree: count * degree * len(partitions(4))})
         self.watch(degree, count)
+
+    def check_overlaps(self, degrees: Iterable[int]) -> None:
+        """The same for all the overlaps between graphs of these degrees."""
+        for degree, count in Counter(degrees).items():
+            self.check_room(degree, count * (count + 1) // 2)
 
 
 def expectations(graphs: Sequence[Graph], theory: Theory) -> Recursion:

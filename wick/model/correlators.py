@@ -9,7 +9,7 @@ import numpy as np
 
 from graphinv._support.messages import listing
 from graphinv.errors import InputError
-from graphinv.graphs import ObservablesLike, Polynomial, PolynomialLike, Quantity, Usage
+from graphinv.graphs import ObservablesLike, Polynomial, PolynomialLike, Quantity, Usage, graphs_of
 from graphinv.graphs.distinct import in_unrestricted_sums
 from wick.engine import calculations
 from wick.engine.builder import Theory
@@ -44,6 +44,7 @@ class Correlators:
         listed, single = self._read(observables)
         if not listed:
             return np.zeros((0, 0))
+        self._theory.check_overlaps(graph.degree for graph in graphs_of(listed))
         ordering = normal_ordering(listed, self.layout.spaces)
         covariance = ordering.covariance(self._exact, self.layout.sizes)
         return covariance[0, 0] if single else covariance

@@ -165,7 +165,10 @@ class NormalOrdering:
         return np.column_stack(terms), (above, below), self._overlaps_of(above, below)
 
     def _equal_degrees(self, columns: np.ndarray) -> np.ndarray:
-        first, second = _matches(self.graph_degrees[columns], self.graph_degrees[columns])
+        """The pairs of these graphs that have an overlap, each pair once."""
+        degrees = self.graph_degrees[columns]
+        self._theory.check_overlaps(degrees.tolist())
+        first, second = _matches(degrees, degrees)
         return columns[np.stack([first, second])[:, first <= second]]
 
     def _overlaps_of(self, above: np.ndarray, below: np.ndarray) -> Recursion:
