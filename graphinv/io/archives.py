@@ -48,7 +48,7 @@ def _entry(array: Any, handle: Handle, attributes: Mapping[str, Any], axes: list
     shape, dtype = array.shape or (), np.dtype(array.dtype)
     step = array.chunks[0] if array.chunks and len(shape) == 3 else 1
     names = [None if each is None or len(shape) < 2 else texts(each[...]) for each in axes]
-    labels = names[0] if len(names) == 3 and len(set(names[0] or ())) == shape[0] else None
+    labels = names[0] if len(names) == 3 and len(set(names[0] or ())) == array.shape[0] else None
     labels = texts(attributes["labels"]) if "labels" in attributes else labels
     stated: dict[str, Any] = {"nodes": names[-2:]} if any(names[-2:]) else {}
     entry = Entry(shape, dtype, handle.part, step=step, labels=labels, stated=stated)

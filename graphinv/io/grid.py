@@ -31,6 +31,8 @@ class Fault(NamedTuple):
 
     def error(self, advice: str = "") -> InputError:
         cell = repr(self.text[:40]) if self.text else "an empty cell"
+        if "," in self.text and "." in self.text:
+            advice = " without thousands marks"
         place = f"line {self.line}: got {cell} as value {self.column + 1:,}"
         return InputError(f"{place}; expected a number{advice}")
 
@@ -56,7 +58,8 @@ def _number_cells(frame: Frame, cells: Cells) -> tuple[pa.Array, list[str]]:
             skipped[index] = label_length(row)
             labels[index] = " ".join(row[: skipped[index]])
         if (count := len(row) - skipped[index]) != frame.width:
-            found = f"{count:,} value{'s' * int(count != 1)}"
+            noun = "number" if all(map(numbers.is_number, row[skipped[index] :])) else "cell"
+            found = f"{count:,} {noun}{'s' * int(count != 1)}"
             if not any(map(numbers.is_number, row)):
                 found = f"{' '.join(row)[:40]!r} and no numbers"
             source = "" if frame.claimed is None else ", as the count line says"

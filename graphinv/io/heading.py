@@ -156,7 +156,7 @@ def _has_labels(
         second, are_distinct = firsts[:2][-1], len(set(firsts)) == len(firsts)
         few_fractions = 2 * sum(map(bool, map(is_fraction, firsts))) < len(firsts)
         if fits and second and not (is_number(second) or is_flag(second)):
-            return _is_word(second) or (are_distinct and count() != width and few_fractions)
+            return _is_word(second) or (are_distinct and few_fractions and count() != width)
         if layout:
             return bool(fits) and not fits_bare and _are_ids(firsts)
     columns = [list(column) for column in zip(*rows, strict=False)]

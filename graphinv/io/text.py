@@ -53,6 +53,8 @@ def _default_layout(path: PathLike, frame: Frame, rows: Rows, one_of_many: bool)
     says_labels = frame.claimed or (frame.corner and is_label_title(frame.corner))
     if frame.labelled and (says_labels or not frame.columns):
         if not frame.claimed and (width == 1 or not matrix_shape("lines", count, width)):
+            if count == width > 2 and not says_labels:
+                return "matrix"
             fault = "each after a label, but no square matrix on a line"
             raise _misfit(rows, fault, "--layout vectors gives vectors", *[_GRAPH] * (width < 3))
         if count == width and not says_labels:

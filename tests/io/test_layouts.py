@@ -181,7 +181,7 @@ def test_columns_of_text_after_the_numbers_are_passed_over(write, caplog):
     text = "id,a,b,c,group\n7,0.1,0.2,0.3,patient\n9,0.4,0.5,0.6,control\n"
     assert gi.load(write("m.csv", text), layout="upper")["9"][0].tolist() == [0, 0.4, 0.5]
     assert "passed over the text under 'group'" in caplog.text
-    with pytest.raises(gi.InputError, match="line 4: got 2 values; expected 3"):
+    with pytest.raises(gi.InputError, match="line 4: got 2 numbers; expected 3"):
         gi.load(write("m.csv", text + "5,0.1,0.2\n"), layout="upper")
 
 

@@ -170,7 +170,7 @@ def test_folders_and_globs_label_by_file_name_in_natural_order(write, caplog):
     [
         ("b.csv", "1,2\n3,4\n", r"b.csv: the matrices have mixed sizes.* 2 x 2.*a.csv is 3 x 3"),
         ("a.txt", GRID, "the label 'a' came twice"),
-        ("b.csv", "1,2,3\n4,5\n7,8,9\n", "b.csv, line 2: got 2 values; expected 3"),
+        ("b.csv", "1,2,3\n4,5\n7,8,9\n", "b.csv, line 2: got 2 numbers; expected 3"),
         ("b.csv", "1,2,3\n4,5,6\n", "2 rows of 3 numbers"),
         ("b.csv", "NA,2,3\n2,NA,6\n3,6,NA\n", "line 1: got 'NA' as value 1"),
         ("b.csv", ",0.2,3\n0.4,,6\n3,6,\n", "line 1: got an empty cell"),
@@ -191,15 +191,15 @@ def test_a_bad_file_in_a_folder_is_named(write, name, text, cause):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("a 1 2 3 4\n\nb 1 2 3\n", "line 3: got 3 values; expected 4"),
-        ("a 1 2 3 4\nb 1 2 3 4 5\n", "line 2: got 5 values; expected 4"),
+        ("a 1 2 3 4\n\nb 1 2 3\n", "line 3: got 3 numbers; expected 4"),
+        ("a 1 2 3 4\nb 1 2 3 4 5\n", "line 2: got 5 numbers; expected 4"),
         ("a 1 2 3 4\nb 1 2 3 4 5\nc 1 2 3\nd 1 2 3 4\n", "line 2: got 5"),
-        ("a 1 2\nb 1 2 3 4\nc 1 2 3 4\n", "line 1: got 2 values; expected 4"),
+        ("a 1 2\nb 1 2 3 4\nc 1 2 3 4\n", "line 1: got 2 numbers; expected 4"),
         ("a 1 2 3 4\nb 1 x 3 4\n", "line 2: got 'x' as value 2"),
         ("a 1 2 3 4\nb\n", "line 2: got 'b' and no numbers"),
         ("3 4\na 1 2 3 4\nb 1 2 3 4\n", "the count line says 3 rows, but the file has 2"),
         (f"{10**15} 4\na 1 2 3 4\n", "count line says"),
-        (f"1 {10**14}\na 1 2 3 4\n", "line 2: got 4 values"),
+        (f"1 {10**14}\na 1 2 3 4\n", "line 2: got 4 numbers"),
         ("a 1 2 3 4\nb 1 2 3 4\nTotal 2 4 6 8\n", "line 3: this row is the sum"),
         ("a 1.0D+00 2.0D+00 3.0D+00 4.0D+00\nb 1 2 3 4\nc 1 2 3 4\n", "line 1"),
         ("a,1.5%,2.5%,3.5%,4.5%\nb,1,2,3,4\nc,1,2,3,4\n", "line 1: got '1.5%'"),
@@ -293,3 +293,7 @@ def test_one_column_of_decimal_commas(write):
 def test_one_column_of_vectors_is_one_vector(write):
     vector = gi.load(write("v.csv", "node,x\nb,1.5\na,2\nc,4\n"), layout="vectors")
     assert (np.asarray(vector).tolist(), list(vector.nodes)) == ([[1.5, 2, 4]], [list("bac")])
+
+
+def test_a_labelled_square_that_holds_no_matrix_on_a_line_is_one_matrix(write):
+    assert np.array_equal(gi.load(write("m.csv", NAMED_GRID.partition("\n")[2])), [M])
