@@ -83,7 +83,8 @@ def load_groups(path: PathLike) -> pd.DataFrame:
         sheet = read_sheet(path, _is_header_of_groups)
         width = len(sheet.columns)
         header = sheet.header or ["id", "group", *(f"group{k}" for k in range(2, width))][-width:]
-        distinct = [len(column.unique()) == len(column) for column in sheet.columns]
+        filled = [list(filter(None, column.to_pylist())) for column in sheet.columns]
+        distinct = [len(set(cells)) == len(cells) for cells in filled]
         titles = [name * is_distinct for name, is_distinct in zip(header, distinct, strict=True)]
         if found := find_columns(titles, _LABEL, _LABEL):
             header = ["class" if name == "label" else name for name in header]  # as in: id, label

@@ -271,3 +271,8 @@ def test_a_descriptor_is_appended_to(write):
 )
 def test_groups_with_and_without_a_header(write, text, columns):
     assert load_groups(write("g.csv", text)).to_dict("list") == columns
+
+
+def test_groups_whose_labels_are_missing_are_not_taken_by_position(write):
+    with pytest.raises(gi.InputError, match="line 2: the column 'label' is empty"):
+        load_groups(write("g.csv", "id,group\n,ill\n,well\n"))
