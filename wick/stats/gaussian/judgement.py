@@ -169,7 +169,7 @@ def _why(group: Evidence) -> Iterator[str]:
     if p <= LEVEL:
         yield f"The indices are not exchangeable {p_remark(p)}: entries differ in mean or spread."
     else:
-        yield f"The indices may well be exchangeable {p_remark(p)}."
+        yield f"The entries' means and spreads suit exchangeable indices {p_remark(p)}."
     other = "a Gaussian with any mean and covariance"
     if (p := group.any_gaussian_p) is None:
         few = f"There are too few {units} to test {other}: that takes {MIN_TO_ROTATE}."
@@ -186,7 +186,7 @@ def _why(group: Evidence) -> Iterator[str]:
         )
     causes = group.exchangeable_p, group.any_gaussian_p, group.moments_p
     if p is not None and min(each for each in causes if each is not None) > LEVEL:
-        yield "So these tests, which are weaker than the first, do not find the cause."
+        yield "Neither test finds the cause, which may be correlations between particular entries."
 
 
 def _footnote(verdict: Verdict) -> str:

@@ -29,7 +29,7 @@ MAX_MATRICES = 40
 _MAX_ENTRIES = 40 * 32**2
 _MAX_VALUES = _MAX_ENTRIES * 400
 _SHARED_FIT = 8
-_ALIKE, _WIDENING = 0.7, 2.0
+_ALIKE, _WIDENING = 0.7, 3.0
 """Models this close share a simulation. Each new one widens that, so that they stay few."""
 _TAIL = 0.05
 _LEAST_TAIL = 0.2
