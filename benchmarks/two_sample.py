@@ -58,6 +58,8 @@ def cases() -> Iterator[tuple[str, bool, Pair, dict]]:
             {},
         )
     yield "10% larger entries", True, against_normal(lambda r: 1.1 * r.normal(size=SHAPE)), {}
+    few = against_normal(lambda r: 1.5 * r.normal(size=SHAPE))
+    yield "50% larger entries, 6 against 6", True, lambda r: [s[:6] for s in few(r)], {}
     yield "Laplace entries", True, against_normal(lambda r: r.laplace(0, 0.5**0.5, SHAPE)), {}
     yield "pairs, diagonal raised by 0.1", True, lambda rng: repeated(rng, 0.1), {"paired": True}
 

@@ -82,6 +82,11 @@ def test_entries_see_a_relabelling_that_observables_cannot():
     assert verdict(gi.Ensemble(a, nodes=nodes), matched)["entries_p"] > 0.05
 
 
+def test_a_plain_difference_shows_among_five_and_five():
+    samples = np.random.default_rng(0).normal(size=(10, 2, 5, 6, 6))
+    assert sum(verdict(a, 3 * b, permutations=999)["significant"] for a, b in samples) >= 8
+
+
 def test_constant_groups_differ_by_a_fixed_amount():
     found = verdict(np.full((30, 3, 3), 0.1), np.full((30, 3, 3), 0.3))
     assert (found["significant"], found["block_length"], found["largest_effect"]) == (True, 1, None)

@@ -10,9 +10,9 @@ import numpy as np
 
 from graphinv.graphs import as_quantity
 from graphinv.io.render import latex_table, text_table
-from wick.stats import two_sample
 from wick.stats.grouping import group_title
 from wick.stats.tables import caption, side_by_side
+from wick.stats.two_sample.judgement import groups_caption
 from wick.stats.verdict import p_text
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def as_text(table: pd.DataFrame, every_row: bool) -> str:
 
 
 def two_sample_as_text(table: pd.DataFrame, every_row: bool) -> str:
-    parts = [two_sample.caption(table.attrs) + "\n"]
+    parts = [groups_caption(table.attrs) + "\n"]
     if every_row or len(table) <= _MOST_ROWS:
         return "\n".join([*parts, text_table(table, 4)])
     clearest = text_table(table.sort_values(["p_familywise", "p"]).head(_LARGEST), 4)

@@ -13,7 +13,8 @@ from wick.report.groups import groups_table, parameters_table
 from wick.report.heatmaps import entrywise_pictures
 from wick.report.observables import Column, observables_table, rows_of
 from wick.report.plot import departure_plot
-from wick.stats import tables, two_sample
+from wick.stats.tables import caption
+from wick.stats.two_sample.judgement import groups_caption
 from wick.stats.verdict import LEVEL
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def _gaussianity(table: pd.DataFrame, title: str) -> str:
         parameters: parameters_table(attrs["parameters"], levels),
         "Observables": observables_table(rows, table, _GAUSSIANITY, _SIZE, spaces),
     }
-    return page(title, tables.caption(attrs), verdict, sections)
+    return page(title, caption(attrs), verdict, sections)
 
 
 def _two_sample(table: pd.DataFrame, title: str) -> str:
@@ -84,4 +85,4 @@ def _two_sample(table: pd.DataFrame, title: str) -> str:
         "Differences": departure_plot(rows, table["effect_size"], quantity, "family-wise p < 0.05"),
         "Observables": observables_table(rows, table, _TWO_SAMPLE, "effect_size", attrs["spaces"]),
     }
-    return page(title, two_sample.caption(attrs), attrs["verdict"], sections)
+    return page(title, groups_caption(attrs), attrs["verdict"], sections)

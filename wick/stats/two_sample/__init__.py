@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from math import ceil, prod
 from numbers import Integral
 from operator import add
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,14 +17,14 @@ from graphinv.ensemble.stacks import Matrices, Stacks
 from graphinv.errors import InputError
 from graphinv.geometry import observable_vectors
 from graphinv.geometry.redundancy import TOLERANCE, distinct_columns, is_noise, root_mean_square
-from graphinv.graphs import ObservablesLike, Quantity, SpacesLike
-from graphinv.io.render import printable
+from graphinv.graphs import ObservablesLike, Quantity, SpacesLike, as_spaces
 from wick.stats.grouping import Split, tested_quantities
 from wick.stats.labelling import Labelling
 from wick.stats.series import Series
+from wick.stats.two_sample.judgement import judge
 from wick.stats.two_sample.permutation import Design, p_values, squared_distance, welch
 from wick.stats.two_sample.samples import Clusters, Samples, samples_of
-from wick.stats.verdict import LEVEL, Verdict, p_remark
+from wick.stats.verdict import LEVEL
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,6 +33,7 @@ MAX_ENTRIES = 1 << 24
 _MOST_DEFAULT_OBSERVABLES = 1000
 _BLOCK_PER_CORRELATION_TIME = 20
 _SERIAL_ERRORS = 3
+_TIE_BREAK = 1e-3
 
 
 def two_sample(
@@ -81,7 +82,56 @@ def two_sample(
         raise InputError(f"expected at least 99 permutations, not {permutations!r}")
     chosen = tested_quantities(observables)
     samples = samples_of((a, b), chosen, spaces, Split(by, clusters, block_length), paired)
-    listed = chosen if chosen is not None else _default(samples, spaces)
+    listed = chosen or _default(samples, spaces)
+    values, sizes, varies, shown = _values(samples, listed, chosen is None, spaces, workers)
+    tested = varies & shown
+    centred = values[:, tested] - values[:, tested].mean(axis=0)
+
+    design, length = Design.of(samples.clusters, samples.in_second), block_length or 1
+    if block_length is None and clusters is None:
+        length = _block_length(_scores(design.unit_means(centred)), design)
+    design = design.in_blocks(length) if length > 1 else design
+    p, familywise = np.full((2, len(listed)), np.nan)
+    entries_p = None
+    if design.can_reach(LEVEL):
+        if tested.any():
+            t = welch(_scores(design.unit_means(centred)), design.sizes)
+            draws = design.arrangements(permutations, 2 * tested.sum(), seed)
+            p[tested], familywise[tested] = p_values(t, draws)
+        # What little neighbouring blocks share adds up over many entries, so those are not tested.
+        if length == 1:
+            entries_p = _entries_p(samples, design, permutations, seed)
+
+    first, second = np.split(values, [samples.first.n])
+    columns = {
+        "mean_a": first.mean(axis=0) * sizes,
+        "mean_b": second.mean(axis=0) * sizes,
+        "effect_size": np.where(varies, _effects(first, second), np.nan),
+        "p": p,
+        "p_familywise": familywise,
+    }
+    table = pd.DataFrame(columns, pd.Index(list(map(str, listed)), name="observable"))[shown]
+    attrs = {
+        "verdict": judge(table, design, length, entries_p, permutations),
+        "groups": list(samples.titles),
+        "n": [len(first), len(second)],
+        "spaces": spaces and str(as_spaces(spaces)),
+    }
+    table.attrs = shared(attrs)
+    return table
+
+
+def _values(
+    samples: Samples,
+    listed: Sequence[Quantity],
+    prune: bool,
+    spaces: SpacesLike | None,
+    workers: int | None,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The columns of values over their sizes, those sizes, which columns vary, and which to show.
+
+    With `prune`, those that are constant or repeat another are not shown.
+    """
     first, second = (
         observable_vectors(s, listed, spaces=spaces, workers=workers) for s in samples[:2]
     )
@@ -91,42 +141,20 @@ def two_sample(
     centred = values - values.mean(axis=0)
     varies = ~is_noise(spread := root_mean_square(centred), rounding, TOLERANCE)
     shown = np.ones(len(listed), bool)
-    if chosen is None and varies.any():
+    if prune and varies.any():
         least = np.full(len(listed), TOLERANCE)
         scaled = (each[..., varies] / spread[varies] for each in (centred, rounding, least))
         shown[varies], shown[~varies] = distinct_columns(*scaled), False
-    tested = varies & shown
+    return values, sizes, varies, shown
 
-    design = Design.of(samples.clusters, samples.in_second)
-    if block_length is None and clusters is None:
-        block_length = _block_length(_scores(design.unit_means(centred[:, tested])), design)
-    length = block_length or 1
-    design = design.in_blocks(length) if length > 1 else design
-    p, familywise = np.full((2, len(listed)), np.nan)
-    entries_p = None
-    if design.can_reach(LEVEL):
-        if tested.any():
-            t = welch(_scores(design.unit_means(centred[:, tested])), design.sizes)
-            draws = design.arrangements(permutations, 2 * tested.sum(), seed)
-            p[tested], familywise[tested] = p_values(t, draws)
-        # What little neighbouring blocks share adds up over many entries, so those are not tested.
-        if length == 1:
-            entries_p = _entries_p(samples, design, permutations, seed)
 
-    groups = np.split(values, [samples.first.n])
-    means = [group.mean(axis=0) for group in groups]
-    within = sum(len(group) * group.var(axis=0) for group in groups) / max(len(values) - 2, 1)
-    within[within < 1e-28] = 0  # What rounding leaves of groups that are each constant.
+def _effects(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Cohen's d: the difference of the means over the pooled standard deviation."""
+    squares = len(first) * first.var(axis=0) + len(second) * second.var(axis=0)
+    variance = squares / (len(first) + len(second) - 2 or np.nan)
+    variance[variance < 1e-28] = 0  # What rounding leaves of groups that are each constant.
     with np.errstate(divide="ignore", invalid="ignore"):
-        effects = np.where(varies & (len(values) > 2), (means[1] - means[0]) / within**0.5, np.nan)
-    columns = {"mean_a": means[0] * sizes, "mean_b": means[1] * sizes, "effect_size": effects}
-    index = pd.Index(list(map(str, listed)), name="observable")
-    table = pd.DataFrame(columns | {"p": p, "p_familywise": familywise}, index)[shown]
-    counts = [samples.first.n, samples.second.n]
-    verdict = _verdict(table, design, length, entries_p, permutations)
-    table.attrs = shared({"verdict": verdict, "groups": list(samples.titles), "n": counts})
-    table.attrs["spaces"] = spaces and str(gi.graphs.as_spaces(spaces))
-    return table
+        return (second.mean(axis=0) - first.mean(axis=0)) / np.sqrt(variance)
 
 
 def _default(samples: Samples, spaces: SpacesLike | None) -> list[Quantity]:
@@ -146,7 +174,9 @@ def _scores(values: np.ndarray) -> np.ndarray:
 
     # Values that differ only by rounding, as equal counts may, must tie.
     rounded = np.round(values / np.maximum(abs(values).max(axis=0), 1e-300), 13)
-    return ndtri(pd.DataFrame(rounded).rank().to_numpy() / (len(values) + 1))
+    scores = ndtri(pd.DataFrame(rounded).rank().to_numpy() / (len(values) + 1))
+    # Among a few matrices, chance alone parts some column's ranks fully. The values break that tie.
+    return scores + _TIE_BREAK * rounded / np.maximum(rounded.std(axis=0), 1e-6)
 
 
 def _block_length(scores: np.ndarray, design: Design) -> int:
@@ -190,72 +220,3 @@ def _entries_p(samples: Samples, design: Design, count: int, seed: int | None) -
     distance = squared_distance(entries[:, varies] / spread[varies], design.sizes)
     width = min(varies.sum(), len(entries))
     return float(p_values(distance, design.arrangements(count, width, seed))[0][0])
-
-
-def _verdict(
-    table: pd.DataFrame, design: Design, block_length: int, entries_p: float | None, count: int
-) -> Verdict:
-    tested = table.dropna(subset="p")
-    found = tested[tested["p_familywise"] < LEVEL]
-    effects = found["effect_size"]
-    largest_at = effects.abs().idxmax() if len(found) else None
-    effect = float(effects.iloc[effects.abs().argmax()]) if len(found) else np.nan
-    is_clustered = len(design.units) > sum(design.sizes)
-    units = "pairs" if design.pairs else "matrices"
-    units = "clusters" if is_clustered or (design.pairs and any(design.alone)) else units
-    units = f"runs of {block_length:,} matrices" if block_length > 1 else units
-    verdict = Verdict(
-        significant=len(found) > 0 if len(tested) else None,
-        p=float(tested["p_familywise"].min()) if len(tested) else None,
-        tests=len(tested),
-        rejected=len(found),
-        largest_effect=effect if np.isfinite(effect) else None,
-        largest_at=largest_at,
-        entries_p=entries_p,
-        pairs=design.pairs,
-        block_length=block_length,
-        assumption=f"independent {units}",
-    )
-
-    def chance(p: float) -> str:
-        return p_remark(p, ", the least possible" * (p * (count + 1) < 1.5))
-
-    if not design.can_reach(LEVEL):
-        lines = [f"There are too few {units} for a test: {design.sizes[0]} and {design.sizes[1]}."]
-    elif not len(tested):
-        lines = ["No observable varies, so they cannot tell the groups apart."]
-    elif len(found):
-        size = f"{effect:+.2g} standard deviations" if np.isfinite(effect) else "a fixed amount"
-        lines = [
-            f"The groups differ {chance(verdict.p)}, in {len(found):,} of {len(tested):,} "
-            f"observables. The largest effect is {size}, at {largest_at}."
-        ]
-    else:
-        lines = [f"The observables show no difference between the groups {chance(verdict.p)}."]
-    if entries_p is not None:
-        outcome = "differ" if entries_p < LEVEL else "show no difference"
-        lines.append(
-            f"If each node means the same in every matrix, the entries can be compared too: "
-            f"they {outcome} {chance(entries_p)}."
-        )
-    if block_length > 1:
-        lines.append(
-            f"Neighbouring matrices count as dependent, in {units}. If their order means "
-            "nothing, give a block length of 1."
-        )
-    elif verdict.p is not None:
-        shared_by = f", of which {design.pairs:,} are in both groups"
-        partly = design.pairs and units == "clusters"
-        lines.append(f"This assumes independent {units}{shared_by if partly else ''}.")
-    verdict["text"] = "\n".join(lines)
-    return verdict
-
-
-def caption(attrs: Mapping[Any, Any]) -> str:
-    """Which group is a and which is b."""
-    groups = zip("ab", attrs["groups"], attrs["n"], strict=True)
-    named = (
-        f"{side}: {printable(title) + ', ' if title != side else ''}{n:,} matrices"
-        for side, title, n in groups
-    )
-    return "; ".join(named) + "."
