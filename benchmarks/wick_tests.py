@@ -6,6 +6,10 @@ import wick
 from benchmarks.harness import DATA, Row, cold_time
 
 START = "import numpy as np, wick; noise = np.random.default_rng(0).standard_normal; "
+UNLIKE = (
+    "x = noise((100, 80, 11, 11)); a, b, c = noise((3, 100, 1, 1, 1)); "
+    "wick.gaussianity(x + a * x.mT + b + c * x[..., :1] * np.eye(11), by=0)"
+)
 LAYER = (
     "wick.gaussianity({'A': noise((6, 1536, 384)), 'b': noise((6, 1536))}, "
     "spaces='A(hidden,residual) b(hidden)')"
@@ -20,6 +24,7 @@ def run() -> Iterator[Row]:
         yield Row("`wick gaussianity`, 827 x 100 x 100, with diagnosis", seconds, "s", at_most=10)
     for work, script, bound in [
         ("100 groups of 80, D = 11", "wick.gaussianity(noise((100, 80, 11, 11)), by=0)", 8),
+        ("100 unlike groups of 80, D = 11", UNLIKE, 8),
         ("1,000 groups of 80, D = 11", "wick.gaussianity(noise((1000, 80, 11, 11)), by=0)", 65),
         ("two matrices, D = 25", "wick.gaussianity(dict(zip('MN', noise((2, 100, 25, 25)))))", 5),
         ("six matrices of 1,536 x 384 with their biases", LAYER, None),

@@ -42,8 +42,17 @@ def two_sample(
         raise InputError(f"expected two ensembles to compare, got {len(datasets)}")
     a, b = [*datasets.values(), None][:2]
     listed = chosen.for_data(a) if chosen.given or chosen.filters().keys() - {"spaces"} else None
-    settings = {"paired": paired, "permutations": permutations, "seed": seed, "workers": workers}
-    table = wick.two_sample(a, b, listed, spaces=chosen.spaces, **grouping.keywords(), **settings)
+    table = wick.two_sample(
+        a,
+        b,
+        listed,
+        paired=paired,
+        spaces=chosen.spaces,
+        permutations=permutations,
+        seed=seed,
+        workers=workers,
+        **grouping.keywords(),
+    )
     if b is not None:
         table.attrs["groups"] = list(datasets)
     report.show(table, two_sample_as_text)

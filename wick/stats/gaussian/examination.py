@@ -82,7 +82,8 @@ def examine(
     errors = restored(found.standard_errors(), units.of_parameters(family))
     estimated = Estimate(settings.model or fit.model, errors if model.fitted else errors * np.nan)
     columns, shares = measure(group, quantities, model, centred, settings.bootstrap)
-    evidence = Evidence(group.stacks, columns, stacks.n, group.clusters is not None, length)
+    clustered = group.clusters is not None
+    evidence = Evidence(group.stacks, columns, stacks.n, clustered, length, bool(model.earlier))
     evidence.correlation = correlation or float(whitened.entries.pooled_correlation()[0])
     if correlation or _too_few_earlier(model):
         evidence.withheld = "serial" if correlation else "earlier"

@@ -22,6 +22,7 @@ class Evidence:
     units: int
     clustered: bool
     block_length: int | None
+    fitted_elsewhere: bool
     correlation: float = 0.0
     withheld: Literal["serial", "earlier"] | None = None
     p: float = np.nan
@@ -86,6 +87,8 @@ def judge(
         lines[0] += _count(judged, len(groups), titles[first] if significant else None)
     if significant:
         lines += [_how_large(verdict, leader), " ".join(_why(leader))]
+    if significant and leader.fitted_elsewhere:
+        lines.append("The model may not fit its own matrices either: two-sample compares groups.")
     verdict["text"] = "\n".join(filter(None, [*lines, _footnote(verdict)]))
     return verdict
 
