@@ -10,8 +10,9 @@ LEVEL = 0.05
 class Verdict(SharedDict):
     """Plain data that prints as a few sentences. Its keys are attributes too.
 
-    A key of `gaussianity` is None where it was not tested, or cannot be judged. With several
-    groups, the size and the causes are those of the group with the least p.
+    These are the keys of `gaussianity`; `two_sample` lists its own. A key is None where it was not
+    tested, or cannot be judged. With several groups, the size and the causes are those of the group
+    with the least p.
 
     Keys:
         significant, p: Whether the model is rejected at 5%, and the p-value.

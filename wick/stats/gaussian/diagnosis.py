@@ -7,6 +7,7 @@ held: relabelled copies, and copies that are rotated along the axis of the matri
 from __future__ import annotations
 
 from dataclasses import replace
+from math import ceil
 from operator import add
 
 import numpy as np
@@ -77,16 +78,17 @@ def any_gaussian(
     """
     layout = whitener.layout
     lengths = _chunk_lengths(stacks.n, layout)
-    if stacks.n < MIN_TO_ROTATE or 8 * 8 * max(lengths) * layout.entries > memory_limit():
+    block_bytes = 8 * max(lengths) * layout.entries
+    if stacks.n < MIN_TO_ROTATE or 8 * block_bytes > memory_limit():
         return None, None
     affordable = _ROTATION_WORK // (stacks.n * layout.entries * max(shares.weights.shape[1], 100))
-    least = max(int(np.ceil(25 ** (1 / len(lengths)))), 4)
+    least = max(ceil(25 ** (1 / len(lengths))), 4)  # For 25 mixtures, and so a p under 0.05.
     copies = min(max(affordable, least), _MOST_COPIES.get(len(lengths), 25))
     # The probes see more in little data than the rows do. In much data the rows see enough.
     readings: list[tuple[Centred | Whitener, Plan]] = [(shares.centred, shares.plan)]
     if affordable >= least:
         readings.append((whitener, probes_of(layout.spaces).plan))
-    every = copies ** min(len(lengths), 9) <= _MIXTURES
+    takes_all = copies ** min(len(lengths), 9) <= _MIXTURES
     starts = {start: number for number, start in enumerate(np.cumsum([0, *lengths]).tolist())}
     entropy = np.random.SeedSequence(seed).entropy
 
@@ -105,7 +107,7 @@ def any_gaussian(
             parts = (averages_of(plan, layout, mixed(b, layout, blocks), workers) for b in batches)
             sums.append(np.concatenate(list(parts)).mean(axis=1) * chunk.n)
         found = np.hstack([(shares.weights @ sums[0].T).T + chunk.n * shares.offsets, *sums[1:]])
-        if every:
+        if takes_all:
             chosen = np.arange(copies ** len(lengths)) // copies**number % copies
         else:
             chosen = np.insert(generator.integers(copies, size=_MIXTURES - 1), 0, 0)
@@ -113,15 +115,19 @@ def any_gaussian(
 
     whole = replace(stacks, positions=None)
     sums = whole.reduce(measure, add, "Rotating the matrices", lengths=lengths, on_device=True)
-    rows, probed = np.split(sums / stacks.n, [len(shares.offsets)], axis=1)
+    p, explained = _among_mixtures(*np.split(sums / stacks.n, [len(shares.offsets)], axis=1))
+    return p, explained if stacks.n >= MIN_TO_EXPLAIN else None
+
+
+def _among_mixtures(rows: np.ndarray, probed: np.ndarray) -> tuple[float, float]:
+    """The data's rank, and 1 - |d'|^2 / |d|^2. The data comes first, and the copies' mean last."""
     left = rows[0] - rows[-1]
     explained = float(np.clip(1 - left @ left / (rows[0] @ rows[0] or np.inf), 0, 1))
     scores = _standardised(rows[:-1], 1e-9)
     overall = _standardised(np.linalg.norm(scores, axis=1), 1e-9)
     if probed.size:
         scores = _standardised(probed[:-1], 1e-9 * (1 + abs(probed[0])))
-    p = _rank(np.column_stack([abs(scores), overall]))
-    return p, explained if stacks.n >= MIN_TO_EXPLAIN else None
+    return _rank(np.column_stack([abs(scores), overall])), explained
 
 
 def entrywise(stacks: Stacks, family: Family) -> list[dict[str, object]]:

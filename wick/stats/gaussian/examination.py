@@ -67,7 +67,7 @@ def examine(
     fit, read = fit_stacks(group.stacks, family.name, workers), Reader.of(group.stacks, family.name)
     model, units = Hypothesis.of(fit, settings.model, group.stacks)
     centred, layout, length = Centred(read, units, model.blocks.mean), model.layout, None
-    while True:
+    while True:  # Until neighbours are no longer alike, or no blocks can make them so.
         stacks = group.independent()
         own = fit if stacks.n == group.stacks.n else fit_stacks(stacks, family.name, workers)
         whitener = Whitener.of(own.moments, layout, stacks.n, read)
@@ -99,7 +99,9 @@ def examine(
             evidence.moments_p = _moments_p(own, settings.model, stacks, seed)
             parts.append((evidence.moments_p, 0.7))
         # If the fit determines the matrices, the rows have nothing of their own to show.
-        evidence.p = _combined([*parts, (of_rows, 0.1)]) if _combined(parts) >= 0 else np.nan
+        determined = all(np.isnan(p) for p, _ in parts)
+        evidence.p = np.nan if determined else _combined([*parts, (of_rows, 0.1)])
+
     if evidence.p < LEVEL:
         # Blocks of a series touch, so only their first matrices are far enough apart.
         if group.clusters is not None and not group.block_length:
@@ -125,7 +127,7 @@ def _combined(parts: list[tuple[float, float]]) -> float:
     known = [(p, weight) for p, weight in parts if not np.isnan(p)]
     total = sum(weight for _, weight in known)
     with np.errstate(divide="ignore"):
-        return float(min((-np.expm1(np.log1p(-p) * total / w) for p, w in known), default=np.nan))
+        return float(min((-np.expm1(np.log1p(-p) * total / w) for p, w in known)))
 
 
 def _too_few_earlier(model: Hypothesis) -> bool:
