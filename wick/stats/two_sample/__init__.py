@@ -206,7 +206,7 @@ def _entries_p(samples: Samples, design: Design, count: int, seed: int | None) -
     kept = np.sort(np.random.default_rng(seed).choice(total, min(most, total), replace=False))
 
     def entries_of(chunk: Stacks) -> list[np.ndarray]:
-        return [np.hstack([np.reshape(source, (chunk.n, -1)) for source in chunk.sources])[:, kept]]
+        return [np.hstack([np.asarray(s).reshape(chunk.n, -1) for s in chunk.sources])[:, kept]]
 
     entries = np.vstack(
         [*first.reduce(entries_of, add), *second.reduce(entries_of, add)], dtype=float
