@@ -6,9 +6,9 @@ import numpy as np
 
 from graphinv.contraction.plan import evaluate
 from graphinv.contraction.sparse.steps import Structure
+from graphinv.ensemble.entrance import Matrices, as_stacks
 from graphinv.ensemble.sparse import is_sparse
 from graphinv.ensemble.sparse_stacks import SparseStacks, as_sparse_stacks
-from graphinv.ensemble.stacks import Matrices, as_stacks
 from graphinv.errors import InputError
 from graphinv.graphs import Observable, Spaces, SpacesLike, observable_set, observables
 from graphinv.graphs.patterns import patterns

@@ -11,10 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from graphinv.contraction.plan import evaluate
 from graphinv.defaults import default_observables
+from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.nodes import common_order
 from graphinv.ensemble.sources import Array
 from graphinv.ensemble.sparse_stacks import AnyStacks, as_any_stacks
-from graphinv.ensemble.stacks import Matrices, Stacks
+from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import ObservablesLike, Quantity, Spaces, SpacesLike, Usage, as_observables
 

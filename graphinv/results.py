@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.sparse import Names
 from graphinv.ensemble.sparse_stacks import AnyStacks, SparseStacks, as_any_stacks
-from graphinv.ensemble.stacks import Matrices, Stacks
+from graphinv.ensemble.stacks import Stacks
 from graphinv.graphs import SpacesLike, Usage
 
 

@@ -13,9 +13,10 @@ from scipy.sparse import coo_array
 
 from graphinv.contraction.sparse.batches import arranged, connected_values, multiplied
 from graphinv.contraction.sparse.matrices import structure_of
+from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.ensemble.sparse_stacks import SparseStacks, as_any_stacks, as_sparse_stacks
-from graphinv.ensemble.stacks import Matrices, Stacks
+from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError, LimitError
 from graphinv.graphs import FREE, Observable, ObservablesLike, Polynomial, Usage, graphs_of
 from graphinv.graphs.canonical import Part, canonical_parts

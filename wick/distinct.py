@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 import graphinv as gi
-from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
+from graphinv.ensemble.entrance import Matrices, as_stacks
+from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import (
     FREE,

@@ -29,11 +29,6 @@ _CONNECT_SECONDS = 10
 _NAMED = re.compile(r"([A-Za-z][A-Za-z0-9]*)=(.+)")
 
 
-def matrix_names(matrices: Matrices) -> tuple[str, ...]:
-    """The names that observables on these matrices may use."""
-    return tuple(matrices) if isinstance(matrices, dict) else ("M",)
-
-
 def _by_name(words: list[str] | None) -> dict[str, list[str]]:
     """Words such as ``Q=*.query`` by their names, and those that have none under ""."""
     named: dict[str, list[str]] = {}

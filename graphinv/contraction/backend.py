@@ -8,8 +8,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from graphinv.contraction.planning.contraction import Contraction
+from graphinv.ensemble.entrance import Matrices, as_stacks
 from graphinv.ensemble.sources import Array
-from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
+from graphinv.ensemble.stacks import Stacks
 from graphinv.graphs import SpacesLike
 from graphinv.graphs.spaces import Shape
 

@@ -11,8 +11,9 @@ from graphinv.contraction import cpu
 from graphinv.contraction.backend import Values, arrays_in, enter
 from graphinv.contraction.planning.contraction import Contraction
 from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.sources import Array, is_dask
-from graphinv.ensemble.stacks import Matrices, Stacks
+from graphinv.ensemble.stacks import Stacks
 from graphinv.graphs import SpacesLike
 
 

@@ -16,8 +16,9 @@ from graphinv.contraction.planning import steps
 from graphinv.contraction.planning.contraction import Contraction, Shapes
 from graphinv.contraction.planning.costs import count_flops
 from graphinv.contraction.polynomials import Polynomials
+from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.sources import Array
-from graphinv.ensemble.stacks import Matrices, Stacks
+from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import Observable, ObservablesLike, SpacesLike, as_observables
 

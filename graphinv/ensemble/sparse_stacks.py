@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 
 from graphinv._support.messages import listing
 from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.entrance import Matrices, as_stacks
 from graphinv.ensemble.nodes import order
 from graphinv.ensemble.sparse import Names, SparseEnsemble, is_graph, is_sparse, spans
-from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
+from graphinv.ensemble.stacks import Stacks
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.graphs import SpacesLike, Usage, as_spaces

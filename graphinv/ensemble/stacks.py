@@ -1,212 +1,271 @@
-"""The one entrance for matrices: their ranks, shapes, labels and node names are settled here."""
+"""Checked stacks of matrices whose rows correspond, handed out in chunks."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from itertools import combinations
-from typing import Any, TypeAlias
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import accumulate, pairwise
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from graphinv._support.messages import listing
-from graphinv.ensemble.chunks import Stacks
-from graphinv.ensemble.devices import DeviceArray
-from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.nodes import common_order, is_numbering
-from graphinv.ensemble.sources import EXPECTED, reordered
-from graphinv.ensemble.sparse import SparseEnsemble, as_sparse, is_graph, is_sparse
-from graphinv.ensemble.vectors import Vectors
+from graphinv._support.progress import shown_by, track
+from graphinv._support.threads import ordered_map, resolve_workers
+from graphinv.ensemble.devices import (
+    ACCELERATOR_CHUNK_BYTES,
+    DeviceStack,
+    double_precision,
+    to_host,
+)
+from graphinv.ensemble.nodes import Nodes, with_nodes
+from graphinv.ensemble.sources import Array, Source, is_dask, is_ready, ready, take
 from graphinv.errors import InputError
-from graphinv.graphs.notation import DEFAULT_NAME
-from graphinv.graphs.observable import Quantity
-from graphinv.graphs.spaces import Axis, Shape, SpacesLike, Usage, as_spaces, how_to_declare
+from graphinv.graphs.spaces import RECTANGLE, Axis, Shape, Spaces, how_to_declare
 
-Stack: TypeAlias = ArrayLike | Ensemble | SparseEnsemble | Vectors | DeviceArray
-Matrices: TypeAlias = Stack | Mapping[str, Stack] | Stacks
-"""One matrix or a stack of them, in any library, or a mapping from names to those."""
+T = TypeVar("T")
+
+CHUNK_BYTES = 16 << 20
+CHUNK_MATRICES = 16384
 
 
-def as_stacks(
-    matrices: Matrices,
-    names: Sequence[str] | None = None,
-    *,
-    observables: Iterable[Quantity] | Usage | None = None,
-    spaces: SpacesLike | None = None,
-) -> Stacks:
-    """Check matrices without reading them, and keep those called `names` (by default, all).
+@dataclass(slots=True)
+class Stacks:
+    """One (n, *shape) source for each name. `as_stacks` makes them.
 
-    The observables or the spaces say which arrays are vectors; any further leading axes are the
-    stack. Matrices that come without a name are M. Labelled ensembles are put in the order of the
-    first, and so are the names on axes that meet.
+    `leading_shape` is (n,), or the axes that were flattened to it, and `result_shape` the leading
+    axes of a result: none for one matrix. `epsilon` is the relative precision of the input, and
+    `resolutions` the absolute one of each source. A part of larger stacks keeps in `positions`
+    the places that its matrices have there.
     """
-    usage = observables
-    if not (usage is None or isinstance(usage, Usage)):
-        usage = Usage.of(usage)
-    ranks = usage.ranks if usage else {}
-    declared = None if spaces is None else as_spaces(spaces, ranks)
-    if declared:
-        declared.check(usage or ())
-        ranks = {name: len(sides) for name, sides in declared.items()}
-    if isinstance(matrices, Stacks):
-        stacks = _only(matrices, names or matrices.names)
-    else:
-        if type(matrices) is np.ndarray or not isinstance(matrices, Mapping) or is_graph(matrices):
-            is_named = len(ranks) == 1 and (declared or 1 in ranks.values())
-            matrices = {next(iter(ranks)) if is_named else DEFAULT_NAME: matrices}
-        stacks = _joined(matrices, names or tuple(matrices), ranks, bool(declared))
-    if declared:
-        stacks = replace(stacks, declared=declared.only(stacks.names))
-        declared.sizes(stacks.named_shapes)
-    if usage:
-        shapes = stacks.named_shapes
-        _require_names(usage.ranks, shapes)
-        for name, rank in usage.ranks.items():
-            if len(shapes[name]) != rank:
-                held, used = ("vectors", "matrix") if rank == 2 else ("matrices", "vector")
-                raise InputError(f"the observables use {name} as a {used}, but it holds {held}")
-        usage.check_lengths(shapes)
-    return _nodes_matched(stacks, usage) if any(map(any, stacks.nodes)) else stacks
 
+    sources: tuple[Source, ...]
+    names: tuple[str, ...]
+    n: int
+    shapes: tuple[Shape, ...]
+    labels: list[str] | None
+    leading_shape: Shape
+    result_shape: Shape
+    epsilon: float
+    resolutions: tuple[float, ...]
+    nodes: tuple[Nodes, ...]
+    hints: tuple[tuple[str, ...] | None, ...]
+    declared: Spaces | None = None
+    positions: range | np.ndarray | None = None
 
-def _require_names(wanted: Iterable[str], present: Iterable[str]) -> None:
-    if missing := [name for name in wanted if name not in present]:
-        raise InputError(
-            f"got matrices named {listing(present)}, but the observables also use "
-            f"{listing(missing)}; name each stack, as in {{'M': a, 'N': b}} or M=a.npz N=b.npz"
+    @property
+    def single(self) -> bool:
+        """Whether one matrix came, with no stack axis."""
+        return not self.result_shape
+
+    @property
+    def resolution(self) -> float:
+        return max(self.resolutions, default=0.0)
+
+    @property
+    def named_shapes(self) -> dict[str, Shape]:
+        return dict(zip(self.names, self.shapes, strict=True))
+
+    @property
+    def known_spaces(self) -> Spaces | None:
+        """The declared spaces, or else those that need no declaration."""
+        if self.declared is not None:
+            return self.declared
+        if not any(self.hints) and set(self.shapes) == {self.shapes[0][:1] * 2}:
+            return Spaces.square(self.names)
+        if all(self.hints) and (len(self.names) == 1 or RECTANGLE not in self.hints):
+            return Spaces({name: h or () for name, h in zip(self.names, self.hints, strict=True)})
+        return Spaces({self.names[0]: "D"}) if list(map(len, self.shapes)) == [1] else None
+
+    @property
+    def spaces(self) -> Spaces:
+        """`known_spaces`, or the error that shows what to declare."""
+        if (spaces := self.known_spaces) is None:
+            got = " and ".join(f"{name} of shape {s}" for name, s in self.named_shapes.items())
+            two_sided = [n for n, h in zip(self.names, self.hints, strict=True) if h == RECTANGLE]
+            raise InputError(
+                f"got {got}, and equal lengths do not show that axes are one space; "
+                f"{how_to_declare(self.named_shapes, two_sided)}"
+            )
+        return spaces
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The size of each space."""
+        return self.spaces.sizes(self.named_shapes)
+
+    def nodes_on(self, axis: Axis) -> list[str] | None:
+        """The names along an axis, such as ("M", 0) for the rows of M."""
+        return self.nodes[self.names.index(axis[0])][axis[1]]
+
+    def aligned_with(self, other: "Stacks", sides: tuple[str, str]) -> "Stacks":
+        """These stacks with their named nodes in the order of `other`'s. `sides` names the two."""
+        if self.named_shapes != other.named_shapes:
+            ours, theirs = (
+                s.shapes[0] if len(s.names) == 1 else s.named_shapes for s in (self, other)
+            )
+            raise InputError(
+                f"{sides[0]} has shape {ours} and {sides[1]} has {theirs}; expected one"
+            )
+        both = f"the nodes of {sides[0]}", f"the nodes of {sides[1]}"
+        wanted = dict(zip(other.names, other.nodes, strict=True))
+        arrays = zip(self.sources, self.nodes, self.names, strict=True)
+        matched = [with_nodes(source, nodes, wanted[name], both) for source, nodes, name in arrays]
+        sources, nodes = zip(*matched, strict=True)
+        return replace(self, sources=sources, nodes=nodes)
+
+    @property
+    def distributed(self) -> bool:
+        """Whether the matrices are in a Dask graph, so that work belongs on its workers."""
+        return any(map(is_dask, self.sources))
+
+    @property
+    def accelerated(self) -> bool:
+        """Whether the matrices are on a GPU, or are streamed to one."""
+        return any(isinstance(s, DeviceStack) and s.accelerated for s in self.sources)
+
+    @property
+    def chunk_size(self) -> int:
+        """The number of matrices in a chunk of bounded memory."""
+        row_bytes = 8 * max(sum(map(math.prod, self.shapes)), 1)
+        if self.accelerated:
+            return max(ACCELERATOR_CHUNK_BYTES // row_bytes, 1)
+        return min(max(CHUNK_BYTES // row_bytes, 1), CHUNK_MATRICES)
+
+    def chunks(
+        self, size: int | None = None, *, on_device: bool = False
+    ) -> Iterator[tuple[int, tuple[Array, ...]]]:
+        """Yield ``(start, arrays)``: a C-contiguous float32 or float64 array for each name.
+
+        Arrays that have this form already come whole and uncopied, unless `size` bounds them.
+        With `on_device`, those of PyTorch, JAX and CuPy stay where they are, in float64. Do not
+        write to any. They are not checked for NaN: see `require_finite`.
+        """
+        if size is None and all(map(is_ready, self.sources)):
+            yield 0, self.sources
+            return
+        step = min(size or self.n, self.chunk_size)
+        for start in range(0, self.n, step):
+            yield start, self._read(start, min(start + step, self.n), on_device)
+
+    def _read(self, start: int, stop: int, on_device: bool) -> tuple[Array, ...]:
+        placed = [s for s in self.sources if on_device and isinstance(s, DeviceStack)]
+        if not placed:
+            return tuple(ready(source[start:stop]) for source in self.sources)
+        from array_api_compat import array_namespace, device
+
+        first = placed[0].on_device(start, stop)
+        xp = array_namespace(first)
+
+        def beside_first(source: Source) -> Array:
+            if source is placed[0]:
+                return first
+            if isinstance(source, DeviceStack):
+                return source.on_device(start, stop)
+            return xp.asarray(np.array(source[start:stop], float), device=device(first))
+
+        with double_precision():
+            return tuple(map(beside_first, self.sources))
+
+    def part(self, start: int, stop: int, sources: tuple[Source, ...]) -> "Stacks":
+        """The stacks of rows `start` to `stop`, whose matrices are `sources`."""
+        positions = (range(self.n) if self.positions is None else self.positions)[start:stop]
+        return self._with(sources, self.labels and self.labels[start:stop], positions)
+
+    def take(self, indices: Sequence[int] | np.ndarray) -> "Stacks":
+        """The stacks of the rows at `indices`. Nothing is read or copied."""
+        rows = np.asarray(indices)
+        return self._with(
+            tuple(take(source, rows) for source in self.sources),
+            self.labels and [self.labels[row] for row in rows.tolist()],
+            rows if self.positions is None else np.asarray(self.positions)[rows],
         )
 
+    def _with(
+        self, sources: tuple[Source, ...], labels: list[str] | None, positions: range | np.ndarray
+    ) -> "Stacks":
+        n = len(positions)
+        rows = replace(self, sources=sources, labels=labels, positions=positions, n=n)
+        rows.leading_shape = rows.result_shape = (n,)
+        return rows
 
-def _only(stacks: Stacks, names: Sequence[str]) -> Stacks:
-    if tuple(names) == stacks.names:
-        return stacks
-    _require_names(names, stacks.names)
-    places = [stacks.names.index(name) for name in names]
-    fields = ("sources", "names", "shapes", "resolutions", "nodes", "hints")
-    kept: dict[str, Any] = {f: tuple(getattr(stacks, f)[p] for p in places) for f in fields}
-    return replace(stacks, **kept, declared=stacks.declared and stacks.declared.only(names))
+    def reduce(
+        self,
+        function: Callable[["Stacks"], T],
+        merge: Callable[[T, T], T],
+        description: str = "Reading matrices",
+        size: int | None = None,
+        *,
+        lengths: Sequence[int] | None = None,
+        on_device: bool = False,
+        workers: int | None = 1,
+    ) -> T:
+        """Apply `function` to each chunk and merge the results, here or on Dask's workers.
 
+        A chunk is itself a `Stacks`, whose `sources` are arrays as `chunks` gives them. It has at
+        most `size` matrices, or exactly each of `lengths` in turn. `merge` must be associative; it
+        gets neighbours in order. For Dask, both functions must pickle and leave their arguments
+        unchanged.
+        """
+        if self.distributed:
+            from graphinv.ensemble.dask_stacks import reduce_on_workers
 
-def _joined(
-    given: Mapping[str, Stack], names: Sequence[str], ranks: dict[str, int], declared: bool
-) -> Stacks:
-    if not given:
-        raise InputError(f"got an empty mapping; {EXPECTED} for each matrix name")
-    _require_names(names, given)
-    parts, results = {}, {}
-    for name in given:
-        if name in names:
-            try:
-                parts[name], results[name] = _opened(given[name], ranks.get(name), declared)
-            except InputError as error:
-                raise type(error)(f"{name}: " * (tuple(given) != ("M",)) + str(error)) from None
-    leading_shapes = [part.leading_shape for part in parts.values()]
-    for name, part in parts.items():
-        if ranks.get(name) == 1 and len(part.shape) == 3:
-            parts[name] = _as_vectors(part, leading_shapes)
-            results[name] = (len(parts[name]),)
-    for earlier, name in combinations(parts, 2):
-        sides = f"the leading axes of {name}", f"those of {earlier}"
-        parts[name] = parts[name].stacked_like(parts[earlier], sides)
-    leader = next((name for name in parts if parts[name].labels), next(iter(parts)))
-    first = parts[leader]
-    for name, part in parts.items():
-        if first.labels and part.labels:
-            parts[name] = part = part.aligned(first.labels, (leader, name))
-        # An ensemble's results have one axis, whatever it flattened.
-        same = results[name] == results[leader] or part.leading_shape == first.leading_shape
-        if not same:
-            raise _mismatch({n: (*results[n], *parts[n].shape[1:]) for n in (leader, name)}, ranks)
-    listed = [parts[name] for name in names]
-    return Stacks(
-        tuple([part.source for part in listed]),
-        tuple(names),
-        len(first),
-        tuple([part.shape[1:] for part in listed]),
-        first.labels,
-        first.leading_shape,
-        max(results.values(), key=lambda shape: (len(shape) == 1, len(shape))),
-        max([part.epsilon for part in listed]),
-        tuple([part.resolution for part in listed]),
-        tuple([part.nodes for part in listed]),
-        tuple([part.spaces for part in listed]),
-    )
+            job = partial(_reduce_block, function, merge, size, lengths is not None)
+            return reduce_on_workers(self, job, merge, description, lengths)
+        step = min(size or self.n, self.chunk_size)
+        bounds = [*range(0, self.n, step), self.n] if lengths is None else [0, *accumulate(lengths)]
+        threads = 1 if self.accelerated or len(bounds) < 3 else resolve_workers(workers)
+        chunks = (self.part(a, b, self._read(a, b, on_device)) for a, b in pairwise(bounds))
 
+        def work(chunk: Stacks) -> tuple[T, int]:
+            with double_precision() if on_device else nullcontext():
+                return function(chunk), chunk.n
 
-def _opened(value: Stack, rank: int | None, declared: bool) -> tuple[Ensemble, Shape]:
-    """One name's input as an ensemble, and the leading axes of a result on it."""
-    if type(value) is not np.ndarray and is_sparse(value):
-        ensemble = as_sparse(value).densified()
-        return ensemble, () if is_graph(value) else (len(ensemble),)
-    if isinstance(value, Vectors) and rank == 2:
-        ensemble = Ensemble(value.array, nodes=(value.labels, None), **_precision(value))
-    elif isinstance(value, Vectors):
-        ensemble = Ensemble(value.array, value.labels, rank=1, **_precision(value))
-    else:
-        ensemble = value if isinstance(value, Ensemble) else Ensemble(value, rank=rank)
-    *_, rows, columns = shape = ensemble.shape
-    if len(shape) == 3 and rows != columns and not (ensemble.spaces or declared or rank == 1):
-        raise InputError(
-            f"got an array of shape {shape}, which may be square matrices with the stack axis "
-            "last: np.moveaxis(array, -1, 0) puts it first. If they are rectangles, declare that "
-            "with spaces= or --spaces, as in 'M(row,column)'"
-        )
-    if isinstance(value, Ensemble):
-        return ensemble, shape[:1]
-    return ensemble, () if ensemble.came_alone else ensemble.leading_shape
+        def results(advance: Callable[[int], None]) -> Iterator[T]:
+            for result, count in ordered_map(work, chunks, threads):
+                yield result
+                advance(count)
 
+        with track(description, self.n) as advance, shown_by(None):
+            return reduce(merge, results(advance))
 
-def _as_vectors(matrices: Ensemble, leading_shapes: Sequence[Shape]) -> Ensemble:
-    """A file's vectors, which it holds as single rows, single columns or the rows of matrices.
+    def describe(self, index: int, kind: str = "matrix") -> str:
+        """How a message names the matrix in row `index`."""
+        if self.labels is not None:
+            return f"{kind} {self.labels[index]!r}"
+        if self.single:
+            return f"the {kind}"
+        return f"{kind} {index if self.positions is None else self.positions[index]}"
 
-    The rows of several matrices count only where another array has such `leading_shapes`.
-    """
-    n, rows, columns = matrices.shape
-    leading, labels = matrices.leading_shape, matrices.labels
-    if min(rows, columns) > 1 and n == 1:
-        names = matrices.nodes[0]
-        leading, labels = (rows,), None if is_numbering(names or ()) else names
-    elif min(rows, columns) > 1:
-        leading, labels = (*leading, rows), None
-        if leading not in leading_shapes:
-            return matrices
-    array, nodes = np.reshape(matrices, (*leading, -1)), [matrices.nodes[columns > 1]]
-    return Ensemble(array, labels, nodes=nodes, rank=1, **_precision(matrices))
+    def require_finite(self, start: int, arrays: Sequence[Array]) -> None:
+        """Raise the error that names the first matrix of a chunk with NaN or infinity."""
+        for name, array in zip(self.names, arrays, strict=True):
+            if not isinstance(array, np.ndarray):
+                if (array - array == 0).all():
+                    continue
+                array = to_host(array)
+            # NaN and infinity survive min and max, which need no array of flags.
+            axes = tuple(range(1, array.ndim))
+            finite = np.isfinite(array.min(axis=axes)) & np.isfinite(array.max(axis=axes))
+            if finite.all():
+                continue
+            index = int(finite.argmin())
+            place = np.argwhere(~np.isfinite(array[index]))[0].tolist()
+            value = "NaN" if np.isnan(array[index, *place]) else "infinity"
+            owner = f" of {name}" if len(self.names) > 1 else ""
+            kind = "vector" if len(place) == 1 else "matrix"
+            hint = ". --diagonal (diagonal= in graphinv.load) replaces the diagonal"
+            raise InputError(
+                f"{self.describe(start + index, kind)}{owner} has {value} at {place}; "
+                f"expected finite numbers{hint * (place == place[:1] * 2)}"
+            )
 
 
-def _precision(stored: Ensemble | Vectors) -> dict[str, Any]:
-    return {"epsilon": stored.epsilon, "resolution": stored.resolution}
-
-
-def _mismatch(shapes: dict[str, Shape], ranks: dict[str, int]) -> InputError:
-    (first, a), (second, b) = shapes.items()
-    message = f"{first} has shape {a} and {second} has {b}; expected the same leading axes"
-    # A file holds its n vectors as one matrix of n rows.
-    shapes = {
-        name: shape[1:] if shape[0] == 1 < len(shape) else shape for name, shape in shapes.items()
-    }
-    a, b = shapes.values()
-    if not ranks and len(a) != len(b) and a[0] == b[0]:
-        stack_axes = max(len(a), len(b)) - 2
-        inner = {name: shape[stack_axes:] for name, shape in shapes.items()}
-        message += f". For vectors, {how_to_declare(inner)}" if all(inner.values()) else ""
-    return InputError(message)
-
-
-def _nodes_matched(stacks: Stacks, usage: Usage | None) -> Stacks:
-    """Put the named axes of one space, or else those that indices join, in one order."""
-    classes: Mapping[Axis, object] = usage.classes() if usage else {}
-    if (spaces := stacks.known_spaces) and (stacks.declared or spaces.is_default or not usage):
-        classes = {(name, side): s for name in spaces for side, s in enumerate(spaces[name])}
-    usage = Usage({name: len(shape) for name, shape in stacks.named_shapes.items()}, {}, ())
-    axes = [[(name, side) for side in range(usage.ranks[name])] for name in stacks.names]
-    meeting: dict[object, dict[str, list[str] | None]] = defaultdict(dict)
-    for axis in (axis for own in axes for axis in own):
-        meeting[classes.get(axis, axis)][usage.describe(axis)] = stacks.nodes_on(axis)
-    matched = {key: common_order(group) for key, group in meeting.items()}
-    sources, nodes = [], []
-    for source, own in zip(stacks.sources, axes, strict=True):
-        found = [(usage.describe(axis), *matched[classes.get(axis, axis)]) for axis in own]
-        sources.append(reordered(source, [orders.get(key) for key, _, orders in found]))
-        nodes.append(tuple(names for _, names, _ in found))
-    return replace(stacks, sources=tuple(sources), nodes=tuple(nodes))
+def _reduce_block(
+    function: Callable[[Stacks], T],
+    merge: Callable[[T, T], T],
+    size: int | None,
+    whole: bool,
+    block: Stacks,
+) -> T:
+    return block.reduce(function, merge, size=size, lengths=[block.n] if whole else None)

@@ -10,9 +10,9 @@ from graphinv._support.messages import listing
 from graphinv.contraction.plan import evaluate
 from graphinv.defaults import default_observables
 from graphinv.ensemble.devices import to_host
+from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.labels import find_labels
 from graphinv.ensemble.sparse_stacks import AnyStacks, as_any_stacks
-from graphinv.ensemble.stacks import Matrices
 from graphinv.errors import InputError
 from graphinv.geometry.centers import Center, Predictions, as_predictions
 from graphinv.geometry.metrics import Geometry

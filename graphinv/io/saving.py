@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from graphinv._support.progress import log, track
-from graphinv.ensemble import chunks
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.sources import Array, Source, precision, ready
+from graphinv.ensemble.stacks import CHUNK_BYTES
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike, is_gzipped, require, suffix_of, writing
@@ -63,7 +63,7 @@ def save_vectors(path: PathLike, vectors: Vectors) -> None:
 
 
 def _chunks(source: Source) -> Iterator[tuple[slice, np.ndarray]]:
-    step = max(chunks.CHUNK_BYTES // (8 * math.prod(source.shape[1:])), 1)
+    step = max(CHUNK_BYTES // (8 * math.prod(source.shape[1:])), 1)
     with track("Writing", source.shape[0]) as advance:
         for start in range(0, source.shape[0], step):
             chunk = ready(source[start : start + step])

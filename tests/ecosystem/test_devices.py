@@ -8,9 +8,8 @@ import pytest
 
 import graphinv as gi
 import wick
-from graphinv.ensemble import chunks
 from graphinv.ensemble.devices import DeviceStack, library_of, to_host
-from graphinv.ensemble.stacks import as_stacks
+from graphinv.ensemble.entrance import as_stacks
 from graphinv.features import ObservableFeatures
 
 torch = pytest.importorskip("torch")
@@ -93,7 +92,7 @@ def test_geometries_and_features(where):
 @pytest.mark.parametrize("where", ["stream to cpu", "jax", *GPU])
 def test_chunks_stay_in_the_library_in_float64(where, monkeypatch):
     monkeypatch.setattr(DeviceStack, "accelerated", True)
-    monkeypatch.setattr(chunks, "ACCELERATOR_CHUNK_BYTES", 2 * STACK[0].nbytes)
+    monkeypatch.setattr("graphinv.ensemble.stacks.ACCELERATOR_CHUNK_BYTES", 2 * STACK[0].nbytes)
     rows = [5, 0, 3, 3]
     stacks = as_stacks(placed(STACK, where)).take(rows)
     arrays = [array for _, (array,) in stacks.chunks(on_device=True)]
@@ -114,7 +113,7 @@ def test_a_mapped_file_streams_without_a_warning(tmp_path, recwarn):
 
 
 def test_a_stream_names_the_matrix_at_fault(where, monkeypatch):
-    monkeypatch.setattr(chunks, "CHUNK_BYTES", 5 * STACK[0].nbytes)
+    monkeypatch.setattr("graphinv.ensemble.stacks.CHUNK_BYTES", 5 * STACK[0].nbytes)
     stack = STACK.copy()
     stack[17, 1, 2] = np.nan
     with pytest.raises(gi.InputError, match=r"matrix 17 has NaN at \[1, 2\]"):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import graphinv as gi
-from graphinv.ensemble.stacks import as_stacks
+from graphinv.ensemble.entrance import as_stacks
 
 RNG = np.random.default_rng(0)
 NODES = list("abcd")

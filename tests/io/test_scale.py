@@ -10,7 +10,6 @@ import pytest
 import graphinv as gi
 import wick
 from graphinv.cli.commands import app
-from graphinv.ensemble import chunks
 from graphinv.io import cells, files, save
 
 dask = pytest.importorskip("dask")
@@ -66,7 +65,8 @@ def results_and_peak(source):
 def test_a_file_streams_in_a_fraction_of_its_size(tmp_path, monkeypatch):
     stack = np.random.default_rng(1).integers(10, size=(1000, 40, 40)).astype(float)
     monkeypatch.setattr(files, "IN_MEMORY_BYTES", 200_000)
-    monkeypatch.setattr(chunks, "CHUNK_BYTES", 200_000)
+    monkeypatch.setattr("graphinv.ensemble.stacks.CHUNK_BYTES", 200_000)
+    monkeypatch.setattr("graphinv.io.saving.CHUNK_BYTES", 200_000)
     monkeypatch.setattr(cells, "BLOCK_CHARACTERS", 20_000)
     for job in (VALUES, parameters, departures):
         job(stack)  # which imports and compiles

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import graphinv as gi
-from graphinv.ensemble.stacks import as_stacks
+from graphinv.ensemble.entrance import as_stacks
 
 A = np.array([[1.0, 2.0], [3.0, 4.0]])
 STACK = np.stack([A, 2 * A, 3 * A])

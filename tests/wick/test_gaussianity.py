@@ -320,7 +320,7 @@ def test_an_outlier_is_no_serial_correlation(place):
 def test_chunks_change_nothing(monkeypatch):
     matrices = np.exp(noise(90, 5, 5))
     whole = [quick(matrices), quick(matrices, block_length=10)]
-    monkeypatch.setattr("graphinv.ensemble.chunks.CHUNK_MATRICES", 7)
+    monkeypatch.setattr("graphinv.ensemble.stacks.CHUNK_MATRICES", 7)
     for expected, table in zip(
         whole, [quick(matrices), quick(matrices, block_length=10)], strict=True
     ):

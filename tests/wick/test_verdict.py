@@ -204,7 +204,7 @@ def test_dask_and_pytorch_give_the_same_verdict():
 
 
 def test_memory_does_not_grow_with_n(monkeypatch):
-    monkeypatch.setattr("graphinv.ensemble.chunks.CHUNK_MATRICES", 64)
+    monkeypatch.setattr("graphinv.ensemble.stacks.CHUNK_MATRICES", 64)
     matrices, peaks = np.exp(noise(1800, 20, 20)), []
     for n in (100, 450, 1800):
         tracemalloc.start()

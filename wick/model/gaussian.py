@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from graphinv.ensemble.stacks import Matrices, as_stacks
+from graphinv.ensemble.entrance import Matrices, as_stacks
 from graphinv.errors import InputError, LimitError
 from graphinv.graphs import Polynomial, PolynomialLike, Spaces, SpacesLike, as_quantity, as_spaces
 from graphinv.graphs.spaces import RECTANGLE, size_symbol

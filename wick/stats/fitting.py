@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphinv._support.threads import blas_threads
-from graphinv.ensemble.stacks import Matrices, Stacks
+from graphinv.ensemble.entrance import Matrices
+from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import SpacesLike
 from wick.model.blocks import (

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
+from graphinv.ensemble.entrance import Matrices, as_stacks
+from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import ObservablesLike, Quantity, SpacesLike, as_observables
 from wick.model.families import sorted_names

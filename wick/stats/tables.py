@@ -14,7 +14,7 @@ from graphinv._support.attrs import shared
 from graphinv._support.progress import log, track
 from graphinv._support.threads import resolve_workers
 from graphinv.ensemble.devices import double_precision
-from graphinv.ensemble.stacks import Matrices
+from graphinv.ensemble.entrance import Matrices
 from graphinv.errors import InputError, LimitError
 from graphinv.graphs import ObservablesLike, Quantity, SpacesLike
 from wick.model.families import family_named

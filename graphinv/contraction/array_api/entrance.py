@@ -17,8 +17,9 @@ from graphinv.contraction.planning.costs import count_flops
 from graphinv.contraction.planning.steps import Sizes
 from graphinv.ensemble.devices import DeviceStack, library_of, numpy_dtype, stacked, to_host
 from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.sources import EXPECTED, ready
-from graphinv.ensemble.stacks import Matrices, Stacks
+from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import SpacesLike
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from graphinv.contraction.backend import Values, enter
 from graphinv.contraction.planning.contraction import Contraction
-from graphinv.ensemble.stacks import Matrices
+from graphinv.ensemble.entrance import Matrices
 from graphinv.graphs import SpacesLike
 
 

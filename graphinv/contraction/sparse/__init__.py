@@ -16,9 +16,9 @@ from graphinv.contraction.backend import Values
 from graphinv.contraction.limits import overflow
 from graphinv.contraction.planning.contraction import Contraction
 from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.entrance import Matrices, as_stacks
 from graphinv.ensemble.sparse import is_sparse
 from graphinv.ensemble.sparse_stacks import as_sparse_stacks
-from graphinv.ensemble.stacks import Matrices, as_stacks
 from graphinv.errors import InputError
 from graphinv.graphs import SpacesLike
 from graphinv.graphs.spaces import RECTANGLE

@@ -7,7 +7,8 @@ from math import prod
 import numpy as np
 
 from graphinv import graphs, io
-from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
+from graphinv.ensemble.entrance import Matrices, as_stacks
+from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import LimitError
 from graphinv.geometry.metrics import Geometry
 from graphinv.geometry.rounding import jittered, probe_rows

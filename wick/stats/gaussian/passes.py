@@ -10,7 +10,8 @@ from array_api_compat import array_namespace, device
 
 import graphinv as gi
 from graphinv.ensemble.devices import DeviceArray, to_host
-from graphinv.ensemble.stacks import Stacks, as_stacks
+from graphinv.ensemble.entrance import as_stacks
+from graphinv.ensemble.stacks import Stacks
 from wick.model.irreducibles import shifted
 from wick.model.layout import Layout
 from wick.stats.gaussian.hypothesis import Units

@@ -13,7 +13,8 @@ import numpy as np
 import graphinv as gi
 from graphinv._support.attrs import shared
 from graphinv.defaults import default_observables
-from graphinv.ensemble.stacks import Matrices, Stacks
+from graphinv.ensemble.entrance import Matrices
+from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.geometry import observable_vectors
 from graphinv.geometry.redundancy import TOLERANCE, distinct_columns, is_noise, root_mean_square

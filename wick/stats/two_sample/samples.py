@@ -7,9 +7,10 @@ import numpy as np
 
 from graphinv._support.messages import listing
 from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.entrance import Matrices, as_stacks
 from graphinv.ensemble.sparse import is_sparse
 from graphinv.ensemble.sparse_stacks import SparseStacks, as_sparse_stacks
-from graphinv.ensemble.stacks import Matrices, Stacks, as_stacks
+from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import Quantity, SpacesLike, Usage
 from wick.stats.grouping import Split, group_title
