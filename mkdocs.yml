@@ -21,7 +21,7 @@ nav:
       - Graphs and notation: observables.md
       - Evaluation: evaluation.md
       - Rectangles, vectors and nodes: spaces.md
-      - Networks and molecules: graphs.md
+      - Graphs and molecules: graphs.md
       - Drawing: drawing.md
       - Geometry: geometry.md
   - Gaussian models:

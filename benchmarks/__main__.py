@@ -1,5 +1,6 @@
 """Run the benchmarks and print a Markdown table: ``python -m benchmarks [TOPIC ...]``."""
 
+import compileall
 import platform
 import sys
 from importlib import import_module
@@ -8,6 +9,8 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_info
 
+import graphinv
+import wick
 from benchmarks.harness import Row
 from graphinv._support.threads import resolve_workers
 from graphinv.contraction.cpu.simd import LANES
@@ -31,6 +34,8 @@ def line(row: Row) -> str:
 def main(topics: list[str]) -> None:
     if unknown := set(topics) - set(TOPICS):
         sys.exit(f"no benchmark is named {', '.join(unknown)}; choose from {', '.join(TOPICS)}")
+    for package in (graphinv, wick):  # as pip does, so that cold times are those of an install
+        compileall.compile_dir(package.__path__[0], quiet=1)
     blas = next(library for library in threadpool_info() if library["user_api"] == "blas")
     print(
         f"{platform.machine()}, {resolve_workers(None)} cores, {LANES} SIMD lanes; "

@@ -91,7 +91,7 @@ def run() -> Iterator[Row]:
         name = f"a million nodes, ten million edges, {'hubs' if hubs else 'even degrees'}"
         yield Row(f"{name}: trees to 6 vertices and the triangle", big[0], "s", at_most=60)
         yield Row(f"{name}: peak memory", big[2], "GB", at_most=2)
-        growth, limit = big[0] / small[0], None if hubs else 15  # Hubs grow with the graph.
+        growth, limit = big[0] / small[0], None if hubs else 12  # Hubs grow with the graph.
         detail = f"from {duration(small[0])}; SciPy's transpose grows {big[1] / small[1]:.0f} times"
         yield Row(f"{name}: against a tenth of it", growth, "x", None, limit, detail)
 
