@@ -53,7 +53,7 @@ for title, chosen in {
     "those, with typed bonds and angles": shapes + atoms + bonds + angles,
 }.items():
     pipeline = make_pipeline(
-        gi.ObservableFeatures(chosen), StandardScaler(), LogisticRegression(C=10, max_iter=1000)
+        gi.ObservableFeatures(chosen), StandardScaler(), LogisticRegression(max_iter=1000)
     )
     scores = cross_val_score(pipeline, molecules, molecules.classes, cv=folds)
     print(f"  {title:<36}{scores.mean():.2f} ± {scores.std(ddof=1) / len(scores) ** 0.5:.2f}")

@@ -5,6 +5,7 @@ the ``graphinv`` logger.
 """
 
 import logging
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
@@ -32,3 +33,22 @@ def shown_by(display: Display | None) -> Iterator[None]:
         yield
     finally:
         _display.reset(token)
+
+
+@contextmanager
+def notes_on_success() -> Iterator[None]:
+    """Hold this thread's notes back until the block ends, so that an error stands alone."""
+    held, thread = [], threading.get_ident()
+
+    def passes(note: logging.LogRecord) -> bool:
+        if note.thread == thread:
+            held.append(note)
+        return note.thread != thread
+
+    log.addFilter(passes)
+    try:
+        yield
+    finally:
+        log.removeFilter(passes)
+    for note in held:
+        log.handle(note)

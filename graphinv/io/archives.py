@@ -125,9 +125,10 @@ def _stored_chunks(array: Any, folder: str) -> int:
     codec, stored = array.metadata.codecs[-1], 0
     count = math.prod(np.floor_divide(array.shards, array.chunks))
     index_bytes = 16 * count + 4 * (len(codec.index_codecs) - 1)  # offsets, lengths, a checksum
+    at_end = codec.to_dict()["configuration"]["index_location"] == "end"
     for place in np.ndindex(*map(math.ceil, np.divide(array.shape, array.shards))):
         if (shard := Path(folder, array.metadata.encode_chunk_key(place))).exists():
-            start = shard.stat().st_size - index_bytes if codec.index_location.value == "end" else 0
+            start = shard.stat().st_size - index_bytes if at_end else 0
             stored += (np.fromfile(shard, "<i8", 2 * count, offset=start)[::2] != -1).sum()
     return stored
 

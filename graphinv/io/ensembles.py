@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from graphinv._support.messages import listing
-from graphinv._support.progress import log, track
+from graphinv._support.progress import log, notes_on_success, track
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.nodes import is_numbering, with_nodes
 from graphinv.ensemble.sparse import SparseEnsemble
@@ -36,6 +36,7 @@ Patterns = str | Sequence[str]
 Loaded = Ensemble | SparseEnsemble
 
 
+@notes_on_success()
 def load(
     path: PathLike | Sequence[PathLike],
     select: Patterns | Mapping[str, Patterns] | None = None,

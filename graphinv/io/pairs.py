@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphinv._support.messages import listing
+from graphinv._support.progress import notes_on_success
 from graphinv.errors import InputError
 from graphinv.io import arrow
 from graphinv.io.files import reading
@@ -122,6 +123,7 @@ def _by_content(sheet: Sheet) -> dict[str, int]:
     return places
 
 
+@notes_on_success()
 def load_pairs(source: TableLike) -> "pd.DataFrame":
     """Read a table of word pairs, in SimVerb's layout or with a header.
 
@@ -139,6 +141,7 @@ def load_pairs(source: TableLike) -> "pd.DataFrame":
     return pairs
 
 
+@notes_on_success()
 def load_classes(source: TableLike) -> "pd.DataFrame":
     """Read pairs of words as ``x`` and ``y``, with their ``class`` if the table has one.
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from graphinv._support.messages import listing
+from graphinv._support.progress import notes_on_success
 from graphinv.errors import InputError
 from graphinv.io import arrow
 from graphinv.io.files import PathLike, open_bytes, open_text, reading, suffix_of
@@ -21,6 +22,7 @@ Types = Mapping[str, type]
 _LABEL = {"label": [title + ending for title in LABEL_TITLES for ending in ("", "s", "id")]}
 
 
+@notes_on_success()
 def read_table(
     source: TableLike,
     columns: Types | Sequence[Types],
@@ -74,6 +76,7 @@ def _is_header_of_groups(cells: list[str], around: list[list[str]]) -> bool:
     return cells is full[0] and not (cells[0] and (recurs or has_numbers(cells)))
 
 
+@notes_on_success()
 def load_groups(path: PathLike) -> pd.DataFrame:
     """A table of groups, as text. The column that names the matrices, if any, is ``label``.
 
@@ -95,6 +98,7 @@ def load_groups(path: PathLike) -> pd.DataFrame:
     return table.loc[:, (table != "").any()]
 
 
+@notes_on_success()
 def load_labels(path: PathLike, known: Container[str] = ()) -> list[str]:
     """Read labels, each once: one to a line, or a table's column named ``label`` or ``word``.
 

@@ -6,7 +6,7 @@ from typing import IO
 import numpy as np
 
 from graphinv._support.messages import listing
-from graphinv._support.progress import log
+from graphinv._support.progress import log, notes_on_success
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike, composed, open_bytes, reading, require_file, suffix_of
@@ -19,6 +19,7 @@ _NEVER_IN_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1a\xc0\xc1\xf5-\xff]")
 _READ_BYTES = 1 << 24
 
 
+@notes_on_success()
 def load_vectors(path: PathLike) -> Vectors:
     """Read word vectors: word2vec's text or binary format or GloVe's, gzipped or not.
 

@@ -233,3 +233,12 @@ def test_degrees_follow_the_spaces_of_the_data(run, rows):
 def test_too_large_a_sheet_is_refused_before_it_is_listed(monkeypatch):
     monkeypatch.setattr(gi, "observables", None)
     assert app.run(["draw", "--degree", "9", "-o", "sheet.png"]) == 2
+
+
+def test_a_refused_file_gets_one_line_and_a_read_one_its_notes(tmp_path, capsys):
+    (tmp_path / "scan.csv").write_text("First scan\n\n1.5,2,1\n3,four,1\n5,6,1\n")
+    assert app.run(["evaluate", "scan.csv"]) == 2
+    assert len(capsys.readouterr().err.splitlines()) == 1
+    (tmp_path / "scan.csv").write_text("First scan\n\n1.5,2,1\n3,4,1\n5,6,1\n")
+    assert app.run(["evaluate", "scan.csv"]) == 0
+    assert "passed over as a heading: 'First scan'" in capsys.readouterr().err
