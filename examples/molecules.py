@@ -11,7 +11,7 @@ from itertools import combinations_with_replacement
 
 import networkx as nx
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import RidgeClassifierCV
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -53,7 +53,7 @@ for title, chosen in {
     "those, with typed bonds and angles": shapes + atoms + bonds + angles,
 }.items():
     pipeline = make_pipeline(
-        gi.ObservableFeatures(chosen), StandardScaler(), LogisticRegression(max_iter=1000)
+        gi.ObservableFeatures(chosen), StandardScaler(), RidgeClassifierCV(np.logspace(-3, 3, 13))
     )
     scores = cross_val_score(pipeline, molecules, molecules.classes, cv=folds)
     print(f"  {title:<36}{scores.mean():.2f} ± {scores.std(ddof=1) / len(scores) ** 0.5:.2f}")
