@@ -13,6 +13,7 @@ from scipy import sparse
 from graphinv._support.messages import listing
 from graphinv._support.progress import log
 from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.labels import folded
 from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.errors import InputError
 from graphinv.io import arrow, pairs
@@ -55,6 +56,18 @@ def _edge_columns(sheet: Sheet) -> dict[str, int]:
     return places
 
 
+def _report_alike(path: PathLike, names: list[str]) -> None:
+    """Nodes such as "US" and "us" may be two things or one, and only the user knows."""
+    first: dict[str, str] = {}
+    alike = [name for name in names if first.setdefault(folded(name).rstrip("."), name) != name]
+    if alike:
+        pair = listing([first[folded(alike[0]).rstrip(".")], alike[0]])
+        log.warning(
+            f"{path}: kept apart nodes that are spelt almost alike ({len(alike):,}), such as "
+            f"{pair}; if they are one node, spell them the same"
+        )
+
+
 def read_edges(path: PathLike, directed: bool) -> SparseEnsemble:
     """One graph. Numbered nodes come in their order, and named ones as they first appear.
 
@@ -76,6 +89,7 @@ def read_edges(path: PathLike, directed: bool) -> SparseEnsemble:
             raise InputError(
                 f"only {names[0]!r} is no number; if it opens a title, put # before it"
             )
+        _report_alike(path, names)
     rows, columns = np.argsort(order).astype(np.int32)[indices]
     names = [names[index] for index in order.tolist()]
     weights = sheet.numbers(places["rating"], "weight") if "rating" in places else None

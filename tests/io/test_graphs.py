@@ -95,3 +95,12 @@ def test_a_tu_folder(write):
 def test_a_title_is_no_edge_among_numbered_nodes(write):
     with pytest.raises(gi.InputError, match="only 'Subject' is no number"):
         gi.load(write("g.txt", "Subject 12\n1 2\n2 3\n"), layout="edges")
+
+
+@pytest.mark.parametrize("spelling", ["CY", "cy.", "\uff43\uff59"])
+def test_nodes_that_are_spelt_almost_alike_are_named(spelling, tmp_path, caplog):
+    path = tmp_path / "edges.csv"
+    path.write_text(f"from,to\nann,bob\nbob,cy\n{spelling},ann\n", "utf-8")
+    assert len(gi.load(path, layout="edges").nodes[0]) == 4
+    assert "'cy'" in caplog.text
+    assert repr(spelling) in caplog.text
