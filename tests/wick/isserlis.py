@@ -128,7 +128,9 @@ class Dense:
             )
 
         def average(polynomial):
-            return sum(float(c) * self.moment(tuple(map(int, p))) for p, c in polynomial.terms())
+            return sum(
+                int(c.p) / int(c.q) * self.moment(tuple(map(int, p))) for p, c in polynomial.terms()
+            )
 
         top, V = written_out(observable), written_out(interaction)
         weights = [(-V) ** k / prod(range(1, k + 1)) for k in range(order + 1)]

@@ -302,7 +302,7 @@ def test_dask_gives_the_same_fit_and_densities_from_pickled_tasks():
     model, matrices = random_model(4), noise(30, 4, 4)
 
     def pickling(graph, keys, **_):
-        return dask.get(pickle.loads(cloudpickle.dumps(dict(graph.__dask_graph__()))), keys)
+        return dask.get(pickle.loads(cloudpickle.dumps(dict(getattr(graph, "dask", graph)))), keys)
 
     with dask.config.set(scheduler=pickling):
         spread = da.from_array(matrices, (7, 4, 4))
