@@ -14,7 +14,7 @@ from graphinv.defaults import default_observables
 from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.nodes import common_order
 from graphinv.ensemble.sources import Array
-from graphinv.ensemble.sparse_stacks import AnyStacks, as_any_stacks
+from graphinv.ensemble.sparse_stacks import AnyStacks, as_any_stacks, free_nodes
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import ObservablesLike, Quantity, Spaces, SpacesLike, Usage, as_observables
@@ -146,7 +146,6 @@ def _samples(X: Matrices, observables: Sequence[Quantity], spaces: SpacesLike | 
 
 
 def _node_names(samples: AnyStacks, observables: Sequence[Quantity]) -> list[list[str] | None]:
-    """For each sample, the names that the free index runs over."""
-    if isinstance(samples, Stacks):
-        return [samples.nodes_on(Usage.of(observables).free[0])] * samples.n
-    return [None if n is None else list(map(str, n)) for n in samples.nodes or [None] * samples.n]
+    """`free_nodes` as text, since the nodes of a NetworkX graph may be anything."""
+    nodes = free_nodes(samples, Usage.of(observables))
+    return [None if names is None else list(map(str, names)) for names in nodes]

@@ -1,13 +1,12 @@
 """Values of observables as the rows of a table, each with the names that tell it apart."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from graphinv.ensemble.entrance import Matrices
-from graphinv.ensemble.sparse import Names
-from graphinv.ensemble.sparse_stacks import AnyStacks, SparseStacks, as_any_stacks
+from graphinv.ensemble.sparse_stacks import AnyStacks, SparseStacks, as_any_stacks, free_nodes
 from graphinv.ensemble.stacks import Stacks
 from graphinv.graphs import SpacesLike, Usage
 
@@ -24,11 +23,8 @@ def value_rows(
     """
     stacks = as_any_stacks(matrices, usage, spaces)
     values = function(stacks)
-    nodes: Sequence[Names | None]
-    if isinstance(stacks, SparseStacks):
-        values, nodes = [values] if stacks.single else values, stacks.nodes or [None] * stacks.n
-    else:
-        nodes = [stacks.nodes_on(axis) for axis in usage.free[:1]] * stacks.n
+    if isinstance(stacks, SparseStacks) and stacks.single:
+        values = [values]
     names: dict[str, Any] = {"label": stacks.labels} if stacks.labels else {}
     if isinstance(stacks, Stacks) and len(stacks.leading_shape) > 1:
         places = np.unravel_index(np.arange(stacks.n), stacks.leading_shape)
@@ -38,7 +34,7 @@ def value_rows(
         return names, np.asarray(values)
     lengths = [block.shape[-1] for block in values]
     names = {name: np.repeat(np.asarray(column, object), lengths) for name, column in names.items()}
-    pairs = zip(nodes, lengths, strict=True)
+    pairs = zip(free_nodes(stacks, usage), lengths, strict=True)
     names["node"] = [
         node for own, n in pairs for node in (own if own and len(own) == n else range(n))
     ]

@@ -72,7 +72,9 @@ def evaluate_distinct(
     stacks = as_stacks(matrices, list(usage.ranks), observables=usage, spaces=spaces)
     declared = stacks.spaces
     declared.check(usage)
-    plan = gi.Plan([_split_sums(quantity, declared, stacks.sizes) for quantity in listed])
+    halves = Spaces({part + name: declared[name] for name in declared for part in (_LOOP, _LINK)})
+    sizes = stacks.sizes
+    plan = gi.Plan([_split_sums(quantity, halves, sizes) for quantity in listed])
 
     def evaluate_chunk(chunk: Stacks) -> list[np.ndarray]:
         chunk.require_finite(0, chunk.sources)
@@ -81,7 +83,7 @@ def evaluate_distinct(
             is_square = declared[name][:1] == declared[name][1:]
             parts[_LOOP + name] = whole
             parts[_LINK + name] = whole * (1 - np.eye(whole.shape[-1])) if is_square else whole
-        return [plan(parts, workers, spaces=_split(declared))]
+        return [plan(parts, workers, spaces=halves)]
 
     values = np.concatenate(stacks.reduce(evaluate_chunk, add, "Evaluating observables"))
     if values.ndim == 2 and usage.free:  # No term had nodes enough.
@@ -89,10 +91,6 @@ def evaluate_distinct(
         values = np.repeat(values[..., None], stacks.named_shapes[name][side], axis=-1)
     values = values[:, 0] if single else values
     return values.reshape(stacks.result_shape + values.shape[1:])[()]
-
-
-def _split(spaces: Spaces) -> Spaces:
-    return Spaces({part + name: spaces[name] for name in spaces for part in (_LOOP, _LINK)})
 
 
 def _split_sums(quantity: Quantity, spaces: Spaces, sizes: dict[str, int]) -> Polynomial:
@@ -106,9 +104,10 @@ def _split_sums(quantity: Quantity, spaces: Spaces, sizes: dict[str, int]) -> Po
     def has_room(graph: Observable) -> bool:
         return all(n <= sizes[s] for s, n in Counter(spaces.of_vertices(graph.edges)).items())
 
-    split = {renamed(graph): c for graph, c in quantity.terms.items() if has_room(graph)}
+    terms = {renamed(graph): c for graph, c in quantity.terms.items()}
+    split = {graph: c for graph, c in terms.items() if has_room(graph)}
     return Polynomial.from_terms(
         (graph, weight)
-        for graph, weight in in_unrestricted_sums(split, spaces=_split(spaces)).items()
+        for graph, weight in in_unrestricted_sums(split, spaces=spaces).items()
         if not any(i == j and colour.startswith(_LINK) for i, j, colour in graph.edges)
     )

@@ -166,8 +166,8 @@ class Ensemble:
         if not len(indices):
             raise InputError("the selection is empty; expected at least one matrix")
         labels = self.labels and [self.labels[index] for index in indices.tolist()]
+        labels = labels and unique_labels(labels, len(indices), "matrices")
         chosen = self._holding(take(self.source, indices), labels)
-        chosen.labels = labels and unique_labels(labels, len(indices), "matrices")
         chosen.leading_shape, chosen._leading_names = (len(indices),), ()
         return chosen
 

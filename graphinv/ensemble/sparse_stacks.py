@@ -95,6 +95,13 @@ def as_any_stacks(
     return as_sparse_stacks(matrices, usage, spaces)
 
 
+def free_nodes(stacks: AnyStacks, usage: Usage) -> Sequence[Names | None]:
+    """For each matrix, the names of the nodes that the free index runs over."""
+    if isinstance(stacks, Stacks):
+        return [stacks.nodes_on(usage.free[0])] * stacks.n
+    return stacks.nodes or [None] * stacks.n
+
+
 def as_sparse_stacks(
     matrices: Matrices, usage: Usage | None = None, spaces: SpacesLike | None = None
 ) -> SparseStacks:

@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 from typing import TypeVar
 
 import numpy as np
+from array_api_compat import array_namespace, device
 
 from graphinv._support.progress import shown_by, track
 from graphinv._support.threads import ordered_map, resolve_workers
@@ -152,8 +153,6 @@ class Stacks:
         placed = [s for s in self.sources if on_device and isinstance(s, DeviceStack)]
         if not placed:
             return tuple(ready(source[start:stop]) for source in self.sources)
-        from array_api_compat import array_namespace, device
-
         first = placed[0].on_device(start, stop)
         xp = array_namespace(first)
 

@@ -89,14 +89,17 @@ def two_sample(
     centred = values[:, tested] - values[:, tested].mean(axis=0)
 
     design, length = Design.of(samples.clusters, samples.in_second), block_length or 1
+    scores = _scores(design.unit_means(centred))
     if block_length is None and clusters is None:
-        length = _block_length(_scores(design.unit_means(centred)), design)
-    design = design.in_blocks(length) if length > 1 else design
+        length = _block_length(scores, design)
+    if length > 1:
+        design = design.in_blocks(length)
+        scores = _scores(design.unit_means(centred))
     p, familywise = np.full((2, len(listed)), np.nan)
     entries_p = None
     if design.can_reach(LEVEL):
         if tested.any():
-            t = welch(_scores(design.unit_means(centred)), design.sizes)
+            t = welch(scores, design.sizes)
             draws = design.arrangements(permutations, 2 * tested.sum(), seed)
             p[tested], familywise[tested] = p_values(t, draws)
         # What little neighbouring blocks share adds up over many entries, so those are not tested.

@@ -8,23 +8,21 @@ import numpy as np
 from graphinv._support.messages import listing
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.entrance import Matrices, as_stacks
-from graphinv.ensemble.sparse import is_sparse
-from graphinv.ensemble.sparse_stacks import SparseStacks, as_sparse_stacks
+from graphinv.ensemble.sparse_stacks import AnyStacks, as_any_stacks
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import Quantity, SpacesLike, Usage
 from wick.stats.grouping import Split, group_title
 from wick.stats.labelling import Labelling, label_columns, members_of
 
-Sample = Stacks | SparseStacks
 Clusters = Labelling | tuple[Labelling, Labelling]
 
 
 class Samples(NamedTuple):
     """`clusters` has a number for each matrix of the first sample and then of the second."""
 
-    first: Sample
-    second: Sample
+    first: AnyStacks
+    second: AnyStacks
     titles: tuple[str, str]
     clusters: np.ndarray
 
@@ -44,13 +42,7 @@ def samples_of(
     split.check()
     by, clusters, _ = split
     usage = None if observables is None else Usage.of(observables)
-    samples: list[Sample] = [
-        as_sparse_stacks(matrices, usage)
-        if is_sparse(matrices)
-        else as_stacks(matrices, usage and list(usage.ranks), observables=usage, spaces=spaces)
-        for matrices in given
-        if matrices is not None
-    ]
+    samples = [as_any_stacks(each, usage, spaces) for each in given if each is not None]
     if len(samples) == 1 and by is None:
         by = getattr(given[0], "classes", None)
     if (len(samples) == 2) == (by is not None):
@@ -85,14 +77,14 @@ def samples_of(
     return Samples(first, second, (titles[0], titles[1]), numbered)
 
 
-def _rows_of(sample: Sample) -> Stacks:
+def _rows_of(sample: AnyStacks) -> Stacks:
     """Stacks with the sample's labels, which is all that a table of groups is matched with."""
     if isinstance(sample, Stacks):
         return sample
     return as_stacks(Ensemble(np.broadcast_to(0, (sample.n, 1, 1)), sample.labels))
 
 
-def _cluster_keys(clusters: Clusters, samples: Sequence[Sample]) -> list[object]:
+def _cluster_keys(clusters: Clusters, samples: Sequence[AnyStacks]) -> list[object]:
     specs: Sequence[Labelling] = [clusters] * len(samples)
     if isinstance(clusters, tuple) and len(clusters) == len(samples) and np.iterable(clusters[0]):
         specs = clusters
@@ -103,7 +95,7 @@ def _cluster_keys(clusters: Clusters, samples: Sequence[Sample]) -> list[object]
     return [key for table in tables for key in zip(*table.values(), strict=True)]
 
 
-def _pair_keys(first: Sample, second: Sample, paired: bool | None) -> list[object]:
+def _pair_keys(first: AnyStacks, second: AnyStacks, paired: bool | None) -> list[object]:
     """Matrices with one label are a pair. Pairing independent ones only costs power."""
     labels = [*(first.labels or ()), *(second.labels or ())]
     shares_labels = len(set(labels)) < len(labels)
