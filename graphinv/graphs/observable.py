@@ -197,6 +197,14 @@ class Observable(_Algebra):
         """The connected observables whose product this is."""
         return [self.from_parts((part,)) for part in self._parts]
 
+    def rootings(self, symmetric: bool = False) -> list[Observable]:
+        """For each vertex in turn, this observable with that index left free.
+
+        With `symmetric`, each is `undirected`.
+        """
+        marked = ([*self.edges, (v, v, FREE)] for v in range(self.vertex_count))
+        return [self.from_parts(canonical_parts(edges, symmetric)) for edges in marked]
+
     def transpose(self) -> Observable:
         """Reverse every edge, which is the same as transposing every matrix."""
         return self.from_parts(canonical_parts((t, s, name) for s, t, name in self.edges))
