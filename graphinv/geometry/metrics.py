@@ -1,26 +1,17 @@
 """The inner products of arXiv:2202.06829, section 4, as linear maps fitted to a population."""
 
-from copy import copy
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from graphinv.ensemble.devices import to_host
 from graphinv.errors import InputError
-from graphinv.geometry.redundancy import (
-    SQUARABLE,
-    TOLERANCE,
-    distinct_columns,
-    is_noise,
-    root_mean_square,
-)
+from graphinv.geometry.redundancy import TOLERANCE, Variation
 from graphinv.geometry.search import row_lengths, unit_rows
 
 METRICS = ("diagonal", "mahalanobis", "value", "unscaled", "plain")
 
 _ABOUT_ZERO = ("value", "plain")
-_UNSCALED = ("unscaled", "plain")
-_SUM_ERROR = 16 * np.finfo(float).eps  # relative error of a value that is a long sum
+_SQUARABLE = 1e140  # numbers between this and its inverse can be squared and summed
 
 
 class Geometry:
@@ -68,71 +59,46 @@ class Geometry:
             raise InputError(f"expected values of shape (n, k), not {values.shape}")
         self.metric = metric
         self.n, self.k = values.shape
-        self.center_kind = "zero" if metric in _ABOUT_ZERO else "mean"
         if center is not None:
-            self.center_kind = "given"
+            self.center_kind, self.center = "given", _finite(center, "the centre")
         elif metric in _ABOUT_ZERO:
-            center = np.zeros(self.k)
-        elif self.n < 2:
-            raise InputError("deviations from the mean need 2 or more samples, and 1 sample came")
+            self.center_kind, self.center = "zero", np.zeros(self.k)
         else:
-            center = values.mean(axis=0)
-        self.center = _finite(center, "the centre")
+            self.center_kind, self.center = "mean", values.mean(axis=0)
         if self.center.shape != (self.k,):
             raise InputError(f"the centre has shape {self.center.shape}, for {self.k} observables")
 
-        self.columns = np.arange(self.k)
-        self.scale = np.ones(self.k)
-        self.constant = self.repeated = 0
-        self.rank: int | None = None
-        self.shrinkage = 0.0
         errors = np.empty((0, self.k)) if rounding is None else np.asarray(rounding, float)
-        deviations = values - self.center
-        spread = root_mean_square(deviations)
-        varies = ~is_noise(spread, errors, TOLERANCE * np.abs(self.center))
-        if not varies.any():
-            raise InputError(f"none of the {self.k} observables varies over the {self.n} samples")
-        if metric not in _UNSCALED:
-            scale = spread[varies]
-            floor = np.maximum(TOLERANCE, _SUM_ERROR * np.abs(self.center[varies]) / scale)
-            scaled, errors = deviations[:, varies] / scale, errors[:, varies] / scale
-            kept = distinct_columns(scaled, errors, floor)
-            self.constant, self.repeated = int(np.sum(~varies)), int(np.sum(~kept))
-            self.columns, self.scale = self.columns[varies][kept], scale[kept]
-            if metric == "mahalanobis":
-                self._fit_axes(scaled[:, kept], errors[:, kept], floor[kept], shrinkage)
-        elif not 1 / SQUARABLE < spread.max() < SQUARABLE:
-            raise InputError(
-                f"values of size {spread.max():.1g} cannot be squared in the {metric} metric; "
-                "rescale the matrices, or use the diagonal metric"
-            )
+        variation = Variation(values, self.center, errors)
+        if not variation.varies.any():
+            raise InputError(f"none of the {self.k} observables varies over {self.n} sample(s)")
+        if metric in ("unscaled", "plain"):
+            if not 1 / _SQUARABLE < (size := variation.spread.max()) < _SQUARABLE:
+                raise InputError(f"values of size {size:.1g} cannot be squared; rescale them")
+            self.columns, self.scale, self.constant = np.arange(self.k), np.ones(self.k), 0
+        else:
+            self.columns = np.flatnonzero(variation.distinct())
+            self.scale = variation.spread[self.columns]
+            self.constant = int(np.sum(~variation.varies))
+        self.repeated = self.k - self.constant - len(self.columns)
 
-    def _fit_axes(
-        self, scaled: np.ndarray, errors: np.ndarray, floor: np.ndarray, shrinkage: float | None
-    ) -> None:
-        # The covariance would square the condition number, and observables are nearly collinear.
-        _, spreads, axes = np.linalg.svd(np.linalg.qr(scaled, mode="r"), full_matrices=False)
-        spreads /= np.sqrt(self.n)
-        resolution = np.maximum(TOLERANCE * spreads[0], row_lengths(axes * floor))
-        real = ~is_noise(spreads, errors @ axes.T, resolution)
-        self._axes, self._variances = axes[real], spreads[real] ** 2
-        self.rank = len(self._variances)
-        if shrinkage is None:
-            shrinkage = _least_shrinkage(self._variances, self.n / 2)
-        self.shrinkage = shrinkage
+        self.rank: int | None = None
+        self.shrinkage = shrinkage or 0.0
+        if metric == "mahalanobis":
+            self._axes, self._variances = variation.principal_axes(self.columns)
+            self.rank = len(self._variances)
+            if shrinkage is None and self.rank > self.n / 2:
+                self.shrinkage = _least_shrinkage(self._variances, self.n / 2)
 
-    def shrunk(self, shrinkage: float) -> "Geometry":
-        """This Mahalanobis geometry with another shrinkage, at no further cost."""
-        check_metric(self.metric, None, shrinkage)
-        other = copy(self)
-        other.shrinkage = shrinkage
-        return other
-
-    def transform(self, values: ArrayLike) -> np.ndarray:
-        """Coordinates x(u) with x(u) . x(v) = g(u, v), for values of shape (..., k)."""
+    def deviations(self, values: ArrayLike) -> np.ndarray:
+        """(u - c) / scale in the `columns` that the metric keeps, for values of shape (..., k)."""
         values = _finite(values, "the values")
         if values.shape[-1:] != (self.k,):
             raise InputError(f"expected {self.k} values in a row, not shape {values.shape}")
+        return (values.take(self.columns, axis=-1) - self.center[self.columns]) / self.scale
+
+    def transform(self, values: ArrayLike) -> np.ndarray:
+        """Coordinates x(u) with x(u) . x(v) = g(u, v), for values of shape (..., k)."""
         scaled = self.deviations(values)
         if self.rank is None:
             return scaled
@@ -143,13 +109,9 @@ class Geometry:
         outside = self.shrinkage**-0.5
         return scaled * outside + scaled @ (self._axes.T * (gains - outside)) @ self._axes
 
-    def deviations(self, values: np.ndarray) -> np.ndarray:
-        """(u - c) / scale, for the `columns` that the metric keeps."""
-        return (values.take(self.columns, axis=-1) - self.center[self.columns]) / self.scale
-
     def inner(self, first: ArrayLike, second: ArrayLike) -> np.ndarray:
         """g(u, v), row by row, with broadcasting."""
-        return np.einsum("...i,...i->...", self.transform(first), self.transform(second))
+        return np.vecdot(self.transform(first), self.transform(second))
 
     def length(self, values: ArrayLike) -> np.ndarray:
         """sqrt(g(u, u)) for each row."""
@@ -158,7 +120,7 @@ class Geometry:
     def cosine(self, first: ArrayLike, second: ArrayLike) -> np.ndarray:
         """g(u, v) / sqrt(g(u, u) g(v, v)), row by row; 0 where a vector is the centre itself."""
         units = unit_rows(self.transform(first)), unit_rows(self.transform(second))
-        return np.clip(np.einsum("...i,...i->...", *units), -1, 1)
+        return np.clip(np.vecdot(*units), -1, 1)
 
     def summary(self) -> dict[str, str | float | None]:
         """What was fitted, and on how much data, as plain values."""
@@ -175,24 +137,22 @@ class Geometry:
 
     def adjustments(self) -> list[str]:
         """Each way in which the metric departs from its plain formula, in words."""
-        notes = []
-        if self.constant:
-            notes.append(f"{self.constant:,} constant, left out")
-        if self.repeated:
-            notes.append(f"{self.repeated:,} equal to others, counted once")
-        if self.rank is not None and self.rank < len(self.columns):
-            notes.append(f"rank {self.rank:,}")
-        if self.shrinkage:
-            notes.append(f"covariance shrunk towards its diagonal (shrinkage {self.shrinkage:.3g})")
-        return notes
+        notes = {
+            f"{self.constant:,} constant, left out": self.constant,
+            f"{self.repeated:,} equal to others, counted once": self.repeated,
+            f"rank {self.rank}": self.rank not in (None, len(self.columns)),
+            f"covariance shrunk (shrinkage {self.shrinkage:.3g})": self.shrinkage,
+        }
+        return [note for note, applies in notes.items() if applies]
 
-    def __str__(self) -> str:
+    @property
+    def title(self) -> str:
         about = " about a given centre" if self.center_kind == "given" else ""
-        fitted = f"{self.metric} metric{about} on {self.k:,} observables"
-        return "; ".join([f"{fitted}, from a population of {self.n:,}", *self.adjustments()])
+        return f"{self.metric} metric{about}"
 
     def __repr__(self) -> str:
-        return f"<Geometry: {self}>"
+        fitted = f"{self.title} on {self.k:,} observables, from a population of {self.n:,}"
+        return "; ".join([fitted, *self.adjustments()])
 
 
 def check_metric(metric: str, center: object = None, shrinkage: float | None = None) -> None:
@@ -217,8 +177,6 @@ def _finite(numbers: ArrayLike, what: str) -> np.ndarray:
 
 def _least_shrinkage(variances: np.ndarray, rank: float) -> float:
     """The least s for which the effective rank, sum (1 - s) v / ((1 - s) v + s), is <= `rank`."""
-    if len(variances) <= rank:
-        return 0.0
     low, high = TOLERANCE**4, 1.0
     for _ in range(60):
         middle = float(np.sqrt(low * high))

@@ -8,10 +8,8 @@ from numpy.typing import ArrayLike
 from graphinv.ensemble.devices import to_host
 from graphinv.errors import InputError
 
-_BLOCK = 1 << 23  # numbers in a temporary array
-_GATHER_BLOCK = 1 << 16  # gathered rows are read once, so they should stay in cache
-_GROUP = 32
-_GRAM_ADVANTAGE = 16  # dot products that BLAS does in the time it takes to gather one pair
+_SCORES = 1 << 23  # that are held at once
+_GATHERED = 1 << 16  # numbers that are gathered at once, and so stay in cache
 
 
 def row_lengths(rows: np.ndarray) -> np.ndarray:
@@ -22,29 +20,24 @@ def row_lengths(rows: np.ndarray) -> np.ndarray:
 def unit_rows(rows: ArrayLike) -> np.ndarray:
     """x / |x| along the last axis. A zero vector stays zero, so its cosines are 0."""
     rows = to_host(rows)
-    return rows / _nonzero(row_lengths(rows))[..., None]
+    return rows / _divisors(rows)[..., None]
 
 
 def pair_cosines(rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The cosine of ``rows[first[p]]`` and ``rows[second[p]]`` for every p."""
-    rows, first, second = map(to_host, (rows, first, second))
-    if len(rows) ** 2 <= _GRAM_ADVANTAGE * len(first):
-        products = (rows @ rows.T)[first, second]
-    else:
-        products = np.empty(len(first))
-        step = max(1, _GATHER_BLOCK // max(1, rows.shape[1]))
-        for start in range(0, len(first), step):
-            block = slice(start, start + step)
-            products[block] = np.einsum("pi,pi->p", rows[first[block]], rows[second[block]])
-    lengths = _nonzero(row_lengths(rows))
+    products, lengths = np.empty(len(first)), _divisors(rows)
+    step = _GATHERED // rows.shape[1] + 1
+    for start in range(0, len(first), step):
+        block = slice(start, start + step)
+        products[block] = np.vecdot(rows[first[block]], rows[second[block]])
     return np.clip(products / (lengths[first] * lengths[second]), -1, 1)
 
 
 def nearest(
     queries: ArrayLike,
-    candidates: ArrayLike,
+    candidates: np.ndarray,
     top: int = 10,
-    exclude: Sequence[Sequence[int]] | np.ndarray | None = None,
+    exclude: Sequence[Sequence[int]] | np.ndarray = ((),),
 ) -> tuple[np.ndarray, np.ndarray]:
     """The candidates at the smallest angle to each query: their row numbers and cosines.
 
@@ -53,52 +46,24 @@ def nearest(
     `top` come back where there are not enough candidates.
 
     Examples:
-        >>> nearest([1.0, 0.1], [[0, 1], [1, 0], [1, 1]], top=2)[0]
+        >>> nearest([1.0, 0.1], np.array([[0, 1], [1, 0], [1, 1]]), top=2)[0]
         array([1, 2])
     """
     require_positive(top)
-    units, candidates = np.atleast_2d(unit_rows(queries)), to_host(candidates)
-    if candidates.ndim != 2 or units.shape[1:] != candidates.shape[1:]:
-        raise InputError(
-            f"queries of shape {np.shape(queries)} do not fit candidates of shape "
-            f"{candidates.shape}"
-        )
-    if candidates.dtype == np.float32:
-        units = units.astype(np.float32)  # or every product would copy the candidates
-    barred = np.empty((len(units), 0), int) if exclude is None else np.atleast_2d(exclude)
-    most_barred = max((len(set(row)) for row in barred.tolist()), default=0)
-    top = min(top, len(candidates) - most_barred)
-    lengths: np.ndarray | None = _nonzero(row_lengths(candidates))
-    if len(units) > candidates.shape[1]:  # then the scores outnumber the candidates' entries
-        candidates, lengths = unit_rows(candidates), None
-
-    rows, cosines = np.empty((len(units), top), np.intp), np.empty((len(units), top))
-    step = max(32, _BLOCK // max(1, len(candidates)))
-    for start in range(0, len(units) if top else 0, step):
-        block = slice(start, start + step)
-        scores = units[block] @ candidates.T
-        if lengths is not None:
-            scores /= lengths
-        np.put_along_axis(scores, barred[block].astype(np.intp), -np.inf, axis=1)
-        rows[block] = _largest(scores, top)
-        cosines[block] = np.clip(np.take_along_axis(scores, rows[block], axis=1), -1, 1)
+    inverses = 1 / _divisors(candidates)
+    # In another precision, every product would copy the candidates.
+    units = np.atleast_2d(unit_rows(queries)).astype(inverses.dtype)
+    barred = np.broadcast_to(exclude, (len(units), np.shape(exclude)[1])).astype(int)
+    top = min(top, len(candidates) - max(len(set(row)) for row in barred))
+    rows, cosines = np.empty((len(units), top), int), np.empty((len(units), top))
+    step = max(32, _SCORES // len(candidates))
+    for start in range(0, len(units), step):
+        for query, scores in enumerate(units[start : start + step] @ candidates.T, start):
+            scores *= inverses
+            scores[barred[query]] = -np.inf
+            rows[query] = _largest(scores, top)
+            cosines[query] = scores[rows[query]].clip(-1, 1)
     return (rows[0], cosines[0]) if np.ndim(queries) == 1 else (rows, cosines)
-
-
-def _largest(scores: np.ndarray, top: int) -> np.ndarray:
-    """The columns of each row's `top` scores, largest first."""
-    count, n = scores.shape
-    groups = n // _GROUP
-    pool = np.broadcast_to(np.arange(n), scores.shape)
-    if groups > 2 * top:
-        # The best scores lie in the groups with the best maxima, and maxima are cheap.
-        maxima = scores[:, : groups * _GROUP].reshape(count, _GROUP, groups).max(axis=1)
-        members = _largest(maxima, top)[:, :, None] + groups * np.arange(_GROUP)
-        pool = np.hstack([members.reshape(count, -1), pool[:, groups * _GROUP :]])
-        scores = np.take_along_axis(scores, pool, axis=1)
-    best = np.argpartition(scores, -top, axis=1)[:, -top:]
-    columns, values = (np.take_along_axis(each, best, axis=1) for each in (pool, scores))
-    return np.take_along_axis(columns, np.lexsort((columns, -values)), axis=1)
 
 
 def require_positive(top: int) -> None:
@@ -106,5 +71,13 @@ def require_positive(top: int) -> None:
         raise InputError(f"top must be 1 or more, not {top}")
 
 
-def _nonzero(lengths: np.ndarray) -> np.ndarray:
+def _largest(scores: np.ndarray, top: int) -> np.ndarray:
+    """The places of the `top` scores, largest first. The best of a sample rule out most others."""
+    sample = scores[:: len(scores) // (300 * top + 1) + 1]
+    pool = np.flatnonzero(~(scores < np.partition(sample, -top)[-top]))  # NaN stays, and is first
+    return pool[np.lexsort((-pool, scores[pool]))[::-1][:top]]
+
+
+def _divisors(rows: np.ndarray) -> np.ndarray:
+    lengths = row_lengths(rows)
     return np.where(lengths > 0, lengths, 1)

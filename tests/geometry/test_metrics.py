@@ -129,7 +129,6 @@ def test_shrinkage_is_its_formula_outside_the_population_too(shrinkage):
     shrunk = (1 - shrinkage) * np.corrcoef(values.T) + shrinkage * np.eye(12)
     expected = scaled @ np.linalg.solve(shrunk, scaled.T)
     assert_allclose(gram(Geometry(values, "mahalanobis", shrinkage=shrinkage), others), expected)
-    assert_allclose(gram(Geometry(values, "mahalanobis").shrunk(shrinkage), others), expected)
 
 
 def test_the_centre_itself_has_cosine_zero():
@@ -152,7 +151,7 @@ def test_the_input_is_left_alone(metric):
         (correlated(), {"shrinkage": 0.5}, "belongs to the mahalanobis"),
         (correlated(), {"metric": "mahalanobis", "shrinkage": np.nan}, "between 0 and 1"),
         ([[1, 2], [3, np.nan]], {}, r"NaN .* \[1, 1\]"),
-        ([[1, 2]], {}, "2 or more"),
+        ([[1, 2]], {}, "over 1 sample"),
         ([[1, 2], [1, 2]], {}, "none of the 2 observables varies"),
         ([[0.1, 2]] * 3, {"metric": "unscaled"}, "none of the 2 observables varies"),
         (correlated() * 1e170, {"metric": "unscaled"}, "cannot be squared"),

@@ -177,7 +177,11 @@ def _coordinates(
     """Every word in each geometry, fitted without the words of the test pairs."""
     population = np.delete(values, np.r_[test.first, test.second], axis=0)
     geometry = Geometry(population, "mahalanobis", rounding=rounding)
-    return {amount: geometry.shrunk(amount).transform(values) for amount in shrinkages}
+    points = {}
+    for amount in shrinkages:
+        geometry.shrinkage = amount
+        points[amount] = geometry.transform(values)
+    return points
 
 
 def _losses(
