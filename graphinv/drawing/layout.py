@@ -2,61 +2,53 @@
 
 from functools import lru_cache
 
+import networkx as nx
 import numpy as np
 
-Links = tuple[tuple[int, int], ...]
-
-_VERTEX_ROOM = 0.6
-_EDGE_ROOM = 0.38
+_ROOM = 0.52  # between a vertex and an edge that is not its own
 _LARGEST_RADIUS = 40
 _SMALL = 30
 _LONGEST_ROW = 10
 
 
 @lru_cache(maxsize=4096)
-def vertex_positions(links: Links) -> np.ndarray:
-    """Points for the vertices 0, 1, ..., of which `links` pairs the neighbours."""
+def vertex_positions(links: tuple[tuple[int, int], ...], bulge: float) -> np.ndarray:
+    """Points for the vertices 0, 1, ..., of which `links` pairs the neighbours.
+
+    They leave room for edges that curve by `bulge` from the straight line.
+    """
     if not links:
         return np.zeros(1, complex)
     ends = np.array(links).T
-    distances = _distances(ends)
+    distances = nx.floyd_warshall_numpy(nx.Graph(links), range(ends.max() + 1))
     weights = np.divide(1, distances**2, out=np.zeros_like(distances), where=distances > 0)
-    relaxed = _relaxed(_starts(distances), distances, weights)
-    candidates = [*[_cleared(points, ends) for points in relaxed], *_round_layouts(distances)]
+    relaxed = _relaxed(distances, weights)
+    # Dense graphs are clearer on one ring, and bushy ones on rings around their centre.
+    order = np.angle(relaxed[0]).argsort().argsort()
+    ring = np.exp(2j * np.pi * order / len(order))
+    depths = distances[distances.max(axis=0).argmin()]
 
     def untidiness(points: np.ndarray) -> float:
         stress = (weights * (abs(points[:, None] - points) - distances) ** 2).mean()
-        crossings = _crossings(points, ends) / len(links)
-        return (0.03 + stress) * max(_growth(points, ends), 1) ** 2 * (1 + 3 * crossings)
+        crowding = max(0.7 * _growth(points, ends, _ROOM), 1)
+        return (0.03 + stress) * crowding**2 * (1 + 3 * _crossings(points, ends) / len(links))
 
-    scores = np.array([untidiness(points) for points in candidates])
-    best = candidates[int((scores < 1.02 * scores.min()).argmax())]
-    airiness = 1 + min(_crossings(best, ends) / len(links), 0.6) ** 0.7
-    largest = max(_LARGEST_RADIUS / abs(best - best.mean()).max(), 1)
-    return _curled(_level(best * np.clip(_growth(best, ends), airiness, largest), ends))
-
-
-def _distances(ends: np.ndarray) -> np.ndarray:
-    size = ends.max() + 1
-    distances = np.where(np.eye(size), 0.0, size)
-    distances[ends[0], ends[1]] = distances[ends[1], ends[0]] = 1
-    for via in range(size):
-        np.minimum(distances, distances[via, :, None] + distances[via], out=distances)
-    return distances
+    best = min([*relaxed, ring, depths * ring], key=untidiness)
+    largest = max(_LARGEST_RADIUS / abs(best).max(), 1)
+    airiness = 1 + min(2 * _crossings(best, ends) / len(links), 0.6)
+    growth = np.clip(_growth(best, ends, max(_ROOM, 4 * bulge)), airiness, largest)
+    return _curled(_level(growth * best, ends))
 
 
-def _starts(distances: np.ndarray) -> np.ndarray:
-    """Classical scaling, shaken a little to part equal vertices, and more to find other minima."""
+def _relaxed(distances: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Layouts by stress majorisation: distances on the page approach those in the graph."""
     squares = distances**2 - (distances**2).mean(axis=0)
     spreads, axes = np.linalg.eigh((squares.mean(axis=1, keepdims=True) - squares) / 2)
-    scaled = (axes[:, -2:] * np.sqrt(abs(spreads[-2:]))) @ [1j, 1]
-    shakes = [1e-3] + [2.0] * (11 if len(distances) <= _SMALL else 0)
+    # Classical scaling, shaken a little to part equal vertices, and more to find other minima.
+    shakes = np.array([1e-3] + [2.0] * 11 if len(distances) <= _SMALL else [1e-3])
     noise = np.random.default_rng(0).normal(size=(len(shakes), len(distances), 2)) @ [1, 1j]
-    return scaled + np.array(shakes)[:, None] * noise
+    points = (axes[:, -2:] * np.sqrt(abs(spreads[-2:]))) @ [1j, 1] + shakes[:, None] * noise
 
-
-def _relaxed(points: np.ndarray, distances: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Stress majorisation: distances on the page approach those in the graph."""
     inverse = np.linalg.pinv(np.diag(weights.sum(axis=0)) - weights, hermitian=True)
     for _ in range(300):
         apart = points[:, :, None] - points[:, None, :]
@@ -67,62 +59,20 @@ def _relaxed(points: np.ndarray, distances: np.ndarray, weights: np.ndarray) -> 
     return points
 
 
-def _round_layouts(distances: np.ndarray) -> list[np.ndarray]:
-    """One ring for dense graphs, and rings around the centre for bushy ones."""
-    size = len(distances)
-    centre = int(distances.max(axis=0).argmin())
-    depths = distances[centre]
-    parents = ((distances == 1) & (depths[:, None] == depths + 1)).argmax(axis=1)
-    routes = {centre: [centre]}
-    for vertex in np.argsort(depths, kind="stable")[1:]:
-        routes[vertex] = [*routes[parents[vertex]], vertex]
-    leaves = sorted(routes[v] for v in range(size) if v not in np.delete(parents, centre))
-    turns, counts = np.zeros(size), np.zeros(size)
-    for place, route in enumerate(leaves):
-        turns[route] += place / len(leaves)
-        counts[route] += 1
-    walk = [0]
-    while len(walk) < size:
-        walk.append(min(set(range(size)) - set(walk), key=distances[walk[-1]].__getitem__))
-    ring = np.exp(2j * np.pi * np.argsort(walk) / size)
-    return [ring, depths * np.exp(2j * np.pi * turns / counts)]
-
-
-def _from_edges(points: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """The way to each vertex from the nearest point of each edge. Its own edges count as far."""
+def _growth(points: np.ndarray, ends: np.ndarray, room: float) -> float:
+    """The enlargement at which edges are at least 1 long, and `room` from all other vertices."""
     first, second = points[ends]
     along = (points[:, None] - first) / (second - first + 1e-12)
-    ways = (along - along.real.clip(0, 1)) * (second - first)
-    ways[ends, np.arange(len(first))] = 1e9
-    return ways
-
-
-def _cleared(points: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Push apart the vertices and the edges that pass too near them."""
-    points = points.copy()
-    for _ in range(40):
-        ways = _from_edges(points, ends)
-        pushes = 0.2 * np.maximum(_EDGE_ROOM - abs(ways), 0) * np.exp(1j * np.angle(ways))
-        if abs(pushes).max() < 0.01:
-            break
-        points += pushes.sum(axis=1)
-        np.subtract.at(points, ends.ravel(), np.tile(pushes.sum(axis=0), 2) / 2)
-    return points
-
-
-def _growth(points: np.ndarray, ends: np.ndarray) -> float:
-    """The enlargement that keeps each vertex clear of the others and of edges not its own."""
-    between = abs(points[:, None] - points) + np.diag(np.full(len(points), np.inf))
-    beside = abs(_from_edges(points, ends)).min()
-    room = min(between.min() / _VERTEX_ROOM, beside / _EDGE_ROOM, between[ends[0], ends[1]].min())
-    return 1 / max(room, 1e-6)
+    beside = abs((along - along.real.clip(0, 1)) * (second - first))
+    beside[ends, np.arange(len(first))] = abs(second - first) * min(room, 1)
+    return room / max(beside.min(), 1e-6)
 
 
 def _crossings(points: np.ndarray, ends: np.ndarray) -> int:
     first, second = points[ends]
     sides = ((points[:, None] - first) * (second - first).conj()).imag
     straddles = sides[ends[0]] * sides[ends[1]] < -1e-9
-    return int((straddles & straddles.T).sum()) // 2
+    return (straddles & straddles.T).sum() // 2
 
 
 def _level(points: np.ndarray, ends: np.ndarray) -> np.ndarray:

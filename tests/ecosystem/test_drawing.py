@@ -13,8 +13,8 @@ from matplotlib.image import imread
 import graphinv as gi
 from graphinv.cli.commands import app
 from graphinv.drawing import to_svg
+from graphinv.drawing.shapes import INK
 from graphinv.drawing.sketch import VERTEX_RADIUS, sketch
-from graphinv.graphs import Spaces
 from graphinv.testing import graphs
 
 O = gi.Observable  # noqa: E741
@@ -27,17 +27,18 @@ LARGE = [
 ]
 
 
-def read_back(picture):
-    """The factors that a reader sees: where each line ends, which way it points, and its label."""
-    factors = Counter()
-    for stroke in picture.strokes:
-        ends = [int(abs(picture.vertices - end).argmin()) for end in stroke.curve[[0, 3]]]
-        heading = stroke.head[0] - stroke.head[2]
-        if (heading * (stroke.curve[3] - stroke.curve[0]).conjugate()).real < 0:
-            ends.reverse()
-        name, _, count = stroke.label.partition("\N{MULTIPLICATION SIGN}")
-        factors[*ends, name or "M"] += int(count or 1)
-    return factors
+def parts_of(observable):
+    """The vertices by their letters, and each edge's curve, arrowhead and label if it has one."""
+    shapes = sketch(observable, observable.names, None).shapes
+    vertices = np.array([shape.centre for shape in shapes if shape.kind == "circle"])
+    curves = [shape.points for shape in shapes if shape.kind == "curve"]
+    heads, labels = [], {}
+    for shape in shapes:
+        if shape.kind == "polygon" and shape.colour != "#fff":
+            heads.append(shape.points)
+        elif shape.kind == "italic" and shape.colour != INK:
+            labels[len(heads) - 1] = shape
+    return vertices, curves, heads, labels
 
 
 def least_distance(points):
@@ -46,11 +47,23 @@ def least_distance(points):
 
 @given(graphs(12, names=("M", "N", "obj")) | graphs(12, max_vertices=2))
 def test_a_picture_shows_its_observable(observable):
-    picture = sketch(observable, observable.names)
-    assert read_back(picture) == Counter(observable.edges)
-    points = np.concatenate([picture.vertices, *[stroke.head for stroke in picture.strokes]])
-    assert ((points.real > -1e-9) & (points.real < picture.size.real + 1e-9)).all()
-    assert ((points.imag > -1e-9) & (points.imag < picture.size.imag + 1e-9)).all()
+    """A reader sees where each line ends, which way it points, and its label."""
+    vertices, curves, heads, labels = parts_of(observable)
+    factors = Counter()
+    for number, (curve, head) in enumerate(zip(curves, heads, strict=True)):
+        ends = [int(abs(vertices - end).argmin()) for end in curve[[0, 3]]]
+        if ((head[0] - head[2]) * (curve[3] - curve[0]).conjugate()).real < 0:
+            ends.reverse()
+        label = labels[number].text if number in labels else ""
+        name, _, count = label.partition("\N{MULTIPLICATION SIGN}")
+        factors[*ends, name or "M"] += int(count or 1)
+    assert factors == Counter(observable.edges)
+    points, size = (
+        np.concatenate([vertices, *heads]),
+        sketch(observable, observable.names, None).size,
+    )
+    assert abs(points.real).max() < size.real / 2 + 1e-9
+    assert abs(points.imag).max() < size.imag / 2 + 1e-9
 
 
 @pytest.mark.parametrize(
@@ -60,13 +73,11 @@ def test_a_picture_shows_its_observable(observable):
 )
 def test_nothing_overlaps(observables):
     for observable in observables:
-        picture = sketch(observable, observable.names)
-        heads = [stroke.head.mean() for stroke in picture.strokes]
-        labels = [stroke.label_at for stroke in picture.strokes if stroke.label]
-        assert least_distance(picture.vertices) > 3 * VERTEX_RADIUS, observable
-        assert least_distance(heads + labels) > 0.17, observable
-        clearance = abs(np.subtract.outer(heads + labels, picture.vertices)).min()
-        assert clearance > VERTEX_RADIUS + 0.1, observable
+        vertices, _, heads, labels = parts_of(observable)
+        marks = [head.mean() for head in heads] + [label.centre for label in labels.values()]
+        assert least_distance(vertices) > 3 * VERTEX_RADIUS, observable
+        assert least_distance(marks) > 0.17, observable
+        assert abs(np.subtract.outer(marks, vertices)).min() > VERTEX_RADIUS + 0.1, observable
 
 
 @pytest.mark.parametrize(
@@ -140,11 +151,10 @@ def test_the_notebook_picture_needs_no_matplotlib():
 
 def test_vectors_spaces_and_a_free_index_are_shown(tmp_path):
     observable, spaces = gi.Observable("A_ij b_i A_kj->j"), "A(hidden,in) b(hidden)"
-    picture = sketch(observable, observable.names, Spaces(spaces))
-    free, *others = picture.fills
-    assert (picture.free, len(picture.circles)) == (0, 4)
-    assert others[0] == others[1] != free
-    assert sorted(stroke.label for stroke in picture.strokes) == ["A", "A", "b"]
-    assert to_svg(observable, spaces=spaces).count("<circle") == 4
+    picture = ElementTree.fromstring(to_svg(observable, spaces=spaces, formula=False))
+    ring, free, *others = picture.iter(SVG + "circle")
+    assert [ring.get("cx"), ring.get("cy")] == [free.get("cx"), free.get("cy")]
+    assert others[0].get("fill") == others[1].get("fill") != free.get("fill")
+    assert sorted(text.text for text in picture.iter(SVG + "text")) == list("AAbijk")
     gi.draw([observable, 2 * observable + 1], tmp_path / "sheet.png", spaces=spaces)
     assert (tmp_path / "sheet.png").stat().st_size > 1000
