@@ -5,7 +5,6 @@ A library is imported only to send a file to a device. Otherwise its arrays have
 
 import sys
 from contextlib import AbstractContextManager, nullcontext
-from copy import copy
 from functools import partial
 from math import prod
 from typing import Any, TypeAlias
@@ -14,7 +13,16 @@ from warnings import catch_warnings
 import numpy as np
 from array_api_compat import array_namespace, device
 
-from graphinv.ensemble.sources import EXPECTED, LazyStack, precision, take
+from graphinv.ensemble.sources import (
+    EXPECTED,
+    LazyStack,
+    Source,
+    Subset,
+    is_instance,
+    precision,
+    ready,
+    take,
+)
 from graphinv.errors import InputError
 
 DeviceArray: TypeAlias = Any
@@ -27,14 +35,19 @@ _ARRAY_TYPES = {"torch": "Tensor", "jax": "Array", "cupy": "ndarray"}
 def library_of(array: object) -> str | None:
     """The name of an array's library: "torch", "jax", "cupy", or None for any other."""
     for library, kind in _ARRAY_TYPES.items():
-        if isinstance(array, getattr(sys.modules.get(library), kind, ())):
+        if is_instance(array, library, kind):
             return library
     return None
 
 
-def is_device_array(array: object) -> bool:
-    """Whether this is an array of PyTorch, JAX or CuPy."""
-    return library_of(array) is not None
+is_device_array = library_of
+
+
+def is_on_gpu(array: DeviceArray) -> bool:
+    """Whether its device is a GPU that has float64, as Apple's do not."""
+    if library_of(array) == "torch":
+        return array.device.type not in ("cpu", "mps")
+    return library_of(array) == "cupy" or any(each.platform != "cpu" for each in array.devices())
 
 
 def stacked(parts: Any) -> Any:
@@ -42,27 +55,21 @@ def stacked(parts: Any) -> Any:
     if not isinstance(parts, list | tuple) or not parts or np.isscalar(parts[0]):
         return parts
     arrays = [stacked(part) for part in parts]
-    if (first := next(filter(is_device_array, arrays), None)) is None:
+    if (first := next(filter(library_of, arrays), None)) is None:
         return parts
-    xp = array_namespace(first)
+    xp, place = array_namespace(first), device(first)
     try:
-        beside = partial(xp.asarray, device=device(first))
-        return xp.stack([array if is_device_array(array) else beside(array) for array in arrays])
+        return xp.stack([a if library_of(a) else xp.asarray(a, device=place) for a in arrays])
     except (ValueError, RuntimeError, TypeError):
-        fault = f"a ragged {type(parts).__name__}, whose parts differ in size, library or device"
+        fault = "a ragged list, whose parts differ in size, library or device"
         raise InputError(f"got {fault}; {EXPECTED}") from None
 
 
 def to_host(array: DeviceArray) -> np.ndarray:
     """The numbers as a NumPy array. Floats that NumPy lacks, such as bfloat16, become float32."""
-    match library_of(array):
-        case "torch":
-            array = array.detach().cpu()
-            narrow = array.is_floating_point() and array.itemsize < 4
-            return (array.float() if narrow else array).numpy(force=True)
-        case "cupy":
-            return array.get()
-    array = np.asarray(array)
+    if library_of(array) == "torch":
+        return (array.float() if numpy_dtype(array) == np.float32 else array).numpy(force=True)
+    array = array.get() if library_of(array) == "cupy" else np.asarray(array)
     return array.astype(numpy_dtype(array), copy=False)
 
 
@@ -77,103 +84,75 @@ def numpy_dtype(array: DeviceArray) -> np.dtype:
     return np.dtype(str(array.dtype).removeprefix("torch."))
 
 
+def epsilon_of(array: DeviceArray) -> float:
+    """`precision`, for an array of any library."""
+    if library_of(array) != "torch":
+        return precision(array.dtype)
+    torch = sys.modules["torch"]
+    return torch.finfo(array.dtype if array.is_floating_point() else torch.float64).eps
+
+
 def double_precision() -> AbstractContextManager[object]:
-    """The context for a pass over `DeviceStack.on_device`, outside which JAX drops to float32."""
+    """The context for a pass on a device, outside which JAX drops to float32."""
     if (jax := sys.modules.get("jax")) is None:
         return nullcontext()
     return (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True)
 
 
 class DeviceStack(LazyStack):
-    """An (n, *shape) array of PyTorch, JAX or CuPy, or any source and a device to stream it to.
+    """A source whose passes run in the library and on the device of the array `like`."""
 
-    `device` is a name of PyTorch's, such as "cuda" or "cuda:1". `epsilon` is the relative
-    precision of the entries.
-    """
+    placed = True
 
-    def __init__(self, source: DeviceArray, device: str | None = None) -> None:
-        self.source, self.shape = source, tuple(source.shape)
-        self.device = None if device is None else _torch_device(device)
-        self._rows: np.ndarray | None = None
-        self.dtype = numpy_dtype(source)
-        if library_of(source) != "torch":
-            self.epsilon = max(getattr(source, "epsilon", 0.0), precision(source.dtype))
-        elif source.is_floating_point():
-            self.epsilon = float(sys.modules["torch"].finfo(source.dtype).eps)
-        else:
-            self.epsilon = precision(self.dtype)
-        if self.device is not None and self.device.type == "cuda":
-            self._keep_on_card()
+    def __init__(self, source: Source, like: DeviceArray) -> None:
+        super().__init__(partial(_on_host, source), source.shape, numpy_dtype(source))
+        self.source, self.like = source, like
 
-    def _keep_on_card(self) -> None:
-        """Send a stack that leaves the card nearly empty just once, and not for every pass."""
-        torch, n, size = sys.modules["torch"], self.shape[0], 8 * prod(self.shape)
-        if size < torch.cuda.mem_get_info(self.device)[0] / 8:
-            step = max(n * ACCELERATOR_CHUNK_BYTES // size, 1)
-            blocks = [self._sent(self.source[a : a + step]) for a in range(0, n, step)]
-            self.source = torch.cat(blocks)
-
-    @property
-    def accelerated(self) -> bool:
-        """Whether the device is a GPU that has float64, as Apple's do not."""
-        if self.device is not None or library_of(self.source) == "torch":
-            return (self.device or self.source.device).type not in ("cpu", "mps")
-        if library_of(self.source) == "jax":
-            return any(device.platform != "cpu" for device in self.source.devices())
-        return True
-
-    @property
-    def placed(self) -> bool:
-        """Whether passes run in the array's library. On a CPU, unless named, ours are faster."""
-        return self.accelerated or (self.device is not None and self.device.type == "cpu")
-
-    def read(self, start: int, stop: int) -> np.ndarray:
-        return to_host(self._block(start, stop))
-
-    def on_device(self, start: int, stop: int) -> DeviceArray:
-        """The same matrices in float64, detached, where passes run. Do not write to them."""
-        block = self._block(start, stop)
-        if not self.placed:
-            return np.ascontiguousarray(to_host(block), np.float64)
-        if self.device is not None or library_of(block) == "torch":
-            return self._sent(block).double()
-        with double_precision():
-            return block.astype(np.float64)
-
-    def _sent(self, block: DeviceArray) -> DeviceArray:
-        """A tensor on the device. Narrow floats travel as they are."""
-        if library_of(block) != "torch":
-            block = to_host(block)
-            block = np.require(block, None if block.dtype in (np.half, np.single) else float, "A")
-            with catch_warnings(action="ignore"):  # A mapped file is read-only, and is only read.
-                block = sys.modules["torch"].from_numpy(block.ravel()).view(block.shape)
-        return block.detach().to(self.device)
-
-    def take(self, indices: np.ndarray) -> "DeviceStack":
-        """The stack of the matrices at `indices`. Nothing is read or copied."""
-        chosen = copy(self)
-        chosen.shape = (len(indices), *self.shape[1:])
-        if is_device_array(self.source):
-            chosen._rows = np.array(indices) if self._rows is None else self._rows[indices]
-        else:
-            chosen.source = take(self.source, indices)
-        return chosen
-
-    def _block(self, start: int, stop: int) -> DeviceArray:
-        return self.source[slice(start, stop) if self._rows is None else self._rows[start:stop]]
+    def take(self, indices: np.ndarray) -> Source:
+        if library_of(self.source):
+            return DeviceStack(Subset(self.source, indices, self.dtype), self.like)
+        return DeviceStack(take(self.source, indices), self.like)
 
 
-def _torch_device(name: str) -> Any:
-    """The `torch.device` of this name, once it has held a number and given it back."""
+def _on_host(source: Source, start: int, stop: int) -> np.ndarray:
+    return to_host(source[start:stop])
+
+
+def device_source(stack: DeviceArray) -> Source:
+    """An (n, *shape) array as a source. On a CPU, our passes are faster than its library's."""
+    stack = stack.detach() if library_of(stack) == "torch" else stack
+    if is_on_gpu(stack):
+        return DeviceStack(stack, like=stack)
+    return LazyStack(partial(_on_host, stack), stack.shape, numpy_dtype(stack))
+
+
+def read_beside(like: DeviceArray, source: Source, start: int, stop: int) -> DeviceArray:
+    """Some matrices of a source in float64, on the device of `like`. Do not write to them."""
+    xp = array_namespace(like)
+    block = (source.source if isinstance(source, DeviceStack) else source)[start:stop]
+    if library_of(block) != library_of(like):
+        block = ready(to_host(block))
+        with catch_warnings(action="ignore"):  # A mapped file is read-only, and is only read.
+            block = xp.asarray(block.ravel(), device=device(like)).reshape(block.shape)
+    return xp.astype(block, xp.float64, copy=False)
+
+
+def streamed(source: Source, name: str) -> DeviceStack:
+    """A source that is sent to the device that PyTorch knows by this name."""
     try:
         import torch
     except ImportError:
         raise InputError(f"the device {name!r} needs PyTorch: pip install torch") from None
     try:
-        probe = torch.zeros(1, device=name)
-        probe.cpu()
-        return probe.device
+        like = torch.zeros(1, device=name)
+        like.cpu()
     except (RuntimeError, AssertionError, ImportError):
-        gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-        known = ", ".join(["cpu", *gpus])
+        known = ", ".join(["cpu", *(f"cuda:{k}" for k in range(torch.cuda.device_count()))])
         raise InputError(f"PyTorch finds no device {name!r}; choose one of {known}") from None
+    stack, n, size = DeviceStack(source, like), source.shape[0], 8 * prod(source.shape)
+    if not like.is_cuda or size > torch.cuda.mem_get_info(like.device)[0] / 8:
+        return stack
+    # It leaves the card nearly empty, so it is sent just once, and not for every pass.
+    step = max(n * ACCELERATOR_CHUNK_BYTES // size, 1)
+    blocks = [read_beside(like, stack, start, start + step) for start in range(0, n, step)]
+    return DeviceStack(torch.cat(blocks), like)

@@ -1,39 +1,31 @@
 """A stack of matrices or vectors with optional labels and node names, in memory or in a file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
-from functools import cached_property
-from typing import Any
+from functools import partial
+from itertools import product
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from graphinv._support.messages import listing
-from graphinv.ensemble.devices import DeviceStack, is_device_array, numpy_dtype, stacked
-from graphinv.ensemble.labels import unique_labels
+from graphinv.ensemble import devices, sources
+from graphinv.ensemble.labels import Labelled, unique_labels
 from graphinv.ensemble.nodes import (
     Nodes,
-    checked_nodes,
+    as_nodes,
     common_order,
     is_numbering,
     unwrapped,
     with_nodes,
 )
-from graphinv.ensemble.sources import (
-    Mixture,
-    Source,
-    as_source,
-    check_matrices,
-    is_dask,
-    precision,
-    reordered,
-    take,
-)
+from graphinv.ensemble.sources import Array, LazyStack, Source, is_dask
 from graphinv.errors import InputError
 from graphinv.graphs.spaces import RECTANGLE
 
 
-class Ensemble:
+class Ensemble(Labelled):
     """n real matrices of one shape, each with a label if `labels` are given.
 
     ``np.asarray(e)`` is (n, rows, columns). ``e["eat"]`` and ``e[3]`` are one matrix. A list of
@@ -58,15 +50,10 @@ class Ensemble:
         (1, 2, 2)
     """
 
-    source: Source
-    labels: list[str] | None = None
-    nodes: Nodes = (None, None)
-    _leading_names: Nodes = ()
     spaces: tuple[str, ...] | None = None
-    epsilon: float = 0.0
     resolution: float = 0.0
-    came_alone = False
-    """Whether this was given as one matrix, with no stack axis."""
+    places: list[str] | None = None
+    """What pandas or xarray call each matrix, which may be no more than its number."""
 
     def __init__(
         self,
@@ -80,52 +67,55 @@ class Ensemble:
         resolution: float = 0.0,
     ) -> None:
         if isinstance(matrices, Ensemble):
-            vars(self).update(vars(matrices._holding(matrices.source, matrices.labels)))
+            vars(self).update(vars(matrices))
+            vars(self).pop("index", None)
         else:
             self._open(matrices, rank or len(spaces or RECTANGLE))
         if labels is not None:
-            self.labels = unique_labels(labels, len(self), "matrices")
-            self._leading_names = ()
+            self.labels, self.places = unique_labels(labels, len(self), "matrices"), None
         if spaces is not None:
             self.spaces = tuple(spaces)
         if nodes is not None:
-            self.nodes = checked_nodes(nodes, self.shape[1:])
-        self.epsilon, self.resolution = max(self.epsilon, epsilon), max(self.resolution, resolution)
-        if any(self.nodes) and self.spaces is None and self.shape[1:] == (self.shape[1],) * 2:
+            self.nodes: Nodes = _checked_nodes(as_nodes(nodes), self.shape[1:])
+        self.epsilon: float = max(self.epsilon, epsilon)
+        self.resolution = max(self.resolution, resolution)
+        if any(self.nodes) and self.spaces is None and self.shape[1:] == (self.D, self.D):
             self._match_rows_and_columns()
 
-    def _open(self, matrices: Any, rank: int) -> None:
-        named = None
-        if type(matrices) is not np.ndarray:
-            named = unwrapped(matrices)
-            matrices = stacked(matrices) if named is None else named.array
-        if type(matrices) is not np.ndarray and is_device_array(matrices):
-            check_matrices(tuple(matrices.shape), numpy_dtype(matrices), rank=rank)
-            leading = tuple(matrices.shape[:-rank])
-            self.source = DeviceStack(matrices.reshape(-1, *matrices.shape[-rank:]))
-        else:
-            self.source, leading = as_source(matrices, rank)
-        self.shape: tuple[int, ...] = tuple(self.source.shape)
-        self.leading_shape: tuple[int, ...] = leading or (1,)
-        self.came_alone = not leading
-        self.epsilon = max(getattr(self.source, "epsilon", 0.0), precision(self.source.dtype))
-        self.nodes = (None,) * rank if named is None else named.names[-rank:]
-        self._leading_names = named.names[:-rank] if named else ()
-        if named and len(leading) == 1 and (first := named.names[0]) and not is_numbering(first):
-            self.labels = first if len(set(first)) == len(first) else None
+    def _open(self, array: Any, rank: int) -> None:
+        names: Nodes = ()
+        if type(array) is not np.ndarray:
+            array, names = unwrapped(devices.stacked(array))
+            array = array if devices.library_of(array) else sources.as_array(array, rank)
+        shape = tuple(array.shape)
+        sources.check_matrices(shape, devices.numpy_dtype(array), rank=rank)
+        leading = shape[:-rank]
+        stack = array if len(leading) == 1 else array.reshape(-1, *shape[-rank:])
+        self.source: Source = devices.device_source(stack) if devices.library_of(stack) else stack
+        self.leading_shape, self.result_shape = leading or (1,), leading
+        self.nodes, self.epsilon = names[-rank:] or (None,) * rank, devices.epsilon_of(array)
+        if any(names[:-rank]):
+            axes = [own or map(str, range(n)) for own, n in zip(names, leading, strict=False)]
+            self.places = [", ".join(place) for place in product(*axes)]
+            are_labels = len(leading) == 1 and len(set(self.places)) == len(self.places)
+            self.labels = self.places if are_labels and not is_numbering(self.places) else None
         # A shape (D, D, n) is usually a stack with its axis last, so its spaces must be declared.
-        if rank == 2 and self.shape[1] != self.shape[2] and leading != self.shape[1:2]:
+        if rank == 2 and shape[-2] != shape[-1] and leading != shape[-2:-1]:
             self.spaces = RECTANGLE
 
     def _match_rows_and_columns(self) -> None:
-        rows, columns = self.nodes
-        both_named = rows and columns and not is_numbering(rows) and not is_numbering(columns)
-        if both_named and set(rows or ()).isdisjoint(columns or ()):
-            self.spaces = RECTANGLE
-        elif not both_named or set(rows or ()) == set(columns or ()):
-            names, orders = common_order({"the rows": rows, "the columns": columns})
-            self.source = reordered(self.source, [None, orders.get("the columns")])
+        """Unrelated names are two spaces. Names that only overlap are left for a call to judge."""
+        real = [set(names) for names in self.nodes if names and not is_numbering(names)]
+        if len(real) < 2 or real[0] == real[1]:
+            names, orders = common_order({"the rows": self.nodes[0], "the columns": self.nodes[1]})
+            self.source = sources.reordered(self.source, [None, orders.get("the columns")])
             self.nodes = (names, names)
+        elif real[0].isdisjoint(real[1]):
+            self.spaces = RECTANGLE
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.source.shape)
 
     @property
     def D(self) -> int:
@@ -137,13 +127,7 @@ class Ensemble:
         return self.source.dtype
 
     def __len__(self) -> int:
-        return self.shape[0]
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        return (self[index] for index in range(len(self)))
-
-    def __contains__(self, label: object) -> bool:
-        return label in self._positions
+        return self.source.shape[0]
 
     def __repr__(self) -> str:
         labels = f", labelled {listing(self.labels, 3)}" if self.labels else ""
@@ -154,67 +138,21 @@ class Ensemble:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.source[:], dtype=dtype, copy=copy)
 
-    def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, tuple) and len(key) == 2 and key[1] is Ellipsis:
-            key = key[0]  # scikit-learn's spelling
-        if isinstance(key, tuple) and not all(isinstance(part, str) for part in key):
-            raise InputError("an ensemble has one axis; use e[k][i, j], or a list of positions")
-        if isinstance(key, str | int | np.integer):
-            index = int(self.positions([key])[0])
-            return np.asarray(self.source[index : index + 1])[0]
-        indices = np.arange(len(self))[key] if isinstance(key, slice) else self.positions(key)
-        if not len(indices):
-            raise InputError("the selection is empty; expected at least one matrix")
-        labels = self.labels and [self.labels[index] for index in indices.tolist()]
-        labels = labels and unique_labels(labels, len(indices), "matrices")
-        chosen = self._holding(take(self.source, indices), labels)
-        chosen.leading_shape, chosen._leading_names = (len(indices),), ()
+    def _item(self, position: int) -> np.ndarray:
+        return np.asarray(self.source[position : position + 1])[0]
+
+    def take(self, indices: np.ndarray) -> Self:
+        chosen = super().take(indices)
+        chosen.source = sources.take(self.source, indices)
+        chosen.leading_shape = chosen.result_shape = (len(indices),)
+        chosen.places = None
         return chosen
 
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {label: index for index, label in enumerate(self.labels or ())}
-
-    def positions(self, keys: Iterable[Any]) -> np.ndarray:
-        """The places in the stack that labels, positions or a boolean mask pick."""
-        keys = list(keys)
-        if not any(isinstance(key, str) for key in keys):
-            return np.arange(len(self))[keys]
-        if self.labels is None:
-            raise InputError(f"these matrices have no labels, so {keys[0]!r} picks none")
-        if missing := [str(key) for key in keys if key not in self._positions]:
-            raise InputError(
-                f"no matrix is labelled {listing(missing)}; the labels are {listing(self.labels)}"
-            )
-        return np.array([self._positions[key] for key in keys])
-
-    def aligned(self, labels: Sequence[str], sides: tuple[str, str]) -> "Ensemble":
-        """These matrices in the order of `labels`. An error names their owner, then this one."""
-        if self.labels == labels:
-            return self
-        theirs = set(labels)
-        extras = (
-            [label for label in labels if label not in self._positions],
-            [label for label in self._positions if label not in theirs],
-        )
-        if any(extras):
-            pairs = zip(sides, extras, strict=True)
-            faults = [f"only {side} has {listing(extra)}" for side, extra in pairs if extra]
-            raise InputError(f"the labels differ: {'; '.join(faults)}")
-        return self[labels]
-
-    def stacked_like(self, other: "Ensemble", sides: tuple[str, str]) -> "Ensemble":
-        """These matrices in `other`'s order, where pandas or xarray named both's leading axes."""
-        both_named = self._leading_names and other._leading_names
-        if not both_named or self.leading_shape != other.leading_shape:
-            return self
-        places = np.arange(len(self)).reshape(1, *self.leading_shape)
-        moved, names = with_nodes(places, self._leading_names, other._leading_names, sides)
-        if moved is places:
-            return self
-        ensemble = self[moved[:].ravel()]
-        ensemble.leading_shape, ensemble._leading_names = self.leading_shape, names
-        return ensemble
+    def holding(self, source: Source) -> Self:
+        """Other numbers, with the same labels and nodes."""
+        other = copy(self)
+        other.source = source
+        return other
 
     def mix(self, other: "Ensemble", weight: float, *, transpose: bool = False) -> "Ensemble":
         """``weight * M + (1 - weight) * N`` for each label, with N from `other`.
@@ -231,35 +169,44 @@ class Ensemble:
             raise InputError(f"cannot mix matrices of shape {self.shape[1:]} with ones of {shape}")
         if not np.isfinite(weight):
             raise InputError(f"got the weight {weight}; expected a finite number")
-        other = other.aligned(self.labels, ("the first ensemble", "the second"))
-        sides = "those of the second", "the nodes of the first ensemble"
+        other = other.aligned(self.labels, ("the second ensemble's labels", "those of the first"))
+        sides = "the second ensemble's nodes", "those of the first"
         second, nodes = with_nodes(other.source, other.nodes, self.nodes[turn], sides)
-        mixture = Mixture(self.source, second, weight, transpose)
         if is_dask(self.source) or is_dask(second):
-            from graphinv.ensemble.dask_stacks import mix_lazily
-
-            mixed = self._holding(mix_lazily(mixture), self.labels)
+            lazy = self.to_dask().source, other.holding(second).to_dask().source
+            mixed = _mixed(*lazy, weight, transpose, 0, len(self))
         else:
-            mixed = self._holding(mixture, self.labels)
+            mixed = LazyStack(partial(_mixed, self.source, second, weight, transpose), self.shape)
         return Ensemble(
-            mixed, nodes=nodes[turn], epsilon=other.epsilon, resolution=other.resolution
+            self.holding(mixed),
+            nodes=nodes[turn],
+            epsilon=other.epsilon,
+            resolution=other.resolution,
         )
 
-    def to_dask(self) -> "Ensemble":
+    def to_dask(self) -> Self:
         """The same ensemble as a Dask graph, so that workers read and process the matrices."""
-        if is_dask(self.source):
-            return self
         from graphinv.ensemble.dask_stacks import as_dask_array
 
-        return self._holding(as_dask_array(self.source), self.labels)
+        return self if is_dask(self.source) else self.holding(as_dask_array(self.source))
 
-    def to_device(self, device: str) -> "Ensemble":
+    def to_device(self, device: str) -> Self:
         """The same ensemble, streamed in chunks to a device of PyTorch's such as "cuda"."""
-        return self._holding(DeviceStack(self.source, device), self.labels)
+        return self.holding(devices.streamed(self.source, device))
 
-    def _holding(self, source: Source, labels: list[str] | None) -> "Ensemble":
-        """Other matrices on the same nodes."""
-        ensemble = copy(self)
-        vars(ensemble).pop("_positions", None)
-        ensemble.source, ensemble.labels, ensemble.shape = source, labels, tuple(source.shape)
-        return ensemble
+
+def _checked_nodes(nodes: Nodes, shape: tuple[int, ...]) -> Nodes:
+    pairs = zip(nodes, shape, strict=False)
+    if len(nodes) != len(shape) or any(own is not None and len(own) != n for own, n in pairs):
+        raise InputError(
+            f"nodes needs a list of names or None for each axis of the shape {shape}, "
+            "as in nodes=(row_names, column_names)"
+        )
+    return nodes
+
+
+def _mixed(
+    first: Source, second: Source, weight: float, transpose: bool, start: int, stop: int
+) -> Array:
+    ours, theirs = first[start:stop].astype(float), second[start:stop].astype(float)
+    return weight * ours + (1 - weight) * (theirs.swapaxes(1, -1) if transpose else theirs)

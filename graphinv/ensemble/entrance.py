@@ -1,26 +1,29 @@
 """The one entrance for matrices: their ranks, shapes, labels and node names are settled here."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from graphinv._support.messages import listing
+from graphinv.ensemble.blocks import is_graph, is_list, is_mapping
 from graphinv.ensemble.devices import DeviceArray
 from graphinv.ensemble.ensemble import Ensemble
+from graphinv.ensemble.labels import Labelled
 from graphinv.ensemble.nodes import common_order, is_numbering
-from graphinv.ensemble.sources import EXPECTED, reordered
-from graphinv.ensemble.sparse import SparseEnsemble, as_sparse, is_graph, is_sparse
+from graphinv.ensemble.sources import EXPECTED
+from graphinv.ensemble.sparse import SparseEnsemble, is_sparse
 from graphinv.ensemble.stacks import Stacks
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.graphs.notation import DEFAULT_NAME
 from graphinv.graphs.observable import Quantity
-from graphinv.graphs.spaces import Axis, Shape, SpacesLike, Usage, as_spaces, how_to_declare
+from graphinv.graphs.spaces import Axis, Spaces, SpacesLike, Usage, as_spaces, how_to_declare
+
+L = TypeVar("L", bound=Labelled)
 
 Stack: TypeAlias = ArrayLike | Ensemble | SparseEnsemble | Vectors | DeviceArray
 Matrices: TypeAlias = Stack | Mapping[str, Stack] | Stacks
@@ -40,36 +43,70 @@ def as_stacks(
     stack. Matrices that come without a name are M. Labelled ensembles are put in the order of the
     first, and so are the names on axes that meet.
     """
-    usage = observables
-    if not (usage is None or isinstance(usage, Usage)):
-        usage = Usage.of(usage)
-    ranks = usage.ranks if usage else {}
-    declared = None if spaces is None else as_spaces(spaces, ranks)
-    if declared:
-        declared.check(usage or ())
-        ranks = {name: len(sides) for name, sides in declared.items()}
+    usage = observables if isinstance(observables, Usage) else Usage.of(observables or ())
+    declared = declaration(spaces, usage)
+    ranks = {name: len(sides) for name, sides in declared.items()} if declared else usage.ranks
     if isinstance(matrices, Stacks):
-        stacks = _only(matrices, names or matrices.names)
+        stacks = matrices
+        if names and tuple(names) != stacks.names:
+            require_names(names, stacks.names)
+            stacks = stacks.only(names)
     else:
-        if type(matrices) is np.ndarray or not isinstance(matrices, Mapping) or is_graph(matrices):
-            is_named = len(ranks) == 1 and (declared or 1 in ranks.values())
-            matrices = {next(iter(ranks)) if is_named else DEFAULT_NAME: matrices}
-        stacks = _joined(matrices, names or tuple(matrices), ranks, bool(declared))
+        is_named = len(ranks) == 1 and (declared or 1 in ranks.values())
+        given = by_name(matrices, next(iter(ranks)) if is_named else DEFAULT_NAME)
+        stacks = _joined(given, tuple(names or given), ranks, bool(declared))
+    shapes = stacks.named_shapes
     if declared:
         stacks = replace(stacks, declared=declared.only(stacks.names))
-        declared.sizes(stacks.named_shapes)
-    if usage:
-        shapes = stacks.named_shapes
-        _require_names(usage.ranks, shapes)
-        for name, rank in usage.ranks.items():
-            if len(shapes[name]) != rank:
-                held, used = ("vectors", "matrix") if rank == 2 else ("matrices", "vector")
-                raise InputError(f"the observables use {name} as a {used}, but it holds {held}")
-        usage.check_lengths(shapes)
+        declared.sizes(shapes)
+    require_ranks(usage, {name: len(shape) for name, shape in shapes.items()})
+    usage.check_lengths(shapes)
     return _nodes_matched(stacks, usage) if any(map(any, stacks.nodes)) else stacks
 
 
-def _require_names(wanted: Iterable[str], present: Iterable[str]) -> None:
+def declaration(spaces: SpacesLike | None, usage: Usage) -> Spaces | None:
+    """The declared spaces, which the observables must respect."""
+    if spaces is None:
+        return None
+    declared = as_spaces(spaces, usage.ranks)
+    declared.check(usage)
+    return declared
+
+
+def by_name(matrices: Any, unnamed: str) -> Mapping[str, Any]:
+    """The input for each name. A list of mappings has one for each sample."""
+    if is_list(matrices) and any(map(is_mapping, matrices)):
+        first, *others = matrices
+        if not all(map(is_mapping, matrices)) or any(o.keys() != first.keys() for o in others):
+            raise InputError("got a list of mappings with different names; expected the same")
+        matrices = {name: [sample[name] for sample in matrices] for name in first}
+    if is_mapping(matrices) and not matrices:
+        raise InputError(f"got an empty mapping; {EXPECTED} for each matrix name")
+    return matrices if is_mapping(matrices) else {unnamed: matrices}
+
+
+def open_each(names: Iterable[str], opener: Callable[[str], L]) -> dict[str, L]:
+    """An ensemble for each name. An error says which one it concerns."""
+    parts, names = {}, list(names)
+    for name in names:
+        try:
+            parts[name] = opener(name)
+        except InputError as error:
+            raise type(error)(error if names == [DEFAULT_NAME] else f"{name}: {error}") from None
+    return parts
+
+
+def labels_matched(parts: dict[str, L]) -> tuple[L, dict[str, L]]:
+    """The first ensemble that has labels, or else the first, and all of them in its order."""
+    leader = next((name for name in parts if parts[name].labels), next(iter(parts)))
+    first = parts[leader]
+    return first, {
+        name: part.aligned(first.labels, (f"the labels of {name}", f"those of {leader}"))
+        for name, part in parts.items()
+    }
+
+
+def require_names(wanted: Iterable[str], present: Iterable[str]) -> None:
     if missing := [name for name in wanted if name not in present]:
         raise InputError(
             f"got matrices named {listing(present)}, but the observables also use "
@@ -77,136 +114,121 @@ def _require_names(wanted: Iterable[str], present: Iterable[str]) -> None:
         )
 
 
-def _only(stacks: Stacks, names: Sequence[str]) -> Stacks:
-    if tuple(names) == stacks.names:
-        return stacks
-    _require_names(names, stacks.names)
-    places = [stacks.names.index(name) for name in names]
-    fields = ("sources", "names", "shapes", "resolutions", "nodes", "hints")
-    kept: dict[str, Any] = {f: tuple(getattr(stacks, f)[p] for p in places) for f in fields}
-    return replace(stacks, **kept, declared=stacks.declared and stacks.declared.only(names))
+def require_ranks(usage: Usage, ranks: Mapping[str, int]) -> None:
+    """Refuse arrays that are not those that the observables use."""
+    require_names(usage.ranks, ranks)
+    for name, rank in usage.ranks.items():
+        if ranks[name] != rank:
+            held, used = ("vector", "matrix") if rank == 2 else ("matrix", "vector")
+            raise InputError(f"the observables use {name} as a {used}; got a {held}")
 
 
 def _joined(
-    given: Mapping[str, Stack], names: Sequence[str], ranks: dict[str, int], declared: bool
+    given: Mapping[str, Stack], names: tuple[str, ...], ranks: dict[str, int], declared: bool
 ) -> Stacks:
-    if not given:
-        raise InputError(f"got an empty mapping; {EXPECTED} for each matrix name")
-    _require_names(names, given)
-    parts, results = {}, {}
-    for name in given:
-        if name in names:
-            try:
-                parts[name], results[name] = _opened(given[name], ranks.get(name), declared)
-            except InputError as error:
-                raise type(error)(f"{name}: " * (tuple(given) != ("M",)) + str(error)) from None
-    leading_shapes = [part.leading_shape for part in parts.values()]
-    for name, part in parts.items():
-        if ranks.get(name) == 1 and len(part.shape) == 3:
-            parts[name] = _as_vectors(part, leading_shapes)
-            results[name] = (len(parts[name]),)
-    for earlier, name in combinations(parts, 2):
-        sides = f"the leading axes of {name}", f"those of {earlier}"
-        parts[name] = parts[name].stacked_like(parts[earlier], sides)
-    leader = next((name for name in parts if parts[name].labels), next(iter(parts)))
-    first = parts[leader]
-    for name, part in parts.items():
-        if first.labels and part.labels:
-            parts[name] = part = part.aligned(first.labels, (leader, name))
-        # An ensemble's results have one axis, whatever it flattened.
-        same = results[name] == results[leader] or part.leading_shape == first.leading_shape
-        if not same:
-            raise _mismatch({n: (*results[n], *parts[n].shape[1:]) for n in (leader, name)}, ranks)
+    require_names(names, given)
+    used = [name for name in given if name in names]
+    parts = open_each(used, lambda name: opened(given[name], ranks.get(name), declared))
+    result_shape = max((part.result_shape for part in parts.values()), key=len)
+    if len(parts) > 1:
+        _, orders = common_order({f"the leading axes of {n}": parts[n].places for n in parts})
+        for name, part in parts.items():
+            if (order := orders.get(f"the leading axes of {name}")) is not None:
+                parts[name] = part.take(order)
+    first, parts = labels_matched(parts)
+    _require_one_stack(parts, ranks)
+    if any(isinstance(given[name], Ensemble) for name in names):
+        result_shape = (len(first),)  # An ensemble's results have one axis, whatever it flattened.
     listed = [parts[name] for name in names]
     return Stacks(
-        tuple([part.source for part in listed]),
-        tuple(names),
-        len(first),
-        tuple([part.shape[1:] for part in listed]),
-        first.labels,
-        first.leading_shape,
-        max(results.values(), key=lambda shape: (len(shape) == 1, len(shape))),
-        max([part.epsilon for part in listed]),
-        tuple([part.resolution for part in listed]),
-        tuple([part.nodes for part in listed]),
-        tuple([part.spaces for part in listed]),
+        names=names,
+        n=len(first),
+        labels=first.labels,
+        leading_shape=first.leading_shape,
+        result_shape=result_shape,
+        epsilon=max([part.epsilon for part in listed]),
+        sources=tuple([part.source for part in listed]),
+        shapes=tuple([part.shape[1:] for part in listed]),
+        resolutions=tuple([part.resolution for part in listed]),
+        nodes=tuple([part.nodes for part in listed]),
+        hints=tuple([part.spaces for part in listed]),
     )
 
 
-def _opened(value: Stack, rank: int | None, declared: bool) -> tuple[Ensemble, Shape]:
-    """One name's input as an ensemble, and the leading axes of a result on it."""
-    if type(value) is not np.ndarray and is_sparse(value):
-        ensemble = as_sparse(value).densified()
-        return ensemble, () if is_graph(value) else (len(ensemble),)
-    if isinstance(value, Vectors) and rank == 2:
-        ensemble = Ensemble(value.array, nodes=(value.labels, None), **_precision(value))
-    elif isinstance(value, Vectors):
-        ensemble = Ensemble(value.array, value.labels, rank=1, **_precision(value))
+def opened(value: Stack, rank: int | None, declared: bool) -> Ensemble:
+    """One name's input as an ensemble, of the rank that it is used with if that can be."""
+    if isinstance(value, Vectors):
+        stated: dict[str, Any] = {"epsilon": value.epsilon, "resolution": value.resolution}
+        if rank == 2:
+            return Ensemble(value.array, nodes=(value.labels, None), **stated)
+        return Ensemble(value.array, value.labels, rank=1, **stated)
+    if is_sparse(value):
+        ensemble = (
+            value if isinstance(value, SparseEnsemble) else SparseEnsemble(value)
+        ).densified()
+        ensemble.result_shape = () if is_graph(value) else (len(ensemble),)
     else:
         ensemble = value if isinstance(value, Ensemble) else Ensemble(value, rank=rank)
-    *_, rows, columns = shape = ensemble.shape
-    if len(shape) == 3 and rows != columns and not (ensemble.spaces or declared or rank == 1):
+    if len(shape := ensemble.shape) == 3 and rank == 1:
+        return _as_vectors(ensemble)
+    if len(shape) == 3 and shape[1] != shape[2] and not (ensemble.spaces or declared):
         raise InputError(
             f"got an array of shape {shape}, which may be square matrices with the stack axis "
             "last: np.moveaxis(array, -1, 0) puts it first. If they are rectangles, declare that "
             "with spaces= or --spaces, as in 'M(row,column)'"
         )
-    if isinstance(value, Ensemble):
-        return ensemble, shape[:1]
-    return ensemble, () if ensemble.came_alone else ensemble.leading_shape
+    return ensemble
 
 
-def _as_vectors(matrices: Ensemble, leading_shapes: Sequence[Shape]) -> Ensemble:
-    """A file's vectors, which it holds as single rows, single columns or the rows of matrices.
-
-    The rows of several matrices count only where another array has such `leading_shapes`.
-    """
+def _as_vectors(matrices: Ensemble) -> Ensemble:
+    """A file's vectors, which it holds as single rows, single columns or the rows of tables."""
     n, rows, columns = matrices.shape
-    leading, labels = matrices.leading_shape, matrices.labels
-    if min(rows, columns) > 1 and n == 1:
+    if 1 in (rows, columns):
+        leading, labels = matrices.leading_shape, matrices.labels
+    elif n == 1:
         names = matrices.nodes[0]
         leading, labels = (rows,), None if is_numbering(names or ()) else names
-    elif min(rows, columns) > 1:
-        leading, labels = (*leading, rows), None
-        if leading not in leading_shapes:
-            return matrices
-    array, nodes = np.reshape(matrices, (*leading, -1)), [matrices.nodes[columns > 1]]
-    return Ensemble(array, labels, nodes=nodes, rank=1, **_precision(matrices))
+    elif rows != columns:
+        leading, labels = (*matrices.leading_shape, rows), None
+    else:
+        return matrices
+    return Ensemble(
+        np.reshape(matrices, (*leading, -1)),
+        labels,
+        nodes=[matrices.nodes[1 if columns > 1 else 0]],
+        rank=1,
+        epsilon=matrices.epsilon,
+        resolution=matrices.resolution,
+    )
 
 
-def _precision(stored: Ensemble | Vectors) -> dict[str, Any]:
-    return {"epsilon": stored.epsilon, "resolution": stored.resolution}
+def _require_one_stack(parts: Mapping[str, Ensemble], ranks: dict[str, int]) -> None:
+    """Refuse arrays whose leading axes differ. One axis may stand for several that it flattened."""
+    n = max(map(len, parts.values()))
+    several = {part.leading_shape for part in parts.values() if len(part.leading_shape) > 1}
+    if len(several) <= 1 and all(len(part) == n for part in parts.values()):
+        return
+    shapes = [f"{name} has shape {p.result_shape + p.shape[1:]}" for name, p in parts.items()]
+    message = f"{' and '.join(shapes)}; expected the same leading axes"
+    # Where nothing says otherwise, n vectors have been taken for the rows of a matrix.
+    vectors = {name: p.shape[2:] for name, p in parts.items() if len(p) * p.shape[1] == n}
+    if not ranks and vectors and all(vectors.values()):
+        inner = {name: part.shape[1:] for name, part in parts.items()} | vectors
+        message += f". For vectors, {how_to_declare(inner)}"
+    raise InputError(message)
 
 
-def _mismatch(shapes: dict[str, Shape], ranks: dict[str, int]) -> InputError:
-    (first, a), (second, b) = shapes.items()
-    message = f"{first} has shape {a} and {second} has {b}; expected the same leading axes"
-    # A file holds its n vectors as one matrix of n rows.
-    shapes = {
-        name: shape[1:] if shape[0] == 1 < len(shape) else shape for name, shape in shapes.items()
-    }
-    a, b = shapes.values()
-    if not ranks and len(a) != len(b) and a[0] == b[0]:
-        stack_axes = max(len(a), len(b)) - 2
-        inner = {name: shape[stack_axes:] for name, shape in shapes.items()}
-        message += f". For vectors, {how_to_declare(inner)}" if all(inner.values()) else ""
-    return InputError(message)
-
-
-def _nodes_matched(stacks: Stacks, usage: Usage | None) -> Stacks:
+def _nodes_matched(stacks: Stacks, usage: Usage) -> Stacks:
     """Put the named axes of one space, or else those that indices join, in one order."""
-    classes: Mapping[Axis, object] = usage.classes() if usage else {}
-    if (spaces := stacks.known_spaces) and (stacks.declared or spaces.is_default or not usage):
+    classes: Mapping[Axis, object] = usage.classes()
+    if (spaces := stacks.known_spaces) and (stacks.declared or spaces.is_default or not classes):
         classes = {(name, side): s for name in spaces for side, s in enumerate(spaces[name])}
-    usage = Usage({name: len(shape) for name, shape in stacks.named_shapes.items()}, {}, ())
-    axes = [[(name, side) for side in range(usage.ranks[name])] for name in stacks.names]
+    usage = usage._replace(ranks={n: len(shape) for n, shape in stacks.named_shapes.items()})
+    axes = [[(name, side) for side in range(rank)] for name, rank in usage.ranks.items()]
     meeting: dict[object, dict[str, list[str] | None]] = defaultdict(dict)
-    for axis in (axis for own in axes for axis in own):
-        meeting[classes.get(axis, axis)][usage.describe(axis)] = stacks.nodes_on(axis)
-    matched = {key: common_order(group) for key, group in meeting.items()}
-    sources, nodes = [], []
-    for source, own in zip(stacks.sources, axes, strict=True):
-        found = [(usage.describe(axis), *matched[classes.get(axis, axis)]) for axis in own]
-        sources.append(reordered(source, [orders.get(key) for key, _, orders in found]))
-        nodes.append(tuple(names for _, names, _ in found))
-    return replace(stacks, sources=tuple(sources), nodes=tuple(nodes))
+    for own, nodes in zip(axes, stacks.nodes, strict=True):
+        for axis, names in zip(own, nodes, strict=True):
+            meeting[classes.get(axis, axis)][usage.describe(axis)] = names
+    wanted = {key: common_order(group)[0] for key, group in meeting.items()}
+    orders = [tuple(wanted[classes.get(axis, axis)] for axis in own) for own in axes]
+    return stacks.in_order(orders, ("the nodes of an array", "those of another"))

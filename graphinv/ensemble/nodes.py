@@ -1,25 +1,17 @@
 """Names on an axis. Two named axes that meet are matched by name or refused, never by position."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from graphinv._support.messages import listing
-from graphinv.ensemble.sources import Array, Source, reordered
+from graphinv.ensemble.sources import Array, Source, as_array, is_instance, reordered
 from graphinv.errors import InputError
 
 Nodes = tuple[list[str] | None, ...]
 """For each axis of an array, the name of each of its positions, or None."""
-
-
-class Unwrapped(NamedTuple):
-    """The numbers of a pandas or xarray object, and the names on each of its axes."""
-
-    array: Array
-    names: Nodes
 
 
 def order(names: Sequence[str], wanted: Sequence[str], sides: tuple[str, str]) -> np.ndarray:
@@ -29,8 +21,6 @@ def order(names: Sequence[str], wanted: Sequence[str], sides: tuple[str, str]) -
         >>> order(["b", "c", "a"], ["a", "b", "c"], ("the columns", "the rows"))
         array([2, 0, 1])
     """
-    if list(names) == list(wanted):
-        return np.arange(len(names))
     place, known = {name: index for index, name in enumerate(names)}, set(wanted)
     extras = [n for n in names if n not in known], [n for n in wanted if n not in place]
     faults = [f"only {s} have {listing(e, 3)}" for s, e in zip(sides, extras, strict=True) if e]
@@ -71,27 +61,28 @@ def with_nodes(
     return moved, tuple(names for names, _ in matched)
 
 
-def checked_nodes(nodes: Iterable[Iterable[object] | None], shape: tuple[int, ...]) -> Nodes:
-    """Names as text, one for each position of each axis."""
-    listed = tuple(None if names is None else list(map(str, names)) for names in nodes)
-    lengths = [size if n is None else len(n) for n, size in zip(listed, shape, strict=False)]
-    if len(listed) != len(shape) or tuple(lengths) != shape:
-        raise InputError(
-            f"nodes needs a list of names or None for each axis of the shape {shape}, "
-            "as in nodes=(row_names, column_names)"
-        )
-    return listed
+def as_nodes(axes: Iterable[Iterable[object] | None]) -> Nodes:
+    """The names on each axis as text."""
+    return tuple(None if names is None else list(map(str, names)) for names in axes)
 
 
-def unwrapped(value: Any) -> Unwrapped | None:
-    """Open a DataFrame, Series or DataArray, or a list of them. Anything else gives None."""
-    if isinstance(value, list | tuple):
-        return _stacked(value) if any(map(_has_names, value)) else None
-    if not _has_names(value):
-        return None
-    if hasattr(value, "dims"):
-        indexes = [value.indexes.get(dim) for dim in value.dims]
-        return Unwrapped(value.data, checked_nodes(indexes, value.shape))
+def has_names(value: object) -> bool:
+    """Whether this is a DataFrame, a Series or a DataArray."""
+    kinds = ("pandas", "DataFrame"), ("pandas", "Series"), ("xarray", "DataArray")
+    return any(is_instance(value, *kind) for kind in kinds)
+
+
+def unwrapped(value: Any) -> tuple[Array, Nodes]:
+    """The numbers in what `has_names`, or in a list of such, and the names on each axis.
+
+    Anything else comes back as it is, with ().
+    """
+    if isinstance(value, list | tuple) and any(map(has_names, value)):
+        return _stacked([unwrapped(part) for part in value])
+    if not has_names(value):
+        return value, ()
+    if is_instance(value, "xarray", "DataArray"):
+        return value.data, as_nodes(value.indexes.get(dim) for dim in value.dims)
     value = value.infer_objects()
     kinds = dict(value.dtypes.items()) if value.ndim == 2 else {value.name: value.dtype}
     if text := [column for column, kind in kinds.items() if kind.kind not in "fiub"]:
@@ -101,25 +92,17 @@ def unwrapped(value: Any) -> Unwrapped | None:
         )
     array = value.to_numpy()
     array = value.to_numpy(float, na_value=np.nan) if array.dtype == object else array
-    return Unwrapped(array, checked_nodes(value.axes, value.shape))
+    return array, as_nodes(value.axes)
 
 
-def _has_names(value: object) -> bool:
-    kinds = ("pandas", "DataFrame"), ("pandas", "Series"), ("xarray", "DataArray")
-    return any(isinstance(value, getattr(sys.modules.get(m), kind, ())) for m, kind in kinds)
-
-
-def _stacked(values: Sequence[Any]) -> Unwrapped:
-    parts = [unwrapped(v) or Unwrapped(np.asarray(v), (None,) * np.ndim(v)) for v in values]
-    arrays = [np.asarray(part.array) for part in parts]
-    if len({array.shape for array in arrays}) > 1:
-        raise InputError("got a ragged list, whose parts differ in size; expected one shape")
-    names: list[list[str] | None] = [None]
-    for axis in range(arrays[0].ndim):
-        word = ("rows", "columns")[axis == arrays[0].ndim - 1 > 0]
-        axes = {f"the {word} of item {n}": part.names[axis] for n, part in enumerate(parts)}
-        wanted, orders = common_order(axes)
-        names.append(wanted)
-        pairs = zip(arrays, axes, strict=True)
-        arrays = [array.take(orders[key], axis) if key in orders else array for array, key in pairs]
-    return Unwrapped(np.stack(arrays), tuple(names))
+def _stacked(parts: Sequence[tuple[Array, Nodes]]) -> tuple[Array, Nodes]:
+    stack = as_array([array for array, _ in parts])
+    nodes: list[list[str] | None] = [None]
+    for axis in range(stack.ndim - 1):
+        axes = {f"the nodes of item {k}": own[axis] for k, (_, own) in enumerate(parts) if own}
+        names, orders = common_order(axes)
+        nodes.append(names)
+        for k in range(len(stack)):
+            if (found := orders.get(f"the nodes of item {k}")) is not None:
+                stack[k] = stack[k].take(found, axis)
+    return stack, tuple(nodes)

@@ -5,16 +5,21 @@ its matrices for ``source[start:stop]``.
 """
 
 import sys
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from graphinv.errors import InputError
 
 Array: TypeAlias = Any
 """An array of NumPy or of another library with the array API. They share no type."""
+
+EXPECTED = "expected a matrix or an (n, rows, columns) stack of real numbers"
+_KINDS = {"c": "complex numbers", "U": "text", "S": "text", "T": "text", "O": "Python objects"}
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class Source(Protocol):
@@ -25,84 +30,46 @@ class Source(Protocol):
     def __getitem__(self, rows: Any, /) -> Array: ...
 
 
-EXPECTED = "expected a matrix or an (n, rows, columns) stack of real numbers"
-_KINDS = {"c": "complex numbers", "U": "text", "S": "text", "T": "text", "O": "Python objects"}
-_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+class LazyStack:
+    """A source that calls ``read(start, stop)``, which must pickle, when matrices are asked for.
 
+    `step` matrices are stored together, and are best read together.
+    """
 
-class LazyStack(ABC):
-    """A picklable source that reads or computes matrices when they are asked for."""
+    def __init__(
+        self,
+        read: Callable[[int, int], Array],
+        shape: Sequence[int],
+        dtype: DTypeLike = float,
+        step: int = 1,
+    ) -> None:
+        self.read, self.shape, self.dtype, self.step = read, tuple(shape), np.dtype(dtype), step
 
-    shape: tuple[int, ...]
-    dtype: np.dtype
-
-    @abstractmethod
-    def read(self, start: int, stop: int) -> np.ndarray:
-        """The matrices from `start` up to `stop`, with ``0 <= start < stop <= n``."""
-
-    def __getitem__(self, rows: slice) -> np.ndarray:
+    def __getitem__(self, rows: slice) -> Array:
         return self.read(*rows.indices(self.shape[0])[:2])
 
-    def take(self, indices: np.ndarray) -> "LazyStack":
-        return Subset(self, indices)
+    def take(self, indices: np.ndarray) -> Source:
+        return Subset(self, indices, self.dtype)
 
 
 class Subset(LazyStack):
     """Chosen matrices of another source, in a chosen order."""
 
-    def __init__(self, source: Source, indices: np.ndarray) -> None:
-        self.source, self.indices = source, indices
-        self.shape, self.dtype = (len(indices), *source.shape[1:]), source.dtype
+    def __init__(self, source: Source, indices: np.ndarray, dtype: np.dtype) -> None:
+        self.source, self.indices = source, np.array(indices)
+        shape = (len(indices), *source.shape[1:])
+        super().__init__(partial(_gather, source, self.indices), shape, dtype)
 
-    def take(self, indices: np.ndarray) -> "Subset":
-        return Subset(self.source, self.indices[indices])
-
-    def read(self, start: int, stop: int) -> np.ndarray:
-        if isinstance(self.source, np.ndarray):
-            return self.source[self.indices[start:stop]]
-        wanted, places = np.unique(self.indices[start:stop], return_inverse=True)
-        runs = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1)
-        return np.concatenate([self.source[int(run[0]) : int(run[-1]) + 1] for run in runs])[places]
+    def take(self, indices: np.ndarray) -> Source:
+        return Subset(self.source, self.indices[indices], self.dtype)
 
 
-class Reordered(LazyStack):
-    """Another source with its nodes in a new order, on each axis that has one."""
-
-    def __init__(self, source: Source, orders: Sequence[np.ndarray | None]) -> None:
-        self.source, self.orders = source, orders
-        self.shape, self.dtype = source.shape, source.dtype
-
-    def read(self, start: int, stop: int) -> np.ndarray:
-        return _permuted(self.source[start:stop], self.orders)
-
-
-def _permuted(array: Array, orders: Sequence[np.ndarray | None]) -> Array:
-    for axis, order in enumerate(orders, 1):
-        array = array if order is None else array[(slice(None),) * axis + (order,)]
-    return array
-
-
-class Mixture(LazyStack):
-    """``weight * first + (1 - weight) * second``, in float64."""
-
-    def __init__(self, first: Source, second: Source, weight: float, transpose: bool) -> None:
-        self.first, self.second, self.weight, self.transpose = first, second, weight, transpose
-        self.shape, self.dtype = first.shape, np.dtype(np.float64)
-
-    def read(self, start: int, stop: int) -> np.ndarray:
-        mixed = np.zeros((stop - start, *self.shape[1:]))
-        if self.weight != 0:
-            mixed += np.multiply(self.first[start:stop], self.weight, dtype=float)
-        if self.weight != 1:
-            second = np.multiply(self.second[start:stop], 1 - self.weight, dtype=float)
-            mixed += second.swapaxes(1, -1) if self.transpose else second
-        return mixed
-
-
-def is_dask(source: object) -> bool:
-    """Whether this is a Dask array, found out without importing Dask."""
-    module = sys.modules.get("dask.array")
-    return module is not None and isinstance(source, module.Array)
+def _gather(source: Source, indices: np.ndarray, start: int, stop: int) -> Array:
+    if not _is_lazy(source):
+        return source[indices[start:stop]]
+    wanted, places = np.unique(indices[start:stop], return_inverse=True)
+    runs = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1)
+    return np.concatenate([source[int(run[0]) : int(run[-1]) + 1] for run in runs])[places]
 
 
 def take(source: Source, indices: np.ndarray) -> Source:
@@ -113,14 +80,48 @@ def take(source: Source, indices: np.ndarray) -> Source:
         return source.take(indices)
     if isinstance(source, np.ndarray) and (np.diff(indices) == 1).all():
         return source[indices[0] : indices[-1] + 1]
-    return Subset(source, indices)
+    return Subset(source, indices, source.dtype)
+
+
+def mapped(
+    function: Callable[[np.ndarray], np.ndarray],
+    source: Source,
+    shape: Sequence[int] | None = None,
+    run: int = 1,
+) -> LazyStack:
+    """`function` on float64 blocks of a source, where each `run` rows give an array of `shape`."""
+    shape = source.shape[1:] if shape is None else shape
+    read = partial(_apply, function, source, shape, run)
+    return LazyStack(read, (source.shape[0] // run, *shape))
+
+
+def _apply(
+    function: Callable, source: Source, shape: Sequence[int], run: int, start: int, stop: int
+) -> np.ndarray:
+    return function(np.asarray(source[start * run : stop * run], float)).reshape(-1, *shape)
 
 
 def reordered(source: Source, orders: Sequence[np.ndarray | None]) -> Source:
-    """The source with its nodes in these orders. Nothing is read or copied."""
-    if all(order is None for order in orders):
-        return source
-    return _permuted(source, orders) if is_dask(source) else Reordered(source, orders)
+    """The source with its nodes in these orders, on each axis that has one. Nothing is read."""
+    for axis, order in enumerate(orders, 1):
+        if order is not None:
+            permute = partial(np.take, indices=order, axis=axis)
+            source = permute(source) if is_dask(source) else mapped(permute, source)
+    return source
+
+
+def is_dask(source: object) -> bool:
+    return is_instance(source, "dask.array", "Array")
+
+
+def is_instance(value: object, module: str, kind: str) -> bool:
+    """`isinstance` for the class of a library, which is not imported to find out."""
+    return isinstance(value, getattr(sys.modules.get(module), kind, ()))
+
+
+def _is_lazy(source: object) -> bool:
+    """Dask arrays, HDF5 datasets and Zarr arrays have chunks."""
+    return isinstance(source, LazyStack) or hasattr(source, "chunks")
 
 
 def is_ready(source: Source) -> bool:
@@ -142,8 +143,6 @@ def precision(dtype: np.dtype) -> float:
     """The relative spacing of numbers stored in `dtype`, and at least that of float64."""
     if dtype.kind in "iub" or dtype.itemsize >= 8:
         return 2.0**-52
-    if dtype.itemsize == 4:
-        return 2.0**-23
     # Probing works for bfloat16 and the 8-bit floats, which np.finfo does not know.
     steps = 2.0 ** -np.arange(24)
     return float(steps[(1 + steps).astype(dtype).astype(np.float64) == 1 + steps].min())
@@ -154,49 +153,34 @@ def check_matrices(
 ) -> None:
     """Refuse all but real numbers on at least `rank` axes. `subject` opens the message."""
     if dtype.kind not in "fiub" and not np.can_cast(dtype, np.float64, "same_kind"):
-        fault = f"an array of {_KINDS.get(dtype.kind, 'values')} (dtype {dtype})"
-    elif 0 in shape:
-        fault = f"an empty array of shape {shape}"
-    elif len(shape) < rank:
-        fault = f"an array of shape {shape}"
-    else:
-        return
-    hint = ". A vector is used as v_i, or declared with spaces=" if len(shape) == 1 < rank else ""
-    raise InputError(f"{subject} {fault}; {EXPECTED}{hint}")
+        kind = _KINDS.get(dtype.kind, "values")
+        raise InputError(f"{subject} an array of {kind} (dtype {dtype}); {EXPECTED}")
+    if 0 in shape:
+        raise InputError(f"{subject} an empty array of shape {shape}; {EXPECTED}")
+    if len(shape) < rank:
+        raise InputError(
+            f"{subject} an array of shape {shape}; {EXPECTED}. "
+            "A vector is used as v_i, or declared with spaces="
+        )
 
 
-def as_source(matrices: Any, rank: int = 2) -> tuple[Source, tuple[int, ...]]:
-    """The source of checked matrices or vectors, and the shape of their leading axes."""
-    if type(matrices) is not np.ndarray and not _stays_lazy(matrices, rank):
-        matrices = _as_array(matrices)
-    shape = tuple(matrices.shape)
-    check_matrices(shape, matrices.dtype, rank=rank)
-    source = matrices if len(shape) == rank + 1 else matrices.reshape(-1, *shape[-rank:])
-    return source, shape[:-rank]
-
-
-def _stays_lazy(matrices: Any, rank: int) -> bool:
+def as_array(matrices: Any, rank: int = 2) -> Array:
+    """A NumPy array, unless this is a source that can be left where it is."""
+    kind = type(matrices).__name__
     parts = matrices if isinstance(matrices, list | tuple) else [matrices]
     if any(isinstance(getattr(part, "_meta", part), np.ma.MaskedArray) for part in parts):
         raise InputError(f"got a masked array; {EXPECTED}. Fill it first, with ma.filled")
-    if is_dask(matrices):
-        if np.isnan(matrices.shape).any():
-            raise InputError("got a Dask array of unknown shape; call its compute_chunk_sizes()")
-        return True
-    # HDF5 datasets and Zarr arrays have chunks.
-    on_disk = hasattr(matrices, "chunks") and len(matrices.shape) == rank + 1
-    return on_disk or isinstance(matrices, LazyStack)
-
-
-def _as_array(matrices: Any) -> np.ndarray:
-    kind = type(matrices).__name__
-    if hasattr(matrices, "toarray"):
-        raise InputError(f"got a sparse {kind}; {EXPECTED}. graphinv.SparseEnsemble holds those")
+    if is_dask(matrices) and np.isnan(matrices.shape).any():
+        raise InputError("got a Dask array of unknown shape; call its compute_chunk_sizes()")
+    if is_dask(matrices) or (_is_lazy(matrices) and len(matrices.shape) == rank + 1):
+        return matrices
     try:
         array = np.asarray(matrices)
     except ValueError:
         raise InputError(f"got a ragged {kind}, whose parts differ in size; {EXPECTED}") from None
     if array.ndim == 0 and array.dtype.kind in "OU":
-        hint = ". Read a file with graphinv.load" if "Path" in kind or kind == "str" else ""
-        raise InputError(f"got a {kind}; {EXPECTED}{hint}")
+        raise InputError(
+            f"got a {kind}; {EXPECTED}. graphinv.load reads files, and graphinv.SparseEnsemble "
+            "holds sparse matrices"
+        )
     return array

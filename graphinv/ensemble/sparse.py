@@ -2,37 +2,29 @@
 
 from __future__ import annotations
 
-import sys
-from array import array
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from copy import copy
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from graphinv._support.messages import listing
-from graphinv.ensemble.devices import is_device_array
+from graphinv.ensemble.blocks import Names, block_diagonal, is_graph, is_list, is_mapping, shape_of
+from graphinv.ensemble.devices import library_of
 from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.labels import unique_labels
-from graphinv.ensemble.nodes import common_order
-from graphinv.ensemble.sources import LazyStack
+from graphinv.ensemble.labels import Labelled, unique_labels
+from graphinv.ensemble.nodes import as_nodes, common_order
+from graphinv.ensemble.sources import LazyStack, Source
 from graphinv.errors import InputError, LimitError
 
 if TYPE_CHECKING:
-    import networkx as nx
     from scipy.sparse import csr_array
 
-Names = Sequence[Hashable]
-Entries = tuple[tuple[int, ...], np.ndarray, np.ndarray, np.ndarray]
-"""A matrix's shape, and the row, column and value of each entry."""
-
 MAX_DENSE_ENTRIES = 10**8
-_EXPECTED = "expected a sparse matrix, a NetworkX graph, or a list of those or of real matrices"
 
 
-class SparseEnsemble:
+class SparseEnsemble(Labelled):
     """n real matrices of any sizes, such as the adjacency matrices of molecules.
 
     ``e[3]`` and ``e["benzene"]`` are one SciPy array. A list of labels, a list of positions, a
@@ -48,6 +40,7 @@ class SparseEnsemble:
         vectors: For each name, a number at every node, graph after graph. Observables read these
             as vectors: ``charge_i M_ij charge_j``.
         sizes: The number of nodes in each block.
+        rank: 1 for a list of vectors, each of which is held as a diagonal matrix.
 
     Examples:
         >>> graphs = SparseEnsemble([[[0, 1], [1, 0]], [[5]]], labels=["bond", "loop"])
@@ -57,7 +50,6 @@ class SparseEnsemble:
 
     blocks: csr_array
     """All the matrices down the diagonal of one, in float64, sorted and without stored zeros."""
-    nodes: list[Names | None] | None
     shapes: np.ndarray
     """(n, 2): the rows and columns of each matrix."""
 
@@ -71,19 +63,18 @@ class SparseEnsemble:
         node_labels: ArrayLike | None = None,
         vectors: Mapping[str, ArrayLike] | None = None,
         sizes: ArrayLike | None = None,
+        rank: int = 2,
     ) -> None:
-        is_one = is_graph(matrices) or getattr(matrices, "ndim", 0) == 2
-        is_list = sizes is None and not is_one and isinstance(matrices, Iterable)
-        parts, own_nodes = _opened(list(matrices) if is_list else [matrices])
-        self.blocks, self.shapes = _packed(parts)
+        is_one = is_graph(matrices) or getattr(matrices, "ndim", 0) == rank
+        several = sizes is None and not is_one and isinstance(matrices, Iterable)
+        self.blocks, self.shapes, names = block_diagonal(matrices if several else [matrices], rank)
         if sizes is not None:
             self.shapes = _block_shapes(self.blocks, np.asarray(sizes, np.int64))
-        self.starts = _starts(self.shapes)
-        labels = getattr(matrices, "labels", None) if labels is None and not is_one else labels
+        self.starts, self.rank = _starts(self.shapes), rank
+        labels = getattr(matrices, "labels", None) if labels is None and several else labels
         self.labels = None if labels is None else unique_labels(labels, len(self), "matrices")
-        if nodes is not None:
-            own_nodes = [None if names is None else list(names) for names in nodes]
-        self.nodes = own_nodes if any(names is not None for names in own_nodes) else None
+        names = names if nodes is None else [None if own is None else list(own) for own in nodes]
+        self.nodes = names if any(own is not None for own in names) else None
         pairs = zip(self.nodes or (), self.shapes[:, 0].tolist(), strict=False)
         if len(self.nodes or self) != len(self) or any(n and len(n) != rows for n, rows in pairs):
             raise InputError("nodes needs, for each matrix, None or a name for each of its rows")
@@ -103,42 +94,26 @@ class SparseEnsemble:
     def __len__(self) -> int:
         return len(self.shapes)
 
-    def __iter__(self) -> Iterator[csr_array]:
-        return (self[index] for index in range(len(self)))
-
-    def __contains__(self, label: object) -> bool:
-        return label in self._places
-
     def __repr__(self) -> str:
         labels = f", labelled {listing(self.labels, 3)}" if self.labels else ""
         contents = f"{self.blocks.shape[0]:,} nodes and {self.blocks.nnz:,} entries in all"
         return f"<SparseEnsemble of {len(self):,} matrices, {contents}{labels}>"
 
-    @cached_property
-    def _places(self) -> Ensemble:
-        """Each matrix's place as a 1 x 1 matrix, so that keys pick as they do in any ensemble."""
-        return Ensemble(np.arange(len(self)).reshape(-1, 1, 1), self.labels)
-
-    def __getitem__(self, key: Any) -> Any:
-        picked = np.asarray(self._places[key])
-        if picked.ndim == 3:
-            return self.take(picked.ravel())
-        rows, columns = map(slice, self.starts[picked.item()], self.starts[picked.item() + 1])
+    def _item(self, position: int) -> csr_array:
+        rows, columns = map(slice, self.starts[position], self.starts[position + 1])
         return self.blocks[rows, columns]
 
-    def take(self, indices: np.ndarray) -> SparseEnsemble:
-        """The matrices at these positions, with all that belongs to them."""
+    def take(self, indices: np.ndarray) -> Self:
         if np.array_equal(indices, np.arange(len(self))):
             return self
         rows = spans(self.starts[indices, 0], self.shapes[indices, 0])
         kept, shapes = self.blocks[rows], self.shapes[indices]
+        # SciPy's own choice of columns would take time for every column that is left out.
         starts = _starts(shapes)
         shifts = (self.starts[indices, 1] - starts[:-1, 1]).astype(kept.indices.dtype)
         columns = kept.indices - shifts.repeat(np.diff(kept.indptr[starts[:, 0]]))
         blocks = type(kept)((kept.data, columns, kept.indptr), tuple(starts[-1]))
-        taken = self.holding(blocks, shapes)
-        vars(taken).pop("_places", None)
-        taken.labels = self.labels and [self.labels[index] for index in indices.tolist()]
+        taken = super().take(indices).holding(blocks, shapes)
         taken.nodes = self.nodes and [self.nodes[index] for index in indices.tolist()]
         taken.classes = None if self.classes is None else self.classes[indices]
         taken.node_labels = None if self.node_labels is None else self.node_labels[rows]
@@ -149,38 +124,44 @@ class SparseEnsemble:
         """The matrix that has this row of `blocks`."""
         return int(self.starts[:, 0].searchsorted(row, "right")) - 1
 
-    def holding(self, blocks: csr_array, shapes: np.ndarray | None = None) -> SparseEnsemble:
+    def holding(self, blocks: csr_array, shapes: np.ndarray | None = None) -> Self:
         """Other entries, in the form of `blocks`, under the same labels."""
         other = copy(self)
         other.blocks, other.shapes = blocks, self.shapes if shapes is None else shapes
         other.starts = _starts(other.shapes)
         return other
 
-    def moved(self, places: Sequence[np.ndarray], shapes: np.ndarray) -> SparseEnsemble:
+    def moved(self, places: Sequence[np.ndarray], shapes: np.ndarray) -> Self:
         """The ensemble with the rows and the columns of `blocks` sent to these places."""
         entries = self.blocks.tocoo()
         coordinates = places[0][entries.row], places[1][entries.col]
         blocks = type(self.blocks)((entries.data, coordinates), tuple(shapes.sum(axis=0)))
         return self.holding(blocks, shapes)
 
-    def ordered(self, wanted: Sequence[Names | None], sides: tuple[str, str]) -> SparseEnsemble:
+    def ordered(self, wanted: Sequence[Names | None] | None, sides: tuple[str, str]) -> Self:
         """The entries with each graph's named nodes in the wanted order."""
-        if wanted == self.nodes:
+        if not wanted or not self.nodes or wanted == self.nodes:
             return self
         places = [np.arange(length) for length in self.blocks.shape]
-        for graph, pair in enumerate(zip(wanted, self.nodes or (), strict=True)):
-            texts = [None if names is None else list(map(str, names)) for names in pair]
-            for found in common_order(dict(zip(sides, texts, strict=True)))[1].values():
-                for side in range(1 + (self.shapes[graph, 1] == len(found))):
+        for graph, pair in enumerate(zip(wanted, self.nodes, strict=True)):
+            _, orders = common_order(dict(zip(sides, as_nodes(pair), strict=True)))
+            for order in orders.values():
+                is_square = self.shapes[graph, 1] == len(order)
+                for side in (0, 1) if is_square else (0,):
                     start = self.starts[graph, side]
-                    places[side][start + found] = start + np.arange(len(found))
+                    places[side][start + order] = start + np.arange(len(order))
         moved = self.moved(places, self.shapes)
-        moved.nodes = [new or old for new, old in zip(wanted, self.nodes or (), strict=True)]
+        moved.nodes = [new or old for new, old in zip(wanted, self.nodes, strict=True)]
         return moved
 
-    def with_node_types(
-        self, names: Sequence[str] | Mapping[Hashable, str] | None = None
-    ) -> SparseEnsemble:
+    def vector(self, name: str) -> Self:
+        """One of `vectors`, as an ensemble of rank 1."""
+        diagonal = SparseEnsemble(self.vectors[name], rank=1).blocks
+        vector = self.holding(diagonal, self.shapes[:, [0, 0]])
+        vector.rank, vector.vectors = 1, {}
+        return vector
+
+    def with_node_types(self, names: Mapping[Hashable, str] | None = None) -> Self:
         """These graphs with a vector for each node label, which is 1 at the nodes that have it.
 
         `names[label]` is the vector of a label. By default text names itself, and 3 is ``type3``.
@@ -190,16 +171,29 @@ class SparseEnsemble:
         present = np.unique(self.node_labels).tolist()
         if names is None:
             names = {k: k if isinstance(k, str) else f"type{k}".replace("-", "m") for k in present}
-        kinds = names if isinstance(names, Mapping) else dict(enumerate(names))
-        usable = all(n != "M" and n[:1].isalpha() and n.isalnum() for n in kinds.values())
-        if not usable or not kinds.keys() & present:
+        used = {names[kind]: kind for kind in names} if isinstance(names, Mapping) else {}
+        usable = all(name != "M" and name[:1].isalpha() and name.isalnum() for name in used)
+        if not usable or set(present).isdisjoint(used.values()):
             raise InputError(
                 f"the node labels {listing(present)} need names of letters and digits, other than "
                 f"M; give them as in with_node_types({{{present[0]!r}: 'first'}})"
             )
         typed = copy(self)
-        typed.vectors = self.vectors | {n: self.node_labels == kind for kind, n in kinds.items()}
+        typed.vectors = self.vectors | {n: self.node_labels == kind for n, kind in used.items()}
         return typed
+
+    def dense_source(self) -> Source:
+        """The arrays, which must have one shape, as a source that makes a few dense at a time."""
+        if self.rank == 1:
+            return self.blocks.diagonal().reshape(len(self), -1)
+        return LazyStack(self._dense, (len(self), *self.shapes[0].tolist()))
+
+    def _dense(self, start: int, stop: int) -> np.ndarray:
+        rows, columns = self.shapes[0]
+        entries = self.blocks[start * rows : stop * rows].tocoo()
+        dense = np.zeros(((stop - start) * rows, columns))
+        dense[entries.row, entries.col % columns] = entries.data
+        return dense.reshape(-1, rows, columns)
 
     def densified(self) -> Ensemble:
         """The same matrices as an ensemble, which makes them dense a few at a time."""
@@ -218,26 +212,31 @@ class SparseEnsemble:
             )
         names = {None if n is None else frozenset(n) for n in self.nodes or [None]}
         if not self.nodes or None in names or len(names) > 1 or rows != columns:
-            return Ensemble(DenseBlocks(self), self.labels)
+            return Ensemble(self.dense_source(), self.labels)
         # Graphs on the same named nodes may list them in different orders.
         first = self.nodes[0]
         aligned = self.ordered([first] * len(self), ("the first graph's nodes", "another's"))
-        return Ensemble(DenseBlocks(aligned), self.labels, nodes=(first, first))
+        return Ensemble(aligned.dense_source(), self.labels, nodes=(first, first))
 
 
-class DenseBlocks(LazyStack):
-    """The matrices of an ensemble of one shape."""
+DenseBlocks = SparseEnsemble.dense_source
 
-    def __init__(self, graphs: SparseEnsemble) -> None:
-        self.graphs = graphs
-        self.shape, self.dtype = (len(graphs), *graphs.shapes[0].tolist()), graphs.blocks.dtype
 
-    def read(self, start: int, stop: int) -> np.ndarray:
-        _, rows, columns = self.shape
-        entries = self.graphs.blocks[start * rows : stop * rows].tocoo()
-        dense = np.zeros(((stop - start) * rows, columns))
-        dense[entries.row, entries.col % columns] = entries.data
-        return dense.reshape(-1, rows, columns)
+def is_sparse(matrices: Any) -> bool:
+    """Whether this is input for a `SparseEnsemble`, or a mapping that holds some."""
+    if type(matrices) is np.ndarray and not matrices.dtype.hasobject:
+        return False
+    if isinstance(matrices, SparseEnsemble) or is_graph(matrices):
+        return True
+    if isinstance(matrices, Mapping):
+        return any(map(is_sparse, matrices.values()))
+    if not is_list(matrices):
+        return False
+    if any(is_graph(part) or is_mapping(part) for part in matrices):
+        return True
+    shapes = set(map(shape_of, matrices))
+    ragged = len(shapes) > 1 and all(len(shape) == 2 for shape in shapes)
+    return ragged and not any(map(library_of, matrices))  # Tensors would lose their gradients.
 
 
 def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -249,135 +248,12 @@ def _starts(shapes: np.ndarray) -> np.ndarray:
     return np.concatenate([[[0, 0]], shapes.cumsum(axis=0)])
 
 
-def as_sparse(matrices: Any) -> SparseEnsemble:
-    return matrices if isinstance(matrices, SparseEnsemble) else SparseEnsemble(matrices)
-
-
 def _along(values: ArrayLike | None, count: int, what: str, things: str) -> Any:
     if values is None:
         return None
     if np.shape(values)[:1] != (count,):
         raise InputError(f"got {what} of shape {np.shape(values)} for {count:,} {things}")
     return np.asarray(values)
-
-
-def _is_networkx(value: object) -> bool:
-    return isinstance(value, getattr(sys.modules.get("networkx"), "Graph", ()))
-
-
-def is_graph(value: object) -> bool:
-    """Whether this is one SciPy sparse matrix or NetworkX graph. It imports neither library."""
-    sparse = sys.modules.get("scipy.sparse")
-    return (sparse is not None and sparse.issparse(value)) or _is_networkx(value)
-
-
-def is_sparse(matrices: Any) -> bool:
-    """Whether this is input for a `SparseEnsemble`, or a mapping that holds some."""
-    if type(matrices) is np.ndarray and not matrices.dtype.hasobject:
-        return False
-    if isinstance(matrices, SparseEnsemble) or is_graph(matrices):
-        return True
-    if isinstance(matrices, Mapping):
-        return any(map(is_sparse, matrices.values()))
-    # scikit-learn and pandas hold a list as an array of objects.
-    boxed = getattr(getattr(matrices, "dtype", None), "kind", "") == "O" and matrices.ndim == 1
-    if not (boxed or isinstance(matrices, list | tuple)):
-        return False
-    if any(is_graph(part) or isinstance(part, Mapping) for part in matrices):
-        return True
-    shapes = set(map(_shape, matrices))
-    ragged = len(shapes) > 1 and all(len(shape) == 2 for shape in shapes)
-    return ragged and not any(map(is_device_array, matrices))  # Tensors would lose their gradients.
-
-
-def _shape(value: Any) -> tuple[int, ...]:
-    """Nested lists are judged by their first items, which reads nothing."""
-    nested = isinstance(value, list | tuple) and value
-    return (len(value), *_shape(value[0])) if nested else tuple(getattr(value, "shape", ()))
-
-
-def _opened(matrices: list[Any]) -> tuple[list[Any], list[Names | None]]:
-    """The matrices with DataFrames as arrays, and the names of each one's nodes."""
-    names: list[Names | None] = [list(m) if _is_networkx(m) else None for m in matrices]
-    for place in [place for place, matrix in enumerate(matrices) if hasattr(matrix, "columns")]:
-        table = Ensemble(matrices[place])
-        matrices[place], (names[place], columns) = table[0], table.nodes
-        if names[place] != columns and table.shape[1] == table.shape[2]:
-            raise InputError(
-                f"the rows and columns of matrix {place} have different names; "
-                "to pair them by position, give its .to_numpy()"
-            )
-    return matrices, names
-
-
-def _networkx_entries(graph: nx.Graph) -> Entries:
-    place = {node: index for index, node in enumerate(graph)}
-    arcs = [(place[u], place[v], w) for u, v, w in graph.edges(data="weight", default=1)]
-    if not graph.is_directed():
-        arcs += [(v, u, w) for u, v, w in arcs if u != v]
-    rows, columns, weights = zip(*arcs, strict=True) if arcs else [()] * 3
-    try:
-        values = np.array(array("d", weights))  # NumPy alone would read text, and None as NaN.
-    except (TypeError, OverflowError) as error:
-        raise InputError(f"the weights of edges must be real numbers: {error}") from None
-    return (len(place),) * 2, np.array(rows, int), np.array(columns, int), values
-
-
-def _entries(matrix: Any) -> Entries:
-    """SciPy's own conversions are slow for small matrices."""
-    if _is_networkx(matrix):
-        return _networkx_entries(matrix)
-    if isinstance(matrix, Mapping) and not is_graph(matrix):
-        raise InputError("got a list of mappings; give one, as in {'M': graphs, 'v': vectors}")
-    if np.ma.isMaskedArray(matrix):
-        raise InputError(f"got a masked array; {_EXPECTED}. Fill it first, with .filled(value)")
-    try:
-        matrix = matrix if is_graph(matrix) else np.asarray(matrix)
-    except ValueError:
-        raise InputError(f"got a matrix whose rows differ in length; {_EXPECTED}") from None
-    if len(shape := matrix.shape) != 2:
-        raise InputError(f"got an array of shape {shape} among the matrices; {_EXPECTED}")
-    if isinstance(matrix, np.ndarray):
-        rows, columns = matrix.nonzero()
-        return shape, rows, columns, matrix[rows, columns]
-    if matrix.dtype == bool and not getattr(matrix, "has_canonical_format", True):
-        matrix = matrix.copy()
-        matrix.sum_duplicates()  # True and True is True. Other types are widened before they add.
-    if matrix.format in ("csr", "csc"):
-        lengths = matrix.indptr[1:] - matrix.indptr[:-1]
-        axes = np.arange(len(lengths), dtype=lengths.dtype).repeat(lengths), matrix.indices
-        rows, columns = axes if matrix.format == "csr" else axes[::-1]
-        return shape, rows, columns, matrix.data
-    matrix = matrix.tocoo()
-    return shape, matrix.row, matrix.col, matrix.data
-
-
-def _packed(matrices: Sequence[Any]) -> tuple[csr_array, np.ndarray]:
-    """One block-diagonal matrix and its blocks' shapes. One that is in that form is not copied."""
-    from scipy.sparse import csr_array
-
-    if not matrices:
-        raise InputError(f"got no matrices; {_EXPECTED}")
-    first = matrices[0]
-    if len(matrices) == 1 and getattr(first, "format", "") == "csr" and first.ndim == 2:
-        whole = csr_array(first)
-        if whole.dtype.kind in "fiub" and whole.has_canonical_format and whole.data.all():
-            return whole.astype(float, copy=False), np.array([whole.shape])
-    listed_shapes, *parts = zip(*map(_entries, matrices), strict=True)
-    shapes = np.array(listed_shapes, np.int64)
-    counts = [len(values) for values in parts[-1]]
-    index_type = "int32" if shapes.sum() + sum(counts) < 2**31 else "int64"
-    rows, columns = (np.concatenate(axis, dtype=index_type) for axis in parts[:2])
-    values = np.concatenate(parts[-1])
-    del parts
-    if values.dtype.kind not in "fiub":
-        raise InputError(f"got entries of dtype {values.dtype}; expected real numbers")
-    starts = _starts(shapes)[:-1].astype(index_type)
-    rows += starts[:, 0].repeat(counts)
-    columns += starts[:, 1].repeat(counts)
-    blocks = csr_array((values.astype(float, copy=False), (rows, columns)), tuple(shapes.sum(0)))
-    blocks.eliminate_zeros()
-    return blocks, shapes
 
 
 def _block_shapes(blocks: csr_array, sizes: np.ndarray) -> np.ndarray:

@@ -1,37 +1,32 @@
-"""The one entrance for graphs: named sparse matrices and node vectors, checked and aligned."""
-
-from __future__ import annotations
+"""The entrance for work that leaves graphs sparse, with the checks that dense matrices pass."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from graphinv._support.messages import listing
+from graphinv.ensemble import entrance
+from graphinv.ensemble.blocks import is_graph, shape_of
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.entrance import Matrices, as_stacks
-from graphinv.ensemble.nodes import order
-from graphinv.ensemble.sparse import Names, SparseEnsemble, is_graph, is_sparse, spans
-from graphinv.ensemble.stacks import Stacks
+from graphinv.ensemble.nodes import as_nodes
+from graphinv.ensemble.sparse import SparseEnsemble, is_sparse, spans
+from graphinv.ensemble.stacks import Rows, Stacks
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
-from graphinv.graphs import SpacesLike, Usage, as_spaces
+from graphinv.graphs import Spaces, SpacesLike, Usage
 from graphinv.graphs.notation import DEFAULT_NAME
+from graphinv.graphs.spaces import DEFAULT_SPACE, RECTANGLE, Axis, Shape, how_to_declare
 
 
-@dataclass(eq=False)
-class SparseStacks(Mapping[str, SparseEnsemble]):
-    """An ensemble for each name, with graphs and nodes that correspond.
-
-    A vector, whose rank is 1, is held as a diagonal matrix. `single` says that one graph came.
-    """
+@dataclass(kw_only=True, eq=False)
+class SparseStacks(Rows, Mapping[str, SparseEnsemble]):
+    """An ensemble for each name, with graphs and nodes that correspond."""
 
     arrays: dict[str, SparseEnsemble]
-    ranks: dict[str, int]
-    single: bool
+    resolution: float = 0.0
 
     def __getitem__(self, name: str) -> SparseEnsemble:
         return self.arrays[name]
@@ -43,15 +38,11 @@ class SparseStacks(Mapping[str, SparseEnsemble]):
         return len(self.arrays)
 
     @property
-    def n(self) -> int:
-        return len(next(iter(self.values())))
+    def ranks(self) -> dict[str, int]:
+        return {name: array.rank for name, array in self.items()}
 
     @property
-    def labels(self) -> list[str] | None:
-        return next((array.labels for array in self.values() if array.labels), None)
-
-    @property
-    def nodes(self) -> list[Names | None] | None:
+    def nodes(self) -> Any:
         return next((array.nodes for array in self.values() if array.nodes), None)
 
     @cached_property
@@ -63,16 +54,39 @@ class SparseStacks(Mapping[str, SparseEnsemble]):
     def starts(self) -> np.ndarray:
         return np.concatenate([[0], self.sizes.cumsum()])
 
-    def describe(self, index: int) -> str:
-        """How a message names one graph."""
-        return "the matrix" if self.single else f"matrix {(self.labels or range(self.n))[index]!r}"
+    @property
+    def spaces(self) -> Spaces:
+        """The declared spaces, or else those of a rectangle or of graphs with vectors."""
+        if self.declared:
+            return self.declared
+        square = all((array.shapes == array.shapes[:, :1]).all() for array in self.values())
+        alike = all(np.array_equal(a.shapes, self[self.names[0]].shapes) for a in self.values())
+        if len(self) > 1 and not (square and alike):
+            raise InputError(
+                f"these arrays are not all square; {how_to_declare(self.shapes_of(0))}"
+            )
+        axes = (DEFAULT_SPACE,) * 2 if square else RECTANGLE
+        return Spaces({name: axes[: array.rank] for name, array in self.items()})
 
-    def take(self, indices: np.ndarray) -> SparseStacks:
-        if np.array_equal(indices, np.arange(self.n)):
-            return self
-        return replace(self, arrays={name: array.take(indices) for name, array in self.items()})
+    def shapes_of(self, index: int) -> dict[str, Shape]:
+        """The shape of each array of one graph."""
+        return {name: tuple(a.shapes[index, : a.rank].tolist()) for name, a in self.items()}
 
-    def squared(self) -> SparseStacks:
+    def node_names(self, axis: Axis) -> list[list[str] | None]:
+        """For each graph, the names of its nodes, if they are those along this axis."""
+        nodes = next((array.nodes for array in self.values() if array.nodes), [None] * self.n)
+        pairs = zip(as_nodes(nodes), self[axis[0]].shapes[:, axis[1]], strict=True)
+        return [names if names and len(names) == length else None for names, length in pairs]
+
+    def aligned_with(self, other: Rows, sides: tuple[str, str]) -> Self:
+        """Each graph has nodes of its own, so there is nothing to match."""
+        return self
+
+    def take(self, indices: Sequence[int] | np.ndarray) -> Self:
+        rows = np.asarray(indices)
+        return self.part(rows, arrays={name: array.take(rows) for name, array in self.items()})
+
+    def squared(self) -> Self:
         """Each graph's arrays padded with zeros to its size, which changes no observable."""
         shapes = np.column_stack([self.sizes, self.sizes])
         arrays = dict(self.arrays)
@@ -89,177 +103,91 @@ AnyStacks = Stacks | SparseStacks
 def as_any_stacks(
     matrices: Matrices, usage: Usage | None = None, spaces: SpacesLike | None = None
 ) -> AnyStacks:
-    """The entrance for work that can leave graphs sparse. It keeps the arrays in `usage`."""
-    if not is_sparse(matrices):
-        return as_stacks(matrices, usage and list(usage.ranks), observables=usage, spaces=spaces)
-    return as_sparse_stacks(matrices, usage, spaces)
+    """Dense or sparse stacks, as the matrices are, of the arrays in `usage` (by default, all)."""
+    if is_sparse(matrices):
+        return as_sparse_stacks(matrices, usage, spaces)
+    return as_stacks(matrices, usage and list(usage.ranks), observables=usage, spaces=spaces)
 
 
-def free_nodes(stacks: AnyStacks, usage: Usage) -> Sequence[Names | None]:
-    """For each matrix, the names of the nodes that the free index runs over."""
-    if isinstance(stacks, Stacks):
-        return [stacks.nodes_on(usage.free[0])] * stacks.n
-    return stacks.nodes or [None] * stacks.n
+def free_nodes(stacks: AnyStacks, usage: Usage) -> list[list[str] | None]:
+    return stacks.node_names(usage.free[0])
 
 
 def as_sparse_stacks(
     matrices: Matrices, usage: Usage | None = None, spaces: SpacesLike | None = None
 ) -> SparseStacks:
-    """Check what `is_sparse` accepts, and keep the arrays in `usage` (by default, all).
+    """As `as_stacks`, for what `is_sparse` accepts. An ensemble's own vectors come with it."""
+    usage = usage or Usage.of(())
+    declared = entrance.declaration(spaces, usage)
+    if isinstance(matrices, SparseStacks):
+        graphs = matrices
+    else:
+        unnamed = next(iter(declared)) if declared and len(declared) == 1 else DEFAULT_NAME
+        graphs = _joined(entrance.by_name(matrices, unnamed), usage.ranks)
+    entrance.require_ranks(usage, graphs.ranks)
+    for (name, side), (first, its_side) in usage.classes().items():
+        wrong = graphs[name].shapes[:, side] != graphs[first].shapes[:, its_side]
+        for index in np.flatnonzero(wrong):
+            try:
+                usage.check_lengths(graphs.shapes_of(index))
+            except InputError as error:
+                raise InputError(f"{graphs.describe(index)}: {error}") from None
+    arrays = {name: graphs[name] for name in usage.ranks or graphs}
+    return replace(graphs, arrays=arrays, names=tuple(arrays), declared=declared or graphs.declared)
 
-    Matrices without a name are M, and an ensemble's own vectors come with it. A list of mappings
-    has one for each graph. Labels and named nodes are put in the order of the first that has any.
-    """
-    ranks, unnamed = usage.ranks if usage else {}, DEFAULT_NAME
-    if usage and spaces is not None:
-        declared = as_spaces(spaces, ranks)
-        declared.check(usage)
-        unnamed = next(iter(declared)) if len(declared) == 1 else unnamed
-    if not isinstance(matrices, SparseStacks):
-        matrices = _joined(_by_name(matrices, unnamed), ranks)
-    graphs = _fitted(matrices, usage) if usage and ranks else matrices
-    for name, array in graphs.items():
-        if not (finite := np.isfinite(array.blocks.data)).all():
-            row = array.blocks.indptr.searchsorted(finite.argmin(), "right") - 1
-            index = array.owner_of(row)
-            raise InputError(
-                f"{graphs.describe(index)}{f' of {name}' * (len(graphs) > 1)} has NaN or infinity "
-                f"in row {row - array.starts[index, 0]}; expected finite numbers"
-            )
+
+def _joined(given: Mapping[str, Any], ranks: Mapping[str, int]) -> SparseStacks:
+    """The arrays that are used, and all graphs, since those say what order the nodes are in."""
+    names = [name for name in given if not ranks or name in ranks or is_sparse(given[name])]
+    single = any(map(is_graph, given.values()))
+    arrays = entrance.open_each(names, lambda name: _opened(given[name], ranks.get(name), single))
+    for owner in list(arrays.values()):
+        for name in sorted(owner.vectors.keys() - arrays.keys()):
+            if not ranks or name in ranks:
+                arrays[name] = owner.vector(name)
+    matrices_first = sorted(arrays.items(), key=lambda item: -item[1].rank)
+    first, arrays = entrance.labels_matched(dict(matrices_first))
+    if len(set(map(len, arrays.values()))) > 1:
+        counts = " and ".join(f"{name} has {len(a):,} graphs" for name, a in arrays.items())
+        raise InputError(f"{counts}; expected as many for each name")
+    leader = next((name for name in arrays if arrays[name].nodes), names[0])
+    for name, array in arrays.items():
+        sides = f"the nodes of {leader}", f"those of {name}"
+        arrays[name] = array.ordered(arrays[leader].nodes, sides)
+    n = len(first)
+    graphs = SparseStacks(
+        arrays=arrays,
+        names=tuple(arrays),
+        n=n,
+        labels=first.labels,
+        leading_shape=(n,),
+        result_shape=() if single else (n,),
+    )
+    for name in arrays.keys() & (ranks or arrays):
+        _require_finite(graphs, name)
     return graphs
 
 
-def _by_name(matrices: Any, unnamed: str) -> Mapping[str, Any]:
-    if isinstance(matrices, SparseEnsemble) or is_graph(matrices):
-        return {unnamed: matrices}
-    if isinstance(matrices, Mapping):
-        return matrices
-    samples = list(matrices)
-    names = [set(sample) if _is_mapping(sample) else None for sample in samples]
-    if any(each != names[0] for each in names):
-        raise InputError("got a list of mappings with different names; expected the same in each")
-    return {n: [s[n] for s in samples] for n in samples[0]} if any(names) else {unnamed: samples}
-
-
-def _is_mapping(value: object) -> bool:
-    """SciPy's DOK format is a dict too."""
-    return isinstance(value, Mapping) and not is_graph(value)
-
-
-def _joined(given: Mapping[str, Any], used: Mapping[str, int]) -> SparseStacks:
-    """The arrays that are used, and all graphs, since those say what order the nodes are in."""
-    given = {n: value for n, value in given.items() if n in (used or given) or is_sparse(value)}
-    single = any(map(is_graph, given.values()))
-    arrays, ranks = {}, {}
-    for name, value in given.items():
-        try:
-            arrays[name], ranks[name] = _read(value, single, used.get(name))
-        except InputError as error:
-            raise InputError(f"{name}: {error}" if len(given) > 1 else error) from None
-    for owner in list(arrays.values()):
-        for name in sorted(owner.vectors.keys() - arrays.keys()):
-            if not used or name in used:
-                vector = _diagonal(owner.vectors[name], owner.shapes[:, 0])
-                arrays[name], ranks[name] = owner.holding(vector.blocks, vector.shapes), 1
-    return SparseStacks(_aligned(arrays, ranks), ranks, single)
-
-
-def _read(value: Any, single: bool, rank: int | None) -> tuple[SparseEnsemble, int]:
-    """An array for each graph, and their rank."""
+def _opened(value: Any, rank: int | None, single: bool) -> SparseEnsemble:
+    """A matrix or a vector for each graph. `single` says that one graph came, with no list."""
     if isinstance(value, SparseEnsemble):
-        return value, 2
+        return value
     if isinstance(value, Ensemble | Vectors) or (hasattr(value, "columns") and rank == 1):
-        dense = as_stacks(value, observables=Usage({DEFAULT_NAME: rank} if rank else {}, {}, ()))
-        stack, nodes = np.asarray(dense.sources[0][:]), [dense.nodes[0][0]] * dense.n
-        if stack.ndim == 3:
-            return SparseEnsemble(stack, dense.labels, nodes=nodes), 2
-        return _diagonal(stack.ravel(), np.full(dense.n, stack.shape[1]), nodes, dense.labels), 1
-    try:
-        alone = is_graph(value) or _is_mapping(value) or np.isscalar(next(iter(value), 0))
-        parts = [value] if alone or (single and not is_sparse(value)) else list(value)
-        if not _is_mapping(parts[0]) and _ndim(parts[0]) != 1:
-            return SparseEnsemble(parts), 2
-        names, vectors = zip(*map(_vector, parts), strict=True)
-        return _diagonal(np.concatenate(vectors), np.array(list(map(len, vectors))), names), 1
-    except InputError:
-        raise
-    except (TypeError, ValueError, IndexError):
+        dense = entrance.opened(value, rank, declared=True)
+        nodes = [dense.nodes[0]] * len(dense)
+        return SparseEnsemble(np.asarray(dense), dense.labels, nodes=nodes, rank=len(dense.nodes))
+    if len(shape_of(value)) < 2 or is_graph(value) or (single and not is_sparse(value)):
+        value = [value]
+    return SparseEnsemble(list(value), rank=1 if len(shape_of(value)) == 2 else 2)
+
+
+def _require_finite(graphs: SparseStacks, name: str) -> None:
+    array = graphs[name]
+    if not (finite := np.isfinite(array.blocks.data)).all():
+        row = array.blocks.indptr.searchsorted(finite.argmin(), "right") - 1
+        index = array.owner_of(row)
+        owner = f" of {name}" if len(graphs) > 1 else ""
         raise InputError(
-            f"got a {type(value).__name__}; expected a matrix or a vector for each graph"
-        ) from None
-
-
-def _ndim(value: Any) -> int:
-    return getattr(value, "ndim", 2) if is_graph(value) else np.ndim(value)
-
-
-def _vector(value: Any) -> tuple[Names | None, ArrayLike]:
-    """One graph's names of nodes, if they came, and its numbers."""
-    if _is_mapping(value):
-        # Keys from 0 up are also the rows of a matrix that has no names.
-        names = list(range(len(value)) if value.keys() == set(range(len(value))) else value)
-        return names, [value[name] for name in names]
-    if is_graph(value):
-        return None, value.toarray()
-    if np.ma.isMaskedArray(value):
-        raise InputError("got a masked array; fill it first, with .filled(value)")
-    return list(value.keys()) if hasattr(value, "keys") else None, value
-
-
-def _diagonal(
-    values: np.ndarray,
-    sizes: np.ndarray,
-    nodes: Sequence[Names | None] | None = None,
-    labels: list[str] | None = None,
-) -> SparseEnsemble:
-    from scipy.sparse import coo_array
-
-    if values.ndim != 1 or values.dtype.kind not in "fiub":
-        raise InputError(f"got {values.ndim}-D {values.dtype}; expected a real number at each node")
-    places = np.arange(len(values))
-    matrix = coo_array((values.astype(float), (places, places)), (len(values),) * 2)
-    return SparseEnsemble(matrix, labels, sizes=sizes, nodes=nodes)
-
-
-def _aligned(arrays: dict[str, SparseEnsemble], ranks: dict[str, int]) -> dict[str, SparseEnsemble]:
-    names = sorted(arrays, key=lambda name: -ranks[name])
-    first = next((name for name in names if arrays[name].labels), names[0])
-    for name in names:
-        if (ours := arrays[name].labels) and (theirs := arrays[first].labels):
-            sides = f"the labels of {name}", f"those of {first}"
-            arrays[name] = arrays[name].take(order(ours, theirs, sides))
-        if len(arrays[name]) != len(arrays[first]):
-            raise InputError(
-                f"{first} has {len(arrays[first]):,} graphs and {name} has {len(arrays[name]):,}; "
-                "expected one of each for every graph"
-            )
-    first, *others = [name for name in names if arrays[name].nodes] or [first]
-    for name in others:
-        sides = f"the nodes of {first}", f"those of {name}"
-        arrays[name] = arrays[name].ordered(arrays[first].nodes or (), sides)
-    return arrays
-
-
-def _fitted(graphs: SparseStacks, usage: Usage) -> SparseStacks:
-    """The arrays that observables use, which must have the ranks and lengths that those need."""
-    for name, rank in usage.ranks.items():
-        if name not in graphs:
-            raise InputError(
-                f"got arrays named {listing(graphs)}, but the observables also use {name!r}; "
-                "name each, as in {'M': graphs, 'v': vectors}"
-            )
-        if rank != graphs.ranks[name]:
-            kinds = ("a vector", "a matrix")
-            raise InputError(f"the observables use {name} as {kinds[rank - 1]}; got {kinds[-rank]}")
-    for (name, side), (first, its_side) in usage.classes().items():
-        wrong = graphs[name].shapes[:, side] != graphs[first].shapes[:, its_side]
-        if wrong.any():
-            index = int(wrong.argmax())
-            shapes = {
-                n: tuple(graphs[n].shapes[index, :r].tolist()) for n, r in usage.ranks.items()
-            }
-            try:
-                usage.check_lengths(shapes)
-            except InputError as error:
-                raise InputError(f"{graphs.describe(index)}: {error}") from None
-    return replace(graphs, arrays={name: graphs[name] for name in usage.ranks}, ranks=usage.ranks)
+            f"{graphs.describe(index)}{owner} has NaN or infinity in row "
+            f"{row - array.starts[index, 0]}; expected finite numbers"
+        )

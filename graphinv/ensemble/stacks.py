@@ -2,23 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import accumulate, pairwise
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
-from array_api_compat import array_namespace, device
 
 from graphinv._support.progress import shown_by, track
 from graphinv._support.threads import ordered_map, resolve_workers
-from graphinv.ensemble.devices import (
-    ACCELERATOR_CHUNK_BYTES,
-    DeviceStack,
-    double_precision,
-    to_host,
-)
+from graphinv.ensemble import devices
+from graphinv.ensemble.devices import DeviceStack
 from graphinv.ensemble.nodes import Nodes, with_nodes
 from graphinv.ensemble.sources import Array, Source, is_dask, is_ready, ready, take
 from graphinv.errors import InputError
@@ -30,34 +24,62 @@ CHUNK_BYTES = 16 << 20
 CHUNK_MATRICES = 16384
 
 
-@dataclass(slots=True)
-class Stacks:
-    """One (n, *shape) source for each name. `as_stacks` makes them.
+@dataclass(kw_only=True, eq=False)
+class Rows:
+    """What dense and sparse stacks share: n rows, each with one array for every name.
 
     `leading_shape` is (n,), or the axes that were flattened to it, and `result_shape` the leading
-    axes of a result: none for one matrix. `epsilon` is the relative precision of the input, and
-    `resolutions` the absolute one of each source. A part of larger stacks keeps in `positions`
-    the places that its matrices have there.
+    axes of a result: none for one matrix. A part of larger stacks keeps in `positions` the places
+    that its rows have there. `epsilon` is the relative precision of the input.
     """
 
-    sources: tuple[Source, ...]
     names: tuple[str, ...]
     n: int
-    shapes: tuple[Shape, ...]
     labels: list[str] | None
     leading_shape: Shape
     result_shape: Shape
-    epsilon: float
-    resolutions: tuple[float, ...]
-    nodes: tuple[Nodes, ...]
-    hints: tuple[tuple[str, ...] | None, ...]
+    epsilon: float = 2.0**-52
     declared: Spaces | None = None
-    positions: range | np.ndarray | None = None
+    positions: np.ndarray | None = None
 
     @property
     def single(self) -> bool:
         """Whether one matrix came, with no stack axis."""
         return not self.result_shape
+
+    def describe(self, index: int, kind: str = "matrix") -> str:
+        """How a message names the matrix in row `index`."""
+        if self.labels is not None:
+            return f"{kind} {self.labels[index]!r}"
+        if self.single:
+            return f"the {kind}"
+        return f"{kind} {index if self.positions is None else self.positions[index]}"
+
+    def part(self, rows: np.ndarray, **arrays: Any) -> Self:
+        """The stacks of some rows, given the field that holds their arrays."""
+        return replace(
+            self,
+            n=len(rows),
+            labels=self.labels and [self.labels[row] for row in rows.tolist()],
+            leading_shape=rows.shape,
+            result_shape=rows.shape,
+            positions=rows if self.positions is None else self.positions[rows],
+            **arrays,
+        )
+
+
+@dataclass(kw_only=True, eq=False)
+class Stacks(Rows):
+    """One (n, *shape) source for each name. `as_stacks` makes them.
+
+    The other tuples hold the `resolution`, `nodes` and `spaces` of each one's ensemble.
+    """
+
+    sources: tuple[Source, ...]
+    shapes: tuple[Shape, ...]
+    resolutions: tuple[float, ...]
+    nodes: tuple[Nodes, ...]
+    hints: tuple[tuple[str, ...] | None, ...]
 
     @property
     def resolution(self) -> float:
@@ -99,21 +121,38 @@ class Stacks:
         """The names along an axis, such as ("M", 0) for the rows of M."""
         return self.nodes[self.names.index(axis[0])][axis[1]]
 
-    def aligned_with(self, other: "Stacks", sides: tuple[str, str]) -> "Stacks":
-        """These stacks with their named nodes in the order of `other`'s. `sides` names the two."""
-        if self.named_shapes != other.named_shapes:
-            ours, theirs = (
-                s.shapes[0] if len(s.names) == 1 else s.named_shapes for s in (self, other)
-            )
-            raise InputError(
-                f"{sides[0]} has shape {ours} and {sides[1]} has {theirs}; expected one"
-            )
-        both = f"the nodes of {sides[0]}", f"the nodes of {sides[1]}"
-        wanted = dict(zip(other.names, other.nodes, strict=True))
-        arrays = zip(self.sources, self.nodes, self.names, strict=True)
-        matched = [with_nodes(source, nodes, wanted[name], both) for source, nodes, name in arrays]
-        sources, nodes = zip(*matched, strict=True)
+    def node_names(self, axis: Axis) -> list[list[str] | None]:
+        """For each row, the names along an axis, such as ("M", 0) for the rows of M."""
+        return [self.nodes[self.names.index(axis[0])][axis[1]]] * self.n
+
+    def only(self, names: Sequence[str]) -> Self:
+        """The stacks with these names, in this order."""
+        places = [self.names.index(name) for name in names]
+        fields = ("sources", "names", "shapes", "resolutions", "nodes", "hints")
+        kept: dict[str, Any] = {f: tuple(getattr(self, f)[p] for p in places) for f in fields}
+        return replace(self, **kept, declared=self.declared and self.declared.only(names))
+
+    def in_order(self, wanted: Sequence[Nodes], sides: tuple[str, str]) -> Self:
+        """These stacks with each one's named nodes in the wanted order."""
+        arrays = zip(self.sources, self.nodes, wanted, strict=True)
+        sources, nodes = zip(*(with_nodes(*array, sides) for array in arrays), strict=True)
         return replace(self, sources=sources, nodes=nodes)
+
+    def aligned_with(self, other: Rows, sides: tuple[str, str]) -> Self:
+        """These stacks with names and nodes in the order of `other`'s. `sides` names the two."""
+        if not isinstance(other, Stacks):
+            return self
+        if self.named_shapes != other.named_shapes:
+            is_one = len({*self.names, *other.names}) == 1
+            a, b = (s.shapes[0] if is_one else s.named_shapes for s in (self, other))
+            raise InputError(f"{sides[0]} has shape {a} and {sides[1]} has {b}; expected one")
+        both = f"the nodes of {sides[0]}", f"the nodes of {sides[1]}"
+        return self.only(other.names).in_order(other.nodes, both)
+
+    def take(self, indices: Sequence[int] | np.ndarray) -> Self:
+        """The stacks of the rows at `indices`. Nothing is read or copied."""
+        rows = np.asarray(indices)
+        return self.part(rows, sources=tuple(take(source, rows) for source in self.sources))
 
     @property
     def distributed(self) -> bool:
@@ -121,72 +160,42 @@ class Stacks:
         return any(map(is_dask, self.sources))
 
     @property
+    def placed(self) -> bool:
+        """Whether passes over the matrices run in PyTorch, JAX or CuPy."""
+        return any(isinstance(s, DeviceStack) or devices.library_of(s) for s in self.sources)
+
+    @property
     def accelerated(self) -> bool:
         """Whether the matrices are on a GPU, or are streamed to one."""
-        return any(isinstance(s, DeviceStack) and s.accelerated for s in self.sources)
+        return any(isinstance(s, DeviceStack) and devices.is_on_gpu(s.like) for s in self.sources)
 
     @property
     def chunk_size(self) -> int:
         """The number of matrices in a chunk of bounded memory."""
         row_bytes = 8 * max(sum(map(math.prod, self.shapes)), 1)
         if self.accelerated:
-            return max(ACCELERATOR_CHUNK_BYTES // row_bytes, 1)
+            return max(devices.ACCELERATOR_CHUNK_BYTES // row_bytes, 1)
         return min(max(CHUNK_BYTES // row_bytes, 1), CHUNK_MATRICES)
 
-    def chunks(
-        self, size: int | None = None, *, on_device: bool = False
-    ) -> Iterator[tuple[int, tuple[Array, ...]]]:
+    def chunks(self, size: int | None = None) -> Iterator[tuple[int, tuple[Array, ...]]]:
         """Yield ``(start, arrays)``: a C-contiguous float32 or float64 array for each name.
 
-        Arrays that have this form already come whole and uncopied, unless `size` bounds them.
-        With `on_device`, those of PyTorch, JAX and CuPy stay where they are, in float64. Do not
-        write to any. They are not checked for NaN: see `require_finite`.
+        Arrays that have this form already come whole and uncopied, unless `size` bounds them. Do
+        not write to any. They are not checked for NaN: see `require_finite`.
         """
         if size is None and all(map(is_ready, self.sources)):
             yield 0, self.sources
-            return
-        step = min(size or self.n, self.chunk_size)
-        for start in range(0, self.n, step):
-            yield start, self._read(start, min(start + step, self.n), on_device)
+        else:
+            yield from ((start, self._read(start, stop)) for start, stop in self._spans(size))
 
-    def _read(self, start: int, stop: int, on_device: bool) -> tuple[Array, ...]:
-        placed = [s for s in self.sources if on_device and isinstance(s, DeviceStack)]
-        if not placed:
-            return tuple(ready(source[start:stop]) for source in self.sources)
-        first = placed[0].on_device(start, stop)
-        xp = array_namespace(first)
+    def _spans(self, size: int | None) -> list[tuple[int, int]]:
+        return list(pairwise([*range(0, self.n, min(size or self.n, self.chunk_size)), self.n]))
 
-        def beside_first(source: Source) -> Array:
-            if source is placed[0]:
-                return first
-            if isinstance(source, DeviceStack):
-                return source.on_device(start, stop)
-            return xp.asarray(np.array(source[start:stop], float), device=device(first))
-
-        with double_precision():
-            return tuple(map(beside_first, self.sources))
-
-    def part(self, start: int, stop: int, sources: tuple[Source, ...]) -> "Stacks":
-        """The stacks of rows `start` to `stop`, whose matrices are `sources`."""
-        positions = (range(self.n) if self.positions is None else self.positions)[start:stop]
-        return self._with(sources, self.labels and self.labels[start:stop], positions)
-
-    def take(self, indices: Sequence[int] | np.ndarray) -> "Stacks":
-        """The stacks of the rows at `indices`. Nothing is read or copied."""
-        rows = np.asarray(indices)
-        return self._with(
-            tuple(take(source, rows) for source in self.sources),
-            self.labels and [self.labels[row] for row in rows.tolist()],
-            rows if self.positions is None else np.asarray(self.positions)[rows],
-        )
-
-    def _with(
-        self, sources: tuple[Source, ...], labels: list[str] | None, positions: range | np.ndarray
-    ) -> "Stacks":
-        n = len(positions)
-        rows = replace(self, sources=sources, labels=labels, positions=positions, n=n)
-        rows.leading_shape = rows.result_shape = (n,)
-        return rows
+    def _read(self, start: int, stop: int, on_device: bool = False) -> tuple[Array, ...]:
+        placed = [source.like for source in self.sources if isinstance(source, DeviceStack)]
+        if on_device and placed:
+            return tuple(devices.read_beside(placed[0], s, start, stop) for s in self.sources)
+        return tuple(ready(source[start:stop]) for source in self.sources)
 
     def reduce(
         self,
@@ -201,63 +210,44 @@ class Stacks:
     ) -> T:
         """Apply `function` to each chunk and merge the results, here or on Dask's workers.
 
-        A chunk is itself a `Stacks`, whose `sources` are arrays as `chunks` gives them. It has at
-        most `size` matrices, or exactly each of `lengths` in turn. `merge` must be associative; it
-        gets neighbours in order. For Dask, both functions must pickle and leave their arguments
-        unchanged.
+        A chunk is itself a `Stacks`, whose `sources` are arrays as `chunks` gives them, or with
+        `on_device` float64 arrays where the matrices are placed. It has at most `size` matrices,
+        or exactly each of `lengths` in turn. `merge` must be associative; it gets neighbours in
+        order. For Dask, both functions must pickle and leave their arguments unchanged.
         """
         if self.distributed:
-            from graphinv.ensemble.dask_stacks import reduce_on_workers
+            from graphinv.ensemble.dask_stacks import block_tasks, merged
 
             job = partial(_reduce_block, function, merge, size, lengths is not None)
-            return reduce_on_workers(self, job, merge, description, lengths)
-        step = min(size or self.n, self.chunk_size)
-        bounds = [*range(0, self.n, step), self.n] if lengths is None else [0, *accumulate(lengths)]
-        threads = 1 if self.accelerated or len(bounds) < 3 else resolve_workers(workers)
-        chunks = (self.part(a, b, self._read(a, b, on_device)) for a, b in pairwise(bounds))
+            with track(description):
+                return merged(block_tasks(self, job, lengths)[0], merge)
+        spans = self._spans(size) if lengths is None else [*pairwise([0, *accumulate(lengths)])]
+        threads = 1 if self.accelerated or len(spans) == 1 else resolve_workers(workers)
+        chunks = (self.part(np.arange(*s), sources=self._read(*s, on_device)) for s in spans)
 
-        def work(chunk: Stacks) -> tuple[T, int]:
-            with double_precision() if on_device else nullcontext():
-                return function(chunk), chunk.n
-
-        def results(advance: Callable[[int], None]) -> Iterator[T]:
-            for result, count in ordered_map(work, chunks, threads):
+        def counted(results: Iterator[T]) -> Iterator[T]:
+            for (start, stop), result in zip(spans, results, strict=True):
+                advance(stop - start)
                 yield result
-                advance(count)
 
-        with track(description, self.n) as advance, shown_by(None):
-            return reduce(merge, results(advance))
-
-    def describe(self, index: int, kind: str = "matrix") -> str:
-        """How a message names the matrix in row `index`."""
-        if self.labels is not None:
-            return f"{kind} {self.labels[index]!r}"
-        if self.single:
-            return f"the {kind}"
-        return f"{kind} {index if self.positions is None else self.positions[index]}"
+        with track(description, self.n) as advance, shown_by(None), devices.double_precision():
+            return reduce(merge, counted(ordered_map(function, chunks, threads)))
 
     def require_finite(self, start: int, arrays: Sequence[Array]) -> None:
         """Raise the error that names the first matrix of a chunk with NaN or infinity."""
         for name, array in zip(self.names, arrays, strict=True):
-            if not isinstance(array, np.ndarray):
-                if (array - array == 0).all():
-                    continue
-                array = to_host(array)
             # NaN and infinity survive min and max, which need no array of flags.
-            axes = tuple(range(1, array.ndim))
-            finite = np.isfinite(array.min(axis=axes)) & np.isfinite(array.max(axis=axes))
-            if finite.all():
+            if math.isfinite(array.min()) and math.isfinite(array.max()):
                 continue
-            index = int(finite.argmin())
-            place = np.argwhere(~np.isfinite(array[index]))[0].tolist()
-            value = "NaN" if np.isnan(array[index, *place]) else "infinity"
+            array = devices.to_host(array)
+            index, *place = map(int, np.unravel_index(np.isfinite(array).argmin(), array.shape))
+            culprit = self.describe(start + index, "vector" if len(place) == 1 else "matrix")
             owner = f" of {name}" if len(self.names) > 1 else ""
-            kind = "vector" if len(place) == 1 else "matrix"
-            hint = ". --diagonal (diagonal= in graphinv.load) replaces the diagonal"
-            raise InputError(
-                f"{self.describe(start + index, kind)}{owner} has {value} at {place}; "
-                f"expected finite numbers{hint * (place == place[:1] * 2)}"
-            )
+            value = "NaN" if np.isnan(array[index, *place]) else "infinity"
+            message = f"{culprit}{owner} has {value} at {place}; expected finite numbers"
+            if len(place) == 2 and place[0] == place[1]:
+                message += ". --diagonal (diagonal= in graphinv.load) replaces the diagonal"
+            raise InputError(message)
 
 
 def _reduce_block(

@@ -8,7 +8,7 @@ import pytest
 
 import graphinv as gi
 import wick
-from graphinv.ensemble.devices import DeviceStack, library_of, to_host
+from graphinv.ensemble.devices import library_of, to_host
 from graphinv.ensemble.entrance import as_stacks
 from graphinv.features import ObservableFeatures
 
@@ -91,11 +91,11 @@ def test_geometries_and_features(where):
 
 @pytest.mark.parametrize("where", ["stream to cpu", "jax", *GPU])
 def test_chunks_stay_in_the_library_in_float64(where, monkeypatch):
-    monkeypatch.setattr(DeviceStack, "accelerated", True)
-    monkeypatch.setattr("graphinv.ensemble.stacks.ACCELERATOR_CHUNK_BYTES", 2 * STACK[0].nbytes)
+    monkeypatch.setattr("graphinv.ensemble.devices.is_on_gpu", lambda _: True)
+    monkeypatch.setattr("graphinv.ensemble.devices.ACCELERATOR_CHUNK_BYTES", 2 * STACK[0].nbytes)
     rows = [5, 0, 3, 3]
     stacks = as_stacks(placed(STACK, where)).take(rows)
-    arrays = [array for _, (array,) in stacks.chunks(on_device=True)]
+    arrays = stacks.reduce(lambda chunk: chunk.sources, tuple.__add__, on_device=True)
     assert [library_of(array) is not None for array in arrays] == [True, True]
     np.testing.assert_array_equal(np.vstack([*map(to_host, arrays)]), STACK[rows], strict=True)
     # These sums need more digits than float32 has.

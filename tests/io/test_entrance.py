@@ -126,7 +126,7 @@ def test_named_leading_axes_are_matched():
     )
     values = gi.evaluate("M_ij N_ij", {"M": runs, "N": runs[::-1, [2, 0, 1]]})
     np.testing.assert_allclose(values, (runs**2).sum(["i", "j"]))
-    with pytest.raises(gi.InputError, match="by name: only the leading axes of N have 'z'"):
+    with pytest.raises(gi.InputError, match="by name: only the leading axes of N have 'z, 1'"):
         gi.evaluate("M_ij N_ij", {"M": runs, "N": runs.assign_coords(run=["x", "z"])})
 
 
@@ -135,8 +135,8 @@ def test_a_files_vectors_may_have_several_leading_axes():
     as_loaded = {name: gi.Ensemble(array) for name, array in arrays.items()}
     expected = gi.evaluate("M_ij v_j", arrays).ravel()
     np.testing.assert_array_equal(gi.evaluate("M_ij v_j", as_loaded), expected)
-    with pytest.raises(gi.InputError, match="as a vector, but it holds matrices"):
-        gi.evaluate("v_i", as_loaded)
+    with pytest.raises(gi.InputError, match="as a vector; got a matrix"):
+        gi.evaluate("M_i", as_loaded)
 
 
 def test_the_advice_for_square_weights_keeps_rows_and_columns_apart():

@@ -85,7 +85,7 @@ def test_labelled_ensembles_are_aligned_by_label():
     stacks = as_stacks({"M": first, "N": gi.Ensemble(-STACK[::-1], ["c", "b", "a"])}, ("N", "M"))
     assert stacks.labels == ["a", "b", "c"]
     assert np.array_equal(whole(stacks), [-STACK, STACK])
-    with pytest.raises(gi.InputError, match="only M has 'c'; only N has 'd'"):
+    with pytest.raises(gi.InputError, match="labels of N have 'd'; only those of M have 'c'"):
         as_stacks({"M": first, "N": gi.Ensemble(STACK, ["a", "b", "d"])})
 
 
