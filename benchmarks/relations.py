@@ -19,8 +19,8 @@ import graphinv as gi
 from benchmarks.harness import DATA, Row, best_time, cold_time, speed_up
 from graphinv.geometry import Geometry, ObservableVectors, nearest, observable_vectors
 from graphinv.lexical.relations import relations
-from graphinv.lexical.relations.divide import divide
 from graphinv.lexical.relations.pairs import RELATIONS, TASKS
+from graphinv.lexical.relations.tasks import divide
 
 
 def _random_words(words: int, pairs: int) -> tuple[gi.Ensemble, pd.DataFrame]:
@@ -29,7 +29,7 @@ def _random_words(words: int, pairs: int) -> tuple[gi.Ensemble, pd.DataFrame]:
     table = {
         "first": random.choice(labels, pairs),
         "second": random.choice(labels, pairs),
-        "relation": random.choice(RELATIONS, pairs),
+        "relation": random.choice(list(RELATIONS), pairs),
         "rating": random.uniform(0, 10, pairs).round(2),
     }
     return gi.Ensemble(random.normal(size=(words, 10, 10)), labels), pd.DataFrame(table)

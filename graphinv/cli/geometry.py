@@ -1,14 +1,16 @@
 """``graphinv neighbors`` and ``graphinv unusual``, and the options that set a geometry."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from graphinv import geometry
+from graphinv import geometry, io
 from graphinv.cli import Data, Output, Selection, Workers, note
 from graphinv.errors import InputError
+from graphinv.io.files import reading
 from graphinv.io.render import printable, text_table
 
 if TYPE_CHECKING:
@@ -35,10 +37,23 @@ class Scaling:
         Option(metavar="S", help="0 to 1, for mahalanobis. By default 0, up to a rank of n / 2."),
     ] = None
 
+    def centers(self, titles: Collection[str]) -> "dict[str, pd.Series]":
+        """The predictions for each ensemble. A table of several has a column for each."""
+        if self.center is None:
+            return {}
+        table, centers = io.load_table(self.center), {}
+        for title in titles:
+            names = (
+                [f"predicted {title}"] if len(titles) > 1 else [f"predicted {title}", "predicted"]
+            )
+            with reading(self.center):
+                found = io.read_table(table, [{"observable": str, name: float} for name in names])
+            centers[title] = found.set_index("observable").iloc[:, 0]
+        return centers
+
     def keywords(self, title: str, **others: object) -> dict[str, Any]:
         """These options for the dataset with this title, beside `others`."""
-        center = self.center and geometry.load_centers(self.center, [title])[title]
-        return {"center": center, "shrinkage": self.shrinkage, **others}
+        return {"center": self.centers([title]).get(title), "shrinkage": self.shrinkage, **others}
 
 
 def neighbors(

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
-from graphinv import geometry, graphs, io
-from graphinv.cli import Data, Matrices, Output, Seed, Selection, Workers, note, require_writable
+from graphinv import graphs, io
+from graphinv.cli import Data, Matrices, Output, Seed, Selection, Workers, note
 from graphinv.cli.geometry import METRIC_HELP, Scaling
 from graphinv.errors import InputError
 from graphinv.lexical import relations as tasks
@@ -47,39 +47,17 @@ class Extent:
     baselines: Annotated[bool, Option("--baselines", help="Add the flattened matrices.")] = False
     learn: Annotated[bool, Option("--learn", help="Cross-validate the classifiers.")] = False
 
-    def __post_init__(self) -> None:
-        if self.subset_size is not None and not self.random_subsets:
-            raise InputError("--subset-size needs --random-subsets N")
-
-    def sets(self, chosen: Selection, matrices: Matrices) -> "tasks.Sets | None":
+    def sets(self, chosen: Selection, matrices: Matrices) -> "dict[str, list] | None":
         """The sets by title. Choices add up, as in any command, except in a sweep."""
+        if self.subset_size and not self.random_subsets:
+            raise InputError("--subset-size needs --random-subsets N")
         union = chosen.for_data(matrices)
         if self.sweep and not chosen.given:
             return None
         named = {name: graphs.observable_set(name) for name in chosen.sets or () if self.sweep}
         if named and not (chosen.texts or chosen.patterns or chosen.ranges()):
             return named
-        return named | tasks.titled_set(union)
-
-
-@dataclass
-class Pictures:
-    """Where the figures go."""
-
-    plots: Annotated[
-        Path | None,
-        Option(metavar="FOLDER", help="Draw cosines, and angles against length ratios."),
-    ] = None
-    plot_format: Annotated[str, Option(metavar="FORMAT", help="png, svg or pdf.")] = "png"
-
-    def __post_init__(self) -> None:
-        self.plot_format = self.plot_format.lower()
-        if self.plot_format not in ("png", "svg", "pdf"):
-            raise InputError(f"got --plot-format {self.plot_format}; expected png, svg or pdf")
-        if self.plots is not None and not self.plots.is_dir():
-            if self.plots.exists():
-                raise InputError(f"{self.plots} is a file; --plots takes a folder")
-            require_writable(self.plots)
+        return named | {tasks.set_title(union): union}
 
 
 def relations(
@@ -88,12 +66,18 @@ def relations(
     chosen: Selection,
     extent: Extent,
     scaling: Scaling,
-    pictures: Pictures,
     output: Output,
+    plots: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", file_okay=False, help="Draw cosines, and angles against lengths."),
+    ] = None,
+    plot_format: Annotated[Literal["png", "svg", "pdf"], Option(case_sensitive=False)] = "png",
     seed: Seed = 0,
     workers: Workers = None,
 ) -> None:
     """Tell synonyms from antonyms, and hypernyms from hyponyms, by observable vectors."""
+    if plots:
+        plots.mkdir(exist_ok=True)
     pairs, hypernyms = words.pairs, words.hypernyms
     if hypernyms and hypernyms.is_dir():
         pairs = io.load_pairs(words.pairs)  # It may be a pipe, which can be read only once.
@@ -108,7 +92,7 @@ def relations(
         metrics=[name.lower() for name in metrics],
         random_subsets=extent.random_subsets,
         subset_size=extent.subset_size,
-        centers=geometry.load_centers(scaling.center, datasets) if scaling.center else None,
+        centers=scaling.centers(datasets) or None,
         shrinkage=scaling.shrinkage,
         hypernyms=hypernyms,
         counts=words.counts,
@@ -121,8 +105,6 @@ def relations(
     )
     if output.format != "text" or output.path is not None:
         note(str(result.runs[0].report.pairs))
-    if pictures.plots:
-        for path in tasks.save_plots(result.runs, pictures.plots, pictures.plot_format):
-            note(f"Wrote {path}")
-    table = result.table() if output.format not in ("text", "json", "latex") else None
-    output.write(table, text=lambda: str(result), json=result.to_dict, latex=result.latex)
+    if plots:
+        tasks.save_plots(result, plots, plot_format)
+    output.write(result.table(), text=lambda: str(result), json=result.to_dict, latex=result.latex)

@@ -1,4 +1,3 @@
-from .centers import load_centers as load_centers
 from .metrics import METRICS as METRICS
 from .metrics import Geometry as Geometry
 from .queries import neighbors as neighbors

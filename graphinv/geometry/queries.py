@@ -11,11 +11,10 @@ from graphinv._support.attrs import shared
 from graphinv._support.progress import track
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
-from graphinv.geometry.centers import Center, Predictions
 from graphinv.geometry.metrics import Geometry, check_metric
 from graphinv.geometry.nodes import node_departures
 from graphinv.geometry.search import nearest, require_positive, row_lengths
-from graphinv.geometry.vectors import ObservableVectors, Population, observable_vectors
+from graphinv.geometry.vectors import Center, ObservableVectors, Population, observable_vectors
 from graphinv.graphs import ObservablesLike, SpacesLike
 
 _FEWEST_CONTROLS = 3
@@ -124,7 +123,7 @@ def unusual(
 
 
 def _left_out_lengths(
-    controls: ObservableVectors, metric: str, center: Predictions | None, shrinkage: float | None
+    controls: ObservableVectors, metric: str, center: Center | None, shrinkage: float | None
 ) -> np.ndarray:
     """Each control's length in the geometry of the others. In its own, it would be too short."""
     n = len(controls.values)

@@ -4,6 +4,7 @@ Values alone cannot tell a small observable from one that is zero but for roundi
 an antisymmetric matrix is. Their response to this jitter can.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from math import prod
 from typing import TypeVar
@@ -18,18 +19,21 @@ _FINEST_PRECISION = 1e-13  # of a long sum in float64
 Kind = TypeVar("Kind", bound=AnyStacks)
 
 
-def probe_rows(stacks: AnyStacks) -> np.ndarray:
-    """The few rows of a population on which the effect of rounding is measured."""
+def with_rounding(
+    measure: Callable[[Kind], np.ndarray], stacks: Kind
+) -> tuple[np.ndarray, np.ndarray]:
+    """A row of values for each matrix, and how a few rows change under fresh rounding errors."""
     count = _PROBES
     if isinstance(stacks, SparseStacks):
         count = min(count, stacks.n)
     elif stacks.resolution:
         # These errors are not overstated, and their fourth powers have long tails.
         count = np.clip(_PROBED_ENTRIES // sum(map(prod, stacks.shapes)), count, _TEXT_PROBES)
-    return np.linspace(0, stacks.n - 1, count).astype(int)
+    values, rows = np.atleast_2d(measure(stacks)), np.linspace(0, stacks.n - 1, count).astype(int)
+    return values, measure(_jittered(stacks.take(rows))) - values[rows]
 
 
-def jittered(stacks: Kind) -> Kind:
+def _jittered(stacks: Kind) -> Kind:
     """A copy of a few matrices, with fresh errors of the size that their storage allows."""
     random = np.random.default_rng(0)
     if isinstance(stacks, SparseStacks):

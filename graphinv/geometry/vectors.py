@@ -1,11 +1,17 @@
 """An ensemble as observable vectors, evaluated once for any number of geometries."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from math import isfinite
+from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
+from graphinv import io
 from graphinv._support.messages import listing
 from graphinv.contraction.plan import evaluate
 from graphinv.defaults import default_observables
@@ -14,10 +20,18 @@ from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.labels import find_labels
 from graphinv.ensemble.sparse_stacks import AnyStacks, as_any_stacks
 from graphinv.errors import InputError
-from graphinv.geometry.centers import Center, Predictions, as_predictions
 from graphinv.geometry.metrics import Geometry
-from graphinv.geometry.rounding import jittered, probe_rows
-from graphinv.graphs import ObservablesLike, Quantity, SpacesLike, Usage, as_observables
+from graphinv.geometry.rounding import with_rounding
+from graphinv.graphs import (
+    ObservablesLike,
+    Quantity,
+    SpacesLike,
+    Usage,
+    as_observables,
+    as_quantity,
+)
+
+Center: TypeAlias = ArrayLike | Mapping[str, float] | Mapping[Quantity, float] | pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,15 +83,23 @@ class ObservableVectors:
             self.values, metric, center=about, shrinkage=shrinkage, rounding=self.rounding
         )
 
-    def predictions(self, center: Center | None) -> Predictions | None:
+    def predictions(self, center: Center | None) -> dict[Quantity, float] | None:
         """A centre in any form that `geometry` takes, as a checked mapping."""
         if center is None:
             return None
-        if not hasattr(center, "items"):
+        if isinstance(center, pd.DataFrame):
+            table = io.read_table(center.reset_index(), {"observable": str, "predicted": float})
+            center = table.set_index("observable")["predicted"]
+        elif not isinstance(center, Mapping | pd.Series):
             if (shape := np.shape(center)) != (k := len(self.observables),):
                 raise InputError(f"the centre has shape {shape}, for {k} observables")
             center = dict(zip(self.observables, to_host(center), strict=True))
-        predicted = as_predictions(center)
+        predicted: dict[Quantity, float] = {}
+        for text, value in center.items():
+            if not (isinstance(value, Real) and isfinite(value)):
+                raise InputError(f"the centre of {text} is {value!r}, not a finite number")
+            if predicted.setdefault(as_quantity(text), float(value)) != float(value):
+                raise InputError(f"the centre has two values for {text}; keep one ensemble's")
         if absent := [str(o) for o in self.observables if o.degree > 2 and o not in predicted]:
             raise InputError(
                 f"the centre has no value for {listing(absent)}; make it for the same observables"
@@ -124,8 +146,6 @@ def observable_vectors(
     if not usage.ranks or usage.free:
         raise InputError("a geometry needs at least one observable, and none with a free index")
     stacks = as_any_stacks(matrices, usage, spaces)
-    values = np.atleast_2d(evaluate(chosen, stacks, workers))
-    rows = probe_rows(stacks)
-    rounding = evaluate(chosen, jittered(stacks.take(rows)), workers) - values[rows]
+    values, rounding = with_rounding(lambda part: evaluate(chosen, part, workers), stacks)
     labels = None if stacks.labels is None else tuple(stacks.labels)
     return ObservableVectors(chosen, values, labels, rounding, stacks, spaces)

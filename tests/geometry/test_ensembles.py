@@ -113,8 +113,8 @@ def test_a_centre_is_matched_by_graph_and_low_degrees_default_to_their_means():
         ({"ii": 1.0}, "no value for 'ij,jk,ki'"),
         ({"ij,jk,ki": 1.0, "ab,bc,ca": 2.0}, "two values"),
         ({"ij,jk,ki": np.nan}, "not a finite"),
-        ({"ii": "2.5", "ij,jk,ki": "(3)"}, r"'\(3\)', not a finite"),
-        ({np.nan: 1.0}, "no observable"),
+        ({"ii": 2.5, "ij,jk,ki": "(3)"}, r"'\(3\)', not a finite"),
+        ({np.nan: 1.0}, "observable"),
         (pd.DataFrame({"observed": [1.0]}), "predicted"),
     ],
 )

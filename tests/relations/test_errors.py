@@ -32,8 +32,8 @@ def test_the_jackknife_leaves_out_each_word_and_each_pair(seed):
     whole = rise(np.ones(40, bool))
     by_word, by_pair = spread([{w} for w in range(14)]), spread(set(map(frozenset, ends)))
     classes = np.flatnonzero(~is_high), np.flatnonzero(is_high)
-    found = WordJackknife(*ends.T).contrast(classes, [values[c] for c in classes], [-1, 1])
-    assert (found.value, found.error**2) == pytest.approx((whole, max(by_word - by_pair, by_pair)))
+    value, error, _ = WordJackknife(ends.T).contrast(values, classes, [-1, 1])
+    assert (value, error**2) == pytest.approx((whole, max(by_word - by_pair, by_pair)))
 
 
 def reports(count, pulls):

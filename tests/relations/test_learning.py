@@ -11,7 +11,7 @@ import graphinv as gi
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.lexical.relations import cross_validate, learn_weights, learners
-from graphinv.lexical.relations.folds import word_disjoint_folds
+from graphinv.lexical.relations.validation import word_disjoint_folds
 
 OBSERVABLES = ["ii", "ij", "ij,ij", "ij,ji"]
 word_pairs = st.lists(st.tuples(st.integers(0, 15), st.integers(0, 15)), min_size=1, max_size=40)
@@ -32,17 +32,17 @@ def planted():
 
 @given(word_pairs, st.integers(2, 6), st.integers(0, 100))
 def test_no_test_word_is_in_a_training_pair(pairs, folds, seed):
-    ends, tested = np.array(pairs), []
-    for training, test in word_disjoint_folds(*ends.T, folds, np.random.default_rng(seed)):
+    ends, classes, tested = np.array(pairs), np.arange(len(pairs)) % 2, []
+    for training, test in word_disjoint_folds(ends.T, classes, folds, np.random.default_rng(seed)):
         assert set(ends[training].flat).isdisjoint(ends[test].flat)
-        tested += test.tolist()
+        tested += np.flatnonzero(test).tolist()
     assert len(tested) == len(set(tested))
 
 
 def test_nearly_every_pair_of_a_sparse_list_is_tested():
-    first, second = np.random.default_rng(0).permutation(600).reshape(2, 300)
-    folds = word_disjoint_folds(first, second, 10, np.random.default_rng(0))
-    assert sum(len(test) for _, test in folds) >= 290
+    words = np.random.default_rng(0).permutation(600).reshape(2, 300)
+    folds = word_disjoint_folds(words, np.arange(300) % 2, 10, np.random.default_rng(0))
+    assert sum(test.sum() for _, test in folds) >= 290
 
 
 @pytest.mark.parametrize("width", [4, 50])

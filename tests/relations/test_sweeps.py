@@ -132,7 +132,7 @@ def test_learners_and_baselines_reach_the_table(run):
         ("--shrinkage 0.5", "belongs to the mahalanobis"),
         ("--center pairs.tsv", "observable, predicted"),
         ("--counts pairs.tsv", "give hypernyms too"),
-        ("--plots a.npz", "takes a folder"),
+        ("--plots a.npz", "is a file"),
         ("--hypernyms .", "data.verb"),
         ("--subset-size 3", "--random-subsets"),
     ],
@@ -159,14 +159,16 @@ def test_latex_compiles_and_fits_the_page(run, tmp_path):
 
 def test_plots_show_the_pairs_of_each_relation(words, pairs, tmp_path):
     report = relations(words, pairs.replace("COHYPONYMS", HOSTILE + "$"))
-    synonyms = report.by_pair().query("relation == 'SYNONYMS'")
+    points = report.geometry.transform(gi.evaluate("pimo28", words))
+    lengths = np.linalg.norm(points, axis=1).reshape(30, 2)
+    cosines = np.sum(points[::2] * points[1::2], axis=1) / lengths.prod(axis=1)
     histograms, scatter = plot_cosines(report), plot_angles(report)
     assert histograms.axes[2].get_title() == "SYNONYMS (30)"
-    density = np.histogram(synonyms["cosine"], 20, (-1, 1))[0] / 30 / 0.1
-    assert histograms.axes[2].patches[0].get_data().values == pytest.approx(density)
+    density = np.histogram(cosines, 20, (-1, 1))[0] / 30 / 0.1
+    assert histograms.axes[2].containers[0].datavalues == pytest.approx(density)
     ratios, angles = np.asarray(scatter.axes[2].collections[0].get_offsets()).T
-    assert np.sort(np.cos(np.radians(angles))) == pytest.approx(np.sort(synonyms["cosine"]))
-    assert np.sort(ratios) == pytest.approx(np.sort(synonyms["length_ratio"]))
+    assert np.sort(np.cos(np.radians(angles))) == pytest.approx(np.sort(cosines))
+    assert np.sort(ratios) == pytest.approx(np.sort(lengths.max(axis=1) / lengths.min(axis=1)))
     histograms.savefig(tmp_path / "hostile.png")
 
 

@@ -14,8 +14,8 @@ import graphinv as gi
 import wick
 from graphinv.errors import InputError
 from graphinv.lexical.relations import relations, vector_relations
-from graphinv.lexical.relations.divide import correct, divide
 from graphinv.lexical.relations.pairs import RELATIONS
+from graphinv.lexical.relations.tasks import correct, divide
 
 
 def by_hand(training, test):
@@ -47,7 +47,7 @@ def test_the_papers_rules_on_real_matrices(metric):
     ends = np.array([random.choice(len(verbs), 2, replace=False) for _ in range(150)])
     cosines = np.reshape([1 - distance.cosine(*points[pair]) for pair in ends], (5, 30))
     named = np.array(verbs.labels)[ends].tolist()
-    pairs = [(*pair, RELATIONS[number // 30]) for number, pair in enumerate(named)]
+    pairs = [(*pair, list(RELATIONS)[number // 30]) for number, pair in enumerate(named)]
     report = relations(verbs, pairs, "pimo13", metric=metric, hypernyms=named)
     ant, none, syn, hyper, cohyp = cosines.tolist()
     tasks = [ant, syn], [ant, none, syn], [ant + none, syn], [hyper, cohyp]
@@ -83,7 +83,7 @@ def test_a_report_agrees_with_loops(words, pairs):
         ]
     )
     report = relations(words, pairs)
-    assert report.by_pair()["cosine"].tolist() == pytest.approx(cosines)
+    assert report.cosines == pytest.approx(cosines)
     assert report.spearman == pytest.approx(spearmanr(cosines, pairs["rating"]).statistic)
     for name, row in report.means.iterrows():
         own = cosines[pairs["relation"] == name]
@@ -130,7 +130,7 @@ def test_the_learnt_order_recovers_from_swapped_classes():
 def test_hypernym_lengths_assume_no_direction(words, pairs):
     directed = list(zip(pairs["first"], pairs["second"], strict=True))
     report = relations(words, pairs, hypernyms=[*directed, ("w1", "gone")])
-    assert "1 of the hypernym pairs with a missing word: 'gone'" in str(report)
+    assert "130 of 131 hypernym pairs used; 1 with a missing word: 'gone'" in str(report)
     shares = report.hypernyms
     turned = relations(words, pairs, hypernyms=[pair[::-1] for pair in directed]).hypernyms
     for row, name in ("all", "pimo28"), ("high-node", "high-node"), ("low-node", "low-node"):
@@ -153,11 +153,11 @@ def test_labels_that_differ_in_case_stay_apart():
     assert report.pairs.coverage["missing_words"] == ["it"]
 
 
-def test_pairs_come_as_a_file_as_rows_in_either_order_or_from_a_report(words, pairs, tmp_path):
+def test_pairs_come_as_a_file_or_as_rows_in_either_order(words, pairs, tmp_path):
     report = relations(words, pairs)
     pairs.to_csv(tmp_path / "pairs.csv", index=False)
     rows = pairs[["first", "second", "rating", "relation"]].to_numpy().tolist()
-    for same in tmp_path / "pairs.csv", rows, report.by_pair():
+    for same in tmp_path / "pairs.csv", rows:
         assert relations(words, same).to_dict() == report.to_dict()
     rated = relations(words, [row[:3] for row in rows])
     assert rated.means.empty

@@ -38,12 +38,13 @@ def test_only_hypernym_pairs_count_where_there_are_relations(wordnet):
     assert wordnet_hypernyms(pairs, wordnet)["hyponym"].tolist() == ["walk"]
 
 
-def test_a_report_counts_the_pairs_without_a_direction(wordnet):
+def test_pairs_without_a_direction_are_counted(wordnet, caplog):
+    caplog.set_level("INFO", "graphinv")
     pairs = [("hold", "curb", "HYPER/HYPONYMS"), ("move", "curb", "HYPER/HYPONYMS")]
     words, directions = ["hold", "curb", "move"], wordnet_hypernyms(pairs, wordnet)
     report = vector_relations(Vectors([[1], [2], [3]], words), pairs, hypernyms=directions)
     assert report.hypernyms.loc["all", ["longer", "pairs"]].tolist() == [1, 1]
-    assert "1 of the hypernym pairs with no single direction" in str(report)
+    assert "a single direction for 1 of 2 pairs" in caplog.text
 
 
 def test_a_wrong_folder_or_a_cut_file_is_named(wordnet):

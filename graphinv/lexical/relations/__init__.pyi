@@ -5,13 +5,11 @@ from .plots import plot_angles as plot_angles
 from .plots import plot_cosines as plot_cosines
 from .plots import save_plots as save_plots
 from .report import RelationReport as RelationReport
-from .scoring import relations as relations
-from .scoring import vector_relations as vector_relations
+from .report import relations as relations
+from .report import vector_relations as vector_relations
 from .sweeps import PAPER_METRICS as PAPER_METRICS
 from .sweeps import PAPER_WEIGHTS as PAPER_WEIGHTS
-from .sweeps import Sets as Sets
-from .sweeps import Sweep as Sweep
+from .sweeps import set_title as set_title
 from .sweeps import sweep as sweep
-from .sweeps import titled_set as titled_set
 from .validation import cross_validate as cross_validate
 from .validation import learn_weights as learn_weights

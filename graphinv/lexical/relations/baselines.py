@@ -11,16 +11,14 @@ from graphinv.ensemble.entrance import Matrices, as_stacks
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import LimitError
 from graphinv.geometry.metrics import Geometry
-from graphinv.geometry.rounding import jittered, probe_rows
+from graphinv.geometry.rounding import with_rounding
 from graphinv.geometry.vectors import observable_vectors
 from graphinv.io.sheets import TableLike
 from graphinv.lexical.relations.pairs import MatchedPairs
-from graphinv.lexical.relations.report import RelationReport
-from graphinv.lexical.relations.scoring import score
+from graphinv.lexical.relations.report import RelationReport, report_on
 from graphinv.lexical.words import VectorsLike, as_vectors, vectors_of
 
 MOST_FLATTENED_ENTRIES = 250_000_000
-_INVARIANT_DEGREES = ((1, 2), (3, 4), (1, 4))
 _VECTOR = "v(coordinate)"
 _TEXT_PRECISION = 1e-5  # of word vectors, which reach memory from text with five or six digits
 
@@ -51,20 +49,21 @@ def vector_baselines(
     matched = MatchedPairs(io.load_pairs(pairs), vectors.labels, seed=seed)
     reports = _on_entries("vectors", stacks, matched)
     invariants = observable_vectors(stacks, graphs.observables(max_degree=4, spaces=_VECTOR))
-    for low, high in _INVARIANT_DEGREES:
+    for low, high in (1, 2), (3, 4), (1, 4):
         part = invariants.select([o for o in invariants.observables if low <= o.degree <= high])
-        reports[f"vector invariants {low}-{high}"] = score(part.values, part.geometry(), matched)
+        reports[f"vector invariants {low}-{high}"] = report_on(part, matched)
     return reports
 
 
 def _on_entries(name: str, stacks: Stacks, pairs: MatchedPairs) -> dict[str, RelationReport]:
-    entries, rows = _flattened(stacks), probe_rows(stacks)
-    rounding = _flattened(jittered(stacks.take(rows))) - entries[rows]
-    reports = {}
-    for kind, metric in ("plain", "plain"), ("deviations", "diagonal"):
-        report = score(entries, Geometry(entries, metric, rounding=rounding), pairs)
-        reports[f"{name}, {kind}"] = replace(report, points=None)
-    return reports
+    entries, rounding = with_rounding(_flattened, stacks)
+    plain, scaled = (
+        Geometry(entries, metric, rounding=rounding) for metric in ("plain", "diagonal")
+    )
+    return {
+        f"{name}, plain": RelationReport(entries, plain, pairs),
+        f"{name}, deviations": RelationReport(entries, scaled, pairs),
+    }
 
 
 def _flattened(stacks: Stacks) -> np.ndarray:

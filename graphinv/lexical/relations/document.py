@@ -1,45 +1,51 @@
 """Results as titled tables, for a terminal and for LaTeX."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from math import isnan
-from typing import NamedTuple
+from collections.abc import Iterator
+from math import isnan, nan
+
+import pandas as pd
 
 from graphinv.io.render import latex_escape, latex_table, printable, text_table
 
 
-class Section(NamedTuple):
-    """A title or remark, and under it a table of text cells if `rows` has any."""
-
-    title: str
-    rows: Sequence[Mapping[str, str]] = ()
-
-    def columns(self) -> dict[str, list[str]]:
-        names = dict.fromkeys(name for row in self.rows for name in row)
-        return {name: [row.get(name, "-") for row in self.rows] for name in names}
-
-
-def figure(value: float, error: float = float("nan")) -> str:
-    """A cell such as ``0.540 ± 0.020``."""
+def figure(value: float, error: float = nan) -> str:
+    """A cell such as ``0.540 ± 0.020``, which is empty for NaN."""
     if isnan(value):
-        return "-"
+        return ""
     return f"{value:.3f}" if isnan(error) else f"{value:.3f} ± {error:.3f}"
 
 
-def as_text(sections: Iterable[Section]) -> str:
-    blocks = (
-        f"{printable(section.title)}\n{text_table(section.columns()) if section.rows else ''}"
-        for section in sections
-        if section.title
-    )
-    return "\n".join(blocks).rstrip()
+class Document:
+    """Remarks and titled tables of text, each once, in the order of their first mention."""
 
+    def __init__(self) -> None:
+        self._tables: dict[str, dict[tuple[str, ...], dict[str, str]]] = {}
 
-def as_latex(sections: Iterable[Section]) -> str:
-    blocks = []
-    for section in filter(lambda section: section.title, sections):
-        block = "\\noindent " + "\\\\\n".join(map(latex_escape, section.title.splitlines())) + "\n"
-        if section.rows:
-            table = "\\scriptsize\\tabcolsep=3pt\n" + latex_table(section.columns())
-            block += f"\\nopagebreak\\begin{{center}}{table}\\end{{center}}\n"
-        blocks.append(block)
-    return "\n".join(blocks)
+    def remark(self, text: str) -> None:
+        self._tables[text] = {}
+
+    def add(self, title: str, row: dict[str, str], cells: dict[str, str]) -> None:
+        """Put the `cells` that are not empty in a table, in the row that begins with `row`."""
+        if filled := {column: text for column, text in cells.items() if text}:
+            rows = self._tables.setdefault(title, {})
+            rows.setdefault(tuple(row.values()), dict(row)).update(filled)
+
+    def _frames(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        for title, rows in self._tables.items():
+            yield title, pd.DataFrame(rows.values()).fillna("-")
+
+    def __str__(self) -> str:
+        lines = []
+        for title, table in self._frames():
+            lines += [printable(title), "" if table.empty else text_table(table)]
+        return "\n".join(lines).rstrip()
+
+    def latex(self) -> str:
+        lines = []
+        for title, table in self._frames():
+            lines.append(r"\noindent " + "\\\\\n".join(map(latex_escape, title.splitlines())))
+            if not table.empty:
+                lines.append(r"\nopagebreak\begin{center}\scriptsize\tabcolsep=3pt")
+                lines.append(latex_table(table) + r"\end{center}")
+            lines.append("")
+        return "\n".join(lines)

@@ -1,22 +1,22 @@
-"""Which word of a pair is the hypernym, from a table or from WordNet."""
+"""Which word of a pair is the hypernym, by WordNet."""
 
 from collections import defaultdict
 from functools import cache
-from os import PathLike
 from pathlib import Path
 
+import networkx as nx
 import pandas as pd
 
 from graphinv import io
+from graphinv._support.progress import log
 from graphinv.errors import InputError
+from graphinv.io.files import PathLike
 from graphinv.io.sheets import TableLike
-from graphinv.lexical.relations.pairs import HYPERNYMS, UNDIRECTED, relation_members
-
-_HYPERNYM_POINTERS = {"@", "@i"}
+from graphinv.lexical.relations.pairs import HYPERNYMS, relation_members
 
 
 def wordnet_hypernyms(
-    pairs: TableLike, folder: str | PathLike[str], part_of_speech: str = "verb"
+    pairs: TableLike, folder: PathLike, part_of_speech: str = "verb"
 ) -> pd.DataFrame:
     """Direct pairs of words by WordNet, as a table with the columns ``hyponym`` and ``hypernym``.
 
@@ -28,26 +28,19 @@ def wordnet_hypernyms(
     words = io.load_pairs(pairs)
     if "relation" in words:
         words = words.iloc[relation_members(words["relation"]).get(HYPERNYMS, [])]
-    senses, parents = _read_synsets(Path(folder) / f"data.{part_of_speech.lower()}")
+    senses, upward = _read_synsets(Path(folder) / f"data.{part_of_speech.lower()}")
+    above = cache(lambda sense: nx.descendants(upward, sense))
 
-    @cache
-    def above(word: str) -> set[str]:
-        reached: set[str] = set()
-        frontier = set(senses.get(word, ()))
-        while frontier:  # each synset is entered once, because the verb hierarchy has a cycle
-            frontier = {parent for sense in frontier for parent in parents[sense]} - reached
-            reached |= frontier
-        return reached
+    def lies_below(word: str, other: str) -> bool:
+        return any(above(sense) & senses[_lemma(other)] for sense in senses[_lemma(word)])
 
-    directed, left_out = [], dict.fromkeys(UNDIRECTED, 0)
-    for first, second in zip(words["first"].tolist(), words["second"].tolist(), strict=True):
-        one, other = _lemma(first), _lemma(second)
-        upward = not above(one).isdisjoint(senses.get(other, ()))
-        downward = not above(other).isdisjoint(senses.get(one, ()))
-        if upward == downward:
-            left_out["both_ways" if upward else "neither_way"] += 1
+    directed, left_out = [], {"both_ways": 0, "neither_way": 0}
+    for first, second in zip(words["first"], words["second"], strict=True):
+        if (rises := lies_below(first, second)) == lies_below(second, first):
+            left_out["both_ways" if rises else "neither_way"] += 1
         else:
-            directed.append((first, second) if upward else (second, first))
+            directed.append((first, second) if rises else (second, first))
+    log.info(f"WordNet gives a single direction for {len(directed):,} of {len(words):,} pairs")
     table = pd.DataFrame(directed, columns=["hyponym", "hypernym"])
     table.attrs.update(left_out)
     return table
@@ -57,24 +50,24 @@ def _lemma(word: str) -> str:
     return word.lower().replace(" ", "_")
 
 
-def _read_synsets(path: Path) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-    """The synsets of each word and the hypernyms of each synset, from a wndb(5) data file."""
+def _read_synsets(path: Path) -> tuple[dict[str, set[str]], nx.DiGraph]:
+    """The synsets of each word, and an edge from each to its hypernyms, from a wndb(5) file."""
     if not path.is_file():
         raise InputError(f"{path.parent} has no {path.name}; give WordNet's database folder")
-    senses: dict[str, list[str]] = defaultdict(list)
-    parents: dict[str, list[str]] = defaultdict(list)
+    senses, upward = defaultdict(set), nx.DiGraph()
     for number, line in enumerate(path.read_text("latin-1").splitlines(), 1):
         if not line or line.startswith(" "):  # the licence
             continue
         try:
             synset, _, _, word_count, *fields = line.split()
-            words_end = 2 * int(word_count, 16)
-            pointers = fields[words_end + 1 :]
-            for start in range(0, 4 * int(fields[words_end]), 4):
-                if pointers[start] in _HYPERNYM_POINTERS:
-                    parents[synset].append(pointers[start + 1])
+            end = 2 * int(word_count, 16)
+            pointers = [
+                (fields[end + 4 * i + 1], fields[end + 4 * i + 2]) for i in range(int(fields[end]))
+            ]
         except (ValueError, IndexError):
             raise InputError(f"{path}, line {number}: not a WordNet synset") from None
-        for word in fields[:words_end:2]:
-            senses[_lemma(word)].append(synset)
-    return senses, parents
+        upward.add_node(synset)
+        upward.add_edges_from((synset, target) for kind, target in pointers if kind in ("@", "@i"))
+        for word in fields[:end:2]:
+            senses[_lemma(word)].add(synset)
+    return senses, upward

@@ -5,18 +5,19 @@ other pairs. It gives a column of scores for each of its penalties, positive for
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
-from graphinv.geometry.search import row_lengths, unit_rows
-from graphinv.lexical.relations.divide import divide
+from graphinv.lexical.relations.tasks import divide
 from graphinv.lexical.ridge import Ridge
 
 RIDGE_PENALTIES = np.logspace(2, -3, 11)
 WEIGHT_PENALTIES = np.logspace(0, -3, 4)
 _TINY = 1e-150  # keeps a zero vector's length from dividing by zero
+
+Fold = tuple[np.ndarray, np.ndarray]  # masks of the training and the test pairs
 
 
 def class_weights(classes: np.ndarray) -> np.ndarray:
@@ -38,13 +39,12 @@ def ridge(features: np.ndarray, classes: np.ndarray, others: np.ndarray) -> np.n
 
 def second_moments(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """u v, u^2 and v^2, as (pairs, 3, k): all that a weighted cosine needs."""
-    return np.stack([first * second, first**2, second**2], axis=1)
+    return np.stack([first * second, first**2 + _TINY, second**2 + _TINY], axis=1)
 
 
-def weighted_cosines(moments: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """sum w u v / sqrt(sum w u^2 sum w v^2) for each pair."""
-    cross, first, second = (moments @ weights).T
-    return cross / np.sqrt((first + _TINY) * (second + _TINY))
+def _cosines(sums: np.ndarray) -> np.ndarray:
+    """u . v / sqrt(u . u v . v) from (pairs, 3, ...) sums of `second_moments`."""
+    return (sums[:, 0] / np.sqrt(sums[:, 1] * sums[:, 2])).clip(-1, 1)
 
 
 def cosine_loss(
@@ -52,12 +52,10 @@ def cosine_loss(
 ) -> tuple[float, np.ndarray]:
     """The balanced mean of (cosine - class)^2, plus penalty <log^2 w>, and its gradient."""
     weights, flat = np.exp(logs), moments.reshape(-1, len(logs))
-    cross, first, second = (flat @ weights).reshape(-1, 3).T
-    first, second = first + _TINY, second + _TINY
-    inverse = (first * second) ** -0.5
-    cosines = cross * inverse
+    sums = (flat @ weights).reshape(-1, 3)
+    cosines, (_, first, second) = _cosines(sums), sums.T
     pull = class_weights(classes) * (cosines - classes)
-    slopes = pull * np.stack([2 * inverse, -cosines / first, -cosines / second])
+    slopes = pull * np.stack([2 / np.sqrt(first * second), -cosines / first, -cosines / second])
     loss = pull @ (cosines - classes) + penalty * np.mean(logs**2)
     return loss, weights * (slopes.T.ravel() @ flat) + 2 * penalty * logs / len(logs)
 
@@ -75,25 +73,22 @@ def weight_path(moments: np.ndarray, classes: np.ndarray) -> list[np.ndarray]:
 def _weights(moments: np.ndarray, classes: np.ndarray, others: np.ndarray) -> np.ndarray:
     columns = []
     for weights in weight_path(moments, classes):
-        seen, unseen = (weighted_cosines(m, weights)[:, None] for m in (moments, others))
+        seen, unseen = (_cosines(each @ weights)[:, None] for each in (moments, others))
         columns.append(ridge(seen, classes, unseen)[:, -1])
     return np.column_stack(columns)
 
 
-def _papers_rule(cosines: np.ndarray, classes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    low, high = cosines[classes < 0], cosines[classes > 0]
-    return others - divide(low.mean(), low.std(), high.mean(), high.std())
-
-
-def _cosine(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return (unit_rows(first) * unit_rows(second)).sum(axis=1, keepdims=True).clip(-1, 1)
+def _papers_rule(moments: np.ndarray, classes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    seen, unseen = (_cosines(each.sum(axis=2, keepdims=True)) for each in (moments, others))
+    low, high = seen[classes < 0], seen[classes > 0]
+    return unseen - divide(low.mean(), low.std(), high.mean(), high.std())
 
 
 def _angle_and_ratio(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The angle and the shorter over the longer length, with the terms that curve a boundary."""
-    angle = np.arccos(_cosine(first, second)[:, 0])
-    shorter, longer = np.sort([row_lengths(first), row_lengths(second)], axis=0)
-    ratio = shorter / (longer + _TINY)
+    sums = second_moments(first, second).sum(axis=2)
+    shorter, longer = np.sqrt(np.sort(sums[:, 1:]).T)
+    angle, ratio = np.arccos(_cosines(sums)), shorter / longer
     return np.column_stack([angle, ratio, angle**2, angle * ratio, ratio**2])
 
 
@@ -105,8 +100,7 @@ def _products_and_sums(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.hstack([_products(first, second), first + second])
 
 
-@dataclass(frozen=True)
-class Learner:
+class Learner(NamedTuple):
     """Features that do not depend on the order within a pair, and what is fitted to them.
 
     `shrinkages` are the Mahalanobis geometries whose scores are added; 1 is the diagonal metric.
@@ -116,10 +110,29 @@ class Learner:
     scores: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
     shrinkages: tuple[float, ...] = (1,)
 
+    def best_penalty(self, features: np.ndarray, classes: np.ndarray, folds: list[Fold]) -> int:
+        """The column of scores with the least balanced squared error on the folds' test pairs."""
+        weights, losses = class_weights(classes), np.zeros(1)
+        for training, test in folds:
+            scores = self.scores(features[training], classes[training], features[test])
+            losses = losses + weights[test] @ (scores.clip(-1, 1) - classes[test, None]) ** 2
+        return int(losses.argmin())
+
+    def guess(
+        self, points: dict[float, np.ndarray], classes: np.ndarray, fold: Fold, inner: list[Fold]
+    ) -> np.ndarray:
+        """The classes of a fold's test pairs, from (2, pairs, k) points at each shrinkage."""
+        (training, test), total = fold, 0.0
+        for shrinkage in self.shrinkages:
+            features = self.features(*points[shrinkage])
+            best = self.best_penalty(features[training], classes[training], inner)
+            total += self.scores(features[training], classes[training], features[test])[:, best]
+        return np.sign(total)
+
 
 _SHRINKAGES = (1, 0.1, 0.01, 0.001)
 LEARNERS = {
-    "paper's rule": Learner(_cosine, _papers_rule),
+    "paper's rule": Learner(second_moments, _papers_rule),
     "weights": Learner(second_moments, _weights),
     "angle, length ratio": Learner(_angle_and_ratio, ridge),
     "products, differences": Learner(_products, ridge, _SHRINKAGES),

@@ -12,86 +12,42 @@ from graphinv import io
 from graphinv._support.messages import listing
 from graphinv.errors import InputError
 from graphinv.io.sheets import TableLike
-from graphinv.lexical.relations.divide import random_splits
 from graphinv.lexical.relations.jackknife import WordJackknife
 from graphinv.lexical.triples import ADJECTIVES, ALIASES, VERBS
-from graphinv.lexical.words import find_rows, missing_words
+from graphinv.lexical.words import find_rows
 
-ANTONYMS, NONE, SYNONYMS = "ANTONYMS", "NONE", "SYNONYMS"
+ANTONYMS, NONE, SYNONYMS = ORDER = "ANTONYMS", "NONE", "SYNONYMS"
 HYPERNYMS, COHYPONYMS = "HYPER/HYPONYMS", "COHYPONYMS"
-ORDER = (ANTONYMS, NONE, SYNONYMS)
-RELATIONS = (*ORDER, HYPERNYMS, COHYPONYMS)
-UNDIRECTED = ("both_ways", "neither_way")  # the counts of pairs that WordNet cannot direct
-
+# The paper's relations, and their other names in capitals, without punctuation or a final S.
+RELATIONS = {
+    ANTONYMS: "ANT|ANTONYMY?",
+    NONE: "NONE|UNRELATED|NOREL",
+    SYNONYMS: "SYN|SYNONYMY?",
+    HYPERNYMS: "HYPERHYPONYM|(HYPER|HYPO)(NYMY?)?",
+    COHYPONYMS: "COORD|COORDINATE|COHYPO?|COHYPONYMY?",
+}
 # The classes of each task, in the paper's order of rising cosine. A class joins relations.
 TASKS = {
-    "syn_vs_ant": ((ANTONYMS,), (SYNONYMS,)),
-    "three_way": ((ANTONYMS,), (NONE,), (SYNONYMS,)),
-    "syn_vs_rest": ((ANTONYMS, NONE), (SYNONYMS,)),
-    "hyper_vs_cohyponym": ((HYPERNYMS,), (COHYPONYMS,)),
+    "syn_vs_ant": [[ANTONYMS], [SYNONYMS]],
+    "three_way": [[ANTONYMS], [NONE], [SYNONYMS]],
+    "syn_vs_rest": [[ANTONYMS, NONE], [SYNONYMS]],
+    "hyper_vs_cohyponym": [[HYPERNYMS], [COHYPONYMS]],
 }
+SPLITS, TRAINING_SHARE = 20, 0.65
 
-_RELATION_ALIASES = {
-    SYNONYMS: ["SYN", "SYNONYMY"],
-    ANTONYMS: ["ANT", "ANTONYMY"],
-    NONE: ["UNRELATED", "NO-REL"],
-    HYPERNYMS: ["HYPER", "HYPO", "HYPERNYM", "HYPONYM", "HYPERNYMY", "HYPONYMY"],
-    COHYPONYMS: ["COORD", "COORDINATE", "COHYP", "COHYPO", "COHYPONYMY"],
-}
-_HYPERNYM_ALIASES = {
+_DIRECTIONS = {
     "hyponym": ["hyponyms", "hypo", "child", "specific", "narrower", "subordinate", "troponym"],
     "hypernym": ["hypernyms", "hyper", "parent", "general", "broader", "superordinate"],
 }
-
-
-def relation_name(text: str) -> str:
-    """The name of a relation as SimVerb spells it, whatever its case, hyphens and number.
-
-    Examples:
-        >>> relation_name("Co-hyponym"), relation_name("syn"), relation_name("entails")
-        ('COHYPONYMS', 'SYNONYMS', 'ENTAILS')
-    """
-    name = text.strip().upper()
-    for known, aliases in _RELATION_ALIASES.items():
-        if _stem(name) in map(_stem, [known, *aliases]):
-            return known
-    return name
-
-
-def _stem(name: str) -> str:
-    return re.sub(r"[\s/_-]", "", name).removesuffix("S")
-
-
-def _hypernym_table(hypernyms: TableLike) -> pd.DataFrame:
-    if isinstance(hypernyms, pd.DataFrame) and UNDIRECTED[0] in hypernyms.attrs:
-        return hypernyms  # WordNet may have directed no pair
-    return io.read_table(hypernyms, {"hyponym": str, "hypernym": str}, aliases=_HYPERNYM_ALIASES)
-
-
-def _word_counts(counts: TableLike, index: dict[str, int]) -> np.ndarray:
-    """The total count of each label, or NaN, from a table of words or of triples."""
-    if isinstance(counts, Mapping | pd.Series) and np.isscalar(counts.get("count", 0)):
-        counts = list(counts.items())
-    layouts = [VERBS, ADJECTIVES, {"word": str, "count": float}]
-    table = io.read_table(counts, layouts, aliases=ALIASES | {"word": ["verb", "label", "lemma"]})
-    rows = find_rows(index, table.filter(["verb", "adjective", "word"]).iloc[:, 0])
-    if rows.max() < 0:
-        raise InputError(f"the counts have none of the labels {listing(index, 3)}")
-    return table["count"].groupby(rows).sum().reindex(range(len(index))).to_numpy()
-
-
-def _word_rows(table: pd.DataFrame, index: dict[str, int]) -> tuple[np.ndarray, list[str]]:
-    """The row of each word, as (columns, pairs) with -1 for none, and the words with none."""
-    rows = {name: find_rows(index, column) for name, column in table.items()}
-    return np.array(list(rows.values())), sorted(missing_words(table, rows))
 
 
 class MatchedPairs:
     """The pairs of a table from `load_pairs` whose two words are both among `labels`.
 
     Attributes:
-        first, second: The rows of the two words of each pair.
+        words: The rows of the two words of each pair, (2, pairs).
         members: The positions of the pairs of each relation.
+        ratings: The rating of each pair, or NaN.
         directed: The rows of hyponyms and of their hypernyms, (2, pairs), if there are any.
         counts: How often each word occurs, if that is known.
         coverage: How many pairs came, how many were used, and which words were missing.
@@ -109,86 +65,91 @@ class MatchedPairs:
             raise InputError("the matrices have no labels, so no word can be found among them")
         if counts is not None and hypernyms is None:
             raise InputError("word counts are the baseline for hypernyms; give hypernyms too")
-        self.labels, self.seed = list(labels), seed
+        self.labels, self.seed = labels, seed
         index = {label: row for row, label in enumerate(labels)}
-        rows, missing = _word_rows(table[["first", "second"]], index)
-        found = (rows >= 0).all(axis=0)
-        if not found.any():
-            raise InputError(
-                f"none of the {len(table):,} pairs has both words among the labels: the pairs "
-                f"have {listing(missing, 3)}, and the labels are {listing(self.labels, 3)}"
-            )
-        self.first, self.second = rows[:, found]
-        self.members = relation_members(table["relation"][found]) if "relation" in table else {}
-        self.ratings = np.full(len(self.first), np.nan)
-        if "rating" in table:
-            self.ratings = table["rating"].to_numpy()[found]
+        self.words, found, self.coverage = _matched(table[["first", "second"]], index, "pairs")
+        used = table.reindex(columns=["relation", "rating"])[found]
+        self.members, self.ratings = relation_members(used["relation"]), used["rating"].to_numpy()
         if not self.members and np.isnan(self.ratings).all():
             raise InputError("the pairs have neither relations nor ratings, so nothing to test")
-        self.coverage: dict[str, Any] = {
-            "total": len(table),
-            "used": len(self.first),
-            "missing": len(table) - len(self.first),
-            "missing_words": missing,
-            "without_relation": len(self.first) - sum(map(len, self.members.values())),
-        }
+        self.coverage["without_relation"] = len(used) - sum(map(len, self.members.values()))
+        self.jackknife = WordJackknife(self.words)
 
-        self.jackknife = WordJackknife(self.first, self.second)
         self.counts = None if counts is None else _word_counts(counts, index)
-        self.directed: np.ndarray | None = None
+        self.directed = None
         if hypernyms is not None:
-            directions = _hypernym_table(hypernyms)
-            rows, missing = _word_rows(directions, index)
-            self.directed = rows[:, (rows >= 0).all(axis=0)]
-            self.coverage["hypernyms"] = {
-                "missing": rows.shape[1] - self.directed.shape[1],
-                "missing_words": missing,
-                "undirected": sum(directions.attrs.get(key, 0) for key in UNDIRECTED),
-            }
+            table = io.read_table(hypernyms, dict.fromkeys(_DIRECTIONS, str), aliases=_DIRECTIONS)
+            self.directed, _, self.coverage["hypernyms"] = _matched(table, index, "hypernym pairs")
 
-    def _of(self, relation: str) -> np.ndarray:
-        return self.members.get(relation, np.empty(0, np.int32))
-
-    def classes(self, task: str) -> list[np.ndarray]:
-        """The positions of the pairs in each class of a task."""
-        return [np.concatenate([*map(self._of, names)]) for names in TASKS[task]]
+    def of(self, relations: Sequence[str]) -> np.ndarray:
+        """The positions of the pairs that have any of these relations."""
+        return np.concatenate([self.members.get(name, np.empty(0, int)) for name in relations])
 
     @cached_property
     def splits(self) -> dict[str, list[np.ndarray]]:
         """The training and the test positions of each relation, with a row for each split."""
-        return {
-            name: random_splits(self._of(name), np.random.default_rng([self.seed, number]))
-            for number, name in enumerate(RELATIONS)
-        }
-
-    @cached_property
-    def rated(self) -> tuple[np.ndarray, np.ndarray]:
-        """The positions of the pairs that have a rating, and the centred ranks of the ratings."""
-        positions = np.flatnonzero(~np.isnan(self.ratings))
-        return positions, centered_ranks(self.ratings[positions])
+        splits = {}
+        for number, name in enumerate(RELATIONS):
+            members, random = self.of([name]), np.random.default_rng([self.seed, number])
+            shuffled = random.permuted(np.tile(members, (SPLITS, 1)), axis=1)
+            splits[name] = np.hsplit(shuffled, [round(TRAINING_SHARE * len(members))])
+        return splits
 
     def __str__(self) -> str:
         """How many pairs were used, and why the others were not."""
-        counts, directed = self.coverage, self.coverage.get("hypernyms", {})
-        words = [listing(each.get("missing_words", ())) for each in (counts, directed)]
-        left_out = [
-            (counts["missing"], f"with a missing word: {words[0]}"),
-            (counts["without_relation"] if self.members else 0, "with no relation"),
-            (directed.get("missing"), f"of the hypernym pairs with a missing word: {words[1]}"),
-            (directed.get("undirected"), "of the hypernym pairs with no single direction"),
-        ]
-        reasons = "".join(f"; {number:,} {reason}" for number, reason in left_out if number)
-        return f"{counts['used']:,} of {counts['total']:,} pairs used{reasons}"
-
-
-def centered_ranks(values: np.ndarray) -> np.ndarray:
-    """Ranks less their mean, with ties sharing the average rank."""
-    _, group, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(sizes) - sizes / 2)[group] - len(values) / 2
+        parts = [_use(self.coverage, "pairs")]
+        if self.members and self.coverage["without_relation"]:
+            parts.append(f"{self.coverage['without_relation']:,} with no relation")
+        if self.directed is not None:
+            parts.append(_use(self.coverage["hypernyms"], "hypernym pairs"))
+        return "; ".join(parts)
 
 
 def relation_members(relations: pd.Series) -> dict[str, np.ndarray]:
     """The positions of each relation's pairs: the paper's relations first, and no empty ones."""
-    names = relations.map({text: relation_name(text) for text in relations.dropna().unique()})
+    names = relations.map({text: _relation_name(text) for text in relations.dropna().unique()})
     groups = names.groupby(names, sort=False).indices
     return {name: groups[name] for name in [*RELATIONS, *groups] if name and name in groups}
+
+
+def _relation_name(text: str) -> str:
+    stem = re.sub(r"[\s/_-]|S$", "", text.strip())
+    known = (name for name, others in RELATIONS.items() if re.fullmatch(others, stem))
+    return next(known, text.strip())
+
+
+def _matched(
+    table: pd.DataFrame, index: dict[str, int], kind: str
+) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
+    """The rows of the pairs that have both words, which pairs those are, and the coverage."""
+    rows = np.array([find_rows(index, column) for _, column in table.items()])
+    found = (rows >= 0).all(axis=0)
+    missing = sorted(set(table[~found].to_numpy()[rows.T[~found] < 0]))
+    if not (used := int(found.sum())):
+        raise InputError(
+            f"none of the {len(table):,} {kind} has both words among the labels: they have "
+            f"{listing(missing, 3)}, and the labels are {listing(index, 3)}"
+        )
+    counts = {"total": len(table), "used": used, "missing": len(table) - used}
+    return rows[:, found], found, counts | {"missing_words": missing}
+
+
+def _use(coverage: dict[str, Any], kind: str) -> str:
+    text = f"{coverage['used']:,} of {coverage['total']:,} {kind} used"
+    if coverage["missing"]:
+        text += (
+            f"; {coverage['missing']:,} with a missing word: {listing(coverage['missing_words'])}"
+        )
+    return text
+
+
+def _word_counts(counts: TableLike, index: dict[str, int]) -> np.ndarray:
+    """The total count of each label, or NaN, from a mapping, or a table of words or of triples."""
+    if isinstance(counts, Mapping | pd.Series):
+        counts = list(counts.items())
+    layouts = [VERBS, ADJECTIVES, {"word": str, "count": float}]
+    table = io.read_table(counts, layouts, aliases=ALIASES | {"word": ["verb", "label", "lemma"]})
+    rows = find_rows(index, table.filter(["verb", "adjective", "word"]).iloc[:, 0])
+    if rows.max() < 0:
+        raise InputError(f"the counts have none of the labels {listing(index, 3)}")
+    return table["count"].groupby(rows).sum().reindex(range(len(index))).to_numpy()

@@ -1,31 +1,28 @@
 """Pictures of a report: a panel for each relation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from math import ceil
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from graphinv import io
-from graphinv.lexical.relations.paper_tables import detailed_metrics
-from graphinv.lexical.relations.report import RelationReport, Run
+from graphinv._support.progress import log
+from graphinv.lexical.relations.report import RelationReport
+from graphinv.lexical.relations.tables import Sweep
 
 _MOST_PANELS = 12
 _MOST_POINTS = 3_000
-_COLUMNS = 3
 
 
 def plot_cosines(report: RelationReport, source: str = "") -> Figure:
     """Histograms of the cosines, each of area 1, with a line at the mean: Figures 3 and 4."""
     figure = Figure(layout="constrained")
-    for axes, pairs, color in _panels(figure, report, source, "cosine", "density"):
-        density, edges = np.histogram(pairs["cosine"], 20, (-1, 1), density=True)
-        axes.stairs(density, edges, fill=True, color=color, alpha=0.75)
-        axes.axvline(pairs["cosine"].mean(), color="black", linestyle="--", linewidth=1)
-        axes.set_xticks([-1, -0.5, 0, 0.5, 1])
+    for axes, members, color in _panels(figure, report, source, "cosine", "density"):
+        axes.hist(report.cosines[members], 20, range=(-1, 1), density=True, color=color, alpha=0.75)
+        axes.axvline(report.cosines[members].mean(), color="black", linestyle="--", linewidth=1)
     return figure
 
 
@@ -33,48 +30,43 @@ def plot_angles(report: RelationReport, source: str = "") -> Figure:
     """The angle of each pair against its length ratio. A large relation shows a sample."""
     figure = Figure(layout="constrained")
     labels = "longer / shorter length", "angle (degrees)"
-    for axes, pairs, color in _panels(figure, report, source, *labels):
-        shown = pairs.sample(min(len(pairs), _MOST_POINTS), random_state=0)
-        angles = np.degrees(np.arccos(shown["cosine"]))
-        axes.scatter(shown["length_ratio"], angles, s=9, color=color, alpha=0.5, linewidths=0)
-        axes.set(xscale="log", ylim=(0, 180), yticks=range(0, 181, 45))
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        axes.xaxis.set_minor_formatter(NullFormatter())
+    for axes, members, color in _panels(figure, report, source, *labels):
+        shown = np.random.default_rng(0).permutation(members)[:_MOST_POINTS]
+        shorter, longer = np.sort(report.lengths[report.pairs.words[:, shown]], axis=0)
+        ratios, angles = np.ma.divide(longer, shorter), np.degrees(np.arccos(report.cosines[shown]))
+        axes.scatter(ratios, angles, s=9, color=color, alpha=0.5, linewidths=0)
+        axes.set(ylim=(0, 180), yticks=range(0, 181, 45))
+        axes.set_xscale("log", base=2)
+        axes.xaxis.set_major_formatter("{x:g}")
     return figure
 
 
-def save_plots(runs: Sequence[Run], folder: Path, format: str) -> list[Path]:
+def save_plots(sweep: Sweep, folder: Path, format: str) -> None:
     """Write both pictures in each geometry, for the first ensemble and the largest set."""
-    folder.mkdir(exist_ok=True)
-    shown, paths = max(runs, key=lambda run: len(run.observables)), []
-    detailed = detailed_metrics(runs)
-    for run in runs:
-        metric, kind = run.report.geometry.metric, run.report.geometry.center_kind
-        if (run.ensemble, run.set) == (shown.ensemble, shown.set) and metric in detailed:
-            for name, plot in ("cosines", plot_cosines), ("angles", plot_angles):
-                paths.append(folder / f"{name}-{metric}{'-centered' * (kind == 'given')}.{format}")
-                with io.atomic_write(paths[-1]) as file:
-                    plot(run.report, run.ensemble).savefig(file, format=format, dpi=150)
-    return paths
+    shown = max(sweep.runs, key=lambda run: len(run.observables))
+    for ensemble, name, report, *_ in sweep.runs:
+        metric = report.geometry.metric
+        if (ensemble, name) == (shown.ensemble, shown.set) and metric in sweep.detailed:
+            stem = f"{metric}-centered" if report.geometry.center_kind == "given" else metric
+            for kind, plot in ("cosines", plot_cosines), ("angles", plot_angles):
+                with io.atomic_write(path := folder / f"{kind}-{stem}.{format}") as file:
+                    plot(report, ensemble).savefig(file, format=format, dpi=150)
+                log.info(f"Wrote {path}")
 
 
 def _panels(
     figure: Figure, report: RelationReport, source: str, x_label: str, y_label: str
-) -> Iterator[tuple[Axes, pd.DataFrame, str]]:
-    table = report.by_pair()
-    groups = [(name, table.iloc[rows]) for name, rows in report.pairs.members.items()]
-    groups = groups[:_MOST_PANELS] or [("all pairs", table)]
-    columns, rows = min(_COLUMNS, len(groups)), -(-len(groups) // _COLUMNS)
+) -> Iterator[tuple[Axes, np.ndarray, str]]:
+    groups = list(report.pairs.members.items())[:_MOST_PANELS]
+    groups = groups or [("all pairs", np.arange(len(report.cosines)))]
+    columns, rows = min(3, len(groups)), ceil(len(groups) / 3)
     figure.set_size_inches(max(3.2 * columns, 5), 2.6 * rows + 0.7)
     title = f"{source}: {report.geometry}".removeprefix(": ").replace("$", r"\$")
     figure.suptitle(title, fontsize="medium", wrap=True)
     figure.supxlabel(x_label, fontsize="medium")
     figure.supylabel(y_label, fontsize="medium")
-    first = None
-    for place, (name, pairs) in enumerate(groups):
-        axes = figure.add_subplot(rows, columns, place + 1, sharex=first, sharey=first)
-        first = first or axes
-        axes.set_title(f"{name} ({len(pairs):,})", fontsize="medium", parse_math=False)
-        axes.spines[["top", "right"]].set_visible(False)
-        yield axes, pairs, f"C{place}"
+    axes = None
+    for place, (name, members) in enumerate(groups):
+        axes = figure.add_subplot(rows, columns, place + 1, sharex=axes, sharey=axes)
+        axes.set_title(f"{name} ({len(members):,})", fontsize="medium", parse_math=False)
+        yield axes, members, f"C{place}"

@@ -1,11 +1,10 @@
 """The tasks over several ensembles, sets of observables and metrics, beside their baselines."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from itertools import chain, product
+from typing import TypeVar
 
 import numpy as np
-import pandas as pd
 
 from graphinv import io
 from graphinv._support.progress import log, track
@@ -13,85 +12,20 @@ from graphinv.defaults import default_observables
 from graphinv.errors import InputError
 from graphinv.geometry.metrics import check_metric
 from graphinv.geometry.vectors import Center, ObservableVectors, Population, observable_vectors
-from graphinv.graphs import ObservablesLike, Quantity, SpacesLike, as_observables
+from graphinv.graphs import ObservablesLike, Quantity, SpacesLike, as_observables, observable_set
 from graphinv.io.sheets import TableLike
-from graphinv.lexical.relations import paper_tables
 from graphinv.lexical.relations.baselines import matrix_baselines, vector_baselines
-from graphinv.lexical.relations.document import Section, as_latex, as_text
 from graphinv.lexical.relations.pairs import MatchedPairs
-from graphinv.lexical.relations.report import Run
-from graphinv.lexical.relations.scoring import score_observables
+from graphinv.lexical.relations.report import report_on
+from graphinv.lexical.relations.tables import Run, Sweep
 from graphinv.lexical.words import VectorsLike, as_vectors
 
 PAPER_WEIGHTS = (1.0, 0.8, 0.5, 0.2, 0.0)
 PAPER_SETS = ("pimo13", "pimo10", "pimo15", "pimo23", "pimo28")
 PAPER_METRICS = ("diagonal", "mahalanobis", "value", "unscaled")
 
-_GEOMETRY = ("metric", "center", "population", "shrinkage")
-
 Title = TypeVar("Title")
 Sets = Mapping[str, ObservablesLike] | Sequence[str]
-
-
-@dataclass(repr=False)
-class Sweep:
-    """The results of `sweep`. ``print`` and `latex` lay them out.
-
-    Attributes:
-        single: Whether there is one run, to be laid out as its report and not in the paper's way.
-        runs: A run for each ensemble, set and metric.
-        baselines: Runs on simpler representations, each of which has its name as its set.
-        learnt: By ensemble, the results of `cross_validate` and `learn_weights`.
-    """
-
-    single: bool
-    runs: list[Run] = field(default_factory=list)
-    baselines: list[Run] = field(default_factory=list)
-    learnt: dict[str, tuple[pd.DataFrame, pd.Series]] = field(default_factory=dict)
-
-    def table(self) -> pd.DataFrame:
-        """Every figure, one to a row."""
-        rows = [row for run in self.runs + self.baselines for row in _figures(run)]
-        for ensemble, (scores, weights) in self.learnt.items():
-            geometry = "learnt", "mean", None, None
-            for (learner, kind), row in scores.iterrows():
-                rows += [
-                    (ensemble, kind, *geometry, learner, *cell) for cell in row.dropna().items()
-                ]
-            rows += [
-                (ensemble, "observables", *geometry, o, "weight", w) for o, w in weights.items()
-            ]
-        columns = ["ensemble", "set", *_GEOMETRY, "subject", "quantity", "value"]
-        return pd.DataFrame(rows, columns=columns).astype({"value": float})
-
-    def to_dict(self) -> dict[str, Any]:
-        """The data that ``--format json`` writes."""
-        runs = [run.to_dict() for run in self.runs]
-        results = runs[0] if self.single else {"runs": runs}
-        if self.baselines:
-            results["baselines"] = [run.to_dict() for run in self.baselines]
-        if self.learnt:
-            results["learnt"] = [
-                {"ensemble": ensemble, "scores": scores, "weights": weights.to_dict()}
-                for ensemble, (scores, weights) in self.learnt.items()
-            ]
-        return results
-
-    def latex(self) -> str:
-        """The tables as LaTeX that needs no package."""
-        return as_latex(self._sections())
-
-    def __repr__(self) -> str:
-        return as_text(self._sections())
-
-    def _sections(self) -> Iterator[Section]:
-        if self.single:
-            yield from self.runs[0].report.sections(self.runs[0].ensemble)
-        else:
-            yield from paper_tables.sweep_sections(self.runs)
-        yield from paper_tables.baseline_sections(self.baselines)
-        for ensemble, learnt in self.learnt.items():
-            yield from paper_tables.learner_sections(ensemble, *learnt)
 
 
 def sweep(
@@ -137,63 +71,62 @@ def sweep(
     if centers is not None and (absent := [title for title in ensembles if title not in centers]):
         raise InputError(f"there is no centre for the ensemble {absent[0]!r}")
     named = _named_sets(sets, next(iter(ensembles.values())), spaces)
-    union = tuple(dict.fromkeys(o for chosen in named.values() for o in chosen))
+    union = tuple(dict.fromkeys(chain(*named.values())))
     every_set = named | _random_subsets(union, random_subsets, subset_size, seed)
     table, vectors = io.load_pairs(pairs), None if vectors is None else as_vectors(vectors)
-
     result = Sweep(single=not tables and len(ensembles) * len(every_set) * len(metrics) == 1)
-    matched = None
-    with track("Running the tasks", len(ensembles) * len(every_set)) as advance:
-        for title, matrices in ensembles.items():
-            try:
-                if baselines is not False:
-                    flat = matrix_baselines(matrices, table, spaces=spaces, seed=seed)
-                    result.baselines += [Run(str(title), name, (), flat[name]) for name in flat]
-            except InputError as error:
-                if baselines:
-                    raise
-                log.info(f"No matrix baselines for {title}: {error}")
-            evaluated = observable_vectors(matrices, union, spaces=spaces, workers=workers)
-            if matched is None or evaluated.labels != tuple(matched.labels):
-                matched = MatchedPairs(table, evaluated.labels, hypernyms, counts, seed)
-            center = None if centers is None else evaluated.predictions(centers[title])
-            variants = [(metric, center if result.single else None) for metric in metrics]
-            if center is not None and not result.single:
-                variants.append((metrics[0], center))
-            for name, chosen in every_set.items():
-                part = evaluated.select(chosen)
-                for metric, about in variants:
-                    amount = shrinkage if metric == "mahalanobis" else None
-                    report = score_observables(part, matched, metric, about, amount)
-                    result.runs.append(Run(str(title), name, chosen, report, name not in named))
-                advance(1)
-            if learn:
-                from graphinv.lexical.relations.validation import cross_validate, learn_weights
 
-                scores = cross_validate(evaluated, table, vectors=vectors, seed=seed)
-                result.learnt[str(title)] = scores, learn_weights(evaluated, table, seed=seed)
+    evaluated, matched = {}, {}
+    for title, matrices in ensembles.items():
+        try:
+            if baselines is not False:
+                reports = matrix_baselines(matrices, table, spaces=spaces, seed=seed)
+                result.baselines += [Run(str(title), *each) for each in reports.items()]
+        except InputError as error:
+            if baselines:
+                raise
+            log.info(f"No matrix baselines for {title}: {error}")
+        evaluated[title] = observable_vectors(matrices, union, spaces=spaces, workers=workers)
+        if (labels := evaluated[title].labels) not in matched:
+            matched[labels] = MatchedPairs(table, labels, hypernyms, counts, seed)
+
+    geometries = [(metric, {}) for metric in metrics]
+    if centers is not None:
+        given = {title: evaluated[title].predictions(centers[title]) for title in ensembles}
+        geometries = [(metrics[0], given)] if result.single else [*geometries, (metrics[0], given)]
+    with track("Running the tasks", len(geometries) * len(every_set) * len(ensembles)) as advance:
+        for (metric, about), name, title in product(geometries, every_set, ensembles):
+            part = evaluated[title].select(every_set[name])
+            amount = shrinkage if metric == "mahalanobis" else None
+            report = report_on(part, matched[part.labels], metric, about.get(title), amount)
+            result.runs.append(Run(str(title), name, report, part.observables, name not in named))
+            advance(1)
+
     if vectors is not None:
-        words = result.runs[0].report.pairs.labels
-        reports = vector_baselines(vectors, table, words=words, seed=seed)
-        result.baselines += [Run("", name, (), report) for name, report in reports.items()]
+        reports = vector_baselines(vectors, table, words=next(iter(matched)), seed=seed)
+        result.baselines += [Run("", *each) for each in reports.items()]
+    if learn:
+        from graphinv.lexical.relations.validation import cross_validate, learn_weights
+
+        for title, each in evaluated.items():
+            scores = cross_validate(each, table, vectors=vectors, seed=seed)
+            result.learnt[str(title)] = scores, learn_weights(each, table, seed=seed)
     return result
 
 
-def titled_set(observables: Sequence[Quantity]) -> dict[str, Sequence[Quantity]]:
-    """Observables under the name of the paper's set that they are, or else under their number."""
-    names = (name for name in PAPER_SETS if set(as_observables(name)[0]) == set(observables))
-    return {next(names, f"all {len(observables)}"): observables}
+def set_title(observables: Sequence[Quantity]) -> str:
+    """The name of the paper's set that these observables are, or else their number."""
+    names = (name for name in PAPER_SETS if set(observable_set(name)) == set(observables))
+    return next(names, f"all {len(observables)}")
 
 
 def _named_sets(
     sets: Sets | None, matrices: Population, spaces: SpacesLike | None
 ) -> dict[str, tuple[Quantity, ...]]:
     if sets is None:
-        if isinstance(matrices, ObservableVectors):
-            sets = titled_set(matrices.observables)
-        else:
-            sets = titled_set(default_observables(matrices, spaces))
-        sets = PAPER_SETS if "pimo28" in sets else sets
+        is_evaluated = isinstance(matrices, ObservableVectors)
+        default = matrices.observables if is_evaluated else default_observables(matrices, spaces)
+        sets = PAPER_SETS if set_title(default) == "pimo28" else {set_title(default): default}
     if not isinstance(sets, Mapping):
         sets = {name: name for name in ([sets] if isinstance(sets, str) else sets)}
     return {name: as_observables(chosen)[0] for name, chosen in sets.items()}
@@ -205,24 +138,8 @@ def _random_subsets(
     size = (len(union) + 1) // 2 if size is None else size
     if not 1 <= size <= len(union):
         raise InputError(f"a subset of {len(union)} observables cannot have {size} of them")
-    random = np.random.default_rng(seed)
-    return {
-        f"random subset {number + 1}": tuple(
-            union[i] for i in sorted(random.choice(len(union), size, replace=False))
-        )
-        for number in range(count)
-    }
-
-
-def _figures(run: Run) -> Iterator[tuple[object, ...]]:
-    results = run.report.to_dict()
-    place = run.ensemble, run.set, *map(results["geometry"].get, _GEOMETRY)
-    subjects = results["means"] | results["tasks"]
-    subjects |= {f"hypernyms, {name}": row for name, row in (results["hypernyms"] or {}).items()}
-    subjects["all pairs"] = {
-        **{key: results[key] for key in ("ordered", "ordered_p", "spearman", "spearman_error")},
-        "pairs": results["pairs"]["used"],
-        "missing": results["pairs"]["missing"],
-    }
-    for subject, figures in subjects.items():
-        yield from ((*place, subject, *cell) for cell in figures.items() if cell[0] != "note")
+    random, subsets = np.random.default_rng(seed), {}
+    for number in range(1, count + 1):
+        columns = sorted(random.choice(len(union), size, replace=False))
+        subsets[f"random subset {number}"] = tuple(union[column] for column in columns)
+    return subsets

@@ -1,56 +1,33 @@
 """Scoring the learners on words that they have never seen in a pair."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from graphinv import io
 from graphinv._support.messages import listing
-from graphinv._support.progress import log, track
+from graphinv._support.progress import track
 from graphinv._support.threads import blas_threads
 from graphinv.errors import InputError, LimitError
 from graphinv.geometry.metrics import Geometry
 from graphinv.geometry.vectors import Population, observable_vectors
 from graphinv.graphs import ObservablesLike, SpacesLike
 from graphinv.io.sheets import TableLike
-from graphinv.lexical.relations.folds import word_disjoint_folds
 from graphinv.lexical.relations.jackknife import WordJackknife
-from graphinv.lexical.relations.learners import LEARNERS, Learner, class_weights, weight_path
+from graphinv.lexical.relations.learners import LEARNERS, Fold, weight_path
 from graphinv.lexical.relations.pairs import TASKS, MatchedPairs
 from graphinv.lexical.words import VectorsLike, vectors_of
 
-FEWEST_PER_CLASS = 10
-MOST_PER_CLASS = 5_000
+FEWEST_PER_CLASS, MOST_PER_CLASS = 10, 5_000
 MOST_VALUES = 20_000_000  # pairs times observables
 _INNER_FOLDS = 3
-_Z95 = 1.959964
 # Pair p trains the model that tests q, and q the one that tests p, so a chance likeness between
 # them counts twice. That doubles the variance where the learner has found nothing but chance.
-_FOLD_DEPENDENCE = 2**0.5
-
-Fold = tuple[np.ndarray, np.ndarray]
-
-
-class _Examples(NamedTuple):
-    """The rows of the two words of each pair, and its class, -1 or +1."""
-
-    first: np.ndarray
-    second: np.ndarray
-    classes: np.ndarray
-
-    def take(self, positions: np.ndarray) -> "_Examples":
-        return _Examples(*(column[positions] for column in self))
-
-    def folds(self, count: int, random: Generator) -> list[Fold]:
-        """The folds that have something to test and both classes to learn from."""
-        return [
-            (training, test)
-            for training, test in word_disjoint_folds(self.first, self.second, count, random)
-            if len(test) and len(set(self.classes[training])) == 2
-        ]
+_ERRORS_IN_95 = 1.959964 * 2**0.5
 
 
 def cross_validate(
@@ -80,38 +57,37 @@ def cross_validate(
         raise InputError(f"expected 2 or more folds and 1 or more repeats, not {folds}, {repeats}")
     evaluated = observable_vectors(matrices, observables, spaces=spaces, workers=workers)
     labels: Sequence[str] | None = evaluated.labels
-    inputs: dict[str, tuple[np.ndarray, np.ndarray | None]] = {}
-    inputs["observables"] = evaluated.values, evaluated.rounding
+    inputs = {"observables": (evaluated.values, evaluated.rounding)}
     if vectors is not None and labels is not None:
         vectors = vectors_of(labels, vectors)
-        shared = [row for row, label in enumerate(labels) if label in vectors]
+        shared = [label in vectors for label in labels]
         inputs["observables"] = evaluated.values[shared], evaluated.rounding
-        inputs["word vectors"], labels = (vectors.array, None), vectors.labels
+        inputs["word vectors"], labels = (vectors.array, vectors.array[:0]), vectors.labels
     random = np.random.default_rng(seed)
-    examples = _examples(pairs, labels, task, len(evaluated.observables), random)
-
-    outer = [fold for _ in range(repeats) for fold in examples.folds(folds, random)]
-    times_tested = np.zeros(len(examples.classes))
-    for _, test in outer:
-        times_tested[test] += 1
-    tested = np.flatnonzero(times_tested)
-    if len(set(examples.classes[tested])) < 2:
+    words, classes = _examples(pairs, labels, task, len(evaluated.observables), random)
+    outer = [f for _ in range(repeats) for f in word_disjoint_folds(words, classes, folds, random)]
+    times_tested = sum((test for _, test in outer), np.zeros(len(classes)))
+    tested = times_tested > 0
+    if len(set(classes[tested])) < 2:
         raise InputError("the pairs share too many words to keep test words out of training")
 
-    hits = {(name, kind): np.zeros_like(times_tested) for name in learners for kind in inputs}
-    shrinkages = {amount for name in learners for amount in LEARNERS[name].shrinkages}
+    hits = {(name, kind): np.zeros(len(classes)) for name in learners for kind in inputs}
     # The systems are small, so more threads would only wait for each other.
     with track("Cross-validating", len(outer)) as advance, blas_threads(1):
         for training, test in outer:
-            inner = examples.take(training).folds(_INNER_FOLDS, random)
+            inner = word_disjoint_folds(words[:, training], classes[training], _INNER_FOLDS, random)
             for kind, (values, rounding) in inputs.items():
-                points = _coordinates(values, rounding, examples.take(test), shrinkages)
+                population = np.delete(values, words[:, test], axis=0)
+                geometry, points = Geometry(population, "mahalanobis", rounding=rounding), {}
+                for amount in {s for name in learners for s in LEARNERS[name].shrinkages}:
+                    geometry.shrinkage = amount
+                    points[amount] = geometry.transform(values[words])
                 for name in learners:
-                    scores = _tuned_scores(LEARNERS[name], points, examples, training, test, inner)
-                    hits[name, kind][test] += np.sign(scores) == examples.classes[test]
+                    guesses = LEARNERS[name].guess(points, classes, (training, test), inner)
+                    hits[name, kind][test] += guesses == classes[test]
             advance(1)
     shares = {key: count[tested] / times_tested[tested] for key, count in hits.items()}
-    return _summary(shares, examples.take(tested))
+    return _summary(shares, words[:, tested], classes[tested])
 
 
 def learn_weights(
@@ -131,34 +107,50 @@ def learn_weights(
     """
     evaluated = observable_vectors(matrices, observables, spaces=spaces, workers=workers)
     random = np.random.default_rng(seed)
-    examples = _examples(pairs, evaluated.labels, task, len(evaluated.observables), random)
+    words, classes = _examples(pairs, evaluated.labels, task, len(evaluated.observables), random)
     geometry, learner = evaluated.geometry(), LEARNERS["weights"]
-    points = geometry.transform(evaluated.values)
-    moments = learner.features(points[examples.first], points[examples.second])
+    moments = learner.features(*geometry.transform(evaluated.values[words]))
+    folds = word_disjoint_folds(words, classes, _INNER_FOLDS, random)
     with blas_threads(1):
-        losses = _losses(learner, moments, examples.classes, examples.folds(_INNER_FOLDS, random))
-        weights = weight_path(moments, examples.classes)[losses.argmin()]
+        weights = weight_path(moments, classes)[learner.best_penalty(moments, classes, folds)]
     names = pd.Index([str(evaluated.observables[c]) for c in geometry.columns], name="observable")
     return pd.Series(weights / weights.mean(), names, name="weight")
 
 
+def word_disjoint_folds(
+    words: np.ndarray, classes: np.ndarray, count: int, random: Generator
+) -> list[Fold]:
+    """Folds of (2, pairs) word numbers that have something to test and both classes to learn from.
+
+    The words are cut into groups. A fold tests the pairs with both words in its group, and trains
+    on those with neither. A pair that joins two groups is tested in no fold, so the words are
+    first put in a breadth-first order, which keeps partners together.
+    """
+    distinct, ends = np.unique(words, return_inverse=True)
+    n = len(distinct)
+    ends = random.permutation(n)[ends.reshape(2, -1)]
+    links = csr_array((np.ones(len(classes)), tuple(ends)), shape=(n, n))
+    place = np.argsort(reverse_cuthill_mckee(links + links.T, symmetric_mode=True))
+    place = (place + random.integers(n)) % n  # so that the cuts move too
+    groups = (place * count // n)[ends]
+    folds = [((groups != g).all(axis=0), (groups == g).all(axis=0)) for g in range(count)]
+    return [(seen, test) for seen, test in folds if test.any() and len(set(classes[seen])) == 2]
+
+
 def _examples(
     table: TableLike, labels: Sequence[str] | None, task: str, width: int, random: Generator
-) -> _Examples:
-    pairs = MatchedPairs(io.load_pairs(table), labels)
-    two_class = [name for name, classes in TASKS.items() if len(classes) == 2]
-    if task not in two_class:
-        raise InputError(f"cannot learn the task {task!r}; choose from {listing(two_class)}")
-    sides = []
-    for names, members in zip(TASKS[task], pairs.classes(task), strict=True):
-        title = " or ".join(names)
-        if len(members) < FEWEST_PER_CLASS:
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of the two words of each pair to learn from, and its class, -1 or +1."""
+    if task not in (known := [name for name, groups in TASKS.items() if len(groups) == 2]):
+        raise InputError(f"cannot learn the task {task!r}; choose from {listing(known)}")
+    pairs, sides = MatchedPairs(io.load_pairs(table), labels), []
+    for names in TASKS[task]:
+        if len(members := pairs.of(names)) < FEWEST_PER_CLASS:
             raise InputError(
-                f"learning needs {FEWEST_PER_CLASS} or more pairs of {title}, "
+                f"learning needs {FEWEST_PER_CLASS} or more pairs of {' or '.join(names)}, "
                 f"and there are {len(members)}"
             )
         if len(members) > MOST_PER_CLASS:
-            log.info(f"Learning from {MOST_PER_CLASS:,} of the {len(members):,} pairs of {title}")
             members = random.choice(members, MOST_PER_CLASS, replace=False)
         sides.append(members)
     chosen = np.concatenate(sides)
@@ -167,58 +159,17 @@ def _examples(
             f"learning takes at most {MOST_VALUES // len(chosen):,} observables for "
             f"{len(chosen):,} pairs, and got {width:,}; the connected ones determine the rest"
         )
-    classes = np.repeat([-1.0, 1.0], [len(side) for side in sides])
-    return _Examples(pairs.first[chosen], pairs.second[chosen], classes)
+    return pairs.words[:, chosen], np.repeat([-1.0, 1.0], [len(side) for side in sides])
 
 
-def _coordinates(
-    values: np.ndarray, rounding: np.ndarray | None, test: _Examples, shrinkages: set[float]
-) -> dict[float, np.ndarray]:
-    """Every word in each geometry, fitted without the words of the test pairs."""
-    population = np.delete(values, np.r_[test.first, test.second], axis=0)
-    geometry = Geometry(population, "mahalanobis", rounding=rounding)
-    points = {}
-    for amount in shrinkages:
-        geometry.shrinkage = amount
-        points[amount] = geometry.transform(values)
-    return points
-
-
-def _losses(
-    learner: Learner, features: np.ndarray, classes: np.ndarray, folds: list[Fold]
-) -> np.ndarray:
-    """The balanced squared error on held-out pairs at each penalty. With no folds, a tie."""
-    weights, total = class_weights(classes), np.zeros(1)
-    for training, test in folds:
-        scores = learner.scores(features[training], classes[training], features[test])
-        total = total + weights[test] @ (scores.clip(-1, 1) - classes[test, None]) ** 2
-    return total
-
-
-def _tuned_scores(
-    learner: Learner,
-    points: dict[float, np.ndarray],
-    examples: _Examples,
-    training: np.ndarray,
-    test: np.ndarray,
-    inner: list[Fold],
-) -> np.ndarray:
-    """Scores of the test pairs, summed over geometries, each at the inner folds' best penalty."""
-    total, classes = np.zeros(len(test)), examples.classes[training]
-    for shrinkage in learner.shrinkages:
-        features = learner.features(*points[shrinkage][[examples.first, examples.second]])
-        best = _losses(learner, features[training], classes, inner).argmin()
-        total += learner.scores(features[training], classes, features[test])[:, best]
-    return total
-
-
-def _summary(shares: dict[tuple[str, str], np.ndarray], examples: _Examples) -> pd.DataFrame:
-    jackknife = WordJackknife(examples.first, examples.second)
-    sides = [np.flatnonzero(examples.classes == side) for side in (-1, 1)]
+def _summary(
+    shares: dict[tuple[str, str], np.ndarray], words: np.ndarray, classes: np.ndarray
+) -> pd.DataFrame:
+    jackknife, sides = WordJackknife(words), [np.flatnonzero(classes == side) for side in (-1, 1)]
 
     def interval(values: np.ndarray, least: float) -> tuple[float, float, float]:
-        mean, error = jackknife.share(sides, [values[side] for side in sides])
-        margin = _Z95 * _FOLD_DEPENDENCE * np.nan_to_num(error, nan=1)
+        mean, error = jackknife.share(values, sides)
+        margin = _ERRORS_IN_95 * np.nan_to_num(error, nan=1)
         return mean, max(least, mean - margin), min(1, mean + margin)
 
     rows = []
