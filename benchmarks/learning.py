@@ -14,19 +14,16 @@ from torch.nn.functional import embedding, logsigmoid
 import graphinv as gi
 from benchmarks.harness import DATA, Row, best_time, cold_time, speed_up
 from graphinv.lexical import embed_definitions, load_triples, offset_test, regression
+from graphinv.lexical.constructions import _problems
 from graphinv.lexical.negative_sampling import BATCH, Schedule, Trainer
-from graphinv.lexical.triples import collect_examples
-
-WORDS_AT_ONCE = 32  # The fastest for PyTorch: more fall out of the cache.
+from graphinv.lexical.triples import Examples
 
 
 def run() -> Iterator[Row]:
-    yield from training("200 verbs, D = 100", *random_triples(200, 100))
+    yield training("200 verbs, D = 100", *random_triples(200, 100))
     if DATA.is_dir():
         files = DATA / "svo-triples.tsv", DATA / "glove-50d-subset.txt"
-        yield from training(
-            "real triples, D = 50", load_triples(files[0]), gi.load_vectors(files[1])
-        )
+        yield training("real triples, D = 50", load_triples(files[0]), gi.load_vectors(files[1]))
     yield ridge()
     yield offsets()
     yield from definitions()
@@ -44,89 +41,38 @@ def random_triples(verbs: int, D: int) -> tuple[pd.DataFrame, gi.Vectors]:
     return table, gi.Vectors(random.normal(size=(5000, D)), [f"w{i}" for i in range(5000)])
 
 
-def training(title: str, table: pd.DataFrame, vectors: gi.Vectors) -> Iterator[Row]:
-    """The peers get their samples and the shared first matrix from our trainer, at our cost."""
-    trainer = Trainer(collect_examples(table, vectors, None, None, 10), Schedule())
-    ours, peer = trainer.train(1) * trainer.unit, Torch(trainer)
+def training(title: str, table: pd.DataFrame, vectors: gi.Vectors) -> Row:
+    """The peer gets its samples and the shared first matrix from our trainer, at our cost."""
+    trainer = Trainer(Examples(table, vectors, min_count=10), Schedule())
+    arguments, contexts = torch.tensor(trainer.arguments), torch.tensor(trainer.contexts)
+    signs = torch.tensor([1.0, -1.0])
+    theirs = []
+
+    def minibatches() -> None:
+        theirs.clear()
+        first = torch.tensor(trainer.fit(None, 1))
+        for word in trainer.examples.spans:
+            ((samples, rate, _),) = trainer.stages(word, trainer.schedule.epochs)
+            matrix = first.clone().requires_grad_()
+            for step, batch in enumerate(torch.tensor(samples).split(BATCH)):
+                images = embedding(batch[:, 0], arguments) @ matrix.T
+                scores = (embedding(batch[:, 1:], contexts) * images[:, None]).sum(-1)
+                (gradient,) = torch.autograd.grad(logsigmoid(signs * scores).sum(), matrix)
+                matrix.data.add_(gradient, alpha=rate * (1 - step * BATCH / len(samples)))
+            theirs.append(matrix.data.numpy())
+
     torch.set_num_threads(1)
-    our_time = best_time(lambda: trainer.train(1), 2)
-    preparation = best_time(lambda: (trainer.shared_matrix(), stages(trainer)), 0.3)
-    for name, train, target in (
-        ("PyTorch minibatches", peer.word_by_word, 5),
-        (f"PyTorch, {WORDS_AT_ONCE} words at once, gradient by hand", peer.many_words, None),
-    ):
-        peer_time = preparation + best_time(train, 2)
-        np.testing.assert_allclose(peer.matrices, ours, atol=1e-3 * np.abs(ours).max())
-        yield speed_up(f"skip-gram, {title}, against {name}", our_time, peer_time, target)
-
-
-def stages(trainer: Trainer) -> list[list[tuple[np.ndarray, float, float]]]:
-    words = zip(trainer.examples.words, trainer.examples.spans(), strict=True)
-    return [list(trainer.stages(word, span, trainer.schedule.epochs)) for word, span in words]
-
-
-class Torch:
-    """The trainer's own updates, on its own samples, in two styles of PyTorch."""
-
-    def __init__(self, trainer: Trainer) -> None:
-        examples, D = trainer.examples, trainer.examples.D
-        self.arguments = torch.tensor(trainer.arguments)
-        self.contexts = torch.tensor(trainer.contexts)
-        self.matrices = torch.empty(len(examples.words), D, D)
-        self.first = torch.tensor(trainer.shared_matrix())
-        self.signs = torch.tensor([1.0] + [-1.0] * trainer.schedule.negatives)
-        self.samples, self.rates = [], []
-        for ((samples, rate, _),) in stages(trainer):
-            starts = torch.arange(len(samples)) // BATCH * BATCH
-            self.samples.append(torch.tensor(samples))
-            self.rates.append(rate * (1 - starts / len(samples)))
-        order = sorted(range(len(self.samples)), key=lambda word: -len(self.samples[word]))
-        self.groups = [self._padded(words) for words in torch.tensor(order).split(WORDS_AT_ONCE)]
-
-    def _padded(self, words: torch.Tensor) -> tuple[torch.Tensor, list]:
-        """For each step, the batches of the words that still have one."""
-        lengths = [len(self.samples[word]) for word in words]
-        samples, rates = (
-            torch.nn.utils.rnn.pad_sequence([column[word] for word in words], batch_first=True)
-            for column in (self.samples, self.rates)
-        )
-        steps = []
-        for start in range(0, lengths[0], BATCH):
-            part = slice(sum(length > start for length in lengths)), slice(start, start + BATCH)
-            steps.append(
-                (samples[part][..., 0].clone(), samples[part][..., 1:].clone(), rates[part])
-            )
-        return words, steps
-
-    def word_by_word(self) -> None:
-        for word, (samples, rates) in enumerate(zip(self.samples, self.rates, strict=True)):
-            matrix = self.first.clone().requires_grad_()
-            for batch, rate in zip(samples.split(BATCH), rates[::BATCH].tolist(), strict=True):
-                images = embedding(batch[:, 0], self.arguments) @ matrix.T
-                scores = (embedding(batch[:, 1:], self.contexts) * images[:, None]).sum(-1)
-                (gradient,) = torch.autograd.grad(logsigmoid(self.signs * scores).sum(), matrix)
-                matrix.data.add_(gradient, alpha=rate)
-            self.matrices[word] = matrix.data
-
-    @torch.inference_mode()
-    def many_words(self) -> None:
-        labels = (1 + self.signs) / 2
-        for words, steps in self.groups:
-            matrices = self.first.repeat(len(words), 1, 1)
-            for arguments, contexts, rates in steps:
-                active = matrices[: len(rates)]
-                x, c = embedding(arguments, self.arguments), embedding(contexts, self.contexts)
-                scores = (c * (x @ active.mT)[:, :, None]).sum(-1)
-                weights = (labels - scores.sigmoid()) * rates[..., None]
-                active.baddbmm_((weights[..., None] * c).sum(2).mT, x)
-            self.matrices[words] = matrices
+    ours = np.asarray(trainer.train(1)) * trainer.unit
+    our_time, peer_time = best_time(lambda: trainer.train(1), 2), best_time(minibatches, 2)
+    np.testing.assert_allclose(theirs, ours, atol=1e-3 * np.abs(ours).max())
+    return speed_up(f"skip-gram, {title}, against PyTorch minibatches", our_time, peer_time, 5)
 
 
 def ridge() -> Row:
     """From triples to matrices, with the penalty chosen among 15 by leaving one out."""
     table, vectors = random_triples(1000, 50)
-    examples = collect_examples(table, vectors, None, None, 10)
-    problems = [(x, sums / counts[:, None]) for x, sums, counts in examples.by_word()]
+    examples = Examples(table, vectors, min_count=10)
+    problems = [(each.X, each.Y) for each in _problems(examples, "")]
     penalty = regression(table, vectors).settings["penalty"]
     with threadpool_limits(1):
         ours = best_time(lambda: regression(table, vectors))

@@ -7,15 +7,7 @@ import numpy as np
 from graphinv._support.progress import log, track
 from graphinv.io.sheets import TableLike
 from graphinv.lexical.ridge import Ridge, best_penalty
-from graphinv.lexical.triples import (
-    MIN_COUNT,
-    SLOTS,
-    Examples,
-    WordMatrices,
-    collect_examples,
-    default_argument,
-    load_triples,
-)
+from graphinv.lexical.triples import MIN_COUNT, Examples, WordMatrices, load_triples, slots
 from graphinv.lexical.words import VectorsLike, as_vectors, find_rows
 
 _PHRASES_LEFT_OUT = 128  # of each word, at most
@@ -41,13 +33,14 @@ def kronecker(
                [60., 80.]])
     """
     table = load_triples(triples, argument)
-    return kronecker_sums(collect_examples(table, vectors, None, argument, min_count))
+    return kronecker_sums(Examples(table, vectors, None, argument, min_count))
 
 
 def kronecker_sums(examples: Examples) -> WordMatrices:
-    matrices = np.empty((len(examples.words), examples.D, examples.D))
-    for matrix, (arguments, sums, _) in zip(matrices, examples.by_word(), strict=True):
-        np.matmul(sums.T, arguments, out=matrix)
+    matrices = np.empty((len(examples.spans), examples.D, examples.D))
+    for matrix, span in zip(matrices, examples.spans.values(), strict=True):
+        x, c = examples.pairs[span].T
+        matrix[...] = (examples.contexts[c].T * examples.counts[span]) @ examples.arguments[x]
     return WordMatrices(matrices, examples)
 
 
@@ -70,29 +63,32 @@ def regression(
     All words share one penalty, by default the one with the least leave-one-out error.
     """
     table = load_triples(triples, argument, needs_context=phrases is None)
-    argument = argument or default_argument(table)
     if phrases is not None:
         phrases = as_vectors(phrases)
-        owner, context = SLOTS[argument]
+        argument, owner, context = slots(table, argument)
         first, second = (argument, owner) if argument == "subject" else (owner, argument)
         spaced, joined = (table[first] + gap + table[second] for gap in " _")
-        table = table.assign(
-            **{context: joined.where(find_rows(phrases.index, joined) >= 0, spaced)}
-        )
-    return ridge_fits(collect_examples(table, vectors, phrases, argument, min_count), penalty)
+        table[context] = joined.where(find_rows(phrases.index, joined) >= 0, spaced)
+    return ridge_fits(Examples(table, vectors, phrases, argument, min_count), penalty)
 
 
 def ridge_fits(examples: Examples, penalty: float | None = None) -> WordMatrices:
-    def problems(task: str) -> Iterator[Ridge]:
-        with track(task, len(examples.words)) as advance:
-            for arguments, sums, counts in examples.by_word():
-                yield Ridge(arguments, sums / counts[:, None])
-                advance(1)
-
     if penalty is None:
-        penalty = best_penalty(problems("Trying penalties"), examples.arguments, _PHRASES_LEFT_OUT)
+        problems = _problems(examples, "Trying penalties")
+        penalty = best_penalty(problems, examples.arguments, _PHRASES_LEFT_OUT)
         log.info(f"Chose the penalty {penalty:.3g} by leaving out one phrase at a time")
-    matrices = np.empty((len(examples.words), examples.D, examples.D))
-    for matrix, problem in zip(matrices, problems("Fitting"), strict=True):
+    matrices = np.empty((len(examples.spans), examples.D, examples.D))
+    for matrix, problem in zip(matrices, _problems(examples, "Fitting"), strict=True):
         matrix[...] = problem.solve(penalty)
     return WordMatrices(matrices, examples, penalty=penalty)
+
+
+def _problems(examples: Examples, task: str) -> Iterator[Ridge]:
+    """For each word, its distinct arguments and the mean context of each."""
+    with track(task, len(examples.spans)) as advance:
+        for span in examples.spans.values():
+            (x, c), counts = examples.pairs[span].T, examples.counts[span, None]
+            distinct, firsts = np.unique(x, return_index=True)
+            sums = np.add.reduceat(counts * examples.contexts[c], firsts)
+            yield Ridge(examples.arguments[distinct], sums / np.add.reduceat(counts, firsts))
+            advance(1)

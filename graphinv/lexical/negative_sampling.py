@@ -2,7 +2,8 @@
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,13 +12,7 @@ from graphinv._support.progress import track
 from graphinv._support.threads import blas_threads, ordered_map, resolve_workers
 from graphinv.errors import InputError
 from graphinv.io.sheets import TableLike
-from graphinv.lexical.triples import (
-    MIN_COUNT,
-    Examples,
-    WordMatrices,
-    collect_examples,
-    load_triples,
-)
+from graphinv.lexical.triples import MIN_COUNT, Examples, WordMatrices, load_triples
 from graphinv.lexical.words import VectorsLike
 
 BATCH = 36
@@ -76,10 +71,8 @@ def skipgram(
     The result depends on `seed`, but not on `workers` or on the order of the rows.
     """
     schedule = Schedule(epochs, negatives, rate, noise_exponent, shared_start, seed)
-    threads = resolve_workers(workers)
-    table = load_triples(triples, argument)
-    examples = collect_examples(table, vectors, contexts, argument, min_count)
-    return WordMatrices(Trainer(examples, schedule).train(threads), examples, **asdict(schedule))
+    examples = Examples(load_triples(triples, argument), vectors, contexts, argument, min_count)
+    return Trainer(examples, schedule).train(workers)
 
 
 class Trainer:
@@ -93,14 +86,13 @@ class Trainer:
         noise = np.cumsum(examples.totals(1) ** schedule.noise_exponent)
         self._noise = noise / noise[-1]
 
-    def stages(
-        self, word: str, span: slice, epochs: int, most: int | None = None
-    ) -> Iterator[tuple[np.ndarray, float, float]]:
-        """The samples of some pairs, in as few runs as memory allows, with the rates of each."""
+    def stages(self, word: str | None, epochs: int) -> Iterator[tuple[np.ndarray, float, float]]:
+        """The samples of a word, or of all, in as few runs as memory allows, with their rates."""
+        span = slice(None) if word is None else self.examples.spans[word]
         pairs, counts = self.examples.pairs[span], self.examples.counts[span]
-        most = most or max(_VISITS_PER_PAIR * len(pairs), _VISITS_ALWAYS_ALLOWED)
-        visits = int(min(counts.sum(), most))
-        random = np.random.default_rng([self.schedule.seed, zlib.crc32(word.encode())])
+        most = max(_VISITS_PER_PAIR * len(pairs), _VISITS_ALWAYS_ALLOWED)
+        visits = int(min(counts.sum(), _SHARED_VISITS if word is None else most))
+        random = np.random.default_rng([self.schedule.seed, zlib.crc32((word or "").encode())])
         step, fall = max(_VISITS_PER_STAGE // visits, 1), self.schedule.rate / epochs
         for left in range(epochs, 0, -step):
             # Evenly spaced marks give each pair its share of an epoch, by its count.
@@ -111,32 +103,25 @@ class Trainer:
             samples = np.hstack([true, np.searchsorted(self._noise, levels, "right")])
             yield samples, fall * left, fall * max(left - step, 0)
 
-    def shared_matrix(self, epochs: int = 1) -> np.ndarray:
-        """One matrix for all words' examples together, for the scaled vectors."""
-        matrix = np.zeros((self.examples.D, self.examples.D), np.float32)
-        with blas_threads(1):  # The last bits would depend on the number of threads.
-            for stage in self.stages("", slice(None), epochs, _SHARED_VISITS):
-                train_matrix(matrix, self.arguments, self.contexts, *stage)
+    def fit(self, word: str | None, epochs: int, start: np.ndarray | float = 0) -> np.ndarray:
+        """The matrix of a word, or one for all words together, for the scaled vectors."""
+        matrix = np.full((self.examples.D, self.examples.D), start, np.float32)
+        for stage in self.stages(word, epochs):
+            train_matrix(matrix, self.arguments, self.contexts, *stage)
         return matrix
 
-    def train(self, threads: int) -> np.ndarray:
+    def train(self, workers: int | None) -> WordMatrices:
         """Every word's matrix, for the vectors as they came."""
-        words, D = self.examples.words, self.examples.D
-        matrices = np.zeros((len(words), D, D), np.float32)
-        if self.schedule.shared_start:
-            matrices[:] = self.shared_matrix()
-
-        def work(job: tuple[np.ndarray, str, slice]) -> None:
-            matrix, word, span = job
-            for stage in self.stages(word, span, self.schedule.epochs):
-                train_matrix(matrix, self.arguments, self.contexts, *stage)
-            matrix /= self.unit
-
-        jobs = zip(matrices, words, self.examples.spans(), strict=True)
+        words, D, threads = self.examples.spans, self.examples.D, resolve_workers(workers)
+        matrices = np.empty((len(words), D, D), np.float32)
+        # With threads in BLAS, the last bits would depend on their number.
         with blas_threads(1), track("Training", len(words)) as advance:
-            for _ in ordered_map(work, jobs, threads):
+            start = self.fit(None, 1) if self.schedule.shared_start else 0
+            fit = partial(self.fit, epochs=self.schedule.epochs, start=start)
+            for number, matrix in enumerate(ordered_map(fit, words, threads)):
+                matrices[number] = matrix / self.unit
                 advance(1)
-        return matrices
+        return WordMatrices(matrices, self.examples, **vars(self.schedule))
 
 
 def _scaled(vectors: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:

@@ -1,28 +1,18 @@
 """How well word matrices predict held-out triples."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from graphinv._support.progress import log
-from graphinv._support.threads import resolve_workers
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.io.sheets import TableLike
 from graphinv.lexical.constructions import kronecker_sums, ridge_fits
 from graphinv.lexical.negative_sampling import Schedule, Trainer
-from graphinv.lexical.triples import (
-    MIN_COUNT,
-    SLOTS,
-    Examples,
-    collect_examples,
-    default_argument,
-    load_triples,
-    split_triples,
-)
+from graphinv.lexical.triples import MIN_COUNT, Examples, load_triples, slots, split_triples
 from graphinv.lexical.words import VectorsLike, as_vectors
 
 _RIVALS = 10
@@ -71,26 +61,25 @@ def compare_constructions(
     schedule, vectors = Schedule(**training), as_vectors(vectors)
     train, test = split_triples(load_triples(triples, argument), held_out, schedule.seed)
     log.info(f"Learning from {len(train):,} distinct triples, with {len(test):,} held out")
-    examples = collect_examples(train, vectors, None, argument, min_count)
+    examples = Examples(train, vectors, None, argument, min_count)
     trainer = Trainer(examples, schedule)
-    trained = trainer.train(resolve_workers(workers))
-    blind = np.broadcast_to(trainer.shared_matrix(schedule.epochs), trained.shape)
     matrices = {
-        "skipgram": Ensemble(trained, examples.words),
+        "skipgram": trainer.train(workers),
         "regression": ridge_fits(examples),
         "kronecker": kronecker_sums(examples),
     }
     tested = _test_examples(test, matrices.values(), vectors, argument)
     scorers = {name: _scorer(ensemble, tested) for name, ensemble in matrices.items()}
 
-    x = np.average(examples.arguments, axis=0, weights=examples.totals(0))
-    c = np.average(examples.contexts, axis=0, weights=examples.totals(1))
-    centred = replace(examples, arguments=examples.arguments - x, contexts=examples.contexts - c)
-    shifted = replace(tested, arguments=tested.arguments - x)
-    scorers["centred"] = _scorer(kronecker_sums(centred), shifted)
-    scorers["blind"] = _scorer(Ensemble(blind, examples.words), tested)
+    blind = tested.arguments[tested.pairs[:, 0]] @ trainer.fit(None, schedule.epochs).T
     counts = np.bincount(examples.context_rows, examples.totals(1), len(vectors))
-    scorers["frequency"] = np.ones((len(tested.pairs), 1)), counts[tested.context_rows, None]
+    mean = np.average(examples.arguments, axis=0, weights=examples.totals(0))
+    examples.arguments -= mean
+    tested.arguments -= mean
+    examples.contexts -= np.average(examples.contexts, axis=0, weights=examples.totals(1))
+    scorers["centred"] = _scorer(kronecker_sums(examples), tested)
+    scorers["blind"] = blind, tested.contexts
+    scorers["frequency"] = np.ones((len(blind), 1)), counts[tested.context_rows, None]
     return _ranking(scorers, tested, schedule.seed)
 
 
@@ -98,13 +87,13 @@ def _test_examples(
     table: pd.DataFrame, ensembles: Iterable[Ensemble], vectors: VectorsLike, argument: str | None
 ) -> Examples:
     """The triples whose verb or adjective has a matrix in every ensemble."""
-    words = table[SLOTS[argument or default_argument(table)][0]]
+    words = table[slots(table)[1]]
     known = np.all([words.isin(ensemble.labels or []) for ensemble in ensembles], axis=0)
     if not known.any():
         raise InputError(f"no {words.name} of the triples has a matrix in every ensemble")
     if not known.all():
         log.info(f"Left out {np.sum(~known):,} test triples, whose {words.name} has no matrix")
-    examples = collect_examples(table[known], vectors, None, argument, min_count=None)
+    examples = Examples(table[known], vectors, None, argument)
     if len(examples.contexts) < 2:
         raise InputError("ranking needs triples with at least two different contexts")
     return examples
@@ -112,11 +101,9 @@ def _test_examples(
 
 def _scorer(ensemble: Ensemble, examples: Examples) -> Scorer:
     if ensemble.D != examples.D:
-        raise InputError(
-            f"matrices of D = {ensemble.D} cannot act on vectors of length {examples.D}"
-        )
+        raise InputError(f"matrices of D = {ensemble.D} do not fit vectors of length {examples.D}")
     images = examples.arguments[examples.pairs[:, 0]]
-    for word, span in zip(examples.words, examples.spans(), strict=True):
+    for word, span in examples.spans.items():
         images[span] = images[span] @ ensemble[word].T
     return images, examples.contexts
 

@@ -1,8 +1,5 @@
 """Tables of (subject, verb, object) or (adjective, noun, context), as examples for each word."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
@@ -12,14 +9,8 @@ from graphinv._support.progress import log
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.io.sheets import TableLike
-from graphinv.lexical.words import (
-    VectorsLike,
-    as_vectors,
-    find_rows,
-    gather,
-    one_spelling,
-    usable_rows,
-)
+from graphinv.lexical import words
+from graphinv.lexical.words import VectorsLike, as_vectors, one_spelling
 
 MIN_COUNT = 10
 VERBS: dict[str, type] = {"subject": str, "verb": str, "object": str, "count": float}
@@ -39,19 +30,6 @@ ALIASES = {
 }
 
 
-class WordMatrices(Ensemble):
-    """An `Ensemble` of learnt matrices, labelled by word in alphabetical order.
-
-    `skipped` maps each word that had too little data, and so has no matrix, to its count.
-    `settings` records how the matrices were made, including a penalty that was chosen.
-    """
-
-    def __init__(self, matrices: np.ndarray, examples: "Examples", **settings: float) -> None:
-        super().__init__(matrices, examples.words)
-        self.skipped = examples.skipped
-        self.settings = {"argument": examples.argument, **settings}
-
-
 def load_triples(
     source: TableLike, argument: str | None = None, *, needs_context: bool = True
 ) -> pd.DataFrame:
@@ -69,7 +47,7 @@ def load_triples(
     table = io.read_table(source, layouts, optional=optional, aliases=ALIASES)
     if argument is not None and argument not in table:
         raise InputError(f"the triples have no {argument}; their columns are {listing(table)}")
-    owner = SLOTS[default_argument(table)][0]
+    _, owner, _ = slots(table)
     table[owner] = one_spelling(table[owner])
     if "count" not in table:
         log.info("The triples have no count column, so each row counts once")
@@ -84,7 +62,7 @@ def load_triples(
         )
     if not counts.any():
         raise InputError("the table has no row with a count above 0")
-    return table[counts > 0]
+    return table[counts > 0].copy()
 
 
 def split_triples(
@@ -105,109 +83,83 @@ def split_triples(
     return table[~chosen], table[chosen]
 
 
-@dataclass(frozen=True)
-class Examples:
-    """The distinct (argument, context) pairs of each word, in an order that ignores the table's.
+def slots(table: pd.DataFrame, argument: str | None = None) -> tuple[str, str, str]:
+    """The columns of the argument, of the word that owns the matrix, and of the context."""
+    argument = argument or ("object" if "verb" in table else "noun")
+    return argument, *SLOTS[argument]
 
-    Word w owns ``pairs[starts[w]:starts[w + 1]]`` and the same part of `counts`. A pair holds a
-    row of `arguments` and a row of `contexts`, which `context_rows` traces to the word vectors.
+
+class Examples:
+    """A table from `load_triples` as vectors. What could not be used is reported.
+
+    Words whose counts add up to less than `min_count` are `skipped`.
+
+    Attributes:
+        pairs: Each word's distinct pairs in turn, as a row of `arguments` and one of `contexts`.
+            Their order ignores the table's.
+        counts: How often each pair occurs.
+        spans: Each word's part of `pairs`.
+        context_rows: The row of each context in the word vectors.
     """
 
-    argument: str
-    words: list[str]
-    starts: np.ndarray
-    pairs: np.ndarray
-    counts: np.ndarray
-    arguments: np.ndarray
-    contexts: np.ndarray
-    context_rows: np.ndarray
-    skipped: dict[str, int]
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        vectors: VectorsLike,
+        contexts: VectorsLike | None = None,
+        argument: str | None = None,
+        min_count: int = 0,
+    ) -> None:
+        argument, owner, context = slots(table, argument)
+        vectors = as_vectors(vectors)
+        contexts = vectors if contexts is None else as_vectors(contexts)
+        self.argument, self.D = argument, vectors.shape[1]
+        if contexts.shape[1] != self.D:
+            raise InputError(
+                f"got vectors of mixed length: {self.D} for the arguments, and "
+                f"{contexts.shape[1]} for what the matrices map them to"
+            )
+        rows = {argument: words.find_rows(vectors.index, table[argument])}
+        rows[context] = words.find_rows(contexts.index, table[context])
+        usable = words.usable_rows(table, rows)
 
-    @property
-    def D(self) -> int:
-        return self.arguments.shape[1]
+        totals = (table["count"] * usable).groupby(table[owner]).sum()
+        skipped = totals[totals < max(min_count, 1)]
+        if len(skipped) == len(totals):
+            raise InputError(
+                f"no {owner} has the minimum count of {min_count:g}; "
+                f"the commonest, {totals.idxmax()!r}, has {totals.max():g}"
+            )
+        self.skipped = skipped.astype(int).to_dict()
+        if self.skipped and min_count:
+            log.info(
+                f"No matrix for {len(skipped):,} of {len(totals):,} {owner}s, which have too little "
+                f"data (the minimum count is {min_count:g}): {listing(self.skipped)}"
+            )
 
-    def spans(self) -> Iterator[slice]:
-        return map(slice, self.starts[:-1].tolist(), self.starts[1:].tolist())
+        kept = table.assign(**rows)[usable & ~table[owner].isin(skipped.index)]
+        counts = kept.groupby([owner, argument, context])["count"].sum()
+        owners, *pairs = counts.index.codes
+        labels, argument_rows, self.context_rows = counts.index.levels
+        bounds = np.searchsorted(owners, range(len(labels) + 1))
+        self.spans = {word: slice(*bounds[w : w + 2]) for w, word in enumerate(labels)}
+        self.pairs, self.counts = np.column_stack(pairs).astype(np.intp), counts.to_numpy()
+        self.arguments = words.gather(vectors, argument_rows.to_numpy())
+        self.contexts = words.gather(contexts, self.context_rows.to_numpy())
 
     def totals(self, column: int) -> np.ndarray:
         """How often each argument (column 0) or each context (column 1) occurs."""
         return np.bincount(self.pairs[:, column], self.counts)
 
-    def by_word(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """For each word: its distinct arguments, the sum of the contexts of each, and its count."""
-        from scipy.sparse import csr_array
 
-        fresh = np.diff(self.pairs[:, 0], prepend=-1) != 0
-        fresh[self.starts[:-1]] = True
-        firsts = np.flatnonzero(fresh)
-        seen = csr_array((self.counts, self.pairs[:, 1], np.append(firsts, len(fresh))))
-        counts = np.add.reduceat(self.counts, firsts)
-        bounds = np.searchsorted(firsts, self.starts).tolist()
-        for span in map(slice, bounds[:-1], bounds[1:]):
-            arguments = self.arguments[self.pairs[firsts[span], 0]]
-            yield arguments, seen[span] @ self.contexts, counts[span]
+class WordMatrices(Ensemble):
+    """An `Ensemble` of learnt matrices, labelled by word in alphabetical order.
 
-
-def default_argument(table: pd.DataFrame) -> str:
-    return "object" if "verb" in table else "noun"
-
-
-def collect_examples(
-    table: pd.DataFrame,
-    vectors: VectorsLike,
-    contexts: VectorsLike | None,
-    argument: str | None,
-    min_count: int | None,
-) -> Examples:
-    """Look up the words of a table from `load_triples`, and say what could not be used.
-
-    Words whose counts add up to less than `min_count` get no matrix. Tests of matrices give None.
+    `skipped` maps each word that had too little data, and so has no matrix, to its count.
+    `settings` records how the matrices were made, including a penalty that was chosen.
     """
-    argument = argument or default_argument(table)
-    owner, context = SLOTS[argument]
-    vectors = as_vectors(vectors)
-    contexts = vectors if contexts is None else as_vectors(contexts)
-    if vectors.shape[1] != contexts.shape[1]:
-        raise InputError(
-            f"got vectors of mixed length: {vectors.shape[1]} for the arguments, and "
-            f"{contexts.shape[1]} for what the matrices map them to"
-        )
-    rows = {argument: find_rows(vectors.index, table[argument])}
-    rows[context] = find_rows(contexts.index, table[context])
-    usable = usable_rows(table, rows)
 
-    owners, words = pd.factorize(table[owner], sort=True)
-    counts = table["count"].to_numpy()
-    totals = np.bincount(owners, counts * usable)
-    enough = (totals >= (min_count or 0)) & (totals > 0)
-    if not enough.any():
-        raise InputError(
-            f"no {owner} has the minimum count of {min_count:g}; "
-            f"the commonest, {words[totals.argmax()]!r}, has {totals.max():g}"
-        )
-    skipped = dict(zip(words[~enough].tolist(), map(int, totals[~enough]), strict=True))
-    if skipped and min_count is not None:
-        log.info(
-            f"No matrix for {len(skipped):,} of {len(words):,} {owner}s, which have too little "
-            f"data (the minimum count is {min_count:g}): {listing(skipped)}"
-        )
-
-    kept = usable & enough[owners]
-    argument_codes, argument_rows = pd.factorize(rows[argument][kept], sort=True)
-    context_codes, context_rows = pd.factorize(rows[context][kept], sort=True)
-    shape = len(words), len(argument_rows), len(context_rows)
-    keys = np.ravel_multi_index((owners[kept], argument_codes, context_codes), shape)
-    keys, places = np.unique(keys, return_inverse=True)
-    owners, *pairs = np.unravel_index(keys, shape)
-    return Examples(
-        argument,
-        words[enough].tolist(),
-        np.append(np.searchsorted(owners, np.flatnonzero(enough)), len(keys)),
-        np.column_stack(pairs).astype(np.int32),
-        np.bincount(places, counts[kept]),
-        gather(vectors, argument_rows),
-        gather(contexts, context_rows),
-        context_rows,
-        skipped,
-    )
+    def __init__(self, matrices: np.ndarray, examples: Examples, **settings: float) -> None:
+        super().__init__(matrices, list(examples.spans))
+        self.skipped = examples.skipped
+        self.settings = {"argument": examples.argument, **settings}

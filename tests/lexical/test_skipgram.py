@@ -8,7 +8,7 @@ from graphinv.ensemble.ensemble import Ensemble
 from graphinv.errors import InputError
 from graphinv.lexical import compare_constructions, load_triples, ranking_accuracy, skipgram
 from graphinv.lexical.negative_sampling import BATCH, Schedule, Trainer, train_matrix
-from graphinv.lexical.triples import collect_examples
+from graphinv.lexical.triples import Examples
 
 ONE_HOT = dict(zip("abc", np.eye(3), strict=True))
 
@@ -69,8 +69,8 @@ def test_many_steps_equal_plain_minibatches(D):
 
 def test_an_epoch_visits_each_triple_by_its_count_and_draws_negatives_by_frequency():
     rows = [("a", "eat", "b", 81), ("b", "eat", "c", 16), ("c", "eat", "a", 1)]
-    examples = collect_examples(load_triples(rows), ONE_HOT, None, None, 1)
-    ((samples, *rates),) = Trainer(examples, Schedule(negatives=200)).stages("eat", slice(3), 2)
+    examples = Examples(load_triples(rows), ONE_HOT)
+    ((samples, *rates),) = Trainer(examples, Schedule(negatives=200)).stages("eat", 2)
     first, second = np.split(samples[:, :2], 2)
     for epoch in first, second:
         assert Counter(map(tuple, epoch.tolist())) == {(1, 0): 81, (2, 1): 16, (0, 2): 1}
