@@ -1,5 +1,4 @@
 from .analogies import analogy as analogy
-from .application import Application as Application
 from .constructions import kronecker as kronecker
 from .constructions import regression as regression
 from .corpus import word_vectors as word_vectors
@@ -11,6 +10,7 @@ from .offsets import offset_agreement as offset_agreement
 from .offsets import offset_test as offset_test
 from .ranking import compare_constructions as compare_constructions
 from .ranking import ranking_accuracy as ranking_accuracy
+from .roles import Application as Application
 from .roles import Roles as Roles
 from .roles import role_accuracy as role_accuracy
 from .triples import WordMatrices as WordMatrices

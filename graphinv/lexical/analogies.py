@@ -1,15 +1,14 @@
 """Sums and differences of word vectors, and the words nearest to them."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
-from graphinv.geometry import nearest, unit_rows
-from graphinv.lexical.words import VectorsLike, as_vectors, find_rows, gather, require_rows
+from graphinv.geometry import unit_rows
+from graphinv.lexical.words import VectorsLike, as_vectors, find_rows, look_up, nearest_words
 
 _SPACED_SIGN = re.compile(r"(?<!\S)([+-])(?!\S)")
 _ANY_SIGN = re.compile(r"([+-])")
@@ -30,21 +29,10 @@ def analogy(
     """
     vectors = as_vectors(vectors)
     signs, words = _terms(query, vectors)
-    rows = require_rows(vectors, words)
-    target = signs @ unit_rows(gather(vectors, rows))
+    target = signs @ unit_rows(look_up(vectors, words))
     if np.allclose(target, 0):
         raise InputError(f"{query!r} adds up to zero, which has no nearest word")
-    return nearest_words(vectors, target, top, [] if keep_inputs else rows.tolist())
-
-
-def nearest_words(
-    vectors: Vectors, target: np.ndarray, top: int, passed_over: Sequence[int] = ()
-) -> pd.DataFrame:
-    """The `top` words at the smallest angle to a vector, with their ``cosine``."""
-    rows, cosines = nearest(target, vectors.array, top, exclude=[passed_over])
-    gather(vectors, rows)  # NaN would sort first, so any that there is shows here.
-    words = pd.Index([vectors.labels[row] for row in rows], name="word")
-    return pd.DataFrame({"cosine": cosines}, words)
+    return nearest_words(vectors, target, top, [] if keep_inputs else words)
 
 
 def _terms(query: str, vectors: Vectors) -> tuple[np.ndarray, list[str]]:

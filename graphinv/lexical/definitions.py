@@ -1,25 +1,29 @@
 """Word vectors from a dictionary, through the graph of which word defines which."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import linalg, sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import aslinearoperator, eigsh
 
 from graphinv import io
 from graphinv._support.messages import listing
 from graphinv._support.progress import log
+from graphinv._support.threads import blas_threads
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.geometry import unit_rows
 from graphinv.io.sheets import TableLike
 from graphinv.lexical.inflections import base_form
-from graphinv.lexical.spectral import affinity_components, spectral_rows
 from graphinv.lexical.words import normal_form, tokenize
 
 _LAYOUT: dict[str, type] = {"word": str, "definition": str}
 _ALIASES = {"word": ["headword", "lemma", "term"], "definition": ["gloss", "meaning"]}
+_DENSE_ROWS_PER_EIGENVECTOR = 10
 
 
 class DefinitionVectors(Vectors):
@@ -51,58 +55,6 @@ class DefinitionVectors(Vectors):
         return pd.DataFrame(rows, columns=["word", "status"])
 
 
-class _Dictionary:
-    """``uses[i, j]`` counts word j in the definitions of word i. Headwords are numbered first."""
-
-    def __init__(
-        self, definitions: TableLike, stop_words: int | Iterable[str], inflect: bool
-    ) -> None:
-        if isinstance(definitions, Mapping) and set(definitions) != set(_LAYOUT):
-            definitions = list(definitions.items())
-        table = io.read_table(definitions, _LAYOUT, aliases=_ALIASES, blank=["definition"])
-        entries, headwords = pd.factorize(table["word"].map(normal_form))
-        self.headwords: list[str] = headwords.tolist()
-        texts = [tokenize(text) for text in table["definition"].tolist()]
-        owners = np.repeat(entries, [len(text) for text in texts])
-        self.is_defined = np.bincount(owners, minlength=len(headwords)) > 0
-        if not len(owners):
-            raise InputError("every definition is empty")
-        tokens, spellings = pd.factorize(np.array([*chain.from_iterable(texts)], dtype=object))
-
-        if isinstance(stop_words, int):
-            self.stop_words = _commonest(spellings.tolist(), np.bincount(tokens), stop_words)
-        else:
-            self.stop_words = list(map(normal_form, stop_words))
-        stopped = set(self.stop_words)
-        self.numbers = {word: number for number, word in enumerate(self.headwords)}
-        bases = {word: word for word in spellings.tolist()}
-        if inflect:
-            bases |= {word: base_form(word, self.numbers) for word in bases.keys() - stopped}
-        self.inflections = {word: base for word, base in bases.items() if word != base}
-
-        columns = [
-            -1 if base in stopped else self.numbers.setdefault(base, len(self.numbers))
-            for base in bases.values()
-        ]
-        used = np.array(columns, dtype=np.intp)[tokens]
-        places = owners[used >= 0], used[used >= 0]
-        shape = len(self.headwords), len(self.numbers)
-        self.uses = sparse.csr_array((np.ones(len(places[0])), places), shape)
-
-    def basic_words(self, vocabulary: int | Iterable[str]) -> list[str]:
-        """The basic vocabulary. A word needs a definition to have a row in the graph."""
-        if isinstance(vocabulary, int):
-            counts = self.uses.sum(axis=0)[: len(self.headwords)] * self.is_defined
-            return sorted(_commonest(self.headwords, counts, vocabulary))
-        given = set(map(normal_form, vocabulary)).difference(self.stop_words)
-        if absent := sorted(given.difference(self.headwords)):
-            log.info(f"Left out {len(absent):,} basic words with no definition: {listing(absent)}")
-        return sorted(given.difference(absent))
-
-    def numbered(self, words: list[str]) -> np.ndarray:
-        return np.array([self.numbers[word] for word in words], dtype=np.intp)
-
-
 def embed_definitions(
     definitions: TableLike,
     *,
@@ -124,56 +76,115 @@ def embed_definitions(
     """
     if dimensions < 1:
         raise InputError(f"dimensions must be 1 or more, not {dimensions}")
-    dictionary = _Dictionary(definitions, stop_words, inflections)
-    candidates = dictionary.basic_words(vocabulary)
-    numbers = dictionary.numbered(candidates)
-    bases = _base_vectors(dictionary.uses[numbers][:, numbers].sign(), dimensions)
-    placed = np.count_nonzero(bases, axis=1) > 0
-    numbers, bases = numbers[placed], bases[placed]
+    entries = _entries(definitions)
+    spellings = Counter(chain.from_iterable(entries.values()))
+    stopped = _chosen(stop_words, spellings)
+    forms = {word: word for word in spellings}
+    if inflections:
+        forms |= {word: base_form(word, entries) for word in spellings.keys() - stopped}
+
+    # uses[i, j] counts headword j in the definitions of headword i.
+    headwords = list(entries)
+    numbers = {word: number for number, word in enumerate(headwords)}
+    defining = numbers.keys() - stopped
+    columns = {word: numbers[base] for word, base in forms.items() if base in defining}
+    used = [[columns[word] for word in text if word in columns] for text in entries.values()]
+    places = np.repeat(range(len(used)), list(map(len, used))), list(chain.from_iterable(used))
+    uses = sparse.csr_array((np.ones(len(places[0])), places), (len(used), len(used)))
+
+    # A basic word needs a definition, to have a row in the graph.
+    counts = {word: n for word, n in zip(headwords, uses.sum(axis=0), strict=True) if entries[word]}
+    wanted = set(_chosen(vocabulary, counts)).difference(stopped)
+    if absent := sorted(wanted - defining):
+        log.info(f"Left out {len(absent):,} basic words with no definition: {listing(absent)}")
+    basic = np.array([numbers[word] for word in sorted(wanted & defining)], dtype=np.intp)
+    bases = _spectral_rows(uses[basic][:, basic].sign(), dimensions)
+    placed = bases.any(axis=1)
+    basic, unconnected, bases = basic[placed], basic[~placed], bases[placed]
     if random_basis is not None:
         bases = unit_rows(np.random.default_rng(random_basis).normal(size=bases.shape))
 
-    uses = dictionary.uses[:, numbers]
-    array = uses @ bases
-    array[numbers] = bases
+    array = uses[:, basic] @ bases
+    array[basic] = bases
     embedded = array.any(axis=1)
-    headwords = np.array(dictionary.headwords, dtype=object)
-    vectors = DefinitionVectors(array[embedded].astype(np.float32), headwords[embedded])
-    vectors.basis = headwords[numbers].tolist()
-    vectors.stop_words, vectors.inflections = dictionary.stop_words, dictionary.inflections
-    vectors.unconnected = [word for word, has in zip(candidates, placed, strict=True) if not has]
-    reasons = np.where(dictionary.is_defined, "no basic word in its definition", "empty definition")
-    vectors.skipped = dict(zip(headwords[~embedded], reasons[~embedded].tolist(), strict=True))
+    vectors = DefinitionVectors(array[embedded].astype(np.float32), compress(headwords, embedded))
+    vectors.basis = [headwords[number] for number in basic]
+    vectors.stop_words = stopped
+    vectors.inflections = {word: base for word, base in forms.items() if word != base}
+    vectors.unconnected = [headwords[number] for number in unconnected]
+    vectors.skipped = {
+        word: "no basic word in its definition" if entries[word] else "empty definition"
+        for word in compress(headwords, ~embedded)
+    }
     _report(vectors)
     return vectors
 
 
-def _commonest(words: list[str], counts: np.ndarray, most: int) -> list[str]:
-    if most < 0:
-        raise InputError(f"a number of words cannot be {most}")
-    ranked = sorted(zip((-counts).tolist(), words, strict=True))
-    return [word for count, word in ranked[:most] if count]
+def _entries(definitions: TableLike) -> dict[str, list[str]]:
+    """The words of each headword's definitions."""
+    if isinstance(definitions, Mapping) and set(definitions) != set(_LAYOUT):
+        definitions = list(definitions.items())
+    table = io.read_table(definitions, _LAYOUT, aliases=_ALIASES, blank=["definition"])
+    entries = defaultdict(list)
+    for word, text in table[list(_LAYOUT)].to_numpy():
+        entries[normal_form(word)] += tokenize(text)
+    if not any(entries.values()):
+        raise InputError("every definition is empty")
+    return entries
 
 
-def _base_vectors(graph: sparse.csr_array, dimensions: int) -> np.ndarray:
-    components = [rows for rows in affinity_components(graph) if len(rows) > 1]
-    size = sum(map(len, components))
+def _chosen(words: int | Iterable[str], counts: Mapping[str, int]) -> list[str]:
+    """The words of a list, or that number of the commonest."""
+    if not isinstance(words, int):
+        return list(map(normal_form, words))
+    if words < 0:
+        raise InputError(f"a number of words cannot be {words}")
+    return [word for _, word in sorted((-n, word) for word, n in counts.items() if n)[:words]]
+
+
+def _spectral_rows(graph: sparse.csr_array, dimensions: int) -> np.ndarray:
+    """The top eigenvectors of ``S^-1/2 A S^-1/2`` as columns, with each row scaled to length 1.
+
+    This is the embedding of Ng, Jordan and Weiss. A_ij is the cosine of rows i and j of `graph`,
+    A_ii = 0, and S holds A's row sums. Rows that are cut off stay zero.
+    """
+    n = graph.shape[0]
+    _, labels = connected_components(sparse.block_array([[None, graph], [graph.T, None]]))
+    parts = [np.flatnonzero(labels[:n] == p) for p, k in Counter(labels[:n]).most_common() if k > 1]
+    size = sum(map(len, parts))
     if not size:
         raise InputError(
-            f"no two of the {graph.shape[0]:,} basic words have a basic word in both of their "
+            f"no two of the {n:,} basic words have a basic word in both of their "
             "definitions; give more definitions, a larger vocabulary or fewer stop words"
         )
     if dimensions >= size:  # All the eigenvectors together make every two words orthogonal.
         dimensions = size // 2
         log.info(f"Using {dimensions} dimensions, as the graph connects only {size} words")
-    # Every component takes a dimension, which a crowd of tiny ones would leave none of.
-    large = [rows for rows in components if len(rows) * dimensions >= size] or components[:1]
-    if len(components) > 1:
-        log.info(
-            f"The graph falls into {len(components):,} parts, with the sizes "
-            f"{listing(map(len, components))}; the basis keeps the largest {len(large):,}"
-        )
-    return spectral_rows(graph, large, dimensions)
+    # Every part takes a dimension, which a crowd of tiny ones would leave none of.
+    large = [rows for rows in parts if len(rows) * dimensions >= size] or parts[:1]
+    if len(parts) > 1:
+        log.info(f"The graph falls into {len(parts):,} parts; the basis keeps {len(large):,}")
+
+    # Each part has the eigenvalue 1, so each is solved alone: together they would mix arbitrarily.
+    with blas_threads(1):  # The last bits would depend on the number of threads.
+        values, blocks = zip(*[_eigenpairs(graph[rows], dimensions) for rows in large], strict=True)
+    order = np.argsort(-np.concatenate(values).round(10), kind="stable")[:dimensions]
+    top = linalg.block_diag(*blocks)[:, order]
+    embedding = np.zeros((n, len(order)))
+    embedding[np.concatenate(large)] = top * np.sign([max(column, key=abs) for column in top.T])
+    return unit_rows(embedding)
+
+
+def _eigenpairs(rows: sparse.csr_array, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """At least the top `count`. The affinity is dense, but its factor is as sparse as the graph."""
+    n = rows.shape[0]
+    units = sparse.diags_array(rows.sum(axis=1) ** -0.5) @ rows
+    degrees = units @ units.sum(axis=0) - 1
+    factor = aslinearoperator(sparse.diags_array(degrees**-0.5) @ units)
+    affinity = factor @ factor.T - aslinearoperator(sparse.diags_array(1 / degrees))
+    if n <= _DENSE_ROWS_PER_EIGENVECTOR * count:
+        return linalg.eigh(affinity @ np.eye(n))
+    return eigsh(affinity, count, which="LA", v0=np.random.default_rng(0).normal(size=n))
 
 
 def _report(vectors: DefinitionVectors) -> None:

@@ -133,8 +133,8 @@ class Examples:
         self.skipped = skipped.astype(int).to_dict()
         if self.skipped and min_count:
             log.info(
-                f"No matrix for {len(skipped):,} of {len(totals):,} {owner}s, which have too little "
-                f"data (the minimum count is {min_count:g}): {listing(self.skipped)}"
+                f"No matrix for {len(skipped):,} of {len(totals):,} {owner}s, which have too "
+                f"little data (the minimum count is {min_count:g}): {listing(self.skipped)}"
             )
 
         kept = table.assign(**rows)[usable & ~table[owner].isin(skipped.index)]

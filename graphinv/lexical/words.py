@@ -18,6 +18,7 @@ from graphinv._support.progress import log
 from graphinv.ensemble.labels import find_labels, folded
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
+from graphinv.geometry import nearest
 from graphinv.io.files import PathLike
 
 
@@ -76,20 +77,31 @@ def find_rows(index: Mapping[str, int], words: Iterable[str]) -> np.ndarray:
     return np.array(find_labels(index, distinct.tolist()), dtype=np.intp)[codes]
 
 
-def require_rows(vectors: Vectors, words: Sequence[str]) -> np.ndarray:
-    """Like `find_rows`, but every word must have a vector."""
-    rows = find_rows(vectors.index, words)
-    if missing := dict.fromkeys(word for word, row in zip(words, rows, strict=True) if row < 0):
-        raise InputError(f"there is no vector for {listing(missing)}")
-    return rows
-
-
 def gather(vectors: Vectors, rows: np.ndarray) -> np.ndarray:
     """The vectors in these rows, as finite float64."""
     found = np.asarray(vectors.array[rows], dtype=np.float64)
     if len(faulty := rows[~np.isfinite(found).all(axis=-1)]):
         raise InputError(f"the vector of {vectors.labels[faulty[0]]!r} holds NaN or infinity")
     return found
+
+
+def look_up(vectors: Vectors, words: Sequence[str]) -> np.ndarray:
+    """The vectors of these words, each of which must have one."""
+    rows = find_rows(vectors.index, words)
+    if missing := dict.fromkeys(compress(words, rows < 0)):
+        raise InputError(f"there is no vector for {listing(missing)}")
+    return gather(vectors, rows)
+
+
+def nearest_words(
+    vectors: Vectors, target: np.ndarray, top: int, but: Sequence[str]
+) -> pd.DataFrame:
+    """The `top` words at the smallest angle to a vector, `but` for some, with their ``cosine``."""
+    passed_over = [row for row in find_labels(vectors.index, but) if row >= 0]
+    rows, cosines = nearest(target, vectors.array, top, exclude=[passed_over])
+    gather(vectors, rows)  # NaN would sort first, so any that there is shows here.
+    words = pd.Index([vectors.labels[row] for row in rows], name="word")
+    return pd.DataFrame({"cosine": cosines}, words)
 
 
 def vectors_of(words: Sequence[str], vectors: VectorsLike) -> Vectors:
@@ -127,9 +139,3 @@ def usable_rows(table: pd.DataFrame, rows: Mapping[str, np.ndarray]) -> np.ndarr
         lost = len(table) - usable.sum()
         log.info(f"Left out {lost:,} of {len(table):,} rows, with no vector for {missing}")
     return usable
-
-
-def distinct_rows(table: pd.DataFrame, columns: Iterable[str], vectors: Vectors) -> np.ndarray:
-    """Where `vectors` has the words of each distinct usable row of a table, as (columns, rows)."""
-    rows = {column: find_rows(vectors.index, table[column]) for column in columns}
-    return pd.DataFrame(rows)[usable_rows(table, rows)].drop_duplicates().to_numpy().T

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from graphinv.errors import InputError
 from graphinv.lexical import analogy, compare_offsets, offset_agreement, offset_test
-from graphinv.lexical.nulls import flip_p
 
 
 def err(x, y):
@@ -72,7 +71,7 @@ def test_drawn_flips_match_the_binomial_law():
     from scipy.stats import binomtest
 
     differences = np.array([[1.0]] * 19 + [[-1.0]] * 11)
-    assert flip_p(differences, 0) == pytest.approx(binomtest(19, 30).pvalue, abs=0.015)
+    assert one_class(differences, 0 * differences).p == pytest.approx(binomtest(19, 30).pvalue, abs=0.015)
 
 
 def test_similar_words_with_no_offset_fool_r_but_not_the_verdict():
