@@ -16,9 +16,9 @@ from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.labels import folded
 from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.errors import InputError
-from graphinv.io import arrow, pairs
+from graphinv.io import pairs
 from graphinv.io.files import PathLike, open_bytes, open_text, reading
-from graphinv.io.names import key
+from graphinv.io.names import is_remark, key
 from graphinv.io.numbers import is_number, is_whole
 from graphinv.io.sheets import Aliases, Sheet, find_columns, has_numbers, read_sheet
 
@@ -34,7 +34,7 @@ def _is_header(cells: list[str], around: list[list[str]]) -> bool:
     below = around[around.index(cells) + 1 :]
     if len(cells) != max(map(len, below), default=0) or has_numbers(cells):
         return False
-    if cells[0][:1] in ("#", "%") or any({*cells[:2]} & {*row[:2]} - {""} for row in below):
+    if is_remark(cells) or any({*cells[:2]} & {*row[:2]} - {""} for row in below):
         return False
     is_numeric = any(all(map(is_number, column)) for column in zip(*below, strict=False))
     return is_numeric or pairs.is_header(_EDGES, cells, around)
@@ -42,7 +42,7 @@ def _is_header(cells: list[str], around: list[list[str]]) -> bool:
 
 def _edge_columns(sheet: Sheet) -> dict[str, int]:
     """Two nodes and a weight: by their names, or else in that order."""
-    header, first = sheet.header, sheet.first_row()
+    header, first = sheet.header, sheet.first_row
     places = pairs.named_places(header, _EDGES) or {"first": 0, "second": 1}
     is_weight = find_columns(header, ["rating"], _EDGES).get("rating") == places["second"]
     if is_weight or len(first) < 2 or (len(first) > 3 and not header):
@@ -80,7 +80,7 @@ def read_edges(path: PathLike, directed: bool) -> SparseEnsemble:
     ends = pc.dictionary_encode(
         pa.concat_arrays([sheet.text(places[end], "node") for end in ("first", "second")])
     )
-    names, indices = ends.dictionary.to_pylist(), arrow.view(ends.indices).reshape(2, -1)
+    names, indices = ends.dictionary.to_pylist(), np.asarray(ends.indices).reshape(2, -1)
     if all(map(is_whole, names)):
         order = np.argsort(list(map(int, names)), kind="stable")
     else:

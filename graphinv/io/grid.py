@@ -2,12 +2,15 @@
 
 import math
 import os
+import re
+from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphinv._support.progress import track
 from graphinv._support.threads import ordered_map, resolve_workers
@@ -16,10 +19,14 @@ from graphinv.errors import InputError
 from graphinv.io import numbers
 from graphinv.io.cells import Block, Cells, Dialect, blocks, find_dialect, split
 from graphinv.io.files import Handle, PathLike, composed, open_text, reading
-from graphinv.io.heading import Frame, find_frame, label_length
+from graphinv.io.heading import Frame, find_frame
 from graphinv.io.stored import Blocks
 
 _MOST_THREADS = 8
+_VALUE = rf"(?:{numbers.NUMERIC}|{numbers.MISSING[1:]})(?!\S)"
+_SPACED_LABEL = re.compile(
+    rf"[\r\n] *+(?![#%] )((?!{_VALUE})\S++(?: ++(?!{_VALUE})\S++)++)(?= +{_VALUE})", re.I | re.A
+)
 
 
 class Fault(NamedTuple):
@@ -46,35 +53,43 @@ class Rows(NamedTuple):
     faults: list[Fault]
 
 
-def _number_cells(frame: Frame, cells: Cells) -> tuple[pa.Array, list[str]]:
-    """The cells that should be numbers, and the labels. A row of another length is refused."""
-    skipped, end = np.full(len(cells), int(frame.labelled)), frame.labelled + frame.width
-    labels = cells.column(0).to_pylist() if frame.labelled else []
-    for index in np.flatnonzero(
-        (cells.filled > end + frame.remarks) | (cells.widths < end)
-    ).tolist():
+def _cells(block: Block, dialect: Dialect) -> Cells:
+    """Between spaces, a label of several words is one cell, which runs on until a value comes."""
+    if dialect != Dialect(" "):
+        return split(block, dialect)
+    text = _SPACED_LABEL.sub(lambda m: m[0][0] + "\0".join(m[1].split(" ")), "\n" + block.text)
+    cells = split(Block(text, block.line - 1), dialect)
+    if "\0" not in text:
+        return cells
+    return replace(cells, flat=pc.replace_substring_regex(cells.flat, r"\x00+", " "))
+
+
+def _number_cells(frame: Frame, cells: Cells) -> pa.Array:
+    """The cells that should be numbers. A row of another length is refused."""
+    end = frame.labelled + frame.width
+    for index in np.flatnonzero((cells.filled > end + frame.remarks) | (cells.widths < end))[:1]:
         row = cells.row(index)
-        if frame.labelled and frame.dialect == Dialect(" "):
-            skipped[index] = label_length(row)
-            labels[index] = " ".join(row[: skipped[index]])
-        if (count := len(row) - skipped[index]) != frame.width:
-            noun = "number" if all(map(numbers.is_number, row[skipped[index] :])) else "cell"
-            found = f"{count:,} {noun}{'s' * int(count != 1)}"
-            if not any(map(numbers.is_number, row)):
-                found = f"{' '.join(row)[:40]!r} and no numbers"
-            source = "" if frame.claimed is None else ", as the count line says"
-            raise cells.fault(index, f"got {found}; expected {frame.width:,}{source}")
-    return cells.take((cells.starts + skipped)[:, None] + np.arange(frame.width)), labels
+        values = row[frame.labelled :]
+        noun = "number" if all(map(numbers.is_number, values)) else "cell"
+        found = f"{len(values):,} {noun}{'' if len(values) == 1 else 's'}"
+        if not any(map(numbers.is_number, row)):
+            found = f"{' '.join(row)[:40]!r} and no numbers"
+        source = "" if frame.claimed is None else ", as the count line says"
+        raise InputError(
+            f"line {cells.lines[index]}: got {found}; expected {frame.width:,}{source}"
+        )
+    return cells.flat.take((cells.starts[:, None] + np.arange(frame.labelled, end)).ravel())
 
 
 def _parse(frame: Frame, decimal_comma: bool, block: Block | Cells) -> Rows:
-    cells = block if isinstance(block, Cells) else split(block, frame.dialect)
+    cells = block if isinstance(block, Cells) else _cells(block, frame.dialect)
     cells, width = cells[cells.lines >= frame.first_line], frame.width
-    texts, labels = _number_cells(frame, cells)
+    texts = _number_cells(frame, cells)
     values, wrong = numbers.parse(texts, decimal_comma)
     faults = (Fault(cells.lines[k // width], k % width, texts[k].as_py()) for k in wrong.tolist())
-    if len(wrong) > max(len(cells) * math.isqrt(width), 1000):  # no diagonal is so long
+    if len(wrong) > max(len(cells) * math.isqrt(width), 1000):  # No diagonal is so long.
         raise next(faults).error()
+    labels = cells.column(0).to_pylist() if frame.labelled else []
     return Rows(values.reshape(-1, width), cells.lines, labels, list(faults))
 
 
@@ -83,7 +98,7 @@ def _parse_again(
 ) -> np.ndarray:
     with reading(path):
         file, (position, line) = handle.get(), places[index]
-        if file.tell() != position:  # to seek back in gzip is to unpack it from the start
+        if file.tell() != position:  # To seek back in gzip is to unpack it from the start.
             file.seek(position)
         return parse(next(blocks(file, line))).values[:]
 
@@ -100,8 +115,8 @@ def read_grid(
     The last result is the precision of the first numbers. `errors` is as for `open`.
     """
     with open_text(path, errors) as file:
-        first = next(rest := blocks(file), Block(""))
-        head = split(first, dialect := find_dialect(first.text))
+        first = next(rest := blocks(file))
+        head = _cells(first, dialect := find_dialect(first.text))
 
         @cache
         def total() -> int:
@@ -109,7 +124,7 @@ def read_grid(
                 return sum(len(split(block, dialect)) for block in blocks(again))
 
         frame = find_frame(path, head, dialect, layout, total)
-        sample = _number_cells(frame, head[head.lines >= frame.first_line])[0]
+        sample = _number_cells(frame, head[head.lines >= frame.first_line])
         parse = partial(_parse, frame, numbers.has_decimal_commas(sample, dialect.separator))
         threads = min(resolve_workers(workers), _MOST_THREADS) if len(first.text) >> 20 else 1
         places, parts, values, starts = [(0, 1)], [], np.empty((0, frame.width)), [0]
@@ -126,6 +141,7 @@ def read_grid(
                     values[starts[-2] :] = rows.values[:]
                 parts.append(rows._replace(values=values))
                 advance(len(rows.lines))
+
     if frame.claimed not in (None, n):
         raise InputError(f"the count line says {frame.claimed:,} rows, but the file has {n:,}")
     lines = np.concatenate([part.lines for part in parts])

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from graphinv._support.progress import log
+
 DESCRIPTION = "graphinv"
 """Under this name `save` stores, as JSON, what an ensemble knows beside its numbers and labels."""
 
@@ -21,6 +23,15 @@ def is_label_title(cell: str) -> bool:
     """Whether a header's cell says that its column holds labels, as an empty corner does."""
     is_id = re.search(r"(?i:[\W_]id)$|I[Dd]$", cell)
     return bool(is_id) or key(cell).removesuffix("s") in ("", "unnamed0", "matrix", *LABEL_TITLES)
+
+
+def is_remark(row: list[str]) -> bool:
+    return row[0].startswith(("#", "%"))
+
+
+def report_title(path: object, line: int, cells: list[str]) -> None:
+    """Say that a line above the data was not read as data."""
+    log.warning(f"{path}, line {line}: passed over as a heading: {' '.join(cells).strip()[:60]!r}")
 
 
 def is_count(names: Sequence[str], prefix: str = "") -> bool:

@@ -2,38 +2,25 @@
 
 import re
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from graphinv._support.messages import listing
 from graphinv._support.progress import notes_on_success
 from graphinv.errors import InputError
-from graphinv.io import arrow
 from graphinv.io.files import reading
 from graphinv.io.names import key
-from graphinv.io.numbers import NUMBER
+from graphinv.io.numbers import NUMBER, matching
 from graphinv.io.sheets import Aliases, Sheet, TableLike, find_columns, has_numbers, read_sheet
 
-if TYPE_CHECKING:
-    import pandas as pd
-
+_MEAN_RATINGS = ("simlex999", "humanmean", "avgscore", "meanscore", "mean")
 _WORDS: Aliases = {
     "first": ["word1", "w1", "verb1", "term1", "worda", "x", "hyponym", "source"],
     "second": ["word2", "w2", "verb2", "term2", "wordb", "y", "hypernym", "target"],
     "pos": ["partofspeech"],
-    "rating": [
-        "score",
-        "similarity",
-        "sim",
-        "simlex999",
-        "humanmean",
-        "relatedness",
-        "avgscore",
-        "meanscore",
-        "mean",
-    ],
+    "rating": ["score", "similarity", "sim", "relatedness", *_MEAN_RATINGS],
     "relation": ["relations", "rel", "relationtype", "type", "label"],
     "class": ["category", "group", "feature"],
 }
@@ -70,15 +57,15 @@ def is_header(aliases: Aliases, cells: list[str], around: list[list[str]]) -> bo
 
 def _share(column: pa.Array, pattern: str) -> float:
     """The share of a column's first filled cells that match, or -1 if there are none."""
-    filled = ~arrow.matching(column[:1000], "")
-    return arrow.matching(column[:1000], pattern)[filled].mean() if filled.any() else -1
+    filled = ~matching(column[:1000], "")
+    return matching(column[:1000], pattern)[filled].mean() if filled.any() else -1
 
 
 def _read(source: TableLike) -> tuple[Sheet, dict[str, int] | None]:
     """A table, and the places of its columns if it names them."""
     sheet = read_sheet(source, partial(is_header, _WORDS))
-    first = sheet.header or sheet.first_row()
-    if not sheet.header and first[0] == ":" and len(first) == 4 and sheet.lines is not None:
+    first = sheet.header or sheet.first_row
+    if not sheet.header and first[0] == ":" and len(first) == 4:
         sheet = _from_questions(sheet)
     if sheet.header and (places := named_places(sheet.header, _WORDS)):
         return sheet, places
@@ -93,7 +80,7 @@ def _read(source: TableLike) -> tuple[Sheet, dict[str, int] | None]:
 
 def _from_questions(sheet: Sheet) -> Sheet:
     """The pairs in word2vec's analogy questions: a line ": class", then lines of four words."""
-    is_title, widths = arrow.matching(sheet.columns[0], ":"), np.asarray(sheet.widths)
+    is_title, widths = matching(sheet.columns[0], ":"), np.asarray(sheet.widths)
     sheet.require(~is_title & (widths != 4), lambda row: f"got {widths[row]} words; expected 4")
     pairs: dict[tuple[str, ...], None] = {}
     for row in zip(*(column.to_pylist() for column in sheet.columns), strict=True):
@@ -101,7 +88,7 @@ def _from_questions(sheet: Sheet) -> Sheet:
             title = " ".join(row[1:]).strip()
         else:
             pairs |= dict.fromkeys([(title, *row[:2]), (title, *row[2:])])
-    return Sheet(["class", "x", "y"], list(map(arrow.from_texts, zip(*pairs, strict=True))))
+    return Sheet.of(pd.DataFrame(list(pairs), columns=["class", "x", "y"]))
 
 
 def _by_content(sheet: Sheet) -> dict[str, int]:
@@ -124,7 +111,7 @@ def _by_content(sheet: Sheet) -> dict[str, int]:
 
 
 @notes_on_success()
-def load_pairs(source: TableLike) -> "pd.DataFrame":
+def load_pairs(source: TableLike) -> pd.DataFrame:
     """Read a table of word pairs, in SimVerb's layout or with a header.
 
     The columns are ``first`` and ``second``, and those of ``pos``, ``rating`` (NaN where empty),
@@ -134,7 +121,6 @@ def load_pairs(source: TableLike) -> "pd.DataFrame":
         sheet, places = _read(source)
         places = places or _by_content(sheet)
         ordered = {name: places[name] for name in _WORDS if name in places}
-        sheet.keep(ordered.values())
         pairs = sheet.frame(ordered, ["rating"], ("pos", "rating", "relation"))
     if "relation" in pairs:
         pairs["relation"] = pairs["relation"].str.upper()
@@ -142,7 +128,7 @@ def load_pairs(source: TableLike) -> "pd.DataFrame":
 
 
 @notes_on_success()
-def load_classes(source: TableLike) -> "pd.DataFrame":
+def load_classes(source: TableLike) -> pd.DataFrame:
     """Read pairs of words as ``x`` and ``y``, with their ``class`` if the table has one.
 
     Three columns without a header are class, x and y, unless the last repeats more than the first
@@ -159,6 +145,4 @@ def load_classes(source: TableLike) -> "pd.DataFrame":
         places = places or _by_content(sheet)
         title = places.get("class", places.get("relation"))
         columns = {"class": title, "x": places["first"], "y": places["second"]}
-        places = {name: at for name, at in columns.items() if at is not None}
-        sheet.keep(places.values())
-        return sheet.frame(places)
+        return sheet.frame({name: at for name, at in columns.items() if at is not None})

@@ -1,31 +1,28 @@
 """Tables of words and numbers as columns of cells, from a file or from Python."""
 
 import os
-import re
 import unicodedata
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphinv.errors import InputError
-from graphinv.io import arrow, numbers
-from graphinv.io.cells import SAMPLE_LINES, Block, Cells, Dialect, blocks, find_dialect, split
-from graphinv.io.files import PathLike, open_text, report_title
-from graphinv.io.names import FORMULA, key
+from graphinv.io import numbers
+from graphinv.io.cells import Cells, Dialect, blocks, find_dialect, split
+from graphinv.io.files import PathLike, open_text
+from graphinv.io.names import FORMULA, key, report_title
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-TableLike: TypeAlias = "PathLike | pd.DataFrame | Mapping[Any, Any] | Iterable[Sequence[Any]]"
+TableLike = PathLike | pd.DataFrame | Mapping[Any, Any] | Iterable[Sequence[Any]]
 """A file, a DataFrame, a mapping from names to columns, or rows."""
 Aliases = Mapping[str, Sequence[str]]
 IsHeader = Callable[[list[str], list[list[str]]], bool]
-"""Whether a line's cells are a header, given those of the lines around it."""
+"""Whether a line's cells are a header, given those of the first lines."""
 
 
 def find_columns(header: list[str], names: Iterable[str], aliases: Aliases) -> dict[str, int]:
@@ -44,51 +41,62 @@ def has_numbers(cells: list[str]) -> bool:
 
 @dataclass
 class Sheet:
-    """Columns of text under a header, if there is one.
-
-    A file's rows have their `lines`, and `widths` tells where one was short or ran over.
-    """
+    """Columns of text under a header, if there is one. `widths` has the cells that each row had."""
 
     header: list[str]
     columns: list[pa.Array]
-    lines: np.ndarray | None = None
-    widths: np.ndarray | None = None
+    lines: np.ndarray
+    widths: np.ndarray
     separator: str = ","
+    unit: str = "line"
 
+    @classmethod
+    def of(cls, source: Any) -> "Sheet":
+        """From a table in Python."""
+        try:
+            is_named = isinstance(source, pd.DataFrame | Mapping)
+            table = pd.DataFrame(source if is_named else dict(enumerate(zip_longest(*source))))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"expected a file, a DataFrame, columns or rows: {error}") from None
+        if table.empty:
+            raise InputError("the table has no rows")
+        header = [] if table.columns.dtype.kind == "i" else list(map(str, table.columns))
+        texts = (c if c.dtype.kind == "f" else c.astype("string") for _, c in table.items())
+        arrays = (pa.table({"": text})[0].cast(pa.large_string()) for text in texts)
+        columns, n = [array.combine_chunks().fill_null("") for array in arrays], len(table)
+        return cls(header, columns, np.arange(n), np.full(n, len(columns)), unit="row")
+
+    @property
     def first_row(self) -> list[str]:
         return [column[0].as_py() for column in self.columns]
 
     def require(self, faults: np.ndarray, message: Callable[[int], str]) -> None:
         """Refuse the first row that has a fault."""
-        for row in np.flatnonzero(faults)[:1].tolist():
-            place = f"row {row} of the table" if self.lines is None else f"line {self.lines[row]}"
-            raise InputError(f"{place}: {message(row)}")
+        if faults.any():
+            row = int(faults.argmax())
+            raise InputError(f"{self.unit} {self.lines[row]}: {message(row)}")
 
     def keep(self, places: Iterable[int], short_rows: bool = False) -> None:
         """Check the rows' widths for the use of these columns, and drop rows that leave them empty.
 
         A row may run on under a last column that is not used, as the scores of raters do.
         """
-        used, width, names = sorted(places), len(self.columns), list(map(key, self.header))
-        if twice := [names[i] for i in used if names and names[i] and names.count(names[i]) > 1]:
-            raise InputError(f"the header has the column {twice[0]!r} twice")
-        if self.lines is None or (found := self.widths) is None:
-            return
-        filled = np.any([arrow.view(pc.binary_length(self.columns[at])) for at in used], axis=0)
-        is_long, is_short = (found > width) & (width - 1 in used), (found <= used[-1]) & filled
-        self.require(
-            is_long if short_rows else is_long | is_short,
-            lambda row: f"got {found[row]:,} cell{'s' * int(found[row] > 1)}; expected {width}",
-        )
-        if not filled.all():
-            self.columns, self.lines = [c.filter(filled) for c in self.columns], self.lines[filled]
+        used, width, found = sorted(places), len(self.columns), self.widths
+        filled = np.any([pc.binary_length(self.columns[at]) for at in used], axis=0)
+        faults = (found > width) & (width - 1 in used)
+        if not short_rows:
+            faults |= (found <= used[-1]) & filled
+        self.require(faults, lambda row: f"expected {width} cells, but got {found[row]:,}")
+        self.columns, self.lines = [c.filter(filled) for c in self.columns], self.lines[filled]
 
     def text(self, index: int, name: str, blank: bool = False) -> pa.Array:
         """A column of text, which may have empty cells only if `blank`."""
         column = self.columns[index]
-        is_empty = arrow.view(pc.binary_length(column)) == 0
-        self.require(is_empty & (not blank), lambda _: f"the column {name!r} is empty")
-        if self.lines is not None and pc.any(pc.starts_with(column, "'")).as_py():
+        if not blank:
+            self.require(
+                np.asarray(pc.equal(column, "")), lambda _: f"the column {name!r} is empty"
+            )
+        if self.unit == "line" and pc.any(pc.starts_with(column, "'")).as_py():
             return pc.replace_substring_regex(column, f"^'({FORMULA.pattern})", r"\1")
         return column
 
@@ -97,26 +105,33 @@ class Sheet:
         cells = self.columns[index]
         values, wrong = numbers.parse(cells, numbers.has_decimal_commas(cells, self.separator))
         faults = (np.isinf(values) & (not inf)) | (np.isnan(values) & (not blank))
-        if len(wrong) and blank:
-            faults[wrong] = ~arrow.matching(cells, "|n/?a")[wrong]
+        if blank:
+            faults[wrong] = ~numbers.matching(cells.take(wrong), "|n/?a")
         expected = f"for {name!r}; expected a finite number"
         self.require(faults, lambda row: f"got {cells[row].as_py()!r} {expected}")
         return values
 
     def frame(
-        self, places: Mapping[str, int], floats: Container[str] = (), blank: Container[str] = ()
-    ) -> "pd.DataFrame":
+        self,
+        places: Mapping[str, int],
+        floats: Container[str] = (),
+        blank: Container[str] = (),
+        short_rows: bool = False,
+    ) -> pd.DataFrame:
         """The columns at `places`, as text but for `floats`. Those in `blank` may be empty."""
-        import pandas as pd
-
-        return pd.DataFrame(
-            {
-                name: self.numbers(index, name, name in blank)
-                if name in floats
-                else self.text(index, name, name in blank).to_pandas()
-                for name, index in places.items()
-            }
-        )
+        names = list(map(key, self.header))
+        if twice := [
+            names[at] for at in places.values() if names[at:] and names.count(names[at]) > 1
+        ]:
+            raise InputError(f"the header has the column {twice[0]!r} twice")
+        self.keep(places.values(), short_rows)
+        columns = {
+            name: self.numbers(at, name, name in blank)
+            if name in floats
+            else self.text(at, name, name in blank).to_pandas()
+            for name, at in places.items()
+        }
+        return pd.DataFrame(columns)
 
 
 def read_sheet(source: TableLike, is_header: IsHeader, by_program: bool = False) -> Sheet:
@@ -125,59 +140,43 @@ def read_sheet(source: TableLike, is_header: IsHeader, by_program: bool = False)
     `by_program` says that every cell that needs it is quoted, as in CSV.
     """
     if not isinstance(source, str | os.PathLike):
-        return _from_python(source)
+        return Sheet.of(source)
     with open_text(source) as file:
         texts = (b._replace(text=unicodedata.normalize("NFC", b.text)) for b in blocks(file))
-        dialect = find_dialect((first := next(texts, Block(""))).text)
-        dialect = Dialect(dialect.separator, dialect.quoting or by_program, strays=not by_program)
-        header, head = _below_header(source, split(first, dialect), dialect.separator, is_header)
-        width, parts = len(header) or min(head.usual_width, int(head.filled.max())), []
+        separator, quoting, *_ = find_dialect((first := next(texts)).text)
+        dialect = Dialect(separator, quoting or by_program, strays=not by_program)
+        header, head = _below_header(source, split(first, dialect), separator, is_header)
+        width, parts = len(header) or head.width, []
         for cells in chain([head], (split(block, dialect) for block in texts)):
             widths = np.maximum(cells.filled, np.minimum(cells.widths, width))
             parts.append((cells.lines, widths, *map(cells.column, range(width))))
     lines, spans, *columns = zip(*parts, strict=True)
     arrays = [pa.concat_arrays(column) for column in columns]
-    return Sheet(header, arrays, np.concatenate(lines), np.concatenate(spans), dialect.separator)
+    return Sheet(header, arrays, np.concatenate(lines), np.concatenate(spans), separator)
 
 
 def _below_header(
     path: PathLike, cells: Cells, separator: str, is_header: IsHeader
 ) -> tuple[list[str], Cells]:
     """The header and the rows. A title above them is one cell, or a remark such as "# 9 rows"."""
-    if not (rows := [cells.row(index) for index in range(min(len(cells), SAMPLE_LINES))]):
+    if not (rows := cells.sample()):
         raise InputError("the file is empty")
-    titles = [
-        sum(map(bool, row)) < 2 or bool(re.match("[#%]+ ", separator.join(row))) for row in rows
+    are_titles = [
+        sum(map(bool, row)) < 2 or separator.join(row).lstrip("#%")[:1] == " " for row in rows
     ]
-    named = next(([index] for index, row in enumerate(rows) if is_header(row, rows)), [])
-    start = named[0] if named else int(np.argmin(titles))
-    header, body = rows[start] if named else [], rows[start + len(named) :]
-    if not body:
+    named = next((k for k, row in enumerate(rows) if is_header(row, rows)), None)
+    start = int(np.argmin(are_titles)) if named is None else named
+    header = [] if named is None else rows[start]
+    if not (body := rows[start + bool(header) :]):
         raise InputError("the file has a header and no rows")
-    for line, row, is_title in zip(cells.lines, rows[:start], titles, strict=False):
+    for line, row, is_title in zip(cells.lines, rows[:start], are_titles, strict=False):
         is_full = all(row) and len(row) == len(body[0]) and not is_title
         if is_full and has_numbers(row) == has_numbers(body[0]):
             raise InputError(
                 f"line {line}: this looks like a row, but line {cells.lines[start]} like the "
                 "header; put a header on the first line"
             )
-        report_title(path, line, " ".join(row))
+        report_title(path, line, row)
     # R numbers the rows, and leaves the corner out.
     is_by_r = all((r[0], len(r)) == (str(k), len(header) + 1) for k, r in enumerate(body, 1))
-    return ["", *header] if header and is_by_r else header, cells[start + len(named) :]
-
-
-def _from_python(source: Any) -> Sheet:
-    import pandas as pd
-
-    try:
-        named = isinstance(source, pd.DataFrame | Mapping)
-        table = pd.DataFrame(source if named else dict(enumerate(zip_longest(*source))))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"expected a file, a DataFrame, columns or rows: {error}") from None
-    if table.empty:
-        raise InputError("the table has no rows")
-    header = [] if table.columns.dtype.kind == "i" else list(map(str, table.columns))
-    texts = (c if c.dtype.kind == "f" else c.astype("string") for _, c in table.items())
-    columns = (pa.table({"": c})[0].cast(pa.large_string()) for c in texts)
-    return Sheet(header, [column.combine_chunks().fill_null("") for column in columns])
+    return ["", *header] if header and is_by_r else header, cells[start + bool(header) :]

@@ -11,10 +11,9 @@ import pandas as pd
 from graphinv._support.messages import listing
 from graphinv._support.progress import notes_on_success
 from graphinv.errors import InputError
-from graphinv.io import arrow
 from graphinv.io.files import PathLike, open_bytes, open_text, reading, suffix_of
-from graphinv.io.names import FORMULA, LABEL_TITLES, is_label_title, key
-from graphinv.io.numbers import NUMBER
+from graphinv.io.names import FORMULA, LABEL_TITLES, is_label_title, is_remark, key
+from graphinv.io.numbers import NUMBER, matching
 from graphinv.io.sheets import Aliases, TableLike, find_columns, has_numbers, read_sheet
 
 Types = Mapping[str, type]
@@ -47,7 +46,7 @@ def read_table(
 
     with reading(source):
         sheet = read_sheet(source, lambda cells, _: not has_numbers(cells) and bool(by_name(cells)))
-        first, found = sheet.header or sheet.first_row(), by_name(sheet.header)
+        first, found = sheet.header or sheet.first_row, by_name(sheet.header)
         lacks_a_column = any(len(find_columns(first, each, spellings)) > 1 for each in choices)
         for types in () if sheet.header or lacks_a_column else choices:
             spare = [name for name in types if name in optional]
@@ -62,16 +61,15 @@ def read_table(
         for index in sorted({*range(len(first))} - {*places.values()}) if others else ():
             places.setdefault(first[index] if sheet.header else f"column {index + 1}", index)
         places.pop("", None)
-        sheet.keep(places.values(), short_rows=bool(blank))
         floats = [name for name in types if types[name] is float]
-        return sheet.frame(places, floats, {*blank, *(places.keys() - types.keys())})
+        return sheet.frame(places, floats, {*blank, *(places.keys() - types.keys())}, bool(blank))
 
 
 def _is_header_of_groups(cells: list[str], around: list[list[str]]) -> bool:
     """A header names the labels, or is a first full row that is unlike those below it."""
     if named := [row for row in around if len(row) > 1 and find_columns(row, _LABEL, _LABEL)]:
         return cells is named[0]
-    full = [row for row in around if len(row) >= len(around[-1]) and row[0][:1] != "#"] or around
+    full = [row for row in around if len(row) >= len(around[-1]) and not is_remark(row)] or around
     recurs = any(a == b != "" for row in full[1:] for a, b in zip(cells, row, strict=False))
     return cells is full[0] and not (cells[0] and (recurs or has_numbers(cells)))
 
@@ -92,9 +90,8 @@ def load_groups(path: PathLike) -> pd.DataFrame:
         if found := find_columns(titles, _LABEL, _LABEL):
             header = ["class" if name == "label" else name for name in header]  # as in: id, label
             header[found["label"]] = "label"
-        sheet.keep(range(width), short_rows=True)
         places = {name: index for index, name in enumerate(header) if name}
-        table = sheet.frame(places, blank=places.keys() - {"label"})
+        table = sheet.frame(places, blank=places.keys() - {"label"}, short_rows=True)
     return table.loc[:, (table != "").any()]
 
 
@@ -153,11 +150,10 @@ def load_table(path: PathLike) -> pd.DataFrame:
         sheet = read_sheet(path, lambda cells, _: sum(map(bool, cells)) > 1, by_program=True)
         if not (places := {name: index for index, name in enumerate(sheet.header) if name}):
             raise InputError("expected a header that names two columns or more")
-        sheet.header = []  # "ij,ji" and "ijj,i" are two names here, and so are "z" and "Z"
         sheet.keep(places.values())
         columns = {}
         for name, index in places.items():
-            share = arrow.matching(sheet.columns[index], f"{NUMBER}||n/?a").mean()
+            share = matching(sheet.columns[index], f"{NUMBER}||n/?a").mean()
             if share > 0.9 and not is_label_title(name):
                 columns[name] = sheet.numbers(index, name, blank=True, inf=True)
             else:

@@ -12,6 +12,7 @@ from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.nodes import Nodes, is_numbering
 from graphinv.errors import InputError
 from graphinv.io import files
+from graphinv.io.cells import Dialect
 from graphinv.io.files import PathLike
 from graphinv.io.grid import Rows, read_grid
 from graphinv.io.heading import WORDS, Frame
@@ -47,29 +48,35 @@ def _default_layout(path: PathLike, frame: Frame, rows: Rows, one_of_many: bool)
     """The rule in the manual. A count can raise a doubt here, and never settles one."""
     count, width = rows.values.shape
     names, columns = (set(side or ()) for side in _nodes(rows.labels, frame.columns))
+    is_square = count == width and not frame.claimed
     # Among files of one matrix each, a square can only be that matrix.
-    if count == width and not frame.claimed and (one_of_many or (names and names == columns)):
+    if is_square and (one_of_many or (names and names == columns)):
         return "matrix"
-    says_labels = frame.claimed or (frame.corner and is_label_title(frame.corner))
-    if frame.labelled and (says_labels or not frame.columns):
-        if not frame.claimed and (width == 1 or not matrix_shape("lines", count, width)):
-            if count == width > 2 and not says_labels:
-                return "matrix"
+
+    says_lines = frame.claimed or (frame.corner and is_label_title(frame.corner))
+    if frame.labelled and (says_lines or not frame.columns):
+        if frame.claimed or (width > 1 and matrix_shape("lines", count, width)):
+            if is_square and not says_lines and are_made_up(rows.labels):
+                raise _misfit(rows, "whose numbering could be of the rows or of the matrices")
+            if is_square and not says_lines:
+                log.warning(f"{path}: read a matrix from each line; --layout matrix would give one")
+            return "lines"
+        if says_lines or not is_square or width < 3:
             fault = "each after a label, but no square matrix on a line"
             raise _misfit(rows, fault, "--layout vectors gives vectors", *[_GRAPH] * (width < 3))
-        if count == width and not says_labels:
-            log.warning(f"{path}: read a matrix from each line; --layout matrix would give one")
-        return "lines"
-    is_title = frame.dialect.separator == " " and not frame.dialect.quoting and not names & columns
-    is_doubtful = are_made_up(frame.columns or []) or is_title
-    if frame.labelled and not is_doubtful:
+        return "matrix"
+
+    # Between spaces, a title may have as many words as there are columns.
+    may_be_title = frame.dialect == Dialect(" ") and not names & columns
+    if frame.labelled and not (may_be_title or are_made_up(frame.columns or [])):
         if names and columns and (names < columns or columns < names):
             raise _misfit(rows, f"and only one side has {listing(sorted(names ^ columns))}")
-        if len(names) == count or not names:  # or else they may repeat for each block
+        if len(names) in (0, count):  # or else they may repeat for each block
             return "matrix"
-    if count == width and (not frame.labelled or are_made_up(rows.labels)):
+    if is_square and (not frame.labelled or are_made_up(rows.labels)):
         return "matrix"
-    could_be_graph = width in (2, 3) and count != width and not (rows.values[:99][:, :2] % 1).any()
+
+    could_be_graph = width in (2, 3) and not is_square and not (rows.values[:99][:, :2] % 1).any()
     if could_be_graph or alternatives(count, width):
         raise _misfit(rows, "which could be read in several ways", *[_GRAPH] * could_be_graph)
     return "matrix"

@@ -30,6 +30,7 @@ SAVINGS = {
     "trailing spaces": lambda text: text.replace("\n", "  \n"),
     "trailing separators": lambda text: text.replace("\n", ",\n"),
     "quotes": lambda text: '"' + text.replace(",", '","').replace("\n", '"\n"')[:-1],
+    "fenced": lambda text: f"```csv\n{text}```\n",
     "no last newline": lambda text: text[:-1],
     "decomposed accents": lambda text: text.replace("é", "e\u0301"),
 }

@@ -123,7 +123,7 @@ def test_the_default_rule(write, text, shape):
     [
         (",a,b\na,1,2\nb,3,4\na,5,6\nb,7,8\n", "blocks gives 2 of 2 x 2"),
         (",a,b,c\na,1,2,3\nb,4,5,6\n", "only one side has 'c'"),
-        ("0\n0.5\n0.25\n0.75\n", "line 1 could be names or data"),
+        ("0\n0.5\n0.25\n0.75\n", "first row could be names or data"),
         ("Matrices of two verbs\neat 1 2 3 4\nrun 1 2 3 4\n", "lines gives 2 of 2 x 2"),
         ("1 2\n3 4\n# done\n", "line 3: got '#'"),
         ("(1.5+2.5j) (0.5+0.0j)\n" * 2, "line 1: got '.1.5"),

@@ -55,7 +55,7 @@ def test_layouts_of_pairs(write, text, row):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("a\tb\t1\n\nc\td\t2\ne\tf\n", "line 4: got 2 cells"),
+        ("a\tb\t1\n\nc\td\t2\ne\tf\n", "line 4: expected 3 cells, but got 2"),
         ("a,b,1\n \nc,d,2\ne,f,high\n", "line 4: got 'high' for 'rating'"),
         ("x,y,rating\na,b,1\nTotal,,1\n", "line 3: the column 'second' is empty"),
         ("a,b,1,2\n", "both be the rating"),

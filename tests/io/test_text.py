@@ -85,6 +85,33 @@ def test_a_header_that_counts_is_no_matrix(write):
     assert np.array_equal(gi.load(path, layout="lines"), lines.reshape(8, 2, 2))
 
 
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize(("layout", "shape"), [("lines", (5, 16)), ("blocks", (12, 4))])
+def test_columns_that_count_beside_fractions_are_a_header(write, first, layout, shape):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=shape))
+    table.columns += first
+    path = write("m.csv", table.to_csv(index=False))
+    assert np.array_equal(gi.load(path, layout=layout), np.reshape(table, (-1, 4, 4)))
+
+
+def test_columns_that_count_after_any_word_are_a_header(write):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(3, 12)), list("abc"), range(1, 13))
+    path = write("m.csv", table.to_csv(index_label="region"))
+    assert np.array_equal(gi.load(path, layout="matrix"), [table])
+
+
+def test_numbered_rows_of_a_square_could_be_one_matrix_or_many(write):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(4, 4)))
+    with pytest.raises(gi.InputError, match=r"matrix gives one of 4 x 4.*lines gives 4 of 2 x 2"):
+        gi.load(write("m.csv", table.to_csv(header=False)))
+
+
+def test_a_long_count_among_whole_numbers_is_not_taken_for_data(write):
+    table = pd.DataFrame(np.random.default_rng(0).integers(9, size=(30, 7)), range(1, 31))
+    with pytest.raises(gi.InputError, match="first column could be names or data"):
+        gi.load(write("m.csv", table.to_csv(header=False)))
+
+
 @pytest.mark.parametrize("index", [False, True])
 @pytest.mark.parametrize("names", [None, list("abcd")])
 def test_a_header_does_not_stand_in_for_a_lost_row(write, index, names):
