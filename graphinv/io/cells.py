@@ -166,7 +166,7 @@ def split(block: Block, dialect: Dialect) -> Cells:
     """The cells of a block. The csv module reads those with quotes, and PyArrow the others."""
     text = _FENCE.sub("", block.text) if "```" in block.text else block.text
     if dialect.inner:
-        lines = io.StringIO(text, newline=None)
+        lines = with_newlines(text).split("\n")
         text = "\n".join(_with_tabs(line.rstrip(), dialect.inner) for line in lines)
     has_quotes = '"' in text and (dialect.quoting or dialect.separator == "\t")
     rows, numbers = (_split_quoted if has_quotes else _split_plain)(text, dialect)
@@ -180,13 +180,17 @@ def split(block: Block, dialect: Dialect) -> Cells:
     return Cells(flat, starts, widths, filled, numbers + block.line)[filled > 0]
 
 
+def with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
 def _with_tabs(line: str, inner: str) -> str:
     label, _, rest = line.rpartition("\t") if "\t" in line else line.partition(" ")
     return "\t".join([label, *rest.split(inner.strip() or None)])
 
 
 def _split_plain(text: str, dialect: Dialect) -> tuple[pa.ListArray, np.ndarray]:
-    lines = pa.array(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"))
+    lines = pa.array(with_newlines(text).split("\n"))
     if dialect.separator == " ":
         return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines)), np.arange(len(lines))
     return pc.split_pattern(lines, dialect.separator), np.arange(len(lines))

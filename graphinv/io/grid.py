@@ -17,7 +17,7 @@ from graphinv._support.threads import ordered_map, resolve_workers
 from graphinv.ensemble.sources import Source
 from graphinv.errors import InputError
 from graphinv.io import numbers
-from graphinv.io.cells import Block, Cells, Dialect, blocks, find_dialect, split
+from graphinv.io.cells import Block, Cells, Dialect, blocks, find_dialect, split, with_newlines
 from graphinv.io.files import Handle, PathLike, composed, open_text, reading
 from graphinv.io.heading import Frame, find_frame
 from graphinv.io.stored import Blocks
@@ -25,7 +25,7 @@ from graphinv.io.stored import Blocks
 _MOST_THREADS = 8
 _VALUE = rf"(?:{numbers.NUMERIC}|{numbers.MISSING[1:]})(?!\S)"
 _SPACED_LABEL = re.compile(
-    rf"[\r\n] *+(?![#%] )((?!{_VALUE})\S++(?: ++(?!{_VALUE})\S++)++)(?= +{_VALUE})", re.I | re.A
+    rf"\n *+(?![#%] )((?!{_VALUE})\S++(?: ++(?!{_VALUE})\S++)++)(?= +{_VALUE})", re.I | re.A
 )
 
 
@@ -57,7 +57,8 @@ def _cells(block: Block, dialect: Dialect) -> Cells:
     """Between spaces, a label of several words is one cell, which runs on until a value comes."""
     if dialect != Dialect(" "):
         return split(block, dialect)
-    text = _SPACED_LABEL.sub(lambda m: m[0][0] + "\0".join(m[1].split(" ")), "\n" + block.text)
+    text = "\n" + with_newlines(block.text)
+    text = _SPACED_LABEL.sub(lambda label: "\n" + label[1].replace(" ", "\0"), text)
     cells = split(Block(text, block.line - 1), dialect)
     if "\0" not in text:
         return cells
