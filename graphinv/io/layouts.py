@@ -1,17 +1,17 @@
 """What rows of numbers mean: one matrix, blocks, or a matrix, triangle or vector on each line."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.sources import Array, LazyStack, Source
+from graphinv.ensemble.sources import Source, mapped
 from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.errors import InputError
-from graphinv.io.stored import Shape, described, description, size_text
+from graphinv.io.stored import Shape, size_text
 
 GRAPH_LAYOUTS = ("edges", "arcs")
 LAYOUTS = ("matrix", "lines", "blocks", "upper", "lower", "vectors", *GRAPH_LAYOUTS)
@@ -26,20 +26,6 @@ class Request(NamedTuple):
     workers: int | None
     paired: bool
     one_of_many: bool = False
-
-
-class Mapped(LazyStack):
-    """``function(rows)`` for each `run` rows of a source, which gives one array of `shape`."""
-
-    def __init__(
-        self, source: Source, function: Callable[..., Array], shape: Shape, run: int = 1
-    ) -> None:
-        self.source, self.function, self.run = source, function, run
-        self.shape, self.dtype = (source.shape[0] // run, *shape), np.dtype(np.float64)
-
-    def read(self, start: int, stop: int) -> np.ndarray:
-        rows = np.asarray(self.source[start * self.run : stop * self.run], float)
-        return self.function(rows).reshape(-1, *self.shape[1:])
 
 
 def matrix_shape(layout: str, rows: int, width: int) -> Shape | None:
@@ -79,8 +65,8 @@ def arranged(rows: Source, layout: str, known: Sequence[int] = ()) -> Source:
     if not (shape := tuple(known) or matrix_shape(layout, count, width)):
         raise misfit(count, width, f"which the layout {layout!r} does not fit")
     if layout in ("upper", "lower"):
-        return Mapped(rows, partial(_symmetric, layout, shape[0]), shape)
-    return Mapped(rows, np.asarray, shape, math.prod(shape) // width)
+        return mapped(partial(_symmetric, layout, shape[0]), rows, shape)
+    return mapped(np.asarray, rows, shape, math.prod(shape) // width)
 
 
 def _symmetric(layout: str, side: int, triangles: np.ndarray) -> np.ndarray:
@@ -99,7 +85,4 @@ def with_diagonal(ensemble: Ensemble | SparseEnsemble, value: float) -> Ensemble
         ensemble.blocks.eliminate_zeros()
         return ensemble
     replace = partial(np.where, np.eye(ensemble.shape[1], dtype=bool), value)
-    source = Mapped(ensemble.source, replace, ensemble.shape[1:])
-    result = described(source, ensemble.labels, description(ensemble))
-    result.leading_shape = ensemble.leading_shape
-    return result
+    return ensemble.holding(mapped(replace, ensemble.source))

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from graphinv.io.cells import Cells, Dialect, blocks, find_dialect, split
 from graphinv.io.files import PathLike, open_text
 from graphinv.io.names import FORMULA, key, report_title
 
-TableLike = PathLike | pd.DataFrame | Mapping[Any, Any] | Iterable[Sequence[Any]]
+TableLike: TypeAlias = PathLike | pd.DataFrame | Mapping[Any, Any] | Iterable[Sequence[Any]]
 """A file, a DataFrame, a mapping from names to columns, or rows."""
 Aliases = Mapping[str, Sequence[str]]
 IsHeader = Callable[[list[str], list[list[str]]], bool]
@@ -48,7 +48,7 @@ class Sheet:
     lines: np.ndarray
     widths: np.ndarray
     separator: str = ","
-    unit: str = "line"
+    is_file: bool = True
 
     @classmethod
     def of(cls, source: Any) -> "Sheet":
@@ -64,7 +64,7 @@ class Sheet:
         texts = (c if c.dtype.kind == "f" else c.astype("string") for _, c in table.items())
         arrays = (pa.table({"": text})[0].cast(pa.large_string()) for text in texts)
         columns, n = [array.combine_chunks().fill_null("") for array in arrays], len(table)
-        return cls(header, columns, np.arange(n), np.full(n, len(columns)), unit="row")
+        return cls(header, columns, np.arange(n), np.full(n, len(columns)), is_file=False)
 
     @property
     def first_row(self) -> list[str]:
@@ -74,7 +74,8 @@ class Sheet:
         """Refuse the first row that has a fault."""
         if faults.any():
             row = int(faults.argmax())
-            raise InputError(f"{self.unit} {self.lines[row]}: {message(row)}")
+            place = f"line {self.lines[row]}" if self.is_file else f"row {row} of the table"
+            raise InputError(f"{place}: {message(row)}")
 
     def keep(self, places: Iterable[int], short_rows: bool = False) -> None:
         """Check the rows' widths for the use of these columns, and drop rows that leave them empty.
@@ -96,7 +97,7 @@ class Sheet:
             self.require(
                 np.asarray(pc.equal(column, "")), lambda _: f"the column {name!r} is empty"
             )
-        if self.unit == "line" and pc.any(pc.starts_with(column, "'")).as_py():
+        if self.is_file and pc.any(pc.starts_with(column, "'")).as_py():
             return pc.replace_substring_regex(column, f"^'({FORMULA.pattern})", r"\1")
         return column
 
