@@ -7,9 +7,8 @@ import math
 import os
 import posixpath
 from base64 import b64decode
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,48 +20,57 @@ from graphinv.ensemble.sources import precision
 from graphinv.errors import InputError
 from graphinv.graphs.spaces import RECTANGLE
 from graphinv.io.files import Handle, reading, require
-from graphinv.io.stored import Entry, Index, texts
+from graphinv.io.stored import Entry, Index
 
-_TENSOR_TYPES = {"BF16": "bfloat16", "BOOL": "bool", "C64": "complex64"} | {
-    f"{kind[0].upper()}{bits}": f"{kind}{bits}"
-    for kind in ("float", "int", "uint")
-    for bits in (8, 16, 32, 64)
+Named = Iterator[tuple[str, Entry]]
+
+_TENSOR_TYPES = {"BF16": "bfloat16", "BOOL": "bool", "F16": "f2", "F32": "f4", "F64": "f8"} | {
+    f"{kind}{8 * size}": f"{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)
 }
 _PACKING = ("_FillValue", "missing_value", "scale_factor", "add_offset")
 
 
-def _unpacked(array: Handle, packing: Mapping[str, np.ndarray], index: Index) -> np.ndarray:
+def _block(array: Handle, packing: Mapping[str, np.ndarray], index: Index) -> np.ndarray:
     """A block as netCDF's conventions read it: scaled, and with NaN for what is missing."""
-    stored = np.asarray(array.part(index))
+    stored = np.asarray(array.get()[index])
+    if not packing:
+        return stored
     values = stored.astype(float) * packing.get("scale_factor", 1) + packing.get("add_offset", 0)
-    marks = np.array([mark for name in _PACKING[:2] for mark in packing.get(name, ())])
+    marks = np.array([*packing.get("_FillValue", ()), *packing.get("missing_value", ())])
     return np.where(np.isin(stored, marks.astype(stored.dtype)), np.nan, values)
 
 
-def _entry(array: Any, handle: Handle, attributes: Mapping[str, Any], axes: list[Any]) -> Entry:
-    """The entry of an HDF5 or Zarr array, with its packing undone.
+def _entries(name: str, array: Any, handle: Handle, attributes: Any, axes: list[Any]) -> Named:
+    """An HDF5 or Zarr array, and under it the labels that it has as an attribute or coordinates.
 
-    `axes` has the array of each axis's coordinates, or None. They name the nodes, and the matrices
-    too unless the attribute ``labels`` does.
+    `axes` has the array of each axis's coordinates, or None.
     """
-    shape, dtype = array.shape or (), np.dtype(array.dtype)
-    step = array.chunks[0] if array.chunks and len(shape) == 3 else 1
-    names = [None if each is None or len(shape) < 2 else texts(each[...]) for each in axes]
-    labels = names[0] if len(names) == 3 and len(set(names[0] or ())) == array.shape[0] else None
-    labels = texts(attributes["labels"]) if "labels" in attributes else labels
-    stated: dict[str, Any] = {"nodes": names[-2:]} if any(names[-2:]) else {}
-    entry = Entry(shape, dtype, handle.part, step=step, labels=labels, stated=stated)
-    packing = {name: np.ravel(attributes[name]) for name in _PACKING if name in attributes}
+    shape, dtype, stated = array.shape or (), np.dtype(array.dtype), dict[str, Any]()
+    names = [None if each is None or len(shape) < 2 else Entry.of(each).texts() for each in axes]
+    if any(names[-2:]):
+        stated["nodes"] = names[-2:]
+    if "labels" in attributes:
+        yield posixpath.join(name, "labels"), Entry.of(attributes["labels"])
+    elif len(names) == 3 and names[0] and len(set(names[0])) == len(names[0]):
+        yield posixpath.join(name, "labels"), Entry.of(names[0])
+
+    keys = [key for key in _PACKING if key in attributes and dtype.kind in "fiu"]
+    packing = {key: np.ravel(attributes[key]) for key in keys}
     packing = {k: v for k, v in packing.items() if v.dtype.kind in "fiu" and not np.isnan(v).all()}
-    if not packing or dtype.kind not in "fiu":
-        return entry
-    spacing = float(abs(packing.get("scale_factor", [0])[0])) * (dtype.kind != "f")
-    stated |= {"epsilon": precision(dtype), "resolution": spacing}
-    return replace(entry, dtype=np.dtype(float), part=partial(_unpacked, handle, packing))
+    if packing:
+        spacing = 0 if dtype.kind == "f" else abs(packing.get("scale_factor", [0])[0])
+        stated |= {"epsilon": precision(dtype), "resolution": float(spacing)}
+        dtype = np.dtype(float)
+    step = array.chunks[0] if array.chunks and len(shape) == 3 else 1
+    yield name, Entry(shape, dtype, partial(_block, handle, packing), step, stated=stated)
 
 
 def _top_labels(root: Any) -> dict[str, Entry]:
     return {"labels": Entry.of(root.attrs["labels"])} if "labels" in root.attrs else {}
+
+
+def _chunk_count(array: Any) -> int:
+    return math.prod(map(math.ceil, np.divide(array.shape, array.chunks)))
 
 
 def open_hdf5(path: str) -> Any:
@@ -71,37 +79,33 @@ def open_hdf5(path: str) -> Any:
     return require("h5py", "hdf5", "reading HDF5 or MATLAB v7.3").File(path, "r")
 
 
-def _chunk_count(array: Any) -> int:
-    return math.prod(map(math.ceil, np.divide(array.shape, array.chunks)))
-
-
 def _hdf5_dataset(file: Handle, name: str) -> Any:
     """A dataset that can be read whole. HDF5 would give zeros for what is absent."""
     import h5py
 
     dataset = file.get()[name]
-    settings, subject = dataset.id.get_create_plist(), repr(name.lstrip("/"))
+    settings, home = dataset.id.get_create_plist(), Path(dataset.file.filename)
     for code, *_ in map(settings.get_filter, range(settings.get_nfilters())):
         if not h5py.h5z.filter_avail(code):
-            raise InputError(f"{subject} needs the HDF5 filter {code}; run: pip install hdf5plugin")
-    for _, place, inner, _ in dataset.virtual_sources() if dataset.is_virtual else ():
-        other = (
-            Path(dataset.file.filename).parent / place if place != "." else dataset.file.filename
-        )
-        if not os.path.isfile(other) or inner not in open_hdf5(other):
-            raise InputError(f"{subject} is virtual, and its source {inner!r} in {place} is gone")
+            raise InputError(f"{name!r} needs the HDF5 filter {code}; run: pip install hdf5plugin")
+    if dataset.is_virtual:
+        for _, place, inner, _ in dataset.virtual_sources():
+            other = home if place == "." else home.parent / place
+            if not other.is_file() or inner not in h5py.File(other, "r"):
+                raise InputError(f"{name!r} is virtual, and its source in {place} is gone")
     is_stored = dataset.is_virtual or dataset.external or dataset.id.get_storage_size()
     if not is_stored or (dataset.chunks and dataset.id.get_num_chunks() < _chunk_count(dataset)):
-        raise InputError(f"{subject} has shape {dataset.shape}, but part of it was never written")
+        raise InputError(f"{name!r} has shape {dataset.shape}, but part of it was never written")
     return dataset
 
 
-def hdf5_entry(file: Handle, name: str) -> Entry:
+def dataset_entries(file: Handle, name: str) -> Named:
     dataset, axes = file.get()[name], []
-    for scales in dataset.dims if "DIMENSION_LIST" in dataset.attrs else ():
-        is_named = len(scales) and "not a netCDF variable" not in str(scales[0].attrs.get("NAME"))
-        axes.append(scales[0] if is_named else None)
-    return _entry(dataset, Handle(_hdf5_dataset, file, name), dataset.attrs, axes)
+    if "DIMENSION_LIST" in dataset.attrs:
+        for scales in dataset.dims:
+            is_named = scales and "not a netCDF variable" not in str(scales[0].attrs.get("NAME"))
+            axes.append(scales[0] if is_named else None)
+    return _entries(name, dataset, Handle(_hdf5_dataset, file, name), dataset.attrs, axes)
 
 
 def hdf5_entries(path: str) -> dict[str, Entry]:
@@ -112,7 +116,7 @@ def hdf5_entries(path: str) -> dict[str, Entry]:
         if (item := file.get().get(name)) is None:
             log.warning(f"{path}: passed over {name!r}, a link that leads nowhere")
         elif hasattr(item, "shape"):
-            entries[name] = hdf5_entry(file, name)
+            entries.update(dataset_entries(file, name))
 
     file.get().visititems_links(visit)  # visititems would leave out linked arrays
     return entries
@@ -158,7 +162,7 @@ def zarr_entries(path: str) -> dict[str, Entry]:
         handle = Handle(_zarr_array, array, os.path.join(path, name))
         dims = attributes.get("_ARRAY_DIMENSIONS") or getattr(array.metadata, "dimension_names", ())
         axes = [members.get(posixpath.join(posixpath.dirname(name), str(d))) for d in dims or ()]
-        entries[name] = _entry(array, handle, attributes, axes)
+        entries.update(_entries(name, array, handle, attributes, axes))
     return entries
 
 
@@ -171,13 +175,11 @@ def _tensor(file: Handle, name: str, index: Index) -> np.ndarray:
     return file.get().get_slice(name)[index]
 
 
-def safetensors_entries(paths: Sequence[str]) -> dict[str, Entry]:
+def safetensors_entries(*paths: str) -> dict[str, Entry]:
     """The tensors of one checkpoint. A layer's rows and columns are never the same units."""
     entries: dict[str, Entry] = {}
     for path in paths:
         with reading(path):
-            if not os.path.exists(path):
-                raise InputError("the checkpoint's index lists this shard, but it is not there")
             file = Handle(_open_safetensors, os.path.abspath(path))
             for name in file.get().offset_keys():
                 if name in entries:

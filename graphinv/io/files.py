@@ -106,12 +106,6 @@ def suffix_of(path: PathLike) -> str:
     return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
 
 
-def natural_order(name: str) -> tuple[list[Any], str]:
-    """The key that sorts day2 before day10."""
-    parts = re.split(r"([0-9]+)", name)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
-
-
 def composed(labels: list[str]) -> list[str]:
     """Labels with accents composed (NFC), but for those that would then equal another."""
     if unicodedata.is_normalized("NFC", "\n".join(labels)):
@@ -139,10 +133,6 @@ class Handle(threading.local):
         if self.process != os.getpid():
             self.opened, self.process = self.opener(*self.arguments), os.getpid()
         return self.opened
-
-    def part(self, index: tuple[slice, ...]) -> Any:
-        """A block of the array that this opens."""
-        return self.get()[index]
 
 
 def require(module: str, extra: str, purpose: str) -> Any:

@@ -14,10 +14,11 @@ from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.sources import LazyStack, Source
 from graphinv.graphs.spaces import RECTANGLE
 from graphinv.io import files
-from graphinv.io.files import Handle, PathLike, composed, reading
+from graphinv.io.files import Handle, composed, reading
 
 Shape = tuple[int, ...]
 Index = tuple[slice, ...]
+Reader = Callable[[int], np.ndarray]
 
 _BLOCK_BYTES = 128 << 20
 
@@ -26,18 +27,15 @@ _BLOCK_BYTES = 128 << 20
 class Entry:
     """An array in a file, not yet read.
 
-    `part` pickles, and takes a slice of each axis as the file has them. Where our order of axes
-    is another, `axes` lists them and `shape` follows it. `step` matrices are stored together.
-    `stated` is what the file says of the array, as keywords of `Ensemble`.
+    `read` pickles, and takes slices of the first axes, or () for everything. `step` matrices are
+    stored together. `stated` is what the file says of the array, as keywords of `Ensemble`.
     """
 
     shape: Shape
     dtype: np.dtype
-    part: Callable[[Index], Any]
-    axes: Shape = ()
+    read: Callable[[Index], Any]
     step: int = 1
     sparse: bool = False
-    labels: list[str] | None = None
     stated: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -53,36 +51,67 @@ class Entry:
     def is_square(self) -> bool:
         return len(self.shape) >= 2 and self.shape[-1] == self.shape[-2] > 1 and not self.is_text
 
-    def read(self, *index: slice) -> np.ndarray:
-        """The block that these slices pick from our first axes."""
-        axes = self.axes or range(len(self.shape))
-        picked = dict(zip(axes, index, strict=False))
-        block = self.part(tuple(picked.get(axis, slice(None)) for axis in sorted(axes)))
-        return block if self.sparse else np.asarray(block).transpose(axes)
+    def texts(self) -> list[str]:
+        """The array as labels, whether it holds bytes, strings or numbers."""
+        items = np.ravel(self.read(())).tolist()
+        items = [int(item) if isinstance(item, float) and item % 1 == 0 else item for item in items]
+        return composed([item.decode() if isinstance(item, bytes) else str(item) for item in items])
 
 
-def texts(values: ArrayLike) -> list[str]:
-    """Stored labels as text, whether they are bytes, strings or numbers."""
-    items = [
-        int(x) if isinstance(x, float) and x % 1 == 0 else x for x in np.ravel(values).tolist()
-    ]
-    return composed([item.decode() if isinstance(item, bytes) else str(item) for item in items])
+def joined(members: np.ndarray) -> Entry:
+    """An array of entries of one shape as one entry, with its axes before theirs."""
+    first, dtypes = members.flat[0], {member.dtype for member in members.flat}
+    dtype = first.dtype if len(dtypes) == 1 else np.dtype(float)
+    read = partial(_read_each, members, dtype)
+    return Entry((*members.shape, *first.shape), dtype, read, stated=first.stated)
+
+
+def _read_each(members: np.ndarray, dtype: np.dtype, index: Index) -> np.ndarray:
+    chosen = members[index]
+    stack = np.array([member.read(()) for member in chosen.flat], dtype)
+    return stack.reshape(*chosen.shape, *stack.shape[1:])
+
+
+def stack_of(path: str, entry: Entry, rank: int) -> Source:
+    """The arrays of a given rank in an entry, with its leading axes flattened."""
+    leading, inner = entry.shape[:-rank], entry.shape[-rank:]
+    shape = math.prod(leading), *inner
+    if not (leading and _is_large(entry)):
+        return np.reshape(entry.read(()), shape)
+    stack = LazyStack(partial(_read_run, path, entry, leading), shape, entry.dtype)
+    if entry.step > 1:  # so that each of the file's chunks is unpacked about once
+        step = min(entry.step, _BLOCK_BYTES // (math.prod(inner) * entry.dtype.itemsize) or 1)
+        stack = Blocks(partial(_block, stack, step), range(0, shape[0], step), shape, entry.dtype)
+    stack[:1]  # A fault should show now, as it does in a small array.
+    return stack
+
+
+def _read_run(path: str, entry: Entry, leading: Shape, start: int, stop: int) -> np.ndarray:
+    parts = []
+    with reading(path):
+        while start < stop:
+            *outer, first = map(int, np.unravel_index(start, leading))
+            run = slice(first, min(first + stop - start, leading[-1]))
+            part = entry.read((*(slice(each, each + 1) for each in outer), run))
+            parts.append(np.reshape(part, (-1, *entry.shape[len(leading) :])))
+            start += len(parts[-1])
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _block(stack: LazyStack, step: int, k: int) -> np.ndarray:
+    return stack[k * step : (k + 1) * step]
 
 
 class Blocks(LazyStack):
     """A stack whose k-th block, ``reader(k)``, begins at ``starts[k]``. The last one is kept."""
 
     def __init__(
-        self,
-        reader: Callable[[int], np.ndarray],
-        starts: Sequence[int],
-        shape: Shape,
-        dtype: DTypeLike = float,
+        self, reader: Reader, starts: Sequence[int], shape: Shape, dtype: DTypeLike = float
     ) -> None:
-        self.reader, self.starts = Handle(partial(_remembering, reader)), starts
-        self.shape, self.dtype, self.step = shape, np.dtype(dtype), getattr(starts, "step", 1)
+        super().__init__(self._joined, shape, dtype, step=getattr(starts, "step", 1))
+        self.reader, self.starts = Handle(_remembering, reader), starts
 
-    def read(self, start: int, stop: int) -> np.ndarray:
+    def _joined(self, start: int, stop: int) -> np.ndarray:
         stack, filled = np.empty((stop - start, *self.shape[1:]), self.dtype), 0
         for k in range(bisect_right(self.starts, start) - 1, bisect_left(self.starts, stop)):
             part = self.reader.get()(k)[max(start - self.starts[k], 0) : stop - self.starts[k]]
@@ -91,52 +120,19 @@ class Blocks(LazyStack):
         return stack
 
 
-def _remembering(reader: Callable[[int], np.ndarray]) -> Callable[[int], np.ndarray]:
+def _remembering(reader: Reader) -> Reader:
     return lru_cache(1)(reader)
 
 
-class StoredStack(LazyStack):
-    """The arrays of a given rank in one entry, with its leading axes flattened."""
-
-    def __init__(self, path: PathLike, entry: Entry, rank: int) -> None:
-        self.path, self.entry, self.dtype = path, entry, entry.dtype
-        self.leading = entry.shape[:-rank]
-        self.shape = (math.prod(self.leading), *entry.shape[-rank:])
-
-    def read(self, start: int, stop: int) -> np.ndarray:
-        parts = []
-        with reading(self.path):
-            if stop - start == self.shape[0]:
-                return self.entry.read().reshape(self.shape)
-            while start < stop:
-                *outer, first = map(int, np.unravel_index(start, self.leading))
-                run = slice(first, min(first + stop - start, self.leading[-1]))
-                part = self.entry.read(*(slice(each, each + 1) for each in outer), run)
-                parts.append(part.reshape(-1, *self.shape[1:]))
-                start += len(parts[-1])
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-    def in_blocks(self) -> LazyStack:
-        """The same stack, read so that each of the file's chunks is unpacked about once."""
-        if self.entry.step == 1 or not is_large(self):
-            return self
-        most = _BLOCK_BYTES // (math.prod(self.shape[1:]) * self.dtype.itemsize)
-        starts = range(0, self.shape[0], min(self.entry.step, most or 1))
-        return Blocks(partial(self._block, starts.step), starts, self.shape, self.dtype)
-
-    def _block(self, step: int, k: int) -> np.ndarray:
-        return self[k * step : (k + 1) * step]
-
-
-def is_large(source: Source) -> bool:
-    return math.prod(source.shape) * source.dtype.itemsize > files.IN_MEMORY_BYTES
+def _is_large(array: Source | Entry) -> bool:
+    return math.prod(array.shape) * array.dtype.itemsize > files.IN_MEMORY_BYTES
 
 
 def described(source: Source, labels: list[str] | None, stated: Mapping[str, Any]) -> Ensemble:
     """The ensemble of a source, with what its file says of it. A small one is read now."""
     keywords = {"spaces": RECTANGLE if len(set(source.shape[1:])) > 1 else None, **stated}
     keywords.pop("shape", None)
-    source = source if is_large(source) else np.require(source[:], requirements="W")
+    source = source if _is_large(source) else np.require(source[:], requirements="W")
     return Ensemble(source, labels, rank=len(source.shape) - 1, **keywords)
 
 
