@@ -1,26 +1,22 @@
-"""The frame of a command line tool: shared option groups, progress, and one-line errors."""
+"""The frame of a command line tool: shared option groups, and one-line errors."""
 
-import dataclasses
 import functools
 import inspect
-import logging
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import fields, is_dataclass
 from typing import Annotated, Any, NoReturn, get_type_hints
 
 import typer
 
 from graphinv import __version__
-from graphinv._support.progress import log, shown_by
-from graphinv.cli.data import Reading
-from graphinv.cli.display import note, progress_bars
+from graphinv.cli.data import on_cluster
+from graphinv.cli.display import note, reporting
 from graphinv.errors import InputError
 from graphinv.io.files import is_stream
-
-USAGE_ERROR = 2
 
 
 class App(typer.Typer):
@@ -36,46 +32,35 @@ class App(typer.Typer):
             help=help,
             no_args_is_help=True,
             add_completion=False,
-            pretty_exceptions_enable=False,
             rich_markup_mode=None,
+            pretty_exceptions_enable=False,
             context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
         )
-        self.name = name
 
     def command(self, *arguments: Any, **settings: Any) -> Callable[[Any], Any]:
         register = super().command(*arguments, **settings)
-
-        def decorate(function: Callable[..., None]) -> Callable[..., None]:
-            register(_with_groups_expanded(function))
-            return function
-
-        return decorate
+        return lambda function: register(_with_groups_expanded(function))
 
     def run(self, arguments: Sequence[object] | None = None) -> int:
         """Run one command line, by default this process's, and give its exit status."""
-        if self.registered_callback is None:
-            self.callback()(_version_option)
-        words = sys.argv[1:] if arguments is None else [str(word) for word in arguments]
+        self.callback(invoke_without_command=True)(_version_option)
+        words = sys.argv[1:] if arguments is None else list(map(str, arguments))
         try:
-            with _reporting():
-                status = self(words or ["--help"], prog_name=self.name, standalone_mode=False)
-                sys.stdout.flush()
+            with reporting():
+                return self(words or ["-h"], prog_name=self.info.name, standalone_mode=False) or 0
         except typer.TyperException as error:
-            return self._fail(error.format_message())
+            message = error.format_message()
         except InputError as error:
-            return self._fail(str(error))
+            message = str(error)
         except MemoryError as error:
-            return self._fail(f"out of memory. {error}")
-        except (BrokenPipeError, ReaderGone):
-            # Python flushes standard output once more as it exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return 0
+            message = f"out of memory. {error}"
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
-            return self._fail(f"{place}{error.strerror or error}")
+            message = f"{place}{error.strerror or error}"
         except (KeyboardInterrupt, typer.Abort):
             return 128 + signal.SIGINT
-        return status or 0
+        note(f"{self.info.name}: error: {' '.join(map(str.strip, message.splitlines()))}")
+        return 2
 
     def main(self) -> NoReturn:
         """The entry point of the installed command."""
@@ -83,53 +68,21 @@ class App(typer.Typer):
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         sys.exit(self.run())
 
-    def _fail(self, message: str) -> int:
-        note(f"{self.name}: error: {' '.join(line.strip() for line in message.splitlines())}")
-        return USAGE_ERROR
 
-
-class ReaderGone(Exception):
-    """The program that read standard output has ended, as ``head`` does."""
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
+def _version_option(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    if version:
         print(__version__)
         raise typer.Exit
 
 
-def _version_option(
-    version: Annotated[
-        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
-    ] = False,
-) -> None:
-    pass
-
-
-class _Notes(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
-
-
-@contextmanager
-def _reporting() -> Iterator[None]:
-    """Send the library's notes and progress to standard error."""
-    with ExitStack() as stack:
-        log.addHandler(handler := _Notes())
-        stack.callback(log.removeHandler, handler)
-        stack.callback(log.setLevel, log.level)
-        log.setLevel(logging.INFO)
-        if sys.stderr.isatty():
-            stack.enter_context(shown_by(stack.enter_context(progress_bars())))
-        yield
-
-
-def _parameters(target: Callable[..., Any]) -> list[inspect.Parameter]:
+def _parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     hints = get_type_hints(target, include_extras=True)
-    return [
-        parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=hints[name])
+    return {
+        name: parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=hints[name])
         for name, parameter in inspect.signature(target).parameters.items()
-    ]
+    }
 
 
 def _is_output_option(parameter: inspect.Parameter) -> bool:
@@ -138,51 +91,42 @@ def _is_output_option(parameter: inspect.Parameter) -> bool:
     return any("-o" in (each.default, *(each.param_decls or ())) for each in options)
 
 
-def _refuse_to_overwrite_input(values: dict[str, Any], option: str | None) -> None:
+def _refuse_to_overwrite(output: str | None, inputs: list[object]) -> None:
     """Refuse an -o that names a file of another argument, which may be a folder or a glob."""
-    output = values.get(option or "")
     if output is None or not os.path.isfile(output) or is_stream(output):
         return
     from graphinv.io.ensembles import files_of
 
-    for name, value in values.items():
-        for word in value if isinstance(value, list) else [value]:
-            if name != option and isinstance(word, str | os.PathLike):
-                names = {os.fspath(word), os.fspath(word).partition("=")[2]}
-                paths = {path for each in names for path in files_of(each)}
-                if any(os.path.exists(path) and os.path.samefile(path, output) for path in paths):
-                    raise InputError(f"{output} is also an input; write to another file")
+    words = [word for value in inputs for word in (value if isinstance(value, list) else [value])]
+    places = [str(word) for word in words if isinstance(word, str | os.PathLike)]
+    for place in {*places, *(place.partition("=")[2] for place in places)}:
+        if any(os.path.exists(path) and os.path.samefile(path, output) for path in files_of(place)):
+            raise InputError(f"{output} is also an input; write to another file")
 
 
 def _with_groups_expanded(function: Callable[..., None]) -> Callable[..., None]:
-    groups: dict[str, Any] = {}
-    flat: list[inspect.Parameter] = []
-    for parameter in _parameters(function):
-        if dataclasses.is_dataclass(parameter.annotation):
-            groups[parameter.name] = parameter.annotation
-            flat += _parameters(groups[parameter.name])
-        else:
-            flat.append(parameter)
+    own, flat = _parameters(function), {}
+    for name, parameter in own.items():
+        is_group = is_dataclass(parameter.annotation)
+        flat |= _parameters(parameter.annotation) if is_group else {name: parameter}
 
-    output = next(filter(_is_output_option, flat), None)
+    def argument(name: str, values: dict[str, Any]) -> Any:
+        if not is_dataclass(group := own[name].annotation):
+            return values[name]
+        return group(**{field.name: values[field.name] for field in fields(group)})
 
     @functools.wraps(function)
     def command(**values: Any) -> None:
-        _refuse_to_overwrite_input(values, output.name if output else None)
-        with ExitStack() as stack:
-            built = {}
-            for name, group in groups.items():
-                fields = dataclasses.fields(group)
-                built[name] = group(**{field.name: values.pop(field.name) for field in fields})
-                if issubclass(group, Reading):
-                    built[name].workers = values.get("workers")
-                    stack.enter_context(built[name])
-            try:
-                function(**values, **built)
-                sys.stdout.flush()
-            except BrokenPipeError:  # Typer would turn it into a failure
-                raise ReaderGone from None
+        for name in (name for name in flat if _is_output_option(flat[name])):
+            _refuse_to_overwrite(values[name], [values[other] for other in flat if other != name])
+        arguments = {name: argument(name, values) for name in own}
+        try:
+            with on_cluster(values["scheduler"]) if values.get("scheduler") else nullcontext():
+                function(**arguments)
+        except BrokenPipeError:
+            # The reader has left, as `head` does. Python would flush once more as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
-    command.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    command.__signature__ = inspect.Signature(list(flat.values()))  # type: ignore[attr-defined]
+    command.__annotations__ = {name: parameter.annotation for name, parameter in flat.items()}
     return command

@@ -1,19 +1,18 @@
-"""The command ``graphinv evaluate``."""
+"""The commands ``evaluate`` and ``subgraphs``."""
 
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from typer import Option
 
 import graphinv as gi
 from graphinv import graphs
-from graphinv.cli.data import Data, Workers
-from graphinv.cli.output import Output
-from graphinv.cli.selection import Selection
+from graphinv.cli import Data, Output, Selection
 
 
-def evaluate(data: Data, chosen: Selection, output: Output, workers: Workers = None) -> None:
+def evaluate(data: Data, chosen: Selection, output: Output) -> None:
     """Evaluate observables on matrices.
 
     The result has a column for each observable, and a row for each matrix or, with a free index,
@@ -27,7 +26,7 @@ def evaluate(data: Data, chosen: Selection, output: Output, workers: Workers = N
     files = data.by_file()
     mixtures = next(iter(files.values()))
     weights, observables = list(mixtures), chosen.for_data(next(iter(mixtures.values())))
-    plan = partial(gi.Plan(observables), workers=workers, spaces=chosen.spaces)
+    plan = partial(gi.Plan(observables), workers=data.workers, spaces=chosen.spaces)
     usage = graphs.Usage.of(observables)
     rows, blocks = {}, []
     for title, mixtures in files.items():
@@ -63,3 +62,39 @@ def _stacked_names(parts: dict[str, dict[str, Any]]) -> dict[str, Any]:
 
 def _joined(arrays: list[np.ndarray], axis: int) -> np.ndarray:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis)
+
+
+def subgraphs(
+    data: Data,
+    output: Output,
+    patterns: Annotated[
+        list[str] | None, Option(metavar="KIND", help="connected, trees or cycles. Repeatable.")
+    ] = None,
+    vertices: Annotated[int | None, Option(metavar="N", help="Patterns with N vertices.")] = None,
+    max_vertices: Annotated[int | None, Option(metavar="N", help="With up to N vertices.")] = None,
+    observable: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="One pattern, such as ij,jk,ki. Repeatable.")
+    ] = None,
+    induced: Annotated[bool, Option("--induced", help="Copies with no further edge.")] = False,
+    directed: Annotated[bool, Option("--directed", help="Edges have directions.")] = False,
+    at_nodes: Annotated[bool, Option("--at-nodes", help="Copies that touch each node.")] = False,
+) -> None:
+    """Count the copies of small patterns in graphs, exactly.
+
+    The default is every connected pattern with up to 4 vertices, or 3 with --directed.
+
+    Example: graphinv subgraphs edges.csv --layout edges --vertices 4 --induced
+    """
+    from graphinv.results import value_rows
+
+    sized = vertices is not None or max_vertices is not None
+    kinds = patterns or (["connected"] if sized or not observable else None)
+    if kinds and not sized:
+        max_vertices = 3 if directed and not patterns else 4
+    size: dict[str, Any] = {"vertices": vertices, "max_vertices": max_vertices}
+    chosen = Selection(texts=observable, patterns=kinds, directed=directed, **size).observables()
+    usage = graphs.Usage.of([gi.Observable("ij->i" if at_nodes or chosen[0].free else "ij")])
+    options = {"induced": induced, "directed": directed, "at_nodes": at_nodes}
+    count = partial(gi.subgraph_counts, chosen, workers=data.workers, **options)
+    rows, counts = value_rows(count, usage, data.titled()[1])
+    output.write(rows | dict(zip(map(str, chosen), counts.T, strict=True)))

@@ -1,9 +1,9 @@
 """The commands ``enumerate``, ``count`` and ``draw``."""
 
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterator
+from itertools import chain, islice, tee
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -16,31 +16,28 @@ from graphinv.errors import InputError
 from graphinv.io.render import Columns, latex_table, text_table
 
 _BATCH = 1 << 15
+_COLUMNS: dict[str, Callable[[Any], object]] = {
+    "observable": str,
+    "degree": lambda graph: graph.degree,
+    "vertices": lambda graph: graph.vertex_count,
+    "components": lambda graph: len(graph.parts),
+}
 
 
-def _batches(chosen: Selection) -> Iterator[list["graphs.Observable"]]:
-    """The chosen observables in lists, of which only one is held at a time."""
+def _listed(chosen: Selection) -> Iterator["graphs.Observable"]:
+    """The chosen observables. Those of a degree are made as they are needed."""
     ranges, filters = chosen.ranges(), chosen.filters()
     if chosen.sets or chosen.texts or chosen.patterns or not ranges:
-        yield list(graphs.graphs_of(chosen.observables()))
-        return
-    stream = chain(*[gi.iter_observables(**degrees, **filters) for degrees in ranges])
-    batch = list(islice(stream, _BATCH))
-    yield batch
-    if len(batch) == _BATCH:
-        with track("Listing observables", chosen.count() - _BATCH) as advance:
-            while batch := list(islice(stream, _BATCH)):
-                yield batch
-                advance(len(batch))
+        return iter(graphs.graphs_of(chosen.observables()))
+    streams = [gi.iter_observables(**degrees, **filters) for degrees in ranges]
+    return _tracked(chain(*streams), chosen.count())
 
 
-def _described(observables: list["graphs.Observable"]) -> Columns:
-    return {
-        "observable": list(map(str, observables)),
-        "degree": [observable.degree for observable in observables],
-        "vertices": [observable.vertex_count for observable in observables],
-        "components": [len(observable.parts) for observable in observables],
-    }
+def _tracked(stream: Iterator["graphs.Observable"], total: int) -> Iterator["graphs.Observable"]:
+    with track("Listing observables", total) as advance:
+        while batch := list(islice(stream, _BATCH)):
+            yield from batch
+            advance(len(batch))
 
 
 def enumerate_observables(chosen: Selection, output: Output) -> None:
@@ -48,20 +45,17 @@ def enumerate_observables(chosen: Selection, output: Output) -> None:
 
     Example: graphinv enumerate --degree 3 --connected
     """
-    batches = _batches(chosen)
-    batches = chain([next(batches)], batches)  # so that a refusal comes before any output
-
-    def latex() -> str:
-        listed = list(chain.from_iterable(batches))
-        formulas = [f"${observable.latex()}$" for observable in listed]
-        return latex_table(_described(listed) | {"formula": formulas}, raw=["formula"])
-
-    if output.format != "text":
-        output.write(map(_described, batches), latex=latex)
-        return
-    with output.open() as file:
-        for batch in batches:
-            file.write("".join([f"{observable}\n" for observable in batch]).encode())
+    listed = _listed(chosen)
+    if output.format == "text":
+        output.write_text(f"{graph}\n" for graph in listed)
+    elif output.format == "latex":
+        whole = list(listed)
+        table = {name: list(map(cell, whole)) for name, cell in _COLUMNS.items()}
+        table["formula"] = [f"${graph.latex()}$" for graph in whole]
+        output.write(latex_table(table, raw=["formula"]))
+    else:
+        copies = zip(_COLUMNS, tee(listed, len(_COLUMNS)), strict=True)
+        output.write({name: map(_COLUMNS[name], copy) for name, copy in copies})
 
 
 def count(chosen: Degrees, output: Output) -> None:

@@ -1,23 +1,24 @@
 """The options ``--format`` and ``-o``, and the writing of a command's result."""
 
+import json
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 from typing import IO, Annotated, Any, ClassVar
 
-import typer
+from typer import Option
 
 from graphinv.cli.display import note
 from graphinv.errors import InputError
 from graphinv.io.files import atomic_write
 from graphinv.io.render import printable, text_table
-from graphinv.io.results import SUFFIXES, dump_table, json_text, write_arrays
+from graphinv.io.results import BINARY, SUFFIXES, dump_table, plain_data, table_text
 
+_FORMATS = "text, csv, tsv, json, latex, npz or parquet. By default the suffix of -o decides."
 _TERMINAL_ROWS = 60
 
 
@@ -37,37 +38,26 @@ class Output:
 
     suffixes: ClassVar[dict[str, str]] = {".txt": "text", **SUFFIXES}
 
-    format: Annotated[
-        str | None,
-        typer.Option(
-            "--format",
-            metavar="FORMAT",
-            help="text, csv, tsv, json, latex, npz or parquet. By default the suffix of -o "
-            "decides, or else it is text.",
-        ),
-    ] = None
-    path: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Write the result to this file."),
-    ] = None
+    format: Annotated[str, Option("--format", metavar="FORMAT", help=_FORMATS)] = ""
+    path: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write here.")] = (
+        None
+    )
 
     def __post_init__(self) -> None:
-        formats = dict.fromkeys(self.suffixes.values())
         if self.path in (Path("-"), Path("/dev/stdout")):
             self.path = None
-        if self.path is not None:
+        if self.path:
             require_writable(self.path)
-        if self.format is None and self.path is not None and self.path.suffix:
-            self.format = self.suffixes.get(self.path.suffix.lower())
-            if self.format is None:
-                raise InputError(
-                    f"cannot tell a format from the name {self.path}; "
-                    f"end it in {', '.join(self.suffixes)}, or give --format"
-                )
-        self.format = (self.format or "text").lower()
-        if self.format not in formats:
+        suffix = self.path.suffix.lower() if self.path else ""
+        self.format = self.format.lower() or self.suffixes.get(suffix or ".txt", "")
+        if not self.format:
+            raise InputError(
+                f"cannot tell a format from the name {self.path}; "
+                f"end it in {', '.join(self.suffixes)}, or give --format"
+            )
+        if self.format not in (formats := self.suffixes.values()):
             raise InputError(f"got --format {self.format}; expected one of {', '.join(formats)}")
-        if self.format in ("npz", "parquet") and self.on_terminal:
+        if self.format in BINARY.values() and self.on_terminal:
             raise InputError(f"{self.format} is a binary format; give -o FILE")
 
     @property
@@ -75,10 +65,9 @@ class Output:
         return self.path is None and sys.stdout.isatty()
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
+    def _opened(self) -> Iterator[IO[bytes]]:
         """Standard output, or a file that appears only once it is complete."""
         if self.path is None:
-            sys.stdout.flush()
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
         else:
@@ -92,27 +81,27 @@ class Output:
         A keyword named after a format replaces the table in that format. Its function gives
         the text, or else data for ``json``, named arrays for ``npz``, or another table.
         """
-        format = self.format or "text"
-        result = custom[format]() if format in custom else table
+        result = custom[self.format]() if self.format in custom else table
         if result is None:
-            raise InputError(f"this result has no {format} form; use {', '.join(custom)}")
-        if not isinstance(result, str):
-            if format == "json" and format in custom:
-                result = json_text(result)
-            elif format == "text" and self.on_terminal:
-                width = shutil.get_terminal_size().columns
-                result = text_table(result, rows=_TERMINAL_ROWS, width=width)
-            elif format == "text":
-                result = text_table(result)
-            elif self.on_terminal:
-                dump_table(result, buffer := BytesIO(), format)
-                result = buffer.getvalue().decode()
-        if isinstance(result, str) and (format == "text" or self.on_terminal):
-            result = "\t".join(map(printable, result.split("\t")))
-        with self.open() as file:
-            if isinstance(result, str):
-                file.write((result if result.endswith("\n") else result + "\n").encode())
-            elif format == "npz" and format in custom:
-                write_arrays(result, file)
-            else:
-                dump_table(result, file, format)
+            raise InputError(f"this result has no {self.format} form; use {', '.join(custom)}")
+        if isinstance(result, str):
+            self.write_text([result.removesuffix("\n"), "\n"])
+        elif self.format == "json" and "json" in custom:
+            self.write_text([json.dumps(plain_data(result), indent=2, ensure_ascii=False), "\n"])
+        elif self.format == "text" and self.on_terminal:
+            width = shutil.get_terminal_size().columns
+            self.write_text([text_table(result, rows=_TERMINAL_ROWS, width=width)])
+        elif self.format == "text":
+            self.write_text([text_table(result)])
+        elif self.format in BINARY.values():
+            with self._opened() as file:
+                dump_table(result, file, self.format)
+        else:
+            self.write_text(table_text(result, self.format))
+
+    def write_text(self, pieces: Iterable[str]) -> None:
+        """Write text as it comes. Control characters are spelt out where people will read them."""
+        if self.format == "text" or self.on_terminal:
+            pieces = map(printable, pieces)
+        with self._opened() as file:
+            file.writelines(map(str.encode, pieces))

@@ -18,7 +18,7 @@ Column: TypeAlias = Sequence[Any] | np.ndarray
 Columns: TypeAlias = dict[str, Column]
 Table: TypeAlias = "pd.DataFrame | Mapping[str, Column]"
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FIGURE = re.compile(r"(< ?)?-?\d+(\.\d+)?(e[-+]\d+)?( ± \d+(\.\d+)?)?")
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -29,7 +29,7 @@ _LATEX = str.maketrans(
 
 
 def printable(text: str) -> str:
-    """Text whose control characters, but for newlines, are spelt out and so do nothing."""
+    """Text whose control characters, but for newlines and tabs, are spelt out and so do nothing."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
@@ -47,17 +47,9 @@ def as_columns(table: Table) -> Columns:
     columns: Columns = {}
     for name, column in table.items():
         title = " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name)
-        if column.dtype.kind in "fiub" and isinstance(column.dtype, np.dtype):
-            columns[title] = column.to_numpy()
-        else:
-            cells = column.to_numpy(dtype=object, na_value=None)
-            plain = str | int | float | list | np.generic | None
-            columns[title] = [cell if isinstance(cell, plain) else str(cell) for cell in cells]
+        is_plain = column.dtype.kind in "fiub" and isinstance(column.dtype, np.dtype)
+        columns[title] = column.to_numpy() if is_plain else column.to_numpy(object, na_value=None)
     return columns
-
-
-def row_count(columns: Columns) -> int:
-    return len(next(iter(columns.values()), ()))
 
 
 def cell_text(value: object, digits: int = 6) -> str:
@@ -74,30 +66,29 @@ def _holds_figures(column: Column) -> bool:
     return 2 * len(words) <= len(texts)
 
 
+def _aligned(name: str, column: Column, digits: int) -> list[str]:
+    """A column's title, rule and cells, all of one width on a terminal."""
+    from rich.cells import cell_len
+
+    texts = (printable(cell_text(cell, digits)) for cell in (name, *column))
+    cells = [text.replace("\n", r"\n").replace("\t", r"\t") for text in texts]
+    width, pad = max(map(cell_len, cells)), str.rjust if _holds_figures(column) else str.ljust
+    title, *body = (pad(cell, width + len(cell) - cell_len(cell)) for cell in cells)
+    return [title, "-" * width, *body]
+
+
 def text_table(
     table: Table, digits: int = 6, *, rows: int | None = None, width: int | None = None
 ) -> str:
     """A table in aligned columns, cut to `rows` rows and `width` characters with a remark."""
-    from rich.cells import cell_len
-
     columns = as_columns(table)
-    shown: list[list[str]] = []
-    used = 0
-    for name, column in columns.items():
-        values = column[:rows].tolist() if isinstance(column, np.ndarray) else column[:rows]
-        cells = [cell_text(cell, digits) for cell in (name, *values)]
-        cells = [c if c.isprintable() else printable(c).replace("\n", r"\n") for c in cells]
-        lengths = [len(cell) if cell.isascii() else cell_len(cell) for cell in cells]
-        span = max(lengths)
-        used += span + 2
-        if width and used - 2 > width and len(shown) >= 2:
-            break
-        gaps = zip(cells, (" " * (span - length) for length in lengths), strict=True)
-        right = _holds_figures(column)
-        head, *body = (gap + cell if right else cell + gap for cell, gap in gaps)
-        shown.append([head, "-" * span, *body])
+    shown = [_aligned(name, column[:rows], digits) for name, column in columns.items()]
+    if width:
+        ends = np.cumsum([len(rule) + 2 for _, rule, *_ in shown]) - 2
+        shown = shown[: max((ends <= width).sum(), 2)]
     lines = ["  ".join(row).rstrip() for row in zip(*shown, strict=True)]
-    sizes = (len(lines) - 2, row_count(columns), "rows"), (len(shown), len(columns), "columns")
+    length = len(next(iter(columns.values()), ()))
+    sizes = (len(lines) - 2, length, "rows"), (len(shown), len(columns), "columns")
     if cut := [f"{part:,} of {whole:,} {unit}" for part, whole, unit in sizes if part < whole]:
         lines.append(f"Showing {' and '.join(cut)}; --format csv or -o FILE gives all.")
     return "\n".join([*lines, ""])

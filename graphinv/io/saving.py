@@ -18,6 +18,7 @@ from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike, is_gzipped, require, suffix_of, writing
 from graphinv.io.names import DESCRIPTION
+from graphinv.io.results import format_rows
 from graphinv.io.stored import description
 
 ENSEMBLE_SUFFIXES = (".npz", ".npy", ".txt", ".h5", ".hdf5")
@@ -105,8 +106,9 @@ def _write_hdf5(file: IO[bytes], ensemble: Ensemble) -> None:
             stack = archive.require_dataset("matrices", leading + chunk.shape[1:], chunk.dtype)
             if len(leading) == 1:
                 stack[rows] = chunk
-            for row, matrix in enumerate(chunk if leading[1:] else (), rows.start):
-                stack[np.unravel_index(row, leading)] = matrix
+            else:
+                for row, matrix in enumerate(chunk, rows.start):
+                    stack[np.unravel_index(row, leading)] = matrix
         for name, texts in _names(ensemble).items():
             archive.create_dataset(name, data=texts, dtype=h5py.string_dtype())
 
@@ -126,13 +128,11 @@ def _write_text(file: IO[bytes], ensemble: Ensemble) -> None:
 
 def _write_lines(file: IO[bytes], labels: list[str], source: Source, dtype: DTypeLike) -> None:
     """A label and its numbers on each line. A tab follows labels that a space would not end."""
-    from graphinv.io.arrow import format_rows
-
     if unfit := [label for label in labels if not re.fullmatch(r"(?! )[^\t\r\n\0]+(?<! )", label)]:
         raise InputError(f"the label {unfit[0]!r} cannot stand on a line of text; use .npz")
     gap = "\t" if any(re.search('[ \v\f]|^".+"$', label) for label in labels) else " "
     for rows, chunk in _chunks(source):
         numbers = chunk.reshape(len(chunk), -1).astype(dtype, copy=False)
-        for label, line in zip(labels[rows], format_rows(numbers, " "), strict=True):
+        for label, line in zip(labels[rows], format_rows(numbers), strict=True):
             cell = '"' + label.replace('"', '""') + '"' if gap + label[0] == '\t"' else label
             file.write(f"{cell}{gap}{line}\n".encode())
