@@ -196,7 +196,7 @@ def test_folders_and_globs_label_by_file_name_in_natural_order(write, caplog):
     ("name", "text", "cause"),
     [
         ("b.csv", "1,2\n3,4\n", r"b.csv: the matrices have mixed sizes.* 2 x 2.*a.csv is 3 x 3"),
-        ("a.txt", GRID, "the label 'a' came twice"),
+        ("a.txt", GRID, "'a' came twice"),
         ("b.csv", "1,2,3\n4,5\n7,8,9\n", "b.csv, line 2: got 2 numbers; expected 3"),
         ("b.csv", "1,2,3\n4,5,6\n", "2 rows of 3 numbers"),
         ("b.csv", "NA,2,3\n2,NA,6\n3,6,NA\n", "line 1: got 'NA' as value 1"),
