@@ -9,7 +9,7 @@ import wick
 from graphinv import io
 from graphinv.cli import Data, DeclaredSpaces, Output, Seed, Workers, note, require_writable
 from graphinv.ensemble.ensemble import Ensemble
-from wick.cli.options import FamilyOption, Grouping
+from wick.cli.options import FamilyOption, Grouping, tested
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,12 +26,10 @@ def fit(
     workers: Workers = None,
 ) -> None:
     """Fit the Gaussian model. With -o FILE.json, save it for the other commands."""
-    from wick.stats.grouping import Split
-    from wick.stats.tables import estimates
-
-    datasets = data.datasets()
-    split = Split(**grouping.keywords())
-    table = estimates(datasets, len(datasets) > 1, family, split, workers, spaces)
+    matrices, keywords = tested(data.datasets()), grouping.keywords()
+    table = wick.parameter_table(
+        matrices, family=family, spaces=spaces, workers=workers, **keywords
+    )
     output.write(table, json=lambda: _model_data(table))
 
 

@@ -5,16 +5,16 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import typer
+from typer import Option
 
 from graphinv import io
 from graphinv._support.messages import listing
+from graphinv.cli import Matrices
 from graphinv.errors import InputError
 
 FamilyOption = Annotated[
     str | None,
-    typer.Option(
-        "--family",
+    Option(
         metavar="NAME",
         help="general (the default; 13 parameters), symmetric (9), five (5), correlation (4) "
         "or iid (2). The first and the last take any spaces.",
@@ -30,37 +30,23 @@ class Grouping:
 
     by: Annotated[
         str | None,
-        typer.Option(
-            "--by",
+        Option(
             metavar="AXES|FILE",
             help="Treat groups apart: leading axes such as 1,2 or epoch=1,layer=2, or a table with "
             "a header, a column `label` and a column for each grouping. `none` pools all axes.",
         ),
     ] = None
     by_column: Annotated[
-        list[str] | None,
-        typer.Option("--by-column", metavar="NAME", help="A column of --by to use. Repeatable."),
+        list[str] | None, Option(metavar="NAME", help="A column of --by to use. Repeatable.")
     ] = None
     clusters: Annotated[
-        str | None,
-        typer.Option(
-            "--clusters",
-            metavar="AXES|FILE",
-            help="Matrices that are not independent of each other, given as for --by.",
-        ),
+        str | None, Option(metavar="AXES|FILE", help="Dependent matrices, given as for --by.")
     ] = None
     cluster_column: Annotated[
-        list[str] | None,
-        typer.Option("--cluster-column", metavar="NAME", help="The same for --clusters."),
+        list[str] | None, Option(metavar="NAME", help="A column of --clusters to use. Repeatable.")
     ] = None
     block_length: Annotated[
-        int | None,
-        typer.Option(
-            "--block-length",
-            metavar="N",
-            min=1,
-            help="For a time series: take each run of N matrices as a cluster.",
-        ),
+        int | None, Option(metavar="N", help="For a time series: each run of N is a cluster.")
     ] = None
 
     def keywords(self) -> dict[str, Any]:
@@ -70,19 +56,22 @@ class Grouping:
         return {"by": by, "clusters": clusters, "block_length": self.block_length}
 
 
+def tested(datasets: dict[str, Matrices]) -> Any:
+    """One ensemble, or several that are each a group."""
+    from wick.stats.grouping import Ensembles
+
+    return Ensembles(datasets) if len(datasets) > 1 else next(iter(datasets.values()))
+
+
 def _labelling(option: str, text: str | None, columns: list[str] | None) -> Any:
     if text is not None and os.path.exists(text):
         table = io.load_groups(text)
         if unknown := [name for name in columns or () if name not in table]:
             raise InputError(f"{text} has no column {listing(unknown)}, only {listing(table)}")
-        kept = {c: table[c].tolist() for c in table if not columns or c in ["label", *columns]}
+        kept = {name: table[name] for name in table if name in ["label", *(columns or table)]}
         for name, cells in kept.items():
-            spellings: dict[str, str] = {}
-            for cell in cells if len(set(cells)) < len(cells) else ():
-                if (first := spellings.setdefault(cell.casefold(), cell)) != cell:
-                    raise InputError(
-                        f"{text}: {first!r} and {cell!r} in {name!r} differ only in letter case"
-                    )
+            if cells.str.casefold().nunique() < cells.nunique() < len(cells):
+                raise InputError(f"{text}: some cells of {name!r} differ only in letter case")
         return kept if columns else table
     if columns:
         raise InputError(f"a column is chosen from a table; give one with {option} FILE")

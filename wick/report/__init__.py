@@ -13,9 +13,7 @@ from wick.report.groups import groups_table, parameters_table
 from wick.report.heatmaps import entrywise_pictures
 from wick.report.observables import Column, observables_table, rows_of
 from wick.report.plot import departure_plot
-from wick.stats.tables import caption
-from wick.stats.two_sample.judgement import groups_caption
-from wick.stats.verdict import LEVEL
+from wick.stats.verdict import LEVEL, caption, groups_caption
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wick.report.frame import heading, line, number_cell, table, text_cell
-from wick.stats.grouping import group_title
+from wick.stats.verdict import group_title
 
 _SIDE_BY_SIDE = 6
 
@@ -38,7 +38,7 @@ def groups_table(groups: Sequence[Mapping[str, Any]], levels: Sequence[str]) -> 
 def parameters_table(records: Sequence[Mapping[str, Any]], levels: Sequence[str]) -> str:
     cells = {}
     for record in records:
-        group = group_title(levels, [record[level] for level in levels]) or "value"
+        group = group_title({level: record[level] for level in levels}) or "value"
         error = record["standard_error"]
         spread = "" if error is None else f' <span class="error">± {error:.2g}</span>'
         cells[record["parameter"], group] = number_cell(record["value"], ".5g") + spread

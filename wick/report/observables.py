@@ -14,7 +14,7 @@ from graphinv.drawing import to_svg
 from graphinv.errors import LimitError
 from graphinv.graphs import Observable, Quantity, SpacesLike, as_quantity
 from wick.report.frame import heading, number_cell, table, text_cell
-from wick.stats.grouping import group_title
+from wick.stats.verdict import group_title
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,7 +46,13 @@ def rows_of(results: pd.DataFrame, marked: Iterable[bool]) -> list[Row]:
     keys = results.index if levels else [(text,) for text in results.index]
     parsed = {text: as_quantity(text) for text in results.index.unique(-1)}
     return [
-        Row(number, group_title(levels, key), key[-1], parsed[key[-1]], bool(mark))
+        Row(
+            number,
+            group_title(dict(zip(levels, key, strict=False))),
+            key[-1],
+            parsed[key[-1]],
+            bool(mark),
+        )
         for number, (key, mark) in enumerate(zip(keys, marked, strict=True), 1)
     ]
 

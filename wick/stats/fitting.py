@@ -26,7 +26,7 @@ from wick.model.gaussian import GaussianModel
 from wick.model.irreducibles import Moments
 from wick.model.layout import Layout
 from wick.model.parameters import projection
-from wick.stats.grouping import Split, groups_of
+from wick.stats.grouping import groups_of
 from wick.stats.labelling import Labelling
 from wick.stats.reading import LARGEST_SQUARE, Reader
 
@@ -60,9 +60,9 @@ def fit(
         >>> fit([[1, 2], [3, 6]], family="iid").parameters["mean"]
         3.0
     """
-    columns, groups = groups_of(matrices, Split(by), spaces=spaces)
-    models = {group.key: fit_stacks(group.stacks, family, workers).model for group in groups}
-    if not columns:
+    groups = groups_of(matrices, by, spaces=spaces)
+    models = {(*g.key.values(),): fit_stacks(g.stacks, family, workers).model for g in groups}
+    if not groups[0].key:
         return models[()]
     return {key[0] if len(key) == 1 else key: model for key, model in models.items()}
 

@@ -3,41 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 import graphinv as gi
 from graphinv._support.attrs import shared
-from graphinv._support.progress import log, track
+from graphinv._support.progress import track
 from graphinv._support.threads import resolve_workers
 from graphinv.ensemble.devices import double_precision
 from graphinv.ensemble.entrance import Matrices
 from graphinv.errors import InputError, LimitError
-from graphinv.graphs import ObservablesLike, Quantity, SpacesLike
+from graphinv.graphs import ObservablesLike, SpacesLike
 from wick.model.families import family_named
 from wick.model.gaussian import GaussianModel
-from wick.stats.gaussian.diagnosis import entrywise
-from wick.stats.gaussian.examination import Estimate, Settings, estimate, examine
+from wick.stats.gaussian.diagnosis import pictures
+from wick.stats.gaussian.examination import Estimate, estimate, examine
 from wick.stats.gaussian.judgement import judge
-from wick.stats.gaussian.null import SIMULATIONS, Bootstrap
-from wick.stats.gaussian.rows import tested_degree
-from wick.stats.grouping import Group, Groups, Split, group_title, groups_of, tested_quantities
+from wick.stats.gaussian.rows import COLUMNS, Rows
+from wick.stats.grouping import Ensembles, Group, groups_of, tested_quantities
 from wick.stats.labelling import Labelling
-from wick.stats.verdict import LEVEL
+from wick.stats.verdict import LEVEL, group_title
 
 if TYPE_CHECKING:
     import pandas as pd
 
 ModelLike = GaussianModel | Mapping[str, Any] | str | Path
 
-MIN_SIMULATIONS = 100
 MAX_OBSERVABLES = 100_000
-COLUMNS = ("observed", "predicted", "std", "normalized_difference", "z", "p")
 _PICTURED_GROUPS = 4
-_RESERVED = {*COLUMNS, "observable", "parameter", "value", "standard_error"}
 
 
 def gaussianity(
@@ -50,7 +43,7 @@ def gaussianity(
     by: Labelling | None = None,
     clusters: Labelling | None = None,
     block_length: int | None = None,
-    simulations: int = SIMULATIONS,
+    simulations: int = 400,
     seed: int | None = 0,
     workers: int | None = None,
 ) -> pd.DataFrame:
@@ -81,30 +74,60 @@ def gaussianity(
         the `parameters`, `n`, `D`, and the `model` or else each of the `groups`. Where indices are
         not exchangeable, its `entries` have their means and standard deviations.
     """
-    settings = _settings(family, model, simulations, seed, workers)
-    split = Split(by, clusters, block_length)
-    return _test({"": matrices}, False, observables, spaces, settings, split)
+    import pandas as pd
+
+    chosen, given = tested_quantities(observables), _given(model, family)
+    kind = family_named(given.family if given else family)
+    names = tuple(sorted({name for quantity in chosen or () for name in quantity.names}))
+    require_few(len(chosen or ()))
+    if given:
+        given.require_names(names)
+        names, spaces = given.names, spaces or given.spaces
+    groups = groups_of(
+        matrices, by, clusters, block_length, spaces=spaces, names=names, observables=chosen
+    )
+    known = groups[0].stacks.spaces
+    if any(group.stacks.spaces != known for group in groups):
+        raise InputError("ensembles that are compared must have the same arrays and spaces")
+    listed = chosen
+    if listed is None:
+        degrees = default_degrees(given)
+        require_few(sum(gi.count(k, spaces=known, **kind.filters) for k in degrees))
+        listed = tuple(o for k in degrees for o in gi.observables(k, spaces=known, **kind.filters))
+
+    rows = Rows(listed, known, simulations, seed, resolve_workers(workers))
+    with double_precision():
+        found = [examine(group, rows, kind, given, chosen is None) for group in _tracked(groups)]
+    index = pd.Index(list(map(str, listed)), name="observable")
+    table = _stacked(groups, [pd.DataFrame(each.columns, index, COLUMNS) for each in found])
+
+    parameters = _parameters(groups, [each.estimate for each in found])
+    attrs = parameters.attrs
+    if "groups" in attrs:
+        for description, each in zip(attrs["groups"], found, strict=True):
+            description["verdict"] = judge([each], index)
+    unequal = [each for each in found if (each.exchangeable_p or 1) <= LEVEL]
+    attrs["verdict"], attrs["fitted"] = judge(found, index), given is None
+    attrs["parameters"] = parameters.reset_index().replace({float("nan"): None}).to_dict("records")
+    attrs["entries"] = [
+        {"group": group_title(each.group.key), **picture}
+        for each in sorted(unequal, key=lambda each: each.p)[:_PICTURED_GROUPS]
+        for picture in pictures(each.group.stacks, kind)
+    ]
+    table.attrs = shared(attrs)
+    return table
 
 
 def compare(
-    ensembles: Mapping[Any, Matrices],
-    observables: ObservablesLike | None = None,
-    *,
-    family: str | None = None,
-    spaces: SpacesLike | None = None,
-    model: ModelLike | None = None,
-    by: Labelling | None = None,
-    clusters: Labelling | None = None,
-    block_length: int | None = None,
-    simulations: int = SIMULATIONS,
-    seed: int | None = 0,
-    workers: int | None = None,
+    ensembles: Mapping[Any, Matrices], observables: ObservablesLike | None = None, **options: Any
 ) -> pd.DataFrame:
-    """`gaussianity` for several ensembles. Their titles are the index level ``ensemble``."""
+    """`gaussianity`, with any of its `options`, for several ensembles.
+
+    Their titles are the index level ``ensemble``.
+    """
     if not isinstance(ensembles, Mapping) or not ensembles:
         raise InputError("expected ensembles by title, as in {'data': a, 'noise': b}")
-    settings = _settings(family, model, simulations, seed, workers)
-    return _test(ensembles, True, observables, spaces, settings, Split(by, clusters, block_length))
+    return gaussianity(Ensembles(ensembles), observables, **options)
 
 
 def side_by_side(table: pd.DataFrame, column: str = "normalized_difference") -> pd.DataFrame:
@@ -123,7 +146,7 @@ def side_by_side(table: pd.DataFrame, column: str = "normalized_difference") -> 
 def parameter_table(
     matrices: Matrices,
     *,
-    family: str = "general",
+    family: str | None = "general",
     spaces: SpacesLike | None = None,
     by: Labelling | None = None,
     clusters: Labelling | None = None,
@@ -135,32 +158,13 @@ def parameter_table(
     The errors come from the spread between matrices, or between clusters, so they do not assume
     that the data is Gaussian. The arguments are those of `gaussianity`.
     """
-    split = Split(by, clusters, block_length)
-    return estimates({"": matrices}, False, family, split, workers, spaces)
-
-
-def estimates(
-    ensembles: Mapping[Any, Matrices],
-    titled: bool,
-    family: str | None,
-    split: Split,
-    workers: int | None,
-    spaces: SpacesLike | None = None,
-) -> pd.DataFrame:
-    """`parameter_table` for several ensembles, whose titles are a level if they are `titled`."""
-    import pandas as pd
-
-    groups = _groups(ensembles, titled, split, spaces=spaces)
+    groups = groups_of(matrices, by, clusters, block_length, spaces=spaces)
     kind, threads = family_named(family), resolve_workers(workers)
-    fits = [estimate(group, kind, threads) for group in _tracked(groups)]
-    table = pd.DataFrame(_parameter_records(groups, fits)).set_index([*groups.columns, "parameter"])
-    table = table.astype(float)
-    table.attrs = shared(_description(groups, fits))
-    return table
+    return _parameters(groups, [estimate(group, kind, threads) for group in _tracked(groups)])
 
 
-def default_degrees(against_model: bool) -> tuple[int, ...]:
-    return (1, 2, 3, 4) if against_model else (3, 4)
+def default_degrees(given: GaussianModel | None) -> tuple[int, ...]:
+    return (1, 2, 3, 4) if given else (3, 4)
 
 
 def require_few(observables: int) -> None:
@@ -171,163 +175,56 @@ def require_few(observables: int) -> None:
         )
 
 
-def _settings(
-    family: str | None,
-    model: ModelLike | None,
-    simulations: int,
-    seed: int | None,
-    workers: int | None,
-) -> Settings:
+def _given(model: ModelLike | None, family: str | None) -> GaussianModel | None:
     if isinstance(model, Mapping):
         model = GaussianModel.from_dict(model)
     elif model is not None and not isinstance(model, GaussianModel):
         model = GaussianModel.load(model)
     if model and family and family_named(family).name != model.family:
         raise InputError(f"the model is of the {model.family} family, so leave out {family!r}")
-    if not isinstance(simulations, Integral) or not (
-        simulations == 0 or simulations >= MIN_SIMULATIONS
-    ):
-        raise InputError(f"expected 0 simulations or at least {MIN_SIMULATIONS}, not {simulations}")
-    bootstrap = Bootstrap(simulations, seed, resolve_workers(workers))
-    return Settings(family_named(model.family if model else family), model, bootstrap)
+    return model
 
 
-def _test(
-    ensembles: Mapping[Any, Matrices],
-    titled: bool,
-    observables: ObservablesLike | None,
-    spaces: SpacesLike | None,
-    settings: Settings,
-    split: Split,
-) -> pd.DataFrame:
-    import pandas as pd
-
-    chosen, given = tested_quantities(observables), settings.model
-    names = None if chosen is None else tuple({name for q in chosen for name in q.names})
-    require_few(len(chosen or ()))
-    if given:
-        given.require_names(names or ())
-        names, spaces = given.names, spaces or given.spaces
-    groups = _groups(ensembles, titled, split, names, chosen, spaces)
-    listed = _rows(chosen, groups, settings)
-    with double_precision():
-        results = [examine(group, listed, settings, chosen is None) for group in _tracked(groups)]
-    fits, evidence = zip(*results, strict=True)
-
-    texts = [str(quantity) for quantity in listed]
-    keys = pd.DataFrame([group.key for group in groups.members], columns=groups.columns)
-    index = (
-        keys.merge(pd.Series(texts, name="observable"), how="cross")
-        .set_index([*groups.columns, "observable"])
-        .index
-    )
-    table = pd.DataFrame({c: np.hstack([e.columns[c] for e in evidence]) for c in COLUMNS}, index)
-    titles = [group_title(groups.columns, group.key) for group in groups.members]
-    attrs = _description(groups, fits)
-    for described, found in zip(attrs.get("groups", ()), evidence, strict=False):
-        described["verdict"] = judge([found], texts)
-    unequal = [g for g, found in enumerate(evidence) if (found.exchangeable_p or 1) <= LEVEL]
-    attrs |= {
-        "verdict": judge(evidence, texts, titles),
-        "fitted": given is None,
-        "parameters": _parameter_records(groups, fits),
-        "entries": [
-            {"group": titles[g], **picture}
-            for g in sorted(unequal, key=lambda g: evidence[g].p)[:_PICTURED_GROUPS]
-            for picture in entrywise(evidence[g].stacks, settings.family)
-        ],
-    }
-    table.attrs = shared(attrs)
-    return table
-
-
-def _rows(
-    chosen: tuple[Quantity, ...] | None, groups: Groups, settings: Settings
-) -> Sequence[Quantity]:
-    """The chosen quantities, or else the default ones."""
-    spaces, degrees = groups.members[0].stacks.spaces, default_degrees(bool(settings.model))
-    if any(group.stacks.spaces != spaces for group in groups.members):
-        raise InputError("ensembles that are compared must have the same arrays and spaces")
-    if chosen is None:
-        filters: dict[str, Any] = {"spaces": spaces, **settings.family.filters}
-        require_few(sum(gi.count(degree, **filters) for degree in degrees))
-        chosen = tuple(o for degree in degrees for o in gi.observables(degree, **filters))
-    top = tested_degree([quantity.degree for quantity in chosen], spaces)
-    if beyond := sum(quantity.degree > top for quantity in chosen):
-        log.warning(
-            f"No z or p for {beyond:,} of the observables: variances of so high a degree are past "
-            "the limit on work. Fewer at a time may get them, up to degree 7."
-        )
-    return chosen
-
-
-def caption(attrs: Mapping[Any, Any]) -> str:
-    """Which model was compared with which matrices, from the attrs of a table."""
-    groups = attrs.get("groups", [attrs])
-    model, n = groups[0]["model"], attrs["n"]
-    source = "fitted to" if attrs["fitted"] else "given for"
-    data = f"{n:,} matri{'x' if n == 1 else 'ces'}"
-    if len(groups) > 1:
-        data = f"each of {len(groups):,} groups, {data} in all"
-    sizes = attrs["D"] if isinstance(attrs["D"], Mapping) else {"D": attrs["D"]}
-    size = "".join(f", {space} = {D}" for space, D in sizes.items() if D)
-    names = f" of {', '.join(model['names'])}" if len(model["names"]) > 1 else ""
-    kind = f"{model['family']}, {len(model['parameters'])} parameters"
-    return f"Gaussian model{names} ({kind}) {source} {data}{size}"
-
-
-def _groups(
-    ensembles: Mapping[Any, Matrices],
-    titled: bool,
-    split: Split,
-    names: Sequence[str] | None = None,
-    observables: Sequence[Quantity] | None = None,
-    spaces: SpacesLike | None = None,
-) -> Groups:
-    """Those of all the ensembles, whose titles lead the keys if they are `titled`."""
-    each = {
-        title: groups_of(matrices, split, names, observables=observables, spaces=spaces)
-        for title, matrices in ensembles.items()
-    }
-    columns = ["ensemble"] * titled + next(iter(each.values())).columns
-    if taken := [c for c in columns if c in _RESERVED or columns.count(c) > 1]:
-        raise InputError(f"the result has a column {taken[0]!r} of its own; rename that grouping")
-    members = [
-        group._replace(key=(title,) * titled + group.key)
-        for title, groups in each.items()
-        for group in groups.members
-    ]
-    return Groups(columns, members)
-
-
-def _tracked(groups: Groups) -> Iterator[Group]:
+def _tracked(groups: Sequence[Group]) -> Iterator[Group]:
     """The groups, with progress where there are several."""
-    if len(groups.members) == 1:
-        yield groups.members[0]
+    if len(groups) == 1:
+        yield from groups
         return
-    with track("Groups", len(groups.members)) as advance:
-        for group in groups.members:
+    with track("Groups", len(groups)) as advance:
+        for group in groups:
             yield group
             advance(1)
 
 
-def _description(groups: Groups, fits: Sequence[Estimate]) -> dict[str, Any]:
-    described = [
-        {"n": group.stacks.n, "D": model.D, "model": model.to_dict()}
-        for group, (model, _) in zip(groups.members, fits, strict=True)
-    ]
-    if not groups.columns:
-        return described[0]
-    for group, description in zip(groups.members, described, strict=True):
-        description["key"] = dict(zip(groups.columns, group.key, strict=True))
-    D = fits[0].model.D if all(model.D == fits[0].model.D for model, _ in fits) else None
-    return {"n": sum(group.stacks.n for group in groups.members), "D": D, "groups": described}
+def _stacked(groups: Sequence[Group], tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The groups' tables one below another, with their keys as levels of the index."""
+    import pandas as pd
+
+    levels, first = list(groups[0].key), tables[0]
+    if taken := set(levels) & {first.index.name, *first.columns}:
+        raise InputError(f"the result has its own column {taken.pop()!r}; rename that grouping")
+    if not levels:
+        return first
+    keys = [tuple(group.key.values()) for group in groups]
+    return pd.concat(tables, keys=keys, names=[*levels, first.index.name])
 
 
-def _parameter_records(groups: Groups, fits: Sequence[Estimate]) -> list[dict[str, object]]:
-    return [
-        dict(zip(groups.columns, group.key, strict=True))
-        | {"parameter": name, "value": value, "standard_error": None if error != error else error}
-        for group, (model, errors) in zip(groups.members, fits, strict=True)
-        for (name, value), error in zip(model.parameters.items(), errors.tolist(), strict=True)
-    ]
+def _parameters(groups: Sequence[Group], estimates: Sequence[Estimate]) -> pd.DataFrame:
+    """The table of parameters. Its attrs describe the matrices and the model of each group."""
+    import pandas as pd
+
+    tables, described = [], []
+    for group, (model, errors) in zip(groups, estimates, strict=True):
+        values = pd.Series(model.parameters).rename_axis("parameter")
+        tables.append(pd.DataFrame({"value": values, "standard_error": errors}))
+        described.append({"n": group.stacks.n, "D": model.D, "model": model.to_dict()})
+    attrs = described[0]
+    if groups[0].key:
+        attrs = {
+            "n": sum(group.stacks.n for group in groups),
+            "D": attrs["D"] if all(each["D"] == attrs["D"] for each in described) else None,
+            "groups": [d | {"key": group.key} for d, group in zip(described, groups, strict=True)],
+        }
+    table = _stacked(groups, tables)
+    table.attrs = shared(attrs)
+    return table

@@ -1,5 +1,6 @@
-"""What a test concludes, as data and as sentences."""
+"""What a test concludes, and the phrases that its table and its report share."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from graphinv._support.attrs import SharedDict
@@ -25,7 +26,7 @@ class Verdict(SharedDict):
         moments_p: For the means and covariances, against a smaller family or a given model.
         tests, rejected: The numbers of rows with a p-value, and of those significant on their own.
         serial, serial_correlation: Whether the verdict is withheld because neighbouring matrices
-            are alike, and their correlation.
+            are alike, and if so their correlation.
         block_length: The length of the blocks that were chosen to allow for that.
         median_difference, largest_difference, largest_at: Of the normalised differences.
         assumption, text: What the p-values assume, and the sentences.
@@ -45,6 +46,36 @@ def p_text(p: float) -> str:
     return f"{p:.2g}" if p >= 1e-16 else "< 1e-16"
 
 
-def p_remark(p: float, note: str = "") -> str:
+def p_remark(p: float) -> str:
     """A p-value as it ends a clause."""
-    return f"(p = {p_text(p)}{note})".replace("= <", "<")
+    return f"(p = {p_text(p)})".replace("= <", "<")
+
+
+def group_title(key: Mapping[str, object]) -> str:
+    """How sentences name a group. Control characters are spelt out, and so do nothing."""
+    title = ", ".join(f"{name} {label}".removeprefix("ensemble ") for name, label in key.items())
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in title)
+
+
+def caption(attrs: Mapping[Any, Any]) -> str:
+    """Which model was compared with which matrices, from the attrs of a Gaussianity table."""
+    groups = attrs.get("groups", [attrs])
+    model, n = groups[0]["model"], attrs["n"]
+    source = "fitted to" if attrs["fitted"] else "given for"
+    data = "1 matrix" if n == 1 else f"{n:,} matrices"
+    if len(groups) > 1:
+        data = f"each of {len(groups):,} groups, {data} in all"
+    sizes = attrs["D"] if isinstance(attrs["D"], Mapping) else {"D": attrs["D"]}
+    size = "".join(f", {space} = {D}" for space, D in sizes.items() if D)
+    names = f" of {', '.join(model['names'])}" if len(model["names"]) > 1 else ""
+    kind = f"{model['family']}, {len(model['parameters'])} parameters"
+    return f"Gaussian model{names} ({kind}) {source} {data}{size}"
+
+
+def groups_caption(attrs: Mapping[Any, Any]) -> str:
+    """Which group is a and which is b, from the attrs of a comparison."""
+    parts = []
+    for side, title, n in zip("ab", attrs["groups"], attrs["n"], strict=True):
+        name = "" if title == side else group_title({"ensemble": title}) + ", "
+        parts.append(f"{side}: {name}{n:,} matrices")
+    return "; ".join(parts) + "."

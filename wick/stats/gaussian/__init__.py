@@ -1,8 +1,8 @@
 """The tests of the Gaussian model. `examination` runs them on one group, and `judgement` words it.
 
-Each row of the table:  `rows` measures it, `departures` gives its z, and `null` its p.
-The whole model:        `whitening` takes out the fit, and `whole_model` tests the `probes` on that.
+Each row of the table:  `expansion` gives what the model expects, and `rows` its z and p.
+The whole model:        `whole_model` takes out the fit, and tests the `probes` on what is left.
 Why it fails:           `diagnosis`.
 
-All of them work on a `hypothesis`, in the `passes` over the matrices.
+They read the matrices in `coordinates`, and simulate a `hypothesis` to find its `null`.
 """

@@ -2,43 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import ceil, log, sqrt
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
+import graphinv as gi
 from graphinv.ensemble.stacks import Stacks
-from graphinv.graphs import Quantity
-from wick.model.blocks import Blocks
+from graphinv.errors import InputError
+from wick.model.blocks import floor_vector, rounding_floors
 from wick.model.families import GENERAL, Family
 from wick.model.gaussian import GaussianModel
 from wick.model.layout import Layout
+from wick.model.parameters import evaluated
 from wick.stats.fitting import Fit, fit_stacks
 from wick.stats.gaussian import diagnosis
-from wick.stats.gaussian.hypothesis import Hypothesis, restored
-from wick.stats.gaussian.judgement import MIN_TO_RELABEL, Evidence, bonferroni
-from wick.stats.gaussian.null import Bootstrap
-from wick.stats.gaussian.passes import Centred
-from wick.stats.gaussian.rows import measure, scatter
-from wick.stats.gaussian.whitening import Whitened, Whitener, fold_count
-from wick.stats.gaussian.whole_model import moments_p, whitened_p
+from wick.stats.gaussian.coordinates import Coordinates, restored
+from wick.stats.gaussian.expansion import estimators
+from wick.stats.gaussian.hypothesis import Hypothesis
+from wick.stats.gaussian.rows import Columns, Combinations, Rows
+from wick.stats.gaussian.whole_model import Whitener, fold_count, moments_p, whitened_p
 from wick.stats.grouping import Group
 from wick.stats.reading import Reader
-from wick.stats.series import Series
 from wick.stats.verdict import LEVEL
 
-MIN_BLOCKS = 12
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
-
-@dataclass(frozen=True)
-class Settings:
-    """`model` is the one to test against. Without it, `family` is fitted."""
-
-    family: Family
-    model: GaussianModel | None
-    bootstrap: Bootstrap
+_MIN_BLOCKS = 12
 
 
 class Estimate(NamedTuple):
@@ -48,78 +41,96 @@ class Estimate(NamedTuple):
     errors: np.ndarray
 
 
+@dataclass
+class Evidence:
+    """What the tests found in one group, which has `units` independent matrices or clusters."""
+
+    group: Group
+    units: int
+    estimate: Estimate
+    columns: Columns
+    fitted_elsewhere: bool
+    correlation: float
+    withheld: Literal["serial", "earlier"] | None = None
+    p: float = np.nan
+    moments_p: float | None = None
+    exchangeable_p: float | None = None
+    any_gaussian_p: float | None = None
+    explained: float | None = None
+
+
 def estimate(group: Group, family: Family, workers: int) -> Estimate:
     """The fitted model. Its errors allow for clusters, or for blocks if neighbours are alike."""
-    fit = fit_stacks(group.stacks, family.name, workers)
-    model, units = Hypothesis.of(fit, None, group.stacks)
-    centred = Centred(Reader.of(group.stacks, family.name), units, model.blocks.mean)
-    found = scatter(group, family, centred, workers)
-    if length := _block_length(group, _parameter_correlation(found), model.layout):
-        found = scatter(group.in_blocks(length), family, centred, workers)
-    return Estimate(fit.model, restored(found.standard_errors(), units.of_parameters(family)))
+    model = fit_stacks(group.stacks, family.name, workers).model
+    coordinates = Coordinates.of(model.blocks, model.layout, Reader.of(group.stacks, family.name))
+    _, errors, _ = _allow_for_order(group, family, coordinates, workers, entries=False)
+    return Estimate(model, errors)
 
 
 def examine(
-    group: Group, quantities: Sequence[Quantity], settings: Settings, whole: bool
-) -> tuple[Estimate, Evidence]:
-    """The group's model, and the evidence on the `whole` of it or else on the quantities."""
-    family, seed, workers = settings.family, settings.bootstrap.seed, settings.bootstrap.workers
-    fit, read = fit_stacks(group.stacks, family.name, workers), Reader.of(group.stacks, family.name)
-    model, units = Hypothesis.of(fit, settings.model, group.stacks)
-    centred, layout, length = Centred(read, units, model.blocks.mean), model.layout, None
-    while True:  # Until neighbours are no longer alike, or no blocks can make them so.
-        stacks = group.independent()
-        own = fit if stacks.n == group.stacks.n else fit_stacks(stacks, family.name, workers)
-        whitener = Whitener.of(own.moments, layout, stacks.n, read)
-        whitened = Whitened.of(stacks, whitener, whole, workers)
-        found = scatter(group, family, centred, workers)
-        of_entries = _entry_correlation(whitened.entries, layout)
-        correlation = max(_parameter_correlation(found, chosen=bool(length)), of_entries)
-        if not (chosen := _block_length(group, correlation, layout)):
-            break
-        group, length = group.in_blocks(chosen), chosen
-
-    errors = restored(found.standard_errors(), units.of_parameters(family))
-    estimated = Estimate(settings.model or fit.model, errors if model.fitted else errors * np.nan)
-    columns, shares = measure(group, quantities, model, centred, settings.bootstrap)
-    clustered = group.clusters is not None
-    evidence = Evidence(group.stacks, columns, stacks.n, clustered, length, bool(model.earlier))
-    evidence.correlation = correlation or float(whitened.entries.pooled_correlation()[0])
+    group: Group, rows: Rows, family: Family, given: GaussianModel | None, whole: bool
+) -> Evidence:
+    """The evidence on the `whole` of the given or fitted model, or else on just the rows."""
+    seed, workers = rows.bootstrap.seed, rows.bootstrap.workers
+    fit = fit_stacks(group.stacks, family.name, workers)
+    model, coordinates = _hypothesis(fit, given, family, group.stacks)
+    group, errors, correlation = _allow_for_order(group, family, coordinates, workers, entries=True)
+    columns, shares = rows.measure(group, model, coordinates)
+    stacks, layout = group.independent(), model.layout
+    estimated = Estimate(given, errors * np.nan) if given else Estimate(fit.model, errors)
+    found = Evidence(group, stacks.n, estimated, columns, bool(model.earlier), correlation)
     if correlation or _too_few_earlier(model):
-        evidence.withheld = "serial" if correlation else "earlier"
-        columns["z"] = columns["p"] = columns["departure"] = np.full(len(quantities), np.nan)
-        return estimated, evidence
+        found.withheld = "serial" if correlation else "earlier"
+        columns["z"] = columns["p"] = columns["departure"] = columns["p"] * np.nan
+        return found
 
-    evidence.p = bonferroni(columns["p"])
+    known = columns["p"][~np.isnan(columns["p"])]
+    if len(known):  # Bonferroni's rule.
+        found.p = min(float(known.min()) * len(known), 1.0)
+    if not (whole or found.p < LEVEL):
+        return found
+    own = fit if stacks.n == group.stacks.n else fit_stacks(stacks, family.name, workers)
+    whitener = Whitener.of(own.moments, layout, stacks.n, coordinates.read)
+    summary = whitener.summary(stacks, workers)
     if whole:
-        # Without simulations the rows' p-values are too rough to count.
-        of_rows = evidence.p if settings.bootstrap.count else np.nan
-        parts = [(whitened_p(whitener, whitened, seed, workers), 0.9)]
-        if not (model.fitted and family.saturated):
-            evidence.moments_p = _moments_p(own, settings.model, stacks, seed)
-            parts.append((evidence.moments_p, 0.7))
-        # If the fit determines the matrices, the rows have nothing of their own to show.
-        determined = all(np.isnan(p) for p, _ in parts)
-        evidence.p = np.nan if determined else _combined([*parts, (of_rows, 0.1)])
+        parts = [(whitened_p(whitener, summary, stacks.n, seed, workers), 0.9)]
+        if given or not family.saturated:
+            found.moments_p = moments_p(model, coordinates.moments(own.moments), stacks.n, seed)
+            parts.append((found.moments_p, 0.7))
+        # Without simulations the rows' p-values are too rough to count. If the fit determines the
+        # matrices, they have nothing of their own to show.
+        if rows.bootstrap.count and not all(np.isnan(p) for p, _ in parts):
+            parts.append((found.p, 0.1))
+        found.p = _combined(parts)
 
-    if evidence.p < LEVEL:
+    if found.p < LEVEL:
         # Blocks of a series touch, so only their first matrices are far enough apart.
         if group.clusters is not None and not group.block_length:
-            numbers = np.unique(group.clusters[group.positions], return_inverse=True)[1]
-            of_all = Whitener.of(fit.moments, layout, group.stacks.n, read)
-            whitened = Whitened.of(group.stacks, of_all, False, workers, numbers)
-        if stacks.n >= MIN_TO_RELABEL:
-            evidence.exchangeable_p = diagnosis.exchangeable_p(whitened, layout, seed)
-        if shares:
+            of_all = Whitener.of(fit.moments, layout, group.stacks.n, coordinates.read)
+            summary = of_all.summary(group.stacks, workers, group.clusters)
+        if stacks.n >= diagnosis.MIN_TO_RELABEL:
+            found.exchangeable_p = diagnosis.exchangeable_p(summary[1], layout, seed)
+        if len(shares.offsets):
             rotated = diagnosis.any_gaussian(stacks, shares, whitener, seed, workers)
-            evidence.any_gaussian_p, evidence.explained = rotated
-    return estimated, evidence
+            found.any_gaussian_p, found.explained = rotated
+    return found
 
 
-def _moments_p(fit: Fit, given: GaussianModel | None, stacks: Stacks, seed: int | None) -> float:
-    model, units = Hypothesis.of(fit, given, stacks)
-    vector = np.ldexp(fit.moments.vector(), -units.of_parameters(GENERAL))
-    return moments_p(model, Blocks.from_vector(vector, model.layout.spaces), stacks.n, seed)
+def _hypothesis(
+    fit: Fit, given: GaussianModel | None, family: Family, stacks: Stacks
+) -> tuple[Hypothesis, Coordinates]:
+    """The `given` model, or without one the fitted one."""
+    model, layout, rounding = given or fit.model, fit.model.layout, fit.rounding
+    if model.layout != layout:
+        raise InputError(f"the model is of {model.layout}, but the matrices are {layout}")
+    if given:
+        floors = rounding_floors(given.blocks, layout, stacks.epsilon, stacks.resolutions)
+        rounding = floor_vector(floors)
+    coordinates = Coordinates.of(model.blocks, layout, Reader.of(stacks, family.name))
+    values = np.ldexp(list(model.parameters.values()), -coordinates.of_parameters(family))
+    rounding = np.ldexp(rounding, -coordinates.of_parameters(GENERAL))
+    earlier = given.n if given else None
+    return Hypothesis(layout, family, values, rounding, not given, earlier), coordinates
 
 
 def _combined(parts: list[tuple[float, float]]) -> float:
@@ -127,35 +138,56 @@ def _combined(parts: list[tuple[float, float]]) -> float:
     known = [(p, weight) for p, weight in parts if not np.isnan(p)]
     total = sum(weight for _, weight in known)
     with np.errstate(divide="ignore"):
-        return float(min((-np.expm1(np.log1p(-p) * total / w) for p, w in known)))
+        return float(min((-np.expm1(np.log1p(-p) * total / w) for p, w in known), default=np.nan))
 
 
 def _too_few_earlier(model: Hypothesis) -> bool:
     """Whether a given model came from too few matrices to show how their means vary."""
-    trivial = model.blocks.covariances["X0"]
-    rank = np.linalg.matrix_rank(trivial, hermitian=True)
+    rank = np.linalg.matrix_rank(model.blocks.covariances["X0"], hermitian=True)
     return bool(model.earlier and model.family.saturated and model.earlier <= rank + 1)
 
 
-def _parameter_correlation(found: Series, chosen: bool = False) -> float:
-    """The largest serial correlation of the parameters' estimates if it is real, or else 0.
+def _allow_for_order(
+    group: Group, family: Family, coordinates: Coordinates, workers: int, entries: bool
+) -> tuple[Group, np.ndarray, float]:
+    """The group, in blocks if neighbours are alike; its parameters' errors; any correlation left.
 
-    Blocks that were `chosen` to remove a correlation get less benefit of the doubt.
+    Neighbours are alike if their own estimates of a parameter are, or with `entries` their entries.
     """
-    largest, units = np.nanmax([0, *found.serial_correlations()]), len(found.clusters) or found.n
-    return float(largest) * (largest > max(0.25, (2.4 if chosen else 3.7) / sqrt(units)))
+    layout = coordinates.layout
+    plan, weights = _estimators(family, layout)
+    estimates = Combinations(coordinates, plan, weights, np.zeros(weights.shape[0]))
+    # Blocks that were chosen to remove a correlation get less benefit of the doubt.
+    for doubt in (3.7, 2.4):
+        series = estimates.over(group, workers)
+        correlation = float(np.nanmax([0, *series.serial_correlations()]))
+        if correlation <= max(0.25, doubt / sqrt(len(series.clusters) or series.n)):
+            correlation = 0
+        if entries:
+            correlation = max(correlation, _entry_correlation(group.independent(), coordinates))
+        if not 0 < correlation < 1 or group.clusters is not None:
+            break
+        # This is the lag at which a correlation that falls geometrically is harmless.
+        length = max(ceil(log(min(0.01, 0.1 / sqrt(layout.entries))) / log(correlation)), 2)
+        if group.stacks.n < _MIN_BLOCKS * length:
+            break
+        group = group.in_blocks(length)
+    return group, restored(series.standard_errors(), coordinates.of_parameters(family)), correlation
 
 
-def _entry_correlation(entries: Series, layout: Layout) -> float:
-    """That of the entries, if it is real and enough to disturb the sums over folds."""
-    correlation, error = entries.pooled_correlation()
-    harmless = min(0.1, 0.3 * entries.n / fold_count(entries.n, layout) / sqrt(layout.entries))
-    return float(correlation) * (correlation > max(3.5 * error, harmless))
+@lru_cache(maxsize=16)
+def _estimators(family: Family, layout: Layout) -> tuple[gi.Plan, csr_array]:
+    """Each matrix's own estimate of each parameter, but for a constant."""
+    from scipy.sparse import csr_array
+
+    scales = evaluated(family, layout)[1]
+    weights = estimators(family, layout).astype(float) / np.where(scales, scales, 1)[:, None]
+    return gi.Plan(gi.observables(max_degree=2, spaces=layout.spaces)), csr_array(weights)
 
 
-def _block_length(group: Group, correlation: float, layout: Layout) -> int | None:
-    """The lag at which a correlation that falls geometrically is harmless, if enough blocks fit."""
-    if not 0 < correlation < 1 or group.clusters is not None:
-        return None
-    length = max(ceil(log(min(0.01, 0.1 / sqrt(layout.entries))) / log(correlation)), 2)
-    return length if group.stacks.n >= MIN_BLOCKS * length else None
+def _entry_correlation(stacks: Stacks, coordinates: Coordinates) -> float:
+    """That of an array's entries, if it is real and enough to disturb the sums over folds."""
+    layout = coordinates.layout
+    harmless = min(0.1, 0.3 * stacks.n / fold_count(stacks.n, layout) / sqrt(layout.entries))
+    found = (series.pooled_correlation() for series in diagnosis.entrywise(stacks, coordinates))
+    return max((float(r) for r, error in found if r > max(3.5 * error, harmless)), default=0)

@@ -1,91 +1,22 @@
-"""The model under test, and the means and covariances that ensembles drawn from it would have."""
+"""The model under test, and the ensembles and moments that it would give."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from fractions import Fraction
-from functools import lru_cache
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from graphinv.ensemble.stacks import Stacks
-from graphinv.errors import InputError
-from graphinv.graphs import Observable, Polynomial, Quantity, array_name
-from wick.model.blocks import (
-    ROUNDING,
-    Blocks,
-    family_values,
-    floor_vector,
-    root,
-    rounding_floors,
-    squared_norms,
-)
-from wick.model.couplings import fraction
-from wick.model.families import GENERAL, Family, family_named
-from wick.model.gaussian import GaussianModel
+from wick.model.blocks import ROUNDING, Blocks, Spectrum, family_values, root
+from wick.model.families import GENERAL, Family
+from wick.model.irreducibles import Moments, draw, shifted, transform
 from wick.model.layout import Layout
-from wick.model.parameters import evaluated, parameters, projection
-from wick.stats.fitting import Fit
+from wick.model.parameters import projection
 
 
-class Units(NamedTuple):
-    """Units in which each array has a norm near 1, so that high powers stay within float64.
-
-    Each is 2**exponent, so changing to it rounds nothing.
-    """
-
-    layout: Layout
-    exponents: np.ndarray
-
-    @classmethod
-    def of(cls, blocks: Blocks, layout: Layout) -> Units:
-        return cls(layout, np.frexp(squared_norms(blocks, layout))[1] // 2)
-
-    def of_parameters(self, family: Family) -> np.ndarray:
-        arrays = tuple(parameter.arrays for parameter in parameters(family, self.layout.spaces))
-        return _degrees(arrays, self.layout.names) @ self.exponents
-
-    def of_graphs(self, graphs: Iterable[Observable]) -> np.ndarray:
-        return _degrees(tuple(graphs), self.layout.names) @ self.exponents
-
-    def convert(self, quantities: Sequence[Quantity]) -> tuple[tuple[Quantity, ...], np.ndarray]:
-        """The same quantities as functions of the rescaled arrays, and the exponent of each."""
-        converted = list(quantities)
-        exponents = self.of_graphs(next(iter(quantity.terms)) for quantity in quantities)
-        for row, quantity in enumerate(quantities):
-            if isinstance(quantity, Polynomial):
-                own = self.of_graphs(quantity.terms)
-                exponents[row] = own.max()
-                factors = (Fraction(2) ** int(exponent) for exponent in own - own.max())
-                terms = zip(quantity.terms.items(), factors, strict=True)
-                converted[row] = Polynomial({g: fraction(c) * f for (g, c), f in terms})
-        return tuple(converted), exponents
-
-
-@lru_cache(maxsize=16)
-def _degrees(
-    products: tuple[Observable | tuple[str, ...], ...], names: tuple[str, ...]
-) -> np.ndarray:
-    """How many factors of each array there are in each graph, or in each list of names."""
-    factors = (
-        [array_name(edge[2]) for edge in p.edges] if isinstance(p, Observable) else p
-        for p in products
-    )
-    return np.array([[listed.count(name) for name in names] for listed in factors], int)
-
-
-def restored(values: np.ndarray, exponents: np.ndarray) -> np.ndarray:
-    """Values in the arrays' own units."""
-    with np.errstate(over="ignore"):
-        values = np.ldexp(values, exponents)
-    if np.isinf(values).any():
-        raise InputError("a value overflows float64; rescale the matrices")
-    return values
-
-
-class Hypothesis(NamedTuple):
-    """A model in its own `Units`.
+@dataclass(frozen=True)
+class Hypothesis:
+    """A model, in the units of its `Coordinates`.
 
     Attributes:
         values: The parameters of `family`.
@@ -101,55 +32,60 @@ class Hypothesis(NamedTuple):
     fitted: bool = True
     earlier: int | None = None
 
-    @classmethod
-    def of(cls, fit: Fit, given: GaussianModel | None, stacks: Stacks) -> tuple[Hypothesis, Units]:
-        """The `given` model, or without one the fitted one."""
-        model, rounding = given or fit.model, fit.rounding
-        layout, family = model.layout, family_named(model.family)
-        if given:
-            if layout != fit.model.layout:
-                raise InputError(
-                    f"the model is of {layout}, but the matrices are {fit.model.layout}"
-                )
-            floors = rounding_floors(model.blocks, layout, stacks.epsilon, stacks.resolutions)
-            rounding = floor_vector(floors)
-        units = Units.of(model.blocks, layout)
-        values = np.ldexp(list(model.parameters.values()), -units.of_parameters(family))
-        rounding = np.ldexp(rounding, -units.of_parameters(GENERAL))
-        return cls(layout, family, values, rounding, not given, given.n if given else None), units
-
-    @property
+    @cached_property
     def vector(self) -> np.ndarray:
         """The general parameters."""
         return projection(GENERAL, self.family, self.layout) @ self.values
 
-    @property
+    @cached_property
     def blocks(self) -> Blocks:
         return Blocks.from_vector(self.vector, self.layout.spaces)
 
-    def borrowed(self, n: float) -> float:
-        """The variance of an earlier fit, over that of a fit to n matrices."""
-        return n / self.earlier if self.earlier else 0.0
-
-    def refit(self, moments: Blocks) -> np.ndarray:
-        """The general parameters of the family's models that have these moments."""
+    def refit(self, moments: Blocks) -> Blocks:
+        """The family's models for data with these moments."""
         values = family_values(moments, self.family, self.layout)
-        return values @ projection(GENERAL, self.family, self.layout).T
+        vectors = values @ projection(GENERAL, self.family, self.layout).T
+        return Blocks.from_vector(vectors, self.layout.spaces)
 
-    def draw_factors(self, n: int, count: int, generator: np.random.Generator) -> Blocks:
-        """For `count` ensembles of n matrices, the mean and each block's F, with covariance F F^T.
+    def smaller(self, entries: int) -> Hypothesis:
+        """The model with its largest spaces cut down to about this many entries in all."""
+        layout, cap = self.layout, min(max(self.layout.sizes.values()), entries)
+        while layout.entries > entries and cap >= 6:
+            layout = Layout(layout.spaces, {s: min(D, cap) for s, D in layout.sizes.items()})
+            cap -= 1 + cap // 32
+        return replace(self, layout=layout)
 
-        F is from Bartlett's factor of a Wishart matrix, so columns without `freedom` are 0.
+    def draw(self, count: int, n: int, generator: np.random.Generator) -> list[np.ndarray]:
+        """Ensembles (count, n, *shape), less the mean. If `fitted`, each has exactly this fit.
+
+        The fit is a sufficient statistic. Given that, the data is white noise that was whitened by
+        its own fit and then coloured by ours, whatever the true parameters are.
         """
-        (mean, covariances), factors = self.blocks, {}
+        layout, (ranges, roots) = self.layout, self._ranges_and_roots
+        noise = draw(layout, ranges if self.fitted else roots, count * n, generator)
+        noise = [array.reshape(count, n, *array.shape[1:]) for array in noise]
+        if not self.fitted:
+            return noise
+        mean, covariances = self.refit(Moments.of(layout, noise).blocks())
+        maps = {}
         for block, covariance in covariances.items():
-            rows, left = np.arange(len(covariance)), freedom(self.layout, block, n)
+            values, vectors = np.linalg.eigh(covariance)
+            deviations = np.sqrt(np.where(values > 1e-10, values, np.inf))
+            maps[block] = roots[block] @ (vectors / deviations[..., None, :] @ vectors.mT)
+        return transform(layout, shifted(layout, noise, -mean), maps)
+
+    def draw_moments(self, count: int, n: int, generator: np.random.Generator) -> Blocks:
+        """Those of `count` ensembles of n matrices, by Bartlett's factor of a Wishart matrix."""
+        (mean, covariances), drawn = self.blocks, {}
+        for block, covariance in covariances.items():
+            rows = np.arange(len(covariance))
+            left = (freedom(self.layout, block, n) - rows).clip(0)
             lower = np.tril(generator.standard_normal((count, *covariance.shape)), -1)
             lower[:, rows, rows] = np.sqrt(generator.gamma(left / 2, 2, (count, len(rows))))
-            size = max(n * self.layout.dimensions[block], 1)
-            factors[block] = root(covariance) @ (lower * (left > 0)) / np.sqrt(size)
+            factor = root(covariance) @ (lower * (left > 0))
+            drawn[block] = factor @ factor.mT / max(n * self.layout.dimensions[block], 1)
         noise = generator.standard_normal((count, len(mean))) @ root(covariances["X0"]).T
-        return Blocks(mean + noise / np.sqrt(n), factors)
+        return Blocks(mean + noise / np.sqrt(n), drawn)
 
     def distance(self, moments: Blocks, model: Blocks, weighted: bool = True) -> np.ndarray:
         """|L (m - mu)|^2 + the sum over blocks of dimension * |L (S - C) L|^2 / 2, for L C L = 1.
@@ -170,24 +106,18 @@ class Hypothesis(NamedTuple):
                 total = total + abs((shift * np.linalg.solve(metric, shift)).sum(axis=(-2, -1)))
         return total
 
-    def smaller(self, entries: int) -> Layout:
-        """The layout with its largest spaces cut down to about this many entries in all."""
-        layout, cap = self.layout, min(max(self.layout.sizes.values()), entries)
-        while layout.entries > entries and cap >= 6:
-            layout = Layout(layout.spaces, {s: min(D, cap) for s, D in layout.sizes.items()})
-            cap -= 1 + cap // 32
-        return layout
+    @cached_property
+    def _ranges_and_roots(self) -> list[dict[str, np.ndarray]]:
+        return [{b: power(c, k) for b, c in self.blocks.covariances.items()} for k in (0, 0.5)]
 
 
-@lru_cache(maxsize=256)
-def freedom(layout: Layout, block: str, n: int) -> np.ndarray:
-    """The degrees of freedom that n matrices leave each row of a block, after the earlier rows."""
-    scales = Blocks.from_vector(evaluated(GENERAL, layout)[1], layout.spaces)
-    present = scales.covariances[block].diagonal() != 0
-    total = n * layout.dimensions[block] - (block == "X0")
-    return (total + 1 - np.cumsum(present)).clip(0) * present
+def freedom(layout: Layout, block: str, n: int) -> int:
+    """The degrees of freedom of a block's covariance, fitted to n matrices."""
+    return n * layout.dimensions[block] - (block == "X0")
 
 
-def squared(factors: Blocks) -> Blocks:
-    """The moments that have these factors."""
-    return Blocks(factors.mean, {block: F @ F.mT for block, F in factors.covariances.items()})
+def power(covariance: np.ndarray, exponent: float) -> np.ndarray:
+    """The symmetric power on the range, which keeps a symmetric matrix so. 0 gives a projector."""
+    vectors, deviations, _ = np.linalg.svd(root(covariance))
+    rank = Spectrum.of(covariance).rank
+    return vectors[:, :rank] * deviations[:rank] ** (2 * exponent) @ vectors[:, :rank].T

@@ -1,45 +1,15 @@
 """One judgement of a table: whether the model is rejected, how far off it is, and why."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
-from graphinv.ensemble.stacks import Stacks
-from wick.stats.verdict import LEVEL, Verdict, p_remark
+from wick.stats.gaussian.diagnosis import MIN_TO_EXPLAIN, MIN_TO_RELABEL, MIN_TO_ROTATE
+from wick.stats.gaussian.examination import Evidence
+from wick.stats.verdict import LEVEL, Verdict, group_title, p_remark
 
-MIN_TO_RELABEL, MIN_TO_ROTATE, MIN_TO_EXPLAIN = 2, 8, 16
+_SIZE = ("size", "departure", "departure_at", "outlier")
 _CAUSES = ("moments_p", "exchangeable_p", "any_gaussian_p", "explained")
-
-
-@dataclass
-class Evidence:
-    """What the tests found in one group, which has `units` independent matrices or clusters."""
-
-    stacks: Stacks
-    columns: dict[str, np.ndarray]
-    units: int
-    clustered: bool
-    block_length: int | None
-    fitted_elsewhere: bool
-    correlation: float = 0.0
-    withheld: Literal["serial", "earlier"] | None = None
-    p: float = np.nan
-    moments_p: float | None = None
-    exchangeable_p: float | None = None
-    any_gaussian_p: float | None = None
-    explained: float | None = None
-
-    @property
-    def noun(self) -> str:
-        return "blocks or clusters" if self.clustered else "matrices"
-
-
-def bonferroni(p: np.ndarray) -> float:
-    """The least p-value times their number, or NaN if there is none."""
-    known = p[~np.isnan(p)]
-    return min(float(known.min()) * len(known), 1.0) if len(known) else np.nan
 
 
 def pooled(p: np.ndarray) -> float:
@@ -51,60 +21,71 @@ def pooled(p: np.ndarray) -> float:
     return float(1 / max(inverse - np.log(len(p)) - (1 - 1 / len(p)) * np.log(inverse), 1))
 
 
-def judge(
-    groups: Sequence[Evidence], rows: Sequence[str], titles: Sequence[str] = ("",)
-) -> Verdict:
-    """The verdict on groups with these `titles`, each of which has the same `rows`."""
-    sizes, p = (np.array([g.columns[c] for g in groups]) for c in ("normalized_difference", "p"))
-    judged = np.array([group.p for group in groups if not np.isnan(group.p)])
-    overall = pooled(judged) if len(judged) else None
-    withheld = [group for group in groups if group.withheld]
-    if overall is not None and overall >= LEVEL and 10 * len(withheld) > len(groups):
-        overall = None
-    significant = None if overall is None else overall < LEVEL
-    first = min(range(len(groups)), key=lambda g: _priority(groups[g], overall is None))
-    leader, tested = groups[first], ~np.isnan(p)
-    measured = np.where(tested, sizes >= 0, sizes > 0)
-    group, row = np.unravel_index(np.where(measured, sizes, -1).argmax(), sizes.shape)
-    largest_at = " in ".join(filter(None, [rows[int(row)], titles[int(group)]]))
+def judge(groups: Sequence[Evidence], rows: Sequence[str]) -> Verdict:
+    """The verdict on some groups, each of which has the same `rows`."""
+    judged = np.array([each.p for each in groups if not np.isnan(each.p)])
+    p = pooled(judged) if len(judged) else None
+    withheld = [each for each in groups if each.withheld]
+    if p is not None and p >= LEVEL and 10 * len(withheld) > len(groups):
+        p = None
+    leader = min(withheld if p is None and withheld else groups, key=_priority)
+    units = "matrices" if leader.group.clusters is None else "blocks or clusters"
+    significant, serial = p is not None and p < LEVEL, p is None and leader.withheld == "serial"
+    of_rows = np.hstack([each.columns["p"] for each in groups])
+    of_rows = of_rows[~np.isnan(of_rows)]
     verdict = Verdict(
-        significant=significant,
-        p=overall,
-        **_size(leader, rows, bool(significant)),
-        **{cause: getattr(leader, cause) if significant else None for cause in _CAUSES},
-        tests=int(tested.sum()),
-        rejected=int((p * tested.sum() < LEVEL).sum()) if significant else 0,
-        serial=overall is None and leader.withheld == "serial",
-        serial_correlation=leader.correlation if leader.units > 2 else None,
-        block_length=leader.block_length,
-        median_difference=float(np.median(sizes[measured])) if measured.any() else None,
-        largest_difference=float(sizes[group, row]) if measured.any() else None,
-        largest_at=largest_at if measured.any() else None,
-        assumption=f"independent {leader.noun}",
+        significant=None if p is None else significant,
+        p=p,
+        **dict.fromkeys(_SIZE + _CAUSES),
+        tests=len(of_rows),
+        rejected=int(np.sum(of_rows * len(of_rows) < LEVEL)) if significant else 0,
+        serial=serial,
+        serial_correlation=leader.correlation if serial else None,
+        block_length=leader.group.block_length,
+        **_differences(groups, rows),
+        assumption=f"independent {units}",
     )
     lines = [_outcome(verdict, leader)]
     if len(groups) > 1:
-        lines[0] += _count(judged, len(groups), titles[first] if significant else None)
+        lines[0] += f" Taken alone, {(judged < LEVEL).sum():,} of {len(groups):,} groups reject it"
+        unjudged = len(groups) - len(judged)
+        lines[0] += f", and {unjudged:,} cannot be judged." if unjudged else "."
+        if significant:
+            lines[0] += f" What follows is of the clearest, {group_title(leader.group.key)}."
     if significant:
-        lines += [_how_large(verdict, leader), " ".join(_why(leader))]
+        verdict.update(_size(leader, rows) | {cause: getattr(leader, cause) for cause in _CAUSES})
+        lines += [_how_large(verdict), " ".join(_why(leader, units))]
     if significant and leader.fitted_elsewhere:
         lines.append("The model may not fit its own matrices either: two-sample compares groups.")
-    verdict["text"] = "\n".join(filter(None, [*lines, _footnote(verdict)]))
+    verdict["text"] = "\n".join([*lines, " ".join(_footnotes(verdict))]).strip()
     return verdict
 
 
-def _priority(group: Evidence, undecided: bool) -> tuple[float, ...]:
+def _priority(found: Evidence) -> tuple[float, float]:
     """The group that a verdict speaks of has the least."""
-    departure = np.nanmax([0, *group.columns["departure"]])
-    return undecided and not group.withheld, max(np.nan_to_num(group.p, nan=2), 1e-16), -departure
+    return max(np.nan_to_num(found.p, nan=2), 1e-16), -np.nanmax([0, *found.columns["departure"]])
 
 
-def _size(group: Evidence, rows: Sequence[str], significant: bool) -> dict[str, object]:
-    columns, stacks = group.columns, group.stacks
-    if not significant:
-        return dict.fromkeys(["size", "departure", "departure_at", "outlier"])
-    row = np.nan_to_num(columns["departure"], nan=-1, posinf=np.inf).argmax()
-    departure, outlier = float(np.nan_to_num(columns["departure"][row], posinf=np.inf)), None
+def _differences(groups: Sequence[Evidence], rows: Sequence[str]) -> dict[str, object]:
+    """Of the normalised differences, leaving out those that the fit makes 0."""
+    sizes, p = (np.array([g.columns[c] for g in groups]) for c in ("normalized_difference", "p"))
+    sizes[(sizes == 0) & np.isnan(p)] = np.nan
+    if np.isnan(sizes).all():
+        return dict.fromkeys(["median_difference", "largest_difference", "largest_at"])
+    group, row = divmod(int(np.nanargmax(sizes)), len(rows))
+    owner = f" in {group_title(groups[group].group.key)}" if len(groups) > 1 else ""
+    return {
+        "median_difference": float(np.nanmedian(sizes)),
+        "largest_difference": float(sizes[group, row]),
+        "largest_at": rows[row] + owner,
+    }
+
+
+def _size(found: Evidence, rows: Sequence[str]) -> dict[str, object]:
+    columns, stacks = found.columns, found.group.stacks
+    departures = np.nan_to_num(columns["departure"], posinf=np.inf)
+    row = departures.argmax()
+    departure, outlier = float(departures[row]), None
     # Among a few matrices, or in a small departure, one of them leads by chance.
     if stacks.n >= 5 and departure >= 1 and columns["carried"][row] > 0.5 + 2 / stacks.n:
         index = int(columns["carried_by"][row])
@@ -118,24 +99,21 @@ def _size(group: Evidence, rows: Sequence[str], significant: bool) -> dict[str, 
     }
 
 
-def _outcome(verdict: Verdict, group: Evidence) -> str:
-    if verdict.significant:
-        return f"The Gaussian model is rejected {p_remark(verdict.p)}."
+def _outcome(verdict: Verdict, found: Evidence) -> str:
     if verdict.p is not None:
-        return f"The Gaussian model is not rejected {p_remark(verdict.p)}."
-    if group.withheld == "earlier":
+        outcome = "rejected" if verdict.significant else "not rejected"
+        return f"The Gaussian model is {outcome} {p_remark(verdict.p)}."
+    if found.withheld == "earlier":
         return "The model cannot be judged: it was fitted to too few matrices to show their spread."
-    if group.withheld:
-        units, remedy = (
-            ("blocks", "Give longer blocks or clusters,")
-            if group.clustered
-            else ("matrices", "There are too few for blocks that outlast that. Give clusters,")
-        )
+    if found.withheld:
+        units, remedy = "blocks", "Give longer blocks or clusters,"
+        if found.group.clusters is None:
+            units, remedy = "matrices", "Too few blocks would outlast that. Give clusters,"
         return (
             f"The model cannot be judged: neighbouring {units} are serially correlated "
-            f"({group.correlation:.2g}). {remedy} or test unlike groups apart."
+            f"({found.correlation:.2g}). {remedy} or test unlike groups apart."
         )
-    if verdict.largest_at and group.units > MIN_TO_RELABEL:
+    if verdict.largest_at and found.units > MIN_TO_RELABEL:
         return "The model cannot be judged: no observable has a p-value."
     return (
         "Nothing is left to test: there are too few matrices, or each observable is constant or "
@@ -143,14 +121,7 @@ def _outcome(verdict: Verdict, group: Evidence) -> str:
     )
 
 
-def _count(judged: np.ndarray, groups: int, leader: str | None) -> str:
-    text = f" Taken alone, {(judged < LEVEL).sum():,} of {groups:,} groups reject it"
-    if len(judged) < groups:
-        text += f", and {groups - len(judged):,} cannot be judged"
-    return f"{text}." + (f" What follows is of the clearest, {leader}." if leader else "")
-
-
-def _how_large(verdict: Verdict, group: Evidence) -> str:
+def _how_large(verdict: Verdict) -> str:
     if verdict.departure is None:
         return f"The departure is large: the model allows none at {verdict.departure_at}."
     text = (
@@ -162,11 +133,10 @@ def _how_large(verdict: Verdict, group: Evidence) -> str:
     return text
 
 
-def _why(group: Evidence) -> Iterator[str]:
-    units = group.noun
-    if group.moments_p is not None and group.moments_p < LEVEL:
-        yield f"The means and covariances are not the model's {p_remark(group.moments_p)}."
-    if (p := group.exchangeable_p) is None:
+def _why(found: Evidence, units: str) -> Iterator[str]:
+    if found.moments_p is not None and found.moments_p < LEVEL:
+        yield f"The means and covariances are not the model's {p_remark(found.moments_p)}."
+    if (p := found.exchangeable_p) is None:
         yield f"There are too few {units} to say why: that takes at least {MIN_TO_RELABEL}."
         return
     if p <= LEVEL:
@@ -174,36 +144,31 @@ def _why(group: Evidence) -> Iterator[str]:
     else:
         yield f"The entries' means and spreads suit exchangeable indices {p_remark(p)}."
     other = "a Gaussian with any mean and covariance"
-    if (p := group.any_gaussian_p) is None:
+    if (p := found.any_gaussian_p) is None:
         few = f"There are too few {units} to test {other}: that takes {MIN_TO_ROTATE}."
-        yield few if group.units < MIN_TO_ROTATE else f"The test of {other} could not be run."
-    elif group.explained is None:
+        yield few if found.units < MIN_TO_ROTATE else f"The test of {other} could not be run."
+    elif found.explained is None:
         yield f"The data is {'not' if p <= LEVEL else 'consistent with'} {other} {p_remark(p)}."
         yield f"There are too few {units} to say how much that explains: it takes {MIN_TO_EXPLAIN}."
     else:
-        share = f"{min(group.explained, 0.99):.0%}"
+        share = f"{min(found.explained, 0.99):.0%}"
         rest = "but is itself rejected" if p <= LEVEL else "and is not rejected"
         yield (
             f"A Gaussian with the data's own mean and covariance explains {share} of the "
             f"departure, {rest} {p_remark(p)}."
         )
-    causes = group.exchangeable_p, group.any_gaussian_p, group.moments_p
+    causes = found.exchangeable_p, found.any_gaussian_p, found.moments_p
     if p is not None and min(each for each in causes if each is not None) > LEVEL:
         yield "Neither test finds the cause, which may be correlations between particular entries."
 
 
-def _footnote(verdict: Verdict) -> str:
-    sentences = []
+def _footnotes(verdict: Verdict) -> Iterator[str]:
     if verdict.largest_at:
-        sentences.append(
+        yield (
             f"The median normalised difference is {verdict.median_difference:.2g} and the largest "
             f"{verdict.largest_difference:.2g}, at {verdict.largest_at}."
         )
-    if verdict.p is not None and verdict.block_length:
-        sentences.append(
-            "Neighbouring matrices are serially correlated, so they were taken in blocks of "
-            f"{verdict.block_length:,}."
-        )
     if verdict.p is not None:
-        sentences.append(f"The p-values assume {verdict.assumption}.")
-    return " ".join(sentences)
+        length = verdict.block_length
+        blocks = f": runs of {length:,} neighbouring matrices" if length else ""
+        yield f"The p-values assume {verdict.assumption}{blocks}."

@@ -1,15 +1,14 @@
-"""The distribution of z on ensembles that are drawn from the model: a parametric bootstrap.
+"""Null distributions, from ensembles that are drawn from the model.
 
 For few matrices z is far from normal, above all for observables that depend on a few numbers in
-each matrix. Ensembles of the data's size are drawn, refitted and tested. The cost is bounded by
-drawing at most `MAX_MATRICES` at a time, since the departure from normality falls as 1/sqrt(n),
-and in smaller spaces.
+each matrix. The cost is bounded by drawing at most `MAX_MATRICES` at a time, since the departure
+from normality falls as 1/sqrt(n), and in smaller spaces.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import sqrt
 
 import numpy as np
@@ -17,25 +16,20 @@ import numpy as np
 from graphinv._support.progress import shown_by, track
 from graphinv._support.threads import blas_threads, ordered_map
 from wick.model.blocks import Blocks, squared_norms
-from wick.model.irreducibles import Moments, shifted, transform
-from wick.model.layout import Layout
 from wick.model.normal_ordering import NormalOrdering
-from wick.stats.gaussian.departures import Expansion, in_floats, in_floats_checked
-from wick.stats.gaussian.hypothesis import Hypothesis, freedom, squared
-from wick.stats.gaussian.passes import Arrays, averages_of
+from wick.stats.gaussian.coordinates import Arrays, values_of
+from wick.stats.gaussian.expansion import in_floats, with_errors
+from wick.stats.gaussian.hypothesis import Hypothesis
 
-SIMULATIONS = 400
 MAX_MATRICES = 40
 _MAX_ENTRIES = 40 * 32**2
 _MAX_VALUES = _MAX_ENTRIES * 400
-_SHARED_FIT = 8
 _ALIKE, _WIDENING = 0.7, 3.0
 """Models this close share a simulation. Each new one widens that, so that they stay few."""
 _TAIL = 0.05
 _LEAST_TAIL = 0.2
 """With one or two matrices z can have a sharp edge, which moves a little with the sizes."""
 _CHUNK_ENTRIES = 1 << 17
-_CHUNK_ENSEMBLES = 64
 _CHUNK_MODELS = 24
 
 
@@ -75,22 +69,23 @@ class Quantiles:
 
 
 def simulate(
-    statistics: Callable[[np.ndarray, np.random.Generator], np.ndarray],
+    statistics: Callable[[Arrays], np.ndarray],
+    model: Hypothesis,
+    n: int,
     count: int,
-    entries: int,
     seed: int | None,
     workers: int,
 ) -> np.ndarray:
-    """(count, ...) from ``statistics(numbers, generator)``, the same for any `workers`."""
-    step = min(max(_CHUNK_ENTRIES // entries, 1), _CHUNK_ENSEMBLES)
-    numbers = np.split(np.arange(count), range(step, count, step))
-    jobs = zip(numbers, np.random.default_rng(seed).spawn(len(numbers)), strict=True)
+    """The k statistics of `count` ensembles of n, as (k, count), the same for any `workers`."""
+    step = min(max(_CHUNK_ENTRIES // (n * max(model.layout.entries, 64)), 1), 64)
+    sizes = np.diff([*range(0, count, step), count])
+    jobs = zip(sizes, np.random.default_rng(seed).spawn(len(sizes)), strict=True)
     parts = []
     with track("Simulating the model", count) as advance, shown_by(None), blas_threads(1):
-        for part in ordered_map(lambda job: statistics(*job), jobs, workers):
+        for part in ordered_map(lambda j: statistics(model.draw(j[0], n, j[1])), jobs, workers):
             parts.append(part)
             advance(len(part))
-    return np.concatenate(parts)
+    return np.concatenate(parts).T
 
 
 @dataclass
@@ -110,9 +105,8 @@ class Bootstrap:
 
         if self.count and np.isfinite(z).any():
             share = min(MAX_MATRICES / min(n, model.earlier or n), 1)
-            fewer = model._replace(earlier=model.earlier and round(model.earlier * share))
-            size = round(n * share)
-            scores = self._quantiles(ordering, fewer, size).scores(z, sqrt(share))
+            fewer = replace(model, earlier=model.earlier and round(model.earlier * share))
+            scores = self._quantiles(ordering, fewer, round(n * share)).scores(z, sqrt(share))
             z = np.where(np.isfinite(z), scores, z)
         return 2 * ndtr(-abs(z))
 
@@ -125,62 +119,33 @@ class Bootstrap:
         if known and min(gaps) < _ALIKE * _WIDENING ** (len(known) - 1):
             return known[np.argmin(gaps)][1]
         entries = min(_MAX_ENTRIES, _MAX_VALUES // len(ordering.graphs)) // min(n, MAX_MATRICES)
-        small = model._replace(layout=model.smaller(entries))
-        known.append((shape, Quantiles(self._replicates(ordering, small, n))))
+        known.append((shape, Quantiles(self._replicates(ordering, model.smaller(entries), n))))
         return known[-1][1]
 
     def _replicates(self, ordering: NormalOrdering, model: Hypothesis, n: int) -> np.ndarray:
         """z for ensembles of n matrices, as (observables, count)."""
-        layout, size = model.layout, min(n, MAX_MATRICES)
-        generator = np.random.default_rng(self.seed)
-        # Working out a fitted model is the costly part. Where the fit matches all the moments, z
-        # depends little on them, and so several ensembles are drawn with the same.
-        count = self.count // (_SHARED_FIT if model.fitted and model.family.saturated else 1)
-        factors, vectors = model.draw_factors(size, count, generator), model.vector[None]
-        if model.fitted:
-            vectors = model.refit(squared(factors))
-        offsets = factors.mean - vectors[:, : factors.mean.shape[1]]
-        if model.earlier:
-            vectors = model.refit(squared(model.draw_factors(model.earlier, count, generator)))
+        true, errors = with_errors(ordering, model, model.vector)
+        plan, size = ordering.plan, min(n, MAX_MATRICES)
 
-        def averages(numbers: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-            own = {block: F[numbers % count] for block, F in factors.covariances.items()}
-            arrays = _draw_with(Blocks(offsets[numbers % count], own), layout, size, generator)
-            return averages_of(ordering.plan, layout, arrays, 1)
+        def excess(arrays: Arrays) -> np.ndarray:
+            return values_of(plan, model.layout, arrays, 1).mean(axis=1) - true.graph_means
 
-        entries = size * max(layout.entries, 64)
-        measured = simulate(averages, self.count, entries, self.seed, self.workers).T
-        true, errors = in_floats_checked(ordering, model, model.vector)
-        true = Expansion._make(part[:, None] for part in true)
+        found = simulate(excess, model, size, self.count, self.seed, self.workers)
+        differences = true.shares(ordering, model) @ found * sqrt(size / n)
+        deviations = true.deviations(model)[:, None]
+        if model.earlier:  # Each ensemble meets another fit to so many other matrices.
+            generator = np.random.default_rng(self.seed)
+            vectors = model.refit(model.draw_moments(self.count, model.earlier, generator)).vector()
 
-        def z_of(numbers: np.ndarray) -> np.ndarray:
-            found = in_floats(ordering, model, vectors[numbers]) if len(vectors) > 1 else true
-            rounds = [
-                measured[:, numbers + start] for start in range(0, self.count - count + 1, count)
-            ]
-            if model.fitted:
-                differences = [found.differences(ordering, model, part) for part in rounds]
-            else:
-                noise = true.differences(ordering, model, rounds[0]) * sqrt(size / n)
-                differences = [noise + (true.predicted - found.predicted)]
-            with np.errstate(invalid="ignore", divide="ignore"):
-                return np.hstack(np.array(differences) * sqrt(n) / found.deviations(model, n))
+            def expected(part: np.ndarray) -> list[np.ndarray]:
+                fits = in_floats(ordering, model, part)
+                return [fits.predicted, fits.deviations(model, n)]
 
-        parts = np.array_split(np.arange(count), max(count // _CHUNK_MODELS, 1))
-        z = np.hstack(list(ordered_map(z_of, parts, self.workers)))
-        z[~((errors.after_fit if model.fitted else errors.spreads) < 1e-3)] = np.nan
-        return z
-
-
-def _draw_with(factors: Blocks, layout: Layout, n: int, generator: np.random.Generator) -> Arrays:
-    """Gaussian ensembles of n matrices, given that their moments are those of the `factors`."""
-    noise = [generator.standard_normal((len(factors.mean), n, *shape)) for shape in layout.shapes]
-    (mean, covariances), maps = Moments.of(layout, noise).blocks(), {}
-    for block, covariance in covariances.items():
-        free = freedom(layout, block, n) > 0
-        lower = np.linalg.cholesky(np.where(free & free[:, None], covariance, np.eye(len(free))))
-        maps[block] = factors.covariances[block] @ np.linalg.inv(lower)
-    return transform(layout, shifted(layout, noise, -mean), maps, factors.mean)
+            parts = np.array_split(vectors, self.count // _CHUNK_MODELS)
+            predicted, deviations = np.dstack(list(ordered_map(expected, parts, self.workers)))
+            differences += true.predicted[:, None] - predicted
+        reliable = (errors.deviations(model) < 1e-3 * true.deviations(model))[:, None]
+        return differences * sqrt(n) / np.where(reliable & (deviations > 0), deviations, np.nan)
 
 
 def _shape(model: Hypothesis) -> Blocks:

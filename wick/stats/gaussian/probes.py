@@ -43,8 +43,8 @@ _SQUARE: dict[str, Weights] = {
 }
 _EIGENVALUES, _NORMS, _NODE_NORMS, _PAIRS = (7, 3), (17, 1.5), (4, 0.7), (3, 1.5)
 
-EXCHANGE_WEIGHTS = np.array([(2, 0), (10, 0), (7, 0), (3, 0)], float)
-"""For the mean of W at the nodes and at all entries, and then for the mean of its squares."""
+EXCHANGE_WEIGHTS = np.array([(2, 0), (7, 0), (10, 0), (3, 0)], float)
+"""For the means of W and of its squares at the nodes, and then for those at all entries."""
 
 
 class Probes(NamedTuple):

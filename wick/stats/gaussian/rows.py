@@ -1,214 +1,188 @@
-"""The rows of a Gaussianity table for one group of matrices, and its parameters' errors."""
+"""The rows of a Gaussianity table, for one group of matrices at a time."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import replace
+from numbers import Integral
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 import graphinv as gi
+from graphinv._support.progress import log
 from graphinv.ensemble.stacks import Stacks
+from graphinv.errors import InputError
 from graphinv.graphs import Quantity, Spaces
 from wick.model.blocks import ROUNDING
-from wick.model.families import GENERAL, Family
-from wick.model.layout import Layout
+from wick.model.families import GENERAL
 from wick.model.normal_ordering import NormalOrdering, normal_ordering
-from wick.model.parameters import evaluated, parameters
-from wick.stats.gaussian.departures import Expansion, estimators, expand, left_by
-from wick.stats.gaussian.hypothesis import Hypothesis, restored
+from wick.model.parameters import parameters
+from wick.stats.gaussian.coordinates import Coordinates, restored, values_of
+from wick.stats.gaussian.expansion import expand
+from wick.stats.gaussian.hypothesis import Hypothesis
 from wick.stats.gaussian.null import Bootstrap
-from wick.stats.gaussian.passes import Centred, values_of
 from wick.stats.grouping import Group
 from wick.stats.series import Series
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-MAX_WORK = 30_000
-"""In units of one quartic observable of one matrix."""
+COLUMNS = ("observed", "predicted", "std", "normalized_difference", "z", "p")
+Columns = dict[str, np.ndarray]
+"""Beside the table's own, `departure` is |observed - predicted| in standard deviations of the
+model, and `carried` is the share of that which is due to the one matrix at `carried_by`."""
+
+_MAX_WORK = 30_000
+"""In units of one quartic observable of one matrix. It takes about a minute."""
 _CHUNK_VALUES = 1 << 19
 
 
 class Combinations(NamedTuple):
-    """offsets + weights @ (the plan's graphs on a centred matrix)."""
+    """offsets + weights @ (the plan's graphs, on a matrix in these coordinates)."""
 
-    centred: Centred
+    coordinates: Coordinates
     plan: gi.Plan
     weights: csr_array
     offsets: np.ndarray
 
-    def over(self, group: Group, workers: int) -> tuple[Series, np.ndarray]:
-        """Their series over the group's matrices, and the average of each graph."""
-        layout, clusters = self.centred.units.layout, group.clusters
+    def over(self, group: Group, workers: int) -> Series:
+        clusters = group.clusters
 
-        def measure(chunk: Stacks) -> tuple[Series, np.ndarray]:
-            values = values_of(self.plan, layout, self.centred(chunk), workers)
-            series = self.offsets[:, None] + self.weights @ values.T
+        def measure(chunk: Stacks) -> Series:
+            values = values_of(self.plan, self.coordinates.layout, self.coordinates(chunk), workers)
             numbers = None if clusters is None else clusters[chunk.positions]
-            return Series.of(series, numbers), values.sum(axis=0)
+            return Series.of(self.offsets[:, None] + self.weights @ values.T, numbers)
 
         size = max(_CHUNK_VALUES // sum(self.weights.shape), 64)
-        series, totals = group.stacks.reduce(
-            measure,
-            lambda left, right: (left[0].merge(right[0]), left[1] + right[1]),
-            "Evaluating observables",
-            size,
-            on_device=True,
-        )
-        return series, totals / series.n
+        stacks = replace(group.stacks, positions=None)
+        return stacks.reduce(measure, Series.merge, "Evaluating observables", size, on_device=True)
 
 
-class Rows(NamedTuple):
-    """The table's columns, and what the verdict needs beside them.
+class Rows:
+    """The quantities of a table. Those past the limit on work are described, but not tested."""
 
-    Beside the table's own, `departure` is |observed - predicted| in standard deviations of the
-    model, and `carried` is the share of that which is due to the one matrix at `carried_by`.
-    `shares` gives each matrix's part in the departures of the tested rows.
-    """
+    def __init__(
+        self,
+        quantities: Sequence[Quantity],
+        spaces: Spaces,
+        simulations: int,
+        seed: int | None,
+        workers: int,
+    ) -> None:
+        if not isinstance(simulations, Integral) or not (simulations == 0 or simulations >= 100):
+            raise InputError(f"expected 0 simulations or at least 100, not {simulations}")
+        self.quantities, self.bootstrap = quantities, Bootstrap(simulations, seed, workers)
+        self.tested = _affordable([quantity.degree for quantity in quantities], spaces)
+        if beyond := np.sum(~self.tested):
+            log.warning(
+                f"No z or p for {beyond:,} of the observables: variances of so high a degree are "
+                "past the limit on work. Fewer at a time may get them, up to degree 7."
+            )
 
-    columns: dict[str, np.ndarray]
-    shares: Combinations | None
+    def measure(
+        self, group: Group, model: Hypothesis, coordinates: Coordinates
+    ) -> tuple[Columns, Combinations]:
+        """The columns, and each matrix's part in the departures of the rows that have one."""
+        quantities, exponents = zip(*map(coordinates.convert, self.quantities), strict=True)
+        columns: Columns = {}
+        for tested in (False, True):
+            places = np.flatnonzero(self.tested == tested)
+            if chosen := tuple(quantities[place] for place in places):
+                ordering = normal_ordering(chosen, model.layout.spaces, tested)
+                part, shares = _measure(group, ordering, model, coordinates, self.bootstrap)
+                for name, column in part.items():
+                    columns.setdefault(name, np.empty(len(quantities)))[places] = column
+        for name in ("observed", "predicted", "std"):
+            columns[name] = restored(columns[name], np.array(exponents))
+        return columns, shares
 
 
-def measure(
-    group: Group,
-    quantities: Sequence[Quantity],
-    model: Hypothesis,
-    centred: Centred,
-    bootstrap: Bootstrap,
-) -> Rows:
-    """Test the quantities as far as `tested_degree`, and describe those beyond."""
-    quantities, exponents = centred.units.convert(quantities)
-    degrees = np.array([quantity.degree for quantity in quantities])
-    within = degrees <= tested_degree(degrees.tolist(), model.layout.spaces)
-    parts = []
-    for tested in (True, False):
-        if chosen := tuple(quantities[row] for row in np.flatnonzero(within == tested)):
-            ordering = normal_ordering(chosen, model.layout.spaces, tested)
-            parts.append(_measure(group, ordering, model, centred, bootstrap))
-    order = np.argsort(np.argsort(~within, kind="stable"))
-    columns = {c: np.hstack([part.columns[c] for part in parts])[order] for c in parts[0].columns}
-    columns |= {c: restored(columns[c], exponents) for c in ("observed", "predicted", "std")}
-    return parts[0]._replace(columns=columns)
-
-
-def tested_degree(degrees: Sequence[int], spaces: Spaces) -> int:
-    """The highest degree whose variances, with those below, take under about a minute."""
+def _affordable(degrees: Sequence[int], spaces: Spaces) -> np.ndarray:
+    """Which rows have variances within the limit on work, taking whole degrees from the lowest."""
     work, top, cost = 0.0, 0, (len(parameters(GENERAL, spaces)) / 13) ** 1.2
     for degree, count in sorted(Counter(degrees).items()):
         work += count * cost * 16.0 ** (min(degree, 20) - 4)
-        if work <= MAX_WORK:
+        if work <= _MAX_WORK:
             top = degree
-    return top
-
-
-def scatter(group: Group, family: Family, centred: Centred, workers: int) -> Series:
-    """Each matrix's own estimate of each parameter, but for a constant."""
-    plan, weights = _estimators(family, centred.units.layout)
-    return Combinations(centred, plan, weights, np.zeros(weights.shape[0])).over(group, workers)[0]
-
-
-@lru_cache(maxsize=16)
-def _estimators(family: Family, layout: Layout) -> tuple[gi.Plan, csr_array]:
-    from scipy.sparse import csr_array
-
-    scales = evaluated(family, layout)[1]
-    weights = estimators(family, layout).astype(float) / np.where(scales, scales, 1)[:, None]
-    low = gi.observables(max_degree=2, spaces=layout.spaces)
-    return gi.Plan(low), csr_array(weights)
+    return np.array(degrees) <= top
 
 
 def _measure(
     group: Group,
     ordering: NormalOrdering,
     model: Hypothesis,
-    centred: Centred,
+    coordinates: Coordinates,
     bootstrap: Bootstrap,
-) -> Rows:
-    """The result is in the model's units."""
+) -> tuple[Columns, Combinations]:
+    """The result is in the units of the coordinates."""
     from scipy.sparse import vstack
     from scipy.special import stdtr
 
-    stacks, k, fitted = group.stacks, len(ordering.degrees), model.fitted
+    n, k = group.stacks.n, len(ordering.degrees)
     expected, noise = expand(ordering, model)
-    values, influences = ordering.matrix(expected.shifts), _influences(ordering, expected, model)
-    # Each matrix gives its k values, and then its k shares of the differences.
-    weights, shared = vstack([values[:, 1:], influences], format="csr"), slice(k, None)
-    offsets = np.concatenate([np.zeros(k), -(influences @ expected.graph_means)])
-    both = Combinations(centred, ordering.plan, weights, offsets)
-    series, averages = both.over(group, bootstrap.workers)
+    values, shares = ordering.matrix(expected.shifts), expected.shares(ordering, model)
+    # Each matrix gives its k values but for a constant, and then its k shares of the differences.
+    weights, offsets = vstack([values[:, 1:], shares], "csr"), -(shares @ expected.graph_means)
+    both = Combinations(coordinates, ordering.plan, weights, np.concatenate([np.zeros(k), offsets]))
+    series = both.over(group, bootstrap.workers)
+    averages, differences = series.mean[:k], series.mean[k:]
+    std = np.sqrt(series.squares[:k] / (n if n > 1 else np.nan))
 
-    difference = expected.differences(ordering, model, averages)
-    std = np.sqrt(series.squares[:k] / (stacks.n if stacks.n > 1 else np.nan))
-    deviations = expected.deviations(model, 0)
-    # The model allows these rows no departure. Only a given model can be wrong about that.
-    still = deviations == 0
-    impossible = still & (abs(difference) > 100 * noise) & (not fitted)
-    difference[still & ~impossible] = 0
-    std[(expected.spreads == 0) & still & ~impossible] *= 0
+    # The model allows some rows no departure. Only a given model can be wrong about that.
+    deviations = expected.deviations(model)
+    still = (deviations == 0) & (model.fitted | (abs(differences) <= 100 * noise))
+    differences[still] = 0
+    std[still & (expected.spreads == 0)] *= 0
     # A row can be constant in the data alone, as tr M M^T M M^T is for orthogonal matrices.
     typical = expected.spreads
-    if not (fitted and ordering.ordered):  # There is no spread, or it need not be the data's.
-        typical = np.fmin(typical, abs(series.mean[:k]))
-    digits = (
-        stacks.resolution * np.sqrt(model.layout.entries) * 0.5 ** centred.units.exponents.min()
-    )
-    constant = std < min(max(32 * stacks.epsilon, 32 * digits, ROUNDING), 1e-5) * typical
+    if not (model.fitted and ordering.ordered):  # There is no spread, or it need not be the data's.
+        typical = np.fmin(typical, abs(averages))
+    constant = std < _precision(group.stacks, coordinates) * typical
     std[constant] = 0
 
-    inflation = _inflation(series, shared, ~still)
+    inflation = _inflation(series, k, deviations != 0)
+    errors = np.sqrt(deviations**2 * (inflation - 1) + expected.deviations(model, n) ** 2)
     with np.errstate(divide="ignore", invalid="ignore"):
-        sizes = abs(difference) / std
-        errors = np.sqrt(
-            deviations**2 * (inflation - 1) + expected.deviations(model, stacks.n) ** 2
-        )
-        z = difference * np.sqrt(stacks.n) / errors
-        departures = abs(difference) / deviations
-        carried = series.peaks[shared] / (stacks.n * series.mean[shared])
-    if fitted:
+        sizes, z = abs(differences) / std, differences * np.sqrt(n) / errors
+        departures, carried = abs(differences) / deviations, series.peaks[k:] / (n * differences)
+    if model.fitted:
         sizes[constant] = z[constant] = np.nan
-    independent = max(stacks.n / inflation.min(), min(stacks.n, 4))
-    p = bootstrap.p_values(z, independent, ordering, model)
+    p = bootstrap.p_values(z, max(n / inflation.min(), min(n, 4)), ordering, model)
     if series.clusters:
         p = np.maximum(p, 2 * stdtr(len(series.clusters) - 1, -abs(z)))
+    z[np.isnan(p)] = departures[np.isnan(p)] = np.nan
     columns = {
-        "observed": values @ np.concatenate([[1], averages]),
+        "observed": values[:, [0]].toarray()[:, 0] + averages,
         "predicted": expected.predicted,
         "std": std,
         "normalized_difference": sizes,
-        "z": np.where(np.isnan(p), np.nan, z),
+        "z": z,
         "p": p,
-        "departure": np.where(np.isnan(p), np.nan, departures),
+        "departure": departures,
         "carried": carried,
-        "carried_by": series.peaks_at[shared],
+        "carried_by": series.peaks_at[k:],
     }
-    rows = np.flatnonzero(np.isfinite(columns["departure"]))
-    scales = 1 / deviations[rows]
-    weights = influences[rows].multiply(scales[:, None]).tocsr()
-    shares = both._replace(weights=weights, offsets=offsets[k + rows] * scales)
-    return Rows(columns, shares if len(rows) else None)
+    rows = np.flatnonzero(np.isfinite(departures))
+    weights = shares[rows].multiply(1 / deviations[rows, None]).tocsr()
+    return columns, both._replace(weights=weights, offsets=offsets[rows] / deviations[rows])
 
 
-def _influences(ordering: NormalOrdering, expected: Expansion, model: Hypothesis) -> csr_array:
-    """The weights of the centred graphs in one matrix's share of observed - predicted."""
-    from scipy.sparse import csr_array
-
-    low = expected.ordered * (ordering.columns <= ordering.low)
-    kept = csr_array(left_by(model))
-    kept.resize((ordering.width - 1, ordering.width - 1))
-    return ordering.matrix(expected.shifts - low)[:, 1:] + ordering.matrix(low)[:, 1:] @ kept
+def _precision(stacks: Stacks, coordinates: Coordinates) -> float:
+    """The relative spread that the rounding of the entries could give to a row."""
+    unit = 2.0 ** min(coordinates.exponents.values())
+    digits = stacks.resolution * np.sqrt(coordinates.layout.entries) / unit
+    return min(max(32 * stacks.epsilon, 32 * digits, ROUNDING), 1e-5)
 
 
-def _inflation(series: Series, shares: slice, tested: np.ndarray) -> np.ndarray:
+def _inflation(series: Series, start: int, tested: np.ndarray) -> np.ndarray:
     """The factor by which dependence within clusters raises the variance of each row's mean.
 
     One row's estimate is noisy, so none is allowed to be under the median of the rows.
     """
     if not series.clusters or not tested.any():
         return np.ones(len(tested))
-    apart = series.standard_errors(clustered=False)[shares]
-    ratios = (series.standard_errors()[shares] / np.where(apart > 0, apart, np.inf)) ** 2
+    apart = series.standard_errors(clustered=False)[start:]
+    ratios = (series.standard_errors()[start:] / np.where(apart > 0, apart, np.inf)) ** 2
     return np.maximum(ratios, max(np.median(ratios[tested]), 1))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from math import ceil, prod
 from numbers import Integral
 from operator import add
@@ -14,26 +13,25 @@ import graphinv as gi
 from graphinv._support.attrs import shared
 from graphinv.defaults import default_observables
 from graphinv.ensemble.entrance import Matrices
+from graphinv.ensemble.sparse_stacks import AnyStacks
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.geometry import observable_vectors
-from graphinv.geometry.redundancy import TOLERANCE, distinct_columns, is_noise, root_mean_square
+from graphinv.geometry.redundancy import Variation, root_mean_square
 from graphinv.graphs import ObservablesLike, Quantity, SpacesLike, as_spaces
-from wick.stats.grouping import Split, tested_quantities
+from wick.stats.grouping import require_one_clustering, tested_quantities
 from wick.stats.labelling import Labelling
 from wick.stats.series import Series
-from wick.stats.two_sample.judgement import judge
-from wick.stats.two_sample.permutation import Design, p_values, squared_distance, welch
-from wick.stats.two_sample.samples import Clusters, Samples, samples_of
-from wick.stats.verdict import LEVEL
+from wick.stats.two_sample.permutation import Design
+from wick.stats.two_sample.samples import Clusters, samples_of
+from wick.stats.verdict import LEVEL, Verdict, p_remark
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_ENTRIES = 1 << 24
-_MOST_DEFAULT_OBSERVABLES = 1000
+_MAX_ENTRIES = 1 << 24
+_MOST_OBSERVABLES = 1000
 _BLOCK_PER_CORRELATION_TIME = 20
-_SERIAL_ERRORS = 3
 _TIE_BREAK = 1e-3
 
 
@@ -81,75 +79,58 @@ def two_sample(
 
     if not isinstance(permutations, Integral) or permutations < 99:
         raise InputError(f"expected at least 99 permutations, not {permutations!r}")
+    require_one_clustering(clusters, block_length)
     chosen = tested_quantities(observables)
-    samples = samples_of((a, b), chosen, spaces, Split(by, clusters, block_length), paired)
-    listed = chosen or _default(samples, spaces)
-    values, sizes, varies, shown = _values(samples, listed, chosen is None, spaces, workers)
-    tested = varies & shown
-    centred = values[:, tested] - values[:, tested].mean(axis=0)
+    samples, design = samples_of(a, b, chosen, spaces, by, clusters, paired)
+    first, second = samples.values()
+    listed = chosen or _default(first, second, spaces)
+    x, y = (observable_vectors(s, listed, spaces=spaces, workers=workers) for s in (first, second))
+    values = np.vstack([x.values, y.values])
+    variation = Variation(values, values.mean(axis=0), np.vstack([x.rounding, y.rounding]))
+    tested = variation.varies if chosen else variation.distinct()
+    scaled = (values - values.mean(axis=0))[:, tested] / variation.spread[tested]
 
-    design, length = Design.of(samples.clusters, samples.in_second), block_length or 1
-    scores = _scores(design.unit_means(centred))
+    length = block_length or 1
     if block_length is None and clusters is None:
-        length = _block_length(scores, design)
+        length = _block_length(_scores(design.unit_means(scaled)), design)
     if length > 1:
         design = design.in_blocks(length)
-        scores = _scores(design.unit_means(centred))
-    p, familywise = np.full((2, len(listed)), np.nan)
-    entries_p = None
-    if design.can_reach(LEVEL):
-        if tested.any():
-            t = welch(scores, design.sizes)
-            draws = design.arrangements(permutations, 2 * tested.sum(), seed)
-            p[tested], familywise[tested] = p_values(t, draws)
-        # What little neighbouring blocks share adds up over many entries, so those are not tested.
-        if length == 1:
-            entries_p = _entries_p(samples, design, permutations, seed)
+    effects, p, familywise = np.full((3, len(listed)), np.nan)
+    effects[tested], entries_p = _effects(scaled[: first.n], scaled[first.n :]), None
+    if design.is_enough and tested.any():
+        scores = _scores(design.unit_means(scaled))
+        p[tested], familywise[tested] = design.test_columns(scores, permutations, seed)
+    # What little neighbouring blocks share adds up over many entries, so those are not tested.
+    if design.is_enough and length == 1:
+        entries_p = _entries_p(first, second, design, permutations, seed)
 
-    first, second = np.split(values, [samples.first.n])
     columns = {
-        "mean_a": first.mean(axis=0) * sizes,
-        "mean_b": second.mean(axis=0) * sizes,
-        "effect_size": np.where(varies, _effects(first, second), np.nan),
+        "mean_a": x.values.mean(axis=0),
+        "mean_b": y.values.mean(axis=0),
+        "effect_size": effects,
         "p": p,
         "p_familywise": familywise,
     }
-    table = pd.DataFrame(columns, pd.Index(list(map(str, listed)), name="observable"))[shown]
+    table = pd.DataFrame(columns, pd.Index(list(map(str, listed)), name="observable"))
+    if not chosen and tested.any():
+        table = table[tested]
     attrs = {
-        "verdict": judge(table, design, length, entries_p, permutations),
-        "groups": list(samples.titles),
-        "n": [len(first), len(second)],
+        "verdict": _judge(table.dropna(subset="p"), design, length, entries_p),
+        "groups": list(samples),
+        "n": [first.n, second.n],
         "spaces": spaces and str(as_spaces(spaces)),
     }
     table.attrs = shared(attrs)
     return table
 
 
-def _values(
-    samples: Samples,
-    listed: Sequence[Quantity],
-    prune: bool,
-    spaces: SpacesLike | None,
-    workers: int | None,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The columns of values over their sizes, those sizes, which columns vary, and which to show.
-
-    With `prune`, those that are constant or repeat another are not shown.
-    """
-    first, second = (
-        observable_vectors(s, listed, spaces=spaces, workers=workers) for s in samples[:2]
-    )
-    sizes = root_mean_square(values := np.vstack([first.values, second.values]))
-    sizes[sizes == 0] = 1
-    values, rounding = values / sizes, np.vstack([first.rounding, second.rounding]) / sizes
-    centred = values - values.mean(axis=0)
-    varies = ~is_noise(spread := root_mean_square(centred), rounding, TOLERANCE)
-    shown = np.ones(len(listed), bool)
-    if prune and varies.any():
-        least = np.full(len(listed), TOLERANCE)
-        scaled = (each[..., varies] / spread[varies] for each in (centred, rounding, least))
-        shown[varies], shown[~varies] = distinct_columns(*scaled), False
-    return values, sizes, varies, shown
+def _default(first: AnyStacks, second: AnyStacks, spaces: SpacesLike | None) -> list[Quantity]:
+    if not isinstance(first, Stacks):
+        return list({o: None for s in (first, second) for o in default_observables(s, spaces)})
+    degree = 4
+    while degree > 2 and gi.count(max_degree=degree, spaces=first.spaces) > _MOST_OBSERVABLES:
+        degree -= 1
+    return list(gi.observables(max_degree=degree, spaces=first.spaces))
 
 
 def _effects(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -159,16 +140,6 @@ def _effects(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     variance[variance < 1e-28] = 0  # What rounding leaves of groups that are each constant.
     with np.errstate(divide="ignore", invalid="ignore"):
         return (second.mean(axis=0) - first.mean(axis=0)) / np.sqrt(variance)
-
-
-def _default(samples: Samples, spaces: SpacesLike | None) -> list[Quantity]:
-    if not isinstance(samples.first, Stacks):
-        return list({o: None for s in samples[:2] for o in default_observables(s, spaces)})
-    known = samples.first.spaces
-    fitting = (
-        k for k in (4, 3) if gi.count(max_degree=k, spaces=known) <= _MOST_DEFAULT_OBSERVABLES
-    )
-    return list(gi.observables(max_degree=next(fitting, 2), spaces=known))
 
 
 def _scores(values: np.ndarray) -> np.ndarray:
@@ -195,32 +166,76 @@ def _block_length(scores: np.ndarray, design: Design) -> int:
     correlations = Series.of(z.T).serial_correlations() + len(runs) / n
     # In a random order, their sum is that of n of the products z_s . z_t with s != t.
     variance = (np.sum((z.T @ z) ** 2) - np.sum((z**2).sum(axis=1) ** 2)) / (n - 1)
-    if correlations.sum() <= _SERIAL_ERRORS * variance**0.5:
+    if correlations.sum() <= 3 * variance**0.5:
         return 1
     strongest = min(np.quantile(correlations, 0.98), 0.999)
     return ceil(_BLOCK_PER_CORRELATION_TIME * strongest / (1 - strongest**2))
 
 
-def _entries_p(samples: Samples, design: Design, count: int, seed: int | None) -> float | None:
+def _entries_p(
+    first: AnyStacks, second: AnyStacks, design: Design, count: int, seed: int | None
+) -> float | None:
     """The same test on the standardised entries, of which a large ensemble gives a random part."""
-    first, second = samples[:2]
     if not isinstance(first, Stacks) or not isinstance(second, Stacks):
         return None
-    total, most = sum(map(prod, first.shapes)), max(MAX_ENTRIES // len(design.units), 1)
+    total, most = sum(map(prod, first.shapes)), max(_MAX_ENTRIES // len(design.units), 1)
     kept = np.sort(np.random.default_rng(seed).choice(total, min(most, total), replace=False))
 
     def entries_of(chunk: Stacks) -> list[np.ndarray]:
         return [np.hstack([np.asarray(s).reshape(chunk.n, -1) for s in chunk.sources])[:, kept]]
 
-    entries = np.vstack(
-        [*first.reduce(entries_of, add), *second.reduce(entries_of, add)], dtype=float
-    )
+    entries = np.vstack(first.reduce(entries_of, add) + second.reduce(entries_of, add), dtype=float)
     precision = max(first.epsilon, second.epsilon) * root_mean_square(entries)
     entries = design.unit_means(entries - entries.mean(axis=0))
     spread = root_mean_square(entries)
     varies = spread > 4 * precision + max(first.resolution, second.resolution)
     if not varies.any():
         return None
-    distance = squared_distance(entries[:, varies] / spread[varies], design.sizes)
-    width = min(varies.sum(), len(entries))
-    return float(p_values(distance, design.arrangements(count, width, seed))[0][0])
+    return design.test_together(entries[:, varies] / spread[varies], count, seed)
+
+
+def _judge(tested: pd.DataFrame, design: Design, length: int, entries_p: float | None) -> Verdict:
+    """The verdict on the rows that have a p-value, with blocks of this `length`."""
+    found = tested["effect_size"][tested["p_familywise"] < LEVEL]
+    at, effect = max(found.items(), key=lambda row: abs(row[1]), default=(None, np.nan))
+    units = f"runs of {length:,} matrices" if length > 1 else design.noun
+    verdict = Verdict(
+        significant=len(found) > 0 if len(tested) else None,
+        p=float(tested["p_familywise"].min()) if len(tested) else None,
+        tests=len(tested),
+        rejected=len(found),
+        largest_effect=effect if np.isfinite(effect) else None,
+        largest_at=at,
+        entries_p=entries_p,
+        pairs=design.pairs,
+        block_length=length,
+        assumption=f"independent {units}",
+    )
+    if not design.is_enough:
+        lines = [f"There are too few {units} for a test: {design.sizes[0]} and {design.sizes[1]}."]
+    elif not len(tested):
+        lines = ["No observable varies, so they cannot tell the groups apart."]
+    elif len(found):
+        size = f"{effect:+.2g} standard deviations" if np.isfinite(effect) else "a fixed amount"
+        lines = [
+            f"The groups differ {p_remark(verdict.p)}, in {len(found):,} of {len(tested):,} "
+            f"observables. The largest effect is {size}, at {at}."
+        ]
+    else:
+        lines = [f"The observables show no difference between the groups {p_remark(verdict.p)}."]
+    if entries_p is not None:
+        outcome = "differ" if entries_p < LEVEL else "show no difference"
+        lines.append(
+            f"If each node means the same in every matrix, the entries can be compared too: "
+            f"they {outcome} {p_remark(entries_p)}."
+        )
+    if length > 1:
+        lines.append(
+            f"Neighbouring matrices count as dependent, in {units}. If their order means "
+            "nothing, give a block length of 1."
+        )
+    elif len(tested):
+        in_both = f", with {design.pairs:,} in both groups" if design.pairs else ""
+        lines.append(f"This assumes independent {units}{in_both}.")
+    verdict["text"] = "\n".join(lines)
+    return verdict

@@ -4,14 +4,17 @@ A unit is the part of one cluster that is in one group. Two units of one cluster
 are swapped or not. The other units are dealt out afresh.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
+from wick.stats.verdict import LEVEL
+
 _BATCH_ENTRIES = 1 << 21
 _TIE = 1 - 1e-9
+_Statistics = Callable[[np.ndarray], np.ndarray]
 
 
 class Design(NamedTuple):
@@ -35,11 +38,18 @@ class Design(NamedTuple):
     def sizes(self) -> tuple[int, int]:
         return self.pairs + self.alone[0], self.pairs + self.alone[1]
 
-    def can_reach(self, level: float) -> bool:
-        """Whether there are enough arrangements for a p below `level`."""
+    @property
+    def noun(self) -> str:
+        if len(self.units) > sum(self.sizes) or (self.pairs and any(self.alone)):
+            return "clusters"
+        return "pairs" if self.pairs else "matrices"
+
+    @property
+    def is_enough(self) -> bool:
+        """Whether there are enough arrangements for a significant p."""
         first, second = (min(count, 99) for count in self.alone)
         arrangements = 2 ** min(self.pairs, 99) * comb(first + second, first)
-        return min(self.sizes) > 1 and arrangements * level > 1 + (first == second)
+        return min(self.sizes) > 1 and arrangements * LEVEL > 1 + (first == second)
 
     def in_blocks(self, length: int) -> "Design":
         """With runs of about `length` units as clusters."""
@@ -59,66 +69,52 @@ class Design(NamedTuple):
         halves = (means[: self.pairs] - means[self.pairs :]) / 2
         return np.vstack([halves, -halves])
 
-    def arrangements(self, count: int, width: int, seed: int | None) -> Iterator[np.ndarray]:
-        """Rows that are 1 for the units in the second group: the true one, then `count` others."""
+    def test_columns(self, scores: np.ndarray, count: int, seed: int | None) -> np.ndarray:
+        """The p-values of Welch's t for each column of the units' scores."""
+        powers, (m, n) = np.hstack([scores, scores**2]), self.sizes
+        totals, floor = powers.sum(axis=0), 1e-12 * (scores**2).mean(axis=0) + 1e-300
+
+        def t_squared(second: np.ndarray) -> np.ndarray:
+            sums = second @ powers
+            (a, aa), (b, bb) = np.hsplit((totals - sums) / m, 2), np.hsplit(sums / n, 2)
+            return (a - b) ** 2 / np.maximum((aa - a * a) / (m - 1) + (bb - b * b) / (n - 1), floor)
+
+        return self._p_values(t_squared, powers.shape[1], count, seed)
+
+    def test_together(self, scores: np.ndarray, count: int, seed: int | None) -> float:
+        """The p-value of |difference of the groups' means|^2 over its variance."""
+        # A rotation leaves no more columns than units.
+        scores = np.linalg.qr((scores - scores.mean(axis=0)).T, mode="r").T
+        norms, (m, n) = (scores**2).sum(axis=1), self.sizes
+
+        def distance(second: np.ndarray) -> np.ndarray:
+            # The scores are centred, so the sums of the two groups are opposite.
+            squared = ((second @ scores) ** 2).sum(axis=1)
+            within = norms.sum() - second @ norms - squared / m, second @ norms - squared / n
+            variance = within[0] / (m * (m - 1)) + within[1] / (n * (n - 1))
+            return (squared / np.maximum(variance, 1e-12 * norms.mean() + 1e-300))[:, None]
+
+        return float(self._p_values(distance, scores.shape[1], count, seed)[0, 0])
+
+    def _p_values(
+        self, statistics: _Statistics, width: int, count: int, seed: int | None
+    ) -> np.ndarray:
+        """The chance of each statistic being so large: alone, and among all of them.
+
+        `statistics` takes arrangements, which are 1 for the units in the second group, and needs
+        `width` numbers for each. The second chance is the step-down maximum of Westfall and Young.
+        The true arrangement counts as a draw, so no p is 0.
+        """
         true = np.repeat([0.0, 1.0, 0.0, 1.0], [self.pairs, self.pairs, *self.alone])
-        yield true[None]
-        generator = np.random.default_rng(seed)
+        observed, generator = statistics(true[None])[0], np.random.default_rng(seed)
+        order, bar = np.argsort(observed), np.sort(observed) * _TIE
+        alone, among = np.ones((2, len(bar)))
         step = max(_BATCH_ENTRIES // max(len(true), width), 1)
-        for start in range(0, count, step):
-            rows = min(step, count - start)
+        for rows in np.diff([*range(0, count, step), count]):
             swaps = generator.integers(2, size=(rows, self.pairs))
             dealt = generator.permuted(np.tile(true[2 * self.pairs :], (rows, 1)), axis=1)
-            yield np.hstack([swaps, 1 - swaps, dealt])
-
-
-def p_values(
-    statistics: Callable[[np.ndarray], np.ndarray], arrangements: Iterator[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The chance of each statistic being so large: alone, and among all of them.
-
-    The second is the step-down maximum of Westfall and Young. The true arrangement counts as a
-    draw, so no p is 0.
-    """
-    observed = statistics(next(arrangements))[0]
-    order, bar = np.argsort(observed), np.sort(observed) * _TIE
-    alone, among, draws = np.ones(len(bar)), np.ones(len(bar)), 1
-    for batch in arrangements:
-        drawn = statistics(batch)[:, order]
-        alone += (drawn >= bar).sum(axis=0)
-        among += (np.maximum.accumulate(drawn, axis=1) >= bar).sum(axis=0)
-        draws += len(batch)
-    ranks = np.argsort(order)
-    return alone[ranks] / draws, np.maximum.accumulate(among[::-1])[::-1][ranks] / draws
-
-
-def welch(scores: np.ndarray, sizes: tuple[int, int]) -> Callable[[np.ndarray], np.ndarray]:
-    """Welch's t squared for each column of the units' scores, as a function of arrangements."""
-    powers, (m, n) = np.hstack([scores, scores**2]), sizes
-    totals, floor = powers.sum(axis=0), 1e-12 * (scores**2).mean(axis=0) + np.finfo(float).tiny
-
-    def statistics(second: np.ndarray) -> np.ndarray:
-        sums = second @ powers
-        (a, aa), (b, bb) = np.hsplit((totals - sums) / m, 2), np.hsplit(sums / n, 2)
-        return (a - b) ** 2 / np.maximum((aa - a * a) / (m - 1) + (bb - b * b) / (n - 1), floor)
-
-    return statistics
-
-
-def squared_distance(
-    scores: np.ndarray, sizes: tuple[int, int]
-) -> Callable[[np.ndarray], np.ndarray]:
-    """|difference of the groups' means|^2 over its variance, as a function of arrangements."""
-    scores = scores - scores.mean(axis=0)
-    norms, (m, n) = (scores**2).sum(axis=1), sizes
-    gram = scores @ scores.T if len(scores) < scores.shape[1] else None
-
-    def statistics(second: np.ndarray) -> np.ndarray:
-        # The scores are centred, so the sums of the two groups are opposite.
-        left = second @ (scores if gram is None else gram)
-        squared = (left * (left if gram is None else second)).sum(axis=1)
-        within = norms.sum() - second @ norms - squared / m, second @ norms - squared / n
-        variance = within[0] / (m * (m - 1)) + within[1] / (n * (n - 1))
-        return (squared / np.maximum(variance, 1e-12 * norms.mean() + 1e-300))[:, None]
-
-    return statistics
+            drawn = statistics(np.hstack([swaps, 1 - swaps, dealt]))[:, order]
+            alone += (drawn >= bar).sum(axis=0)
+            among += (np.maximum.accumulate(drawn, axis=1) >= bar).sum(axis=0)
+        among = np.maximum.accumulate(among[::-1])[::-1]
+        return np.array([alone, among])[:, np.argsort(order)] / (count + 1)

@@ -9,19 +9,22 @@ from __future__ import annotations
 from collections.abc import Mapping
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 import graphinv as gi
 from wick.engine.deltas import Coupling, coupling_of, graph_of
 from wick.model.blocks import Blocks
-from wick.model.couplings import UNIT, ExactCouplings, float_couplings, only
+from wick.model.couplings import ExactCouplings, float_couplings, only
 from wick.model.families import GENERAL, Family
 from wick.model.layout import Layout
 from wick.model.normal_ordering import NormalOrdering
-from wick.model.parameters import evaluated, inner, parameters, squared_lengths
+from wick.model.parameters import evaluated, inner, squared_lengths
 from wick.stats.gaussian.hypothesis import Hypothesis
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @lru_cache(maxsize=16)
@@ -71,25 +74,22 @@ class Expansion(NamedTuple):
     after_fit: np.ndarray
     spreads: np.ndarray
 
-    def deviations(self, model: Hypothesis, n: float) -> np.ndarray:
+    def deviations(self, model: Hypothesis, n: float = 0) -> np.ndarray:
         """sqrt(n) times the standard error of observed - predicted, for n matrices."""
         if model.fitted:
             return self.after_fit
         of_fit = (self.spreads**2 - self.after_fit**2).clip(0)
-        return np.sqrt(self.spreads**2 + model.borrowed(n) * of_fit)
+        return np.sqrt(self.spreads**2 + of_fit * n / (model.earlier or np.inf))
 
-    def differences(
-        self, ordering: NormalOrdering, model: Hypothesis, averages: np.ndarray
-    ) -> np.ndarray:
-        """observed - predicted, from the averages of the centred graphs."""
-        excess = averages - self.graph_means
-        low = left_by(model) @ excess[: ordering.low]
-        by_graph = np.concatenate([0 * excess[:1], low, excess[ordering.low :]])
-        return ordering.by_row(self.shifts * by_graph[ordering.columns])
+    def shares(self, ordering: NormalOrdering, model: Hypothesis) -> csr_array:
+        """W, where a matrix's share of observed - predicted is W (its graphs - `graph_means`)."""
+        from scipy.sparse import csr_array
 
-
-def left_by(model: Hypothesis) -> np.ndarray:
-    return residual(model.family if model.fitted else None, model.layout).astype(float)
+        low = self.ordered * (ordering.columns <= ordering.low)
+        fitted = model.family if model.fitted else None
+        left = csr_array(residual(fitted, model.layout).astype(float))
+        left.resize((ordering.width - 1, ordering.width - 1))
+        return ordering.matrix(self.shifts - low)[:, 1:] + ordering.matrix(low)[:, 1:] @ left
 
 
 def expand(ordering: NormalOrdering, model: Hypothesis) -> tuple[Expansion, np.ndarray]:
@@ -103,54 +103,40 @@ def expand(ordering: NormalOrdering, model: Hypothesis) -> tuple[Expansion, np.n
         blurred = _accurately(ordering, model, model.vector + model.rounding)
         sharp.after_fit[blurred.after_fit > 1.5 * sharp.after_fit] = 0
         sharp.spreads[blurred.spreads > 1.5 * sharp.spreads] = 0
-    return sharp, blurred.deviations(model, 0)
+    return sharp, blurred.deviations(model)
 
 
-def in_floats(
-    ordering: NormalOrdering,
-    model: Hypothesis,
-    vectors: np.ndarray,
-    units: np.ndarray | None = None,
-) -> Expansion:
+def in_floats(ordering: NormalOrdering, model: Hypothesis, vectors: np.ndarray) -> Expansion:
     """For many models of the hypothesis's kind at once, given as rows of general parameters."""
     tensors, scales = evaluated(GENERAL, model.layout)
-    couplings = float_couplings(vectors * scales, tensors) | (
-        {} if units is None else {UNIT: units}
-    )
     left = residual(model.family, model.layout).astype(float)
-    *parts, after_fit, spreads = _sums(ordering, couplings, model.layout, left)
+    sums = _sums(ordering, float_couplings(vectors * scales, tensors), model.layout, left)
     with np.errstate(invalid="ignore"):
-        return Expansion._make([*parts, np.sqrt(after_fit), np.sqrt(spreads)])
+        return Expansion(*sums[:4], *np.sqrt(sums[4:]))
 
 
-def in_floats_checked(
+def with_errors(
     ordering: NormalOrdering, model: Hypothesis, vector: np.ndarray
 ) -> tuple[Expansion, Expansion]:
-    """For one model, with the relative errors: a second unit changes only the rounding."""
-    layout, units = model.layout, np.array([1.0, 3.0])
-    degrees = [parameter.degree for parameter in parameters(GENERAL, layout.spaces)]
-    both = in_floats(ordering, model, vector * units[:, None] ** degrees, units)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        errors = [
-            np.where(part.any(axis=1), abs(part[:, 1] / part[:, 0] / 3.0**degree - 1), 0)
-            for part, degree in zip(both, _degrees(ordering), strict=True)
-        ]
-    return Expansion._make(part[:, 0] for part in both), Expansion._make(errors)
+    """In floats for one model, and the errors: a nudge to the model changes little but rounding."""
+    nudged = in_floats(ordering, model, np.outer([1, 1 + 1e-12, 1 - 1e-12], vector))
+    errors = Expansion._make(np.ptp(part, axis=1) for part in nudged)
+    return Expansion._make(part[:, 0] for part in nudged), errors
 
 
 def _accurately(ordering: NormalOrdering, model: Hypothesis, vector: np.ndarray) -> Expansion:
     """In floats, or in exact arithmetic if their sums cancel."""
     if ordering.ordered:
-        expansion, errors = in_floats_checked(ordering, model, vector)
-        if all((error < 1e-10).all() for error in errors):
-            return expansion
+        found, errors = with_errors(ordering, model, vector)
+        if (np.hstack(errors) <= 1e-9 * abs(np.hstack(found))).all():
+            return found
     tensors, scales = evaluated(GENERAL, model.layout)
     exact = ExactCouplings.of(vector * scales, tensors)
     sums = _sums(ordering, exact.values, model.layout, residual(model.family, model.layout))
-    parts = [exact.floats(*pair) for pair in zip(sums[:4], _degrees(ordering), strict=False)]
-    unknown = [np.full(len(ordering.degrees), np.nan)] * 2
-    deviations = [exact.deviations(variances, ordering.degrees) for variances in sums[4:]]
-    return Expansion._make(parts + (deviations or unknown))
+    rows, entries = ordering.degrees, ordering.entry_degrees
+    parts = map(exact.floats, sums, [rows, entries, ordering.graph_degrees[1:], entries])
+    deviations = [exact.deviations(variances, rows) for variances in sums[4:]]
+    return Expansion(*parts, *(deviations or np.full((2, len(rows)), np.nan)))
 
 
 def _sums(
@@ -166,12 +152,6 @@ def _sums(
     overlaps = ordering.overlaps(couplings, layout.sizes)
     variances = (ordering.variances(ordered, overlaps, part) for part in (left, None))
     return [predicted, shifts, means, ordered, *variances]
-
-
-def _degrees(ordering: NormalOrdering) -> list[np.ndarray]:
-    """The degree in the matrix entries of each number in an `Expansion`."""
-    rows, entries = ordering.degrees, ordering.entry_degrees
-    return [rows, entries, ordering.graph_degrees[1:], entries, rows, rows]
 
 
 def _nearly_singular(model: Hypothesis) -> bool:

@@ -1,16 +1,15 @@
-"""``wick gaussianity`` and ``wick demo``."""
+"""The commands that test a hypothesis: ``gaussianity``, ``demo`` and ``two-sample``."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-import typer
+from typer import Option
 
 import wick
 from graphinv.cli import Data, Matrices, Output, Seed, Selection, Workers, note
 from graphinv.errors import InputError
-from wick.cli.options import FamilyOption, Grouping
+from wick.cli.options import FamilyOption, Grouping, tested
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,37 +25,26 @@ class Report(Output):
 
     suffixes: ClassVar[dict[str, str]] = Output.suffixes | {".html": "html"}
 
-    every_row: Annotated[
-        bool, typer.Option("--all", help="Print every row in place of a summary.")
-    ] = False
+    every_row: Annotated[bool, Option("--all", help="Print every row, and no summary.")] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.format == "html" and self.path is None:
             raise InputError("a report is a file; give -o report.html")
 
-    def show(
-        self,
-        table: "pd.DataFrame",
-        as_text: Callable[["pd.DataFrame", bool], str],
-        **custom: Callable[[], str],
-    ) -> None:
+    def show(self, table: "pd.DataFrame") -> None:
         """Write a test's table, with its verdict below it or else on the terminal."""
         from wick.cli import layout
-
-        def html() -> str:
-            from wick.report import report_html
-
-            return report_html(table)
+        from wick.report import report_html
 
         attrs = {key: value for key, value in table.attrs.items() if key != "entries"}
         rows, verdicts = layout.for_files(table), layout.verdicts(table)
         self.write(
             rows,
-            text=lambda: f"{as_text(table, self.every_row or bool(self.path))}\n{verdicts}",
+            text=lambda: f"{layout.as_text(table, self.every_row or bool(self.path))}\n{verdicts}",
+            latex=lambda: layout.as_latex(table),
             json=lambda: {**attrs, "rows": rows},
-            html=html,
-            **custom,
+            html=lambda: report_html(table),
         )
         if self.format != "text" or self.path is not None:
             note(verdicts)
@@ -69,23 +57,14 @@ def gaussianity(
     report: Report,
     family: FamilyOption = None,
     against: Annotated[
-        Path | None,
-        typer.Option("--against", metavar="FILE", help="Test this saved model, and fit none."),
+        Path | None, Option(metavar="FILE", help="Test this saved model, and fit none.")
     ] = None,
     parameters: Annotated[
-        Path | None,
-        typer.Option(
-            "--parameters", metavar="FILE", help="Also write the parameters and their errors."
-        ),
+        Path | None, Option(metavar="FILE", help="Also write the parameters and their errors.")
     ] = None,
     simulations: Annotated[
-        int | None,
-        typer.Option(
-            "--simulations",
-            metavar="N",
-            help="Ensembles drawn for the rows' p: 400 by default, or 0 for the normal tail.",
-        ),
-    ] = None,
+        int, Option(metavar="N", help="Ensembles drawn for the rows' p, or 0 for the normal tail.")
+    ] = 400,
     seed: Seed = 0,
     workers: Workers = None,
 ) -> None:
@@ -99,16 +78,18 @@ def gaussianity(
     second = parameters and Output(path=parameters)
     model = wick.GaussianModel.load(against) if against else None
     datasets = data.datasets()
-    first = next(iter(datasets.values()))
-    listed = _listed(chosen, first, family, model)
-    settings: dict[str, Any] = {"family": family, "spaces": chosen.spaces, "model": model}
-    settings |= {"seed": seed, "workers": workers} | grouping.keywords()
-    settings |= {} if simulations is None else {"simulations": simulations}
-    if len(datasets) > 1:
-        table = wick.compare(datasets, listed, **settings)
-    else:
-        table = wick.gaussianity(first, listed, **settings)
-    _show(report, table)
+    table = wick.gaussianity(
+        tested(datasets),
+        _listed(chosen, next(iter(datasets.values())), family, model),
+        family=family,
+        spaces=chosen.spaces,
+        model=model,
+        simulations=simulations,
+        seed=seed,
+        workers=workers,
+        **grouping.keywords(),
+    )
+    report.show(table)
     if second:
         second.write(pd.DataFrame(table.attrs["parameters"]))
 
@@ -118,13 +99,53 @@ def demo(chosen: Selection, report: Report, workers: Workers = None) -> None:
     verbs = wick.demo_ensemble()
     listed = _listed(chosen, verbs, None, None)
     note(f"Each of {len(verbs)} verbs is a {verbs.D} x {verbs.D} matrix that acts on noun vectors.")
-    _show(report, wick.gaussianity(verbs, listed, spaces=chosen.spaces, workers=workers))
+    report.show(wick.gaussianity(verbs, listed, spaces=chosen.spaces, workers=workers))
 
 
-def _show(report: Report, table: "pd.DataFrame") -> None:
-    from wick.cli import layout
+def two_sample(
+    data: Data,
+    chosen: Selection,
+    grouping: Grouping,
+    report: Report,
+    paired: Annotated[
+        bool | None,
+        Option(
+            "--paired/--unpaired",
+            help="Pair matrices by label, or else by position. By default, equal labels pair.",
+        ),
+    ] = None,
+    permutations: Annotated[int, Option(metavar="N", help="Random arrangements to draw.")] = 4999,
+    seed: Seed = 0,
+    workers: Workers = None,
+) -> None:
+    """Test whether two groups of matrices differ, assuming nothing Gaussian.
 
-    report.show(table, layout.as_text, latex=lambda: layout.as_latex(table))
+    Give two files, or one file and --by with a table of its two groups.
+
+    Example: wick two-sample controls.npz patients.npz -o report.html
+    """
+    datasets = data.datasets()
+    if len(datasets) > 2:
+        raise InputError(f"expected two ensembles to compare, got {len(datasets)}")
+    a, b = [*datasets.values(), None][:2]
+    table = wick.two_sample(
+        a,
+        b,
+        None if _is_default(chosen) else chosen.for_data(a),
+        paired=paired,
+        spaces=chosen.spaces,
+        permutations=permutations,
+        seed=seed,
+        workers=workers,
+        **grouping.keywords(),
+    )
+    if b is not None:
+        table.attrs["groups"] = list(datasets)
+    report.show(table)
+
+
+def _is_default(chosen: Selection) -> bool:
+    return not chosen.given and chosen.filters().keys() <= {"spaces"}
 
 
 def _listed(
@@ -135,7 +156,7 @@ def _listed(
     from wick.model.families import family_named
     from wick.stats.tables import default_degrees, require_few
 
-    if not chosen.given and chosen.filters().keys() <= {"spaces"}:
+    if _is_default(chosen):
         return None
     if chosen.given and not chosen.ranges():
         return chosen.observables()
@@ -145,4 +166,4 @@ def _listed(
     if (chosen.max_degree or 0) > _QUICK_DEGREE:
         require_few(replace(chosen, max_degree=_QUICK_DEGREE).count(**filters))
     require_few(chosen.count(**filters))
-    return chosen.observables(default_degrees(model is not None), **filters)
+    return chosen.observables(default_degrees(model), **filters)

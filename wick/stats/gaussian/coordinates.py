@@ -1,0 +1,95 @@
+"""The matrices as the tests read them. Arrays are NumPy's or a device's, one for each name."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from array_api_compat import array_namespace, device
+
+import graphinv as gi
+from graphinv.ensemble.devices import DeviceArray
+from graphinv.ensemble.entrance import as_stacks
+from graphinv.ensemble.stacks import Stacks
+from graphinv.errors import InputError
+from graphinv.graphs import Observable, Polynomial, Quantity, array_name
+from wick.model.blocks import Blocks, squared_norms
+from wick.model.couplings import fraction
+from wick.model.families import GENERAL, Family
+from wick.model.irreducibles import shifted
+from wick.model.layout import Layout
+from wick.model.parameters import parameters
+from wick.stats.reading import Reader
+
+Arrays: TypeAlias = Sequence[DeviceArray]
+
+
+class Coordinates(NamedTuple):
+    """Reads each array about a model's `mean`, in a unit that gives it a norm near 1.
+
+    So a large mean costs no digits, and high powers stay within float64. Each unit is 2**exponent,
+    which rounds nothing.
+    """
+
+    read: Reader
+    layout: Layout
+    mean: np.ndarray
+    exponents: dict[str, int]
+
+    @classmethod
+    def of(cls, blocks: Blocks, layout: Layout, read: Reader) -> Coordinates:
+        exponents = np.frexp(squared_norms(blocks, layout))[1] // 2
+        mean = np.ldexp(blocks.mean, -exponents[layout.owners["X0"]])
+        return cls(read, layout, mean, dict(zip(layout.names, exponents.tolist(), strict=True)))
+
+    def __call__(self, chunk: Stacks) -> Arrays:
+        pairs = zip(self.read(chunk), self.exponents.values(), strict=True)
+        return shifted(self.layout, [a * 0.5**exponent for a, exponent in pairs], -self.mean)
+
+    def of_parameters(self, family: Family) -> np.ndarray:
+        """The exponent of each parameter's unit."""
+        listed = parameters(family, self.layout.spaces)
+        return np.array([sum(self.exponents[name] for name in p.arrays) for p in listed])
+
+    def of_graph(self, graph: Observable) -> int:
+        return sum(self.exponents[array_name(colour)] for _, _, colour in graph.edges)
+
+    def moments(self, blocks: Blocks) -> Blocks:
+        """In these units."""
+        vector = np.ldexp(blocks.vector(), -self.of_parameters(GENERAL))
+        return Blocks.from_vector(vector, self.layout.spaces)
+
+    def convert(self, quantity: Quantity) -> tuple[Quantity, int]:
+        """The same quantity as a function of the rescaled arrays, and the exponent of its unit."""
+        if isinstance(quantity, Observable):
+            return quantity, self.of_graph(quantity)
+        top, terms = max(map(self.of_graph, quantity.terms)), quantity.terms.items()
+        scaled = {g: fraction(c) * Fraction(2) ** (self.of_graph(g) - top) for g, c in terms}
+        return Polynomial(scaled), top
+
+
+def restored(values: np.ndarray, exponents: np.ndarray) -> np.ndarray:
+    """Values in the arrays' own units."""
+    with np.errstate(over="ignore"):
+        values = np.ldexp(values, exponents)
+    if np.isinf(values).any():
+        raise InputError("a value overflows float64; rescale the matrices")
+    return values
+
+
+def values_of(plan: gi.Plan, layout: Layout, arrays: Arrays, workers: int) -> np.ndarray:
+    """The plan's k observables on arrays (..., *shape), as (..., k)."""
+    pairs = zip(layout.names, arrays, layout.shapes, strict=True)
+    named = {name: array.reshape(-1, *shape) for name, array, shape in pairs}
+    values = plan(as_stacks(named, spaces=layout.spaces), workers)
+    return values.reshape(*arrays[0].shape[: -len(layout.shapes[0])], -1)
+
+
+def mixed(weights: np.ndarray, layout: Layout, arrays: Arrays) -> Arrays:
+    """sum_b weights[..., a, b] M_b, for arrays (..., b, *shape)."""
+    matrix = array_namespace(arrays[0]).asarray(weights, device=device(arrays[0]))
+    pairs = list(zip(arrays, layout.shapes, strict=True))
+    sums = [matrix @ array.reshape(*array.shape[: -len(shape)], -1) for array, shape in pairs]
+    return [s.reshape(*s.shape[:-1], *shape) for s, (_, shape) in zip(sums, pairs, strict=True)]
