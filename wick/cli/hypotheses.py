@@ -152,7 +152,7 @@ def _listed(
     chosen: Selection, matrices: Matrices, family: str | None, model: "wick.GaussianModel | None"
 ) -> "list[Quantity] | None":
     """The chosen observables, or None for the test of the whole model."""
-    from graphinv.defaults import spaces_of
+    from graphinv.ensemble.sparse_stacks import as_any_stacks
     from wick.model.families import family_named
     from wick.stats.tables import default_degrees, require_few
 
@@ -160,7 +160,7 @@ def _listed(
         return None
     if chosen.given and not chosen.ranges():
         return chosen.observables()
-    spaces = model.spaces if model else spaces_of(matrices, chosen.spaces)
+    spaces = model.spaces if model else as_any_stacks(matrices, spaces=chosen.spaces).spaces
     kind = family_named(model.family if model else family)
     filters: dict[str, Any] = {"spaces": spaces, **kind.filters}
     if (chosen.max_degree or 0) > _QUICK_DEGREE:

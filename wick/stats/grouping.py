@@ -55,7 +55,7 @@ def groups_of(
     titled, groups = isinstance(matrices, Ensembles), []
     for title, each in matrices.items() if titled else [(None, matrices)]:
         stacks = as_stacks(each, names or None, observables=observables, spaces=spaces)
-        stacks = replace(as_stacks(stacks, sorted_names(stacks.names)), positions=None)
+        stacks = replace(stacks.only(sorted_names(stacks.names)), positions=None)
         stacks.spaces.check(observables or ())
         for group in _divided(stacks, by, clusters):
             if titled and "ensemble" in group.key:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from graphinv._support.messages import listing
-from graphinv.ensemble.stacks import Stacks
+from graphinv.ensemble.stacks import Rows
 from graphinv.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ Key: TypeAlias = dict[str, object]
 """A group's label in each grouping, such as {"epoch": 3, "layer": 0}."""
 
 
-def members_of(by: Labelling, stacks: Stacks) -> list[tuple[Key, np.ndarray]]:
+def members_of(by: Labelling, stacks: Rows) -> list[tuple[Key, np.ndarray]]:
     """The key and the rows of each group, in order of first appearance."""
     names, labels = labels_of(by, stacks, "group")
     members = defaultdict(list)
@@ -37,7 +37,7 @@ def numbered(labels: Iterable[Hashable]) -> np.ndarray:
     return np.array([numbers.setdefault(label, len(numbers)) for label in labels])
 
 
-def labels_of(spec: Labelling, stacks: Stacks, noun: str) -> tuple[list[str], list[Hashable]]:
+def labels_of(spec: Labelling, stacks: Rows, noun: str) -> tuple[list[str], list[Hashable]]:
     """The names of the groupings, and each matrix's labels in them, as a tuple."""
     if isinstance(spec, int | np.integer):
         spec = (spec,)
@@ -56,7 +56,7 @@ def labels_of(spec: Labelling, stacks: Stacks, noun: str) -> tuple[list[str], li
     return list(axes), list(map(tuple, indices.T.tolist()))
 
 
-def _axes(spec: Collection[Any], stacks: Stacks) -> Mapping[str, int] | None:
+def _axes(spec: Collection[Any], stacks: Rows) -> Mapping[str, int] | None:
     """The axes by name, if `spec` gives axes and not labels that happen to be numbers."""
     if isinstance(spec, Mapping):
         named = all(isinstance(k, str) and isinstance(v, Integral) for k, v in spec.items())
@@ -66,7 +66,7 @@ def _axes(spec: Collection[Any], stacks: Stacks) -> Mapping[str, int] | None:
     return {f"axis{a}": a for a in spec} if all(isinstance(a, Integral) for a in spec) else None
 
 
-def _table(spec: Collection[Any], stacks: Stacks, noun: str) -> pd.DataFrame:
+def _table(spec: Collection[Any], stacks: Rows, noun: str) -> pd.DataFrame:
     """A row for each matrix, in their order, and a column for each grouping."""
     import pandas as pd
 
@@ -101,7 +101,7 @@ def _table(spec: Collection[Any], stacks: Stacks, noun: str) -> pd.DataFrame:
     return table
 
 
-def _in_order(table: pd.DataFrame, stacks: Stacks, noun: str) -> pd.DataFrame:
+def _in_order(table: pd.DataFrame, stacks: Rows, noun: str) -> pd.DataFrame:
     """The rows of the matrices: by label if a column or the index has those, or else by place."""
     if table.index.dtype.kind == "i" and len(table.columns) > 1:
         for name, column in table.astype(str).items():
@@ -130,5 +130,5 @@ def _in_order(table: pd.DataFrame, stacks: Stacks, noun: str) -> pd.DataFrame:
     return table.loc[stacks.labels]
 
 
-def _holds_labels(keys: Collection[Any], stacks: Stacks) -> bool:
+def _holds_labels(keys: Collection[Any], stacks: Rows) -> bool:
     return stacks.labels is not None and set(stacks.labels) <= set(map(str, keys))

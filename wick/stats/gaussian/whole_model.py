@@ -72,7 +72,7 @@ class Whitener(NamedTuple):
         count = fold_count(units, layout)
 
         def measure(chunk: Stacks) -> _Sums:
-            places, arrays = np.asarray(chunk.positions), self(chunk)
+            places, arrays = chunk.positions, self(chunk)
             folds = (places if clusters is None else clusters[places]) * count // units
             sums = _fold_sums(folds, layout, arrays)
             by_fold = {f: [s[:, k] for s in sums] for k, f in enumerate(np.unique(folds))}

@@ -5,10 +5,8 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from graphinv._support.messages import listing
-from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.entrance import Matrices, as_stacks
+from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.sparse_stacks import AnyStacks, as_any_stacks
-from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import Quantity, SpacesLike, Usage
 from wick.stats.labelling import Labelling, labels_of, members_of, numbered
@@ -39,31 +37,22 @@ def samples_of(
     keys = [] if clusters is None else _cluster_keys(clusters, given)
     if by is None:
         samples = dict(zip("ab", given, strict=True))
-        axes = max((_rows_of(sample).leading_shape for sample in given), key=len)
+        axes = max((sample.leading_shape for sample in given), key=len)
         if clusters is None and sum(size > 1 for size in axes) > 1:
             raise InputError(
                 f"got matrices on the leading axes {axes}, which may not be independent; name the "
                 "axis of the subjects or runs, as in clusters=0 or --clusters 0, or reshape them"
             )
     else:
-        groups = {group_title(key): rows for key, rows in members_of(by, _rows_of(given[0]))}
+        groups = {group_title(key): rows for key, rows in members_of(by, given[0])}
         if len(groups) != 2:
             raise InputError(f"expected two groups to compare, got {listing(groups)}")
         samples = {title: given[0].take(groups[title]) for title in sorted(groups)}
         keys = keys and [keys[row] for title in samples for row in groups[title]]
     (_, first), (title, second) = samples.items()
-    if isinstance(first, Stacks) and isinstance(second, Stacks):
-        sides = "the second sample", "the first"
-        samples[title] = as_stacks(second, first.names).aligned_with(first, sides)
+    samples[title] = second.aligned_with(first, ("the second sample", "the first"))
     numbers = numbered(keys or _pair_keys(first, second, paired))
     return samples, Design.of(numbers, np.arange(len(numbers)) >= first.n)
-
-
-def _rows_of(sample: AnyStacks) -> Stacks:
-    """Stacks with the sample's labels, which is all that a table of groups is matched with."""
-    if isinstance(sample, Stacks):
-        return sample
-    return as_stacks(Ensemble(np.broadcast_to(0, (sample.n, 1, 1)), sample.labels))
 
 
 def _cluster_keys(clusters: Clusters, samples: Sequence[AnyStacks]) -> list[Hashable]:
@@ -73,7 +62,7 @@ def _cluster_keys(clusters: Clusters, samples: Sequence[AnyStacks]) -> list[Hash
     elif isinstance(clusters, list | np.ndarray) and len(clusters) == sum(s.n for s in samples):
         specs = [clusters[: samples[0].n], clusters[samples[0].n :]]
     pairs = zip(specs, samples, strict=False)
-    return [key for spec, s in pairs for key in labels_of(spec, _rows_of(s), "cluster")[1]]
+    return [key for spec, s in pairs for key in labels_of(spec, s, "cluster")[1]]
 
 
 def _pair_keys(first: AnyStacks, second: AnyStacks, paired: bool | None) -> Sequence[Hashable]:
