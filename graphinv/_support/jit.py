@@ -9,7 +9,7 @@ import signal
 import threading
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -60,9 +60,8 @@ class _CheckedCode(caching.CompileResultCacheImpl):
 
     def rebuild(self, context: Any, stored: tuple[int, bytes]) -> Any:
         checksum, code = stored
-        return (
-            super().rebuild(context, pickle.loads(code)) if zlib.crc32(code) == checksum else None
-        )
+        is_whole = zlib.crc32(code) == checksum
+        return super().rebuild(context, pickle.loads(code)) if is_whole else None
 
 
 class _Cache(caching.FunctionCache):
@@ -90,12 +89,19 @@ def _say_once(message: str) -> None:
     log.warning("%s", message)
 
 
-class _BeforeEachPass(event.Listener):
-    def __init__(self, check: Callable[[], None]) -> None:
-        self._check = check
+class _Watch(event.Listener):
+    """Announces a compilation, and lets Ctrl-C act only between its passes.
+
+    Elsewhere the interrupt may land in a callback from LLVM or a finaliser, which swallows it.
+    """
+
+    def __init__(self, purpose: str) -> None:
+        self.purpose, self.interrupted = purpose, False
 
     def on_start(self, started: event.Event) -> None:
-        self._check()
+        _say_once(f"Compiling {self.purpose} for this machine; later runs reuse it.")
+        if self.interrupted or cancelled():
+            raise KeyboardInterrupt
 
     def on_end(self, ended: event.Event) -> None:
         pass
@@ -103,31 +109,13 @@ class _BeforeEachPass(event.Listener):
 
 @contextmanager
 def _watched(purpose: str) -> Iterator[None]:
-    """Announce a compilation, and let Ctrl-C act only between its passes.
-
-    Elsewhere the interrupt may land in a callback from LLVM or a finaliser, which swallows it.
-    """
-    handler = signal.getsignal(signal.SIGINT)
-    holds = callable(handler) and threading.current_thread() is threading.main_thread()
-    held: list[Any] = []
-
-    def deliver() -> None:
-        if held and callable(handler):
-            handler(*held.pop())
-
-    def check() -> None:
-        _say_once(f"Compiling {purpose} for this machine; later runs reuse it.")
-        deliver()
-        if cancelled():
-            raise KeyboardInterrupt
-
+    watch = _Watch(purpose)
+    is_main = threading.current_thread() is threading.main_thread()
     # Under this lock, every pass that runs is one of ours.
-    with global_compiler_lock, event.install_listener("numba:run_pass", _BeforeEachPass(check)):
-        if holds:
-            signal.signal(signal.SIGINT, lambda *details: held.append(details))
-        try:
-            yield
-        finally:
-            if holds:
-                signal.signal(signal.SIGINT, handler)
-            deliver()
+    with global_compiler_lock, event.install_listener("numba:run_pass", watch), ExitStack() as undo:
+        if is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, lambda *_: setattr(watch, "interrupted", True))
+            undo.callback(signal.signal, signal.SIGINT, signal.default_int_handler)
+        yield
+    if watch.interrupted:
+        raise KeyboardInterrupt

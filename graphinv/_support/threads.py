@@ -1,12 +1,13 @@
 """The threads and memory that a call may use, and a pool that keeps its results in order."""
 
 import os
+import re
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar
@@ -41,10 +42,9 @@ def memory_limit() -> int:
     """The bytes of memory in this machine, or the fewer that a container or batch job allows."""
     known = "SC_PHYS_PAGES" in getattr(os, "sysconf_names", ())
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if known else 1 << 62]
-    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
-        _, controller, group = line.split(":", 2)
-        own = Path(group.lstrip("/"))
-        for folder in (own, *own.parents) if controller in _MEMORY_LIMITS else ():
+    groups = _OWN_CGROUPS.read_text() if _OWN_CGROUPS.exists() else ""
+    for controller, group in re.findall(r"^\d+:(|memory):/(.*)$", groups, re.MULTILINE):
+        for folder in (Path(group), *Path(group).parents):
             file = _CGROUPS / controller / folder / _MEMORY_LIMITS[controller]
             with suppress(OSError, ValueError):  # A group without a limit has "max", or no file.
                 limits.append(int(file.read_text()))
@@ -92,42 +92,26 @@ def _blas_libraries() -> Any:
 
 
 class _SharedLimit:
-    """BLAS has one limit for the process, so the strictest of the current callers sets it."""
+    """BLAS has one limit for the process: the first caller sets it, and the last restores it."""
 
     def __init__(self) -> None:
-        self.reset()
+        self._lock, self._callers = threading.Lock(), 0
 
-    def reset(self) -> None:
-        self._lock = threading.Lock()
-        self._requests: list[int] = []
-        self._original: Any = None
-
-    def add(self, threads: int) -> None:
+    @contextmanager
+    def __call__(self, threads: int) -> Iterator[None]:
         with self._lock:
-            self._requests.append(threads)
-            limiter = _blas_libraries().limit(limits=min(self._requests))
-            if len(self._requests) == 1:
-                self._original = limiter
-
-    def remove(self, threads: int) -> None:
-        with self._lock:
-            self._requests.remove(threads)
-            if self._requests:
-                _blas_libraries().limit(limits=min(self._requests))
-            else:
-                self._original.restore_original_limits()
+            if not self._callers:
+                self._limiter = _blas_libraries().limit(limits=threads)
+            self._callers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._callers -= 1
+                if not self._callers:
+                    self._limiter.restore_original_limits()
 
 
-_limit = _SharedLimit()
+blas_threads = _SharedLimit()
 if hasattr(os, "register_at_fork"):  # The threads that held the lock do not exist in a child.
-    os.register_at_fork(after_in_child=_limit.reset)
-
-
-@contextmanager
-def blas_threads(threads: int) -> Iterator[None]:
-    """Limit NumPy's and SciPy's BLAS inside the block, and restore them after the last caller."""
-    _limit.add(threads)
-    try:
-        yield
-    finally:
-        _limit.remove(threads)
+    os.register_at_fork(after_in_child=partial(_SharedLimit.__init__, blas_threads))
