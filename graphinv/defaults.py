@@ -6,32 +6,17 @@ import numpy as np
 
 from graphinv.contraction.plan import evaluate
 from graphinv.contraction.sparse.steps import Structure
-from graphinv.ensemble.entrance import Matrices, as_stacks
-from graphinv.ensemble.sparse import is_sparse
-from graphinv.ensemble.sparse_stacks import SparseStacks, as_sparse_stacks
-from graphinv.errors import InputError
+from graphinv.ensemble.entrance import Matrices
+from graphinv.ensemble.sparse_stacks import SparseStacks, as_any_stacks
 from graphinv.graphs import Observable, Spaces, SpacesLike, observable_set, observables
 from graphinv.graphs.patterns import patterns
-from graphinv.graphs.spaces import DEFAULT_SPACE, RECTANGLE, how_to_declare
 
 _MOST_PAIRED_VECTORS = 12
 _FIRST_LOOK = 200
 
 
 def spaces_of(matrices: Matrices, spaces: SpacesLike | None = None) -> Spaces:
-    """The declared spaces, or those that the arrays have. A graph's vectors are on its nodes."""
-    if not is_sparse(matrices):
-        return as_stacks(matrices, spaces=spaces).spaces
-    if spaces is not None:
-        return Spaces(spaces)
-    graphs = as_sparse_stacks(matrices)
-    sides = [lengths for array in graphs.values() for lengths in array.shapes.T]
-    square = all((lengths == sides[0]).all() for lengths in sides)
-    if not square and len(graphs) > 1:
-        shapes = {n: tuple(graphs[n].shapes[0, :rank]) for n, rank in graphs.ranks.items()}
-        raise InputError(f"these arrays are not all square; {how_to_declare(shapes)}")
-    axes = (DEFAULT_SPACE,) * 2 if square else RECTANGLE
-    return Spaces({name: axes[:rank] for name, rank in graphs.ranks.items()})
+    return as_any_stacks(matrices, spaces=spaces).spaces
 
 
 def default_observables(matrices: Matrices, spaces: SpacesLike | None = None) -> list[Observable]:
@@ -40,12 +25,12 @@ def default_observables(matrices: Matrices, spaces: SpacesLike | None = None) ->
     Square matrices M get pimo28. One other array gets the connected graphs to degree 4, and several
     arrays every graph to degree 2. Graphs get trees and cycles, less any that is zero on them all.
     """
-    if not is_sparse(matrices):
-        return _for_spaces(spaces_of(matrices, spaces))
+    graphs = as_any_stacks(matrices, spaces=spaces)
+    known = graphs.spaces
+    if not isinstance(graphs, SparseStacks):
+        return _for_spaces(known)
     from graphinv.contraction.sparse.matrices import structure_of  # It loads Numba.
 
-    graphs = as_sparse_stacks(matrices)
-    known = spaces_of(graphs, spaces)
     name, *others = sorted(known, key=lambda name: -len(known[name]))
     if name in graphs and len(known.spaces) == 1 and all(len(known[n]) == 1 for n in others):
         chosen = _for_graphs(name, others, structure_of(graphs[name].blocks))
@@ -67,8 +52,10 @@ def _for_graphs(name: str, vectors: list[str], structure: Structure) -> list[Obs
         shapes = patterns("trees", max_vertices=5) + patterns("cycles", max_vertices=6)
     else:
         shapes = patterns(max_vertices=3, directed=True) + patterns("cycles", 4, directed=True)
-    shapes += map(Observable, ["ij,ij"] * (not structure.binary))
-    shapes += map(Observable, ["ii", "ii,ij"] * (not structure.hollow))
+    if not structure.binary:
+        shapes += [Observable("ij,ij")]
+    if not structure.hollow:
+        shapes += [Observable("ii"), Observable("ii,ij")]
     texts = [text for v in vectors for text in (f"{v}_i", f"{v}_i {name}_ij")]
     if len(vectors) <= _MOST_PAIRED_VECTORS:
         either_way = combinations_with_replacement(vectors, 2)

@@ -14,10 +14,10 @@ from graphinv.defaults import default_observables
 from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.nodes import common_order
 from graphinv.ensemble.sources import Array
-from graphinv.ensemble.sparse_stacks import AnyStacks, as_any_stacks, free_nodes
+from graphinv.ensemble.sparse_stacks import AnyStacks, as_any_stacks
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
-from graphinv.graphs import ObservablesLike, Quantity, Spaces, SpacesLike, Usage, as_observables
+from graphinv.graphs import ObservablesLike, Spaces, SpacesLike, Usage, as_observables
 
 
 class ObservableFeatures(TransformerMixin, BaseEstimator):
@@ -58,34 +58,34 @@ class ObservableFeatures(TransformerMixin, BaseEstimator):
     def fit(self, X: Matrices, y: object = None) -> Self:
         """Settle the observables, and note the shape of dense matrices and the nodes' names."""
         X, chosen = self._named(X), self.observables
-        observables, _ = as_observables(
-            default_observables(X, self.spaces) if chosen is None else chosen
-        )
-        samples = _samples(X, observables, self.spaces)
+        chosen = default_observables(X, self.spaces) if chosen is None else chosen
+        observables, _ = as_observables(chosen)
+        samples = _samples(X, usage := Usage.of(observables), self.spaces)
         self._shapes = self._nodes = None
-        self.__dict__.pop("n_features_in_", None)
+        vars(self).pop("n_features_in_", None)
         if isinstance(samples, Stacks):
             self._shapes, self.n_features_in_ = samples.named_shapes, samples.shapes[0][0]
-        if free := [observable for observable in observables if observable.free]:
-            count = self._values(samples, free[:1]).shape[-1]
-            self._nodes = _node_names(samples, free)[0] or list(map(str, range(count)))
+        if usage.free:
+            first = samples.take([0])
+            numbers = map(str, range(evaluate(observables, first, self.workers).shape[-1]))
+            self._nodes = first.node_names(usage.free[0])[0] or list(numbers)
         self.observables_ = observables
         return self
 
     def transform(self, X: Matrices) -> np.ndarray:
         """The values, in float64. Named nodes are put in the order that they had in `fit`."""
         check_is_fitted(self)
-        spaces, shapes = self.spaces, self._shapes or {}
+        spaces, shapes, usage = self.spaces, self._shapes or {}, Usage.of(self.observables_)
         if spaces is None and any(shape[0] != shape[-1] for shape in shapes.values()):
             spaces = Spaces.by_length(shapes)  # Then (5, 5, 3) is five rectangles, with no doubt.
-        samples = _samples(self._named(X), self.observables_, spaces)
+        samples = _samples(self._named(X), usage, spaces)
         if isinstance(samples, Stacks) and hasattr(self, "n_features_in_"):
             self._require_fitted_size(samples.shapes[0][0], self.n_features_in_)
             self._require_fitted_size(samples.named_shapes, self._shapes)
-        values = self._values(samples, self.observables_)
-        if self._nodes:
-            self._require_fitted_size(values.shape[-1], len(self._nodes))
-            for sample, nodes in zip(values, _node_names(samples, self.observables_), strict=True):
+        values = evaluate(self.observables_, samples, self.workers)
+        if self._nodes is not None:
+            for sample, nodes in zip(values, samples.node_names(usage.free[0]), strict=True):
+                self._require_fitted_size(sample.shape[-1], len(self._nodes))
                 _, orders = common_order({"those of fit": self._nodes, "the nodes of X": nodes})
                 sample[:] = sample[:, orders.get("the nodes of X", slice(None))]
         return values.reshape(len(values), -1)
@@ -115,15 +115,6 @@ class ObservableFeatures(TransformerMixin, BaseEstimator):
             )
         return {name: array[:, place] for place, name in enumerate(names)}
 
-    def _values(self, samples: AnyStacks, observables: Sequence[Quantity]) -> np.ndarray:
-        values = evaluate(observables, samples, self.workers)
-        if isinstance(values, list):
-            raise InputError(
-                "values at the nodes of graphs of different sizes make no table; "
-                "close the free index, or use graphinv.evaluate"
-            )
-        return values
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array = False
@@ -131,21 +122,13 @@ class ObservableFeatures(TransformerMixin, BaseEstimator):
         return tags
 
 
-def _samples(X: Matrices, observables: Sequence[Quantity], spaces: SpacesLike | None) -> AnyStacks:
-    samples = as_any_stacks(X, Usage.of(observables), spaces)
+def _samples(X: Matrices, usage: Usage, spaces: SpacesLike | None) -> AnyStacks:
+    samples = as_any_stacks(X, usage, spaces)
     if samples.single:
-        got = f"X of shape {samples.shapes[0]}" if isinstance(samples, Stacks) else "one graph as X"
         raise InputError(
-            f"got {got}; expected (n, D, D), (n, rows, columns) or a list, with a matrix for each "
-            "sample. Reshape your data: [X] is a list of one"
+            "got one matrix as X; expected (n, D, D), (n, rows, columns) or a list, with a matrix "
+            "for each sample. Reshape your data: [X] is a list of one"
         )
-    if isinstance(samples, Stacks) and len(samples.result_shape) > 1:
-        shape = (*samples.result_shape, *samples.shapes[0])
-        raise InputError(f"got X of shape {shape}; name its second axis: names=('M', 'N')")
+    if len(axes := samples.result_shape) > 1:
+        raise InputError(f"got X with the leading axes {axes}; name the second: names=('M', 'N')")
     return samples
-
-
-def _node_names(samples: AnyStacks, observables: Sequence[Quantity]) -> list[list[str] | None]:
-    """`free_nodes` as text, since the nodes of a NetworkX graph may be anything."""
-    nodes = free_nodes(samples, Usage.of(observables))
-    return [None if names is None else list(map(str, names)) for names in nodes]

@@ -1,13 +1,13 @@
 """Values of observables as the rows of a table, each with the names that tell it apart."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from graphinv.ensemble.entrance import Matrices
-from graphinv.ensemble.sparse_stacks import AnyStacks, SparseStacks, as_any_stacks, free_nodes
-from graphinv.ensemble.stacks import Stacks
+from graphinv.ensemble.sparse_stacks import AnyStacks, as_any_stacks
 from graphinv.graphs import SpacesLike, Usage
 
 
@@ -22,11 +22,9 @@ def value_rows(
     A row is a matrix, named by its label or its place. With a free index it is one of its nodes.
     """
     stacks = as_any_stacks(matrices, usage, spaces)
-    values = function(stacks)
-    if isinstance(stacks, SparseStacks) and stacks.single:
-        values = [values]
+    values = function(replace(stacks, result_shape=(stacks.n,)))
     names: dict[str, Any] = {"label": stacks.labels} if stacks.labels else {}
-    if isinstance(stacks, Stacks) and len(stacks.leading_shape) > 1:
+    if len(stacks.leading_shape) > 1:
         places = np.unravel_index(np.arange(stacks.n), stacks.leading_shape)
         names |= {f"axis{axis}": place for axis, place in enumerate(places)}
     names = names or {"label": np.arange(stacks.n)}
@@ -34,8 +32,6 @@ def value_rows(
         return names, np.asarray(values)
     lengths = [block.shape[-1] for block in values]
     names = {name: np.repeat(np.asarray(column, object), lengths) for name, column in names.items()}
-    pairs = zip(free_nodes(stacks, usage), lengths, strict=True)
-    names["node"] = [
-        node for own, n in pairs for node in (own if own and len(own) == n else range(n))
-    ]
+    pairs = zip(stacks.node_names(usage.free[0]), lengths, strict=True)
+    names["node"] = [node for own, length in pairs for node in own or range(length)]
     return names, np.concatenate(list(values), axis=-1).T

@@ -15,11 +15,10 @@ from graphinv.contraction.sparse.batches import arranged, connected_values, mult
 from graphinv.contraction.sparse.matrices import structure_of
 from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.sparse import SparseEnsemble
-from graphinv.ensemble.sparse_stacks import SparseStacks, as_any_stacks, as_sparse_stacks
-from graphinv.ensemble.stacks import Stacks
+from graphinv.ensemble.sparse_stacks import AnyStacks, SparseStacks, as_any_stacks, as_sparse_stacks
 from graphinv.errors import InputError, LimitError
-from graphinv.graphs import FREE, Observable, ObservablesLike, Polynomial, Usage, graphs_of
-from graphinv.graphs.canonical import Part, canonical_parts
+from graphinv.graphs import Observable, ObservablesLike, Polynomial, Usage, graphs_of
+from graphinv.graphs.canonical import Part
 from graphinv.graphs.patterns import as_patterns, copies
 
 
@@ -54,13 +53,12 @@ def subgraph_counts(
     listed, single = as_patterns(_with_directions(patterns, directed))
     if len({pattern.free for pattern in listed} | ({False} if at_nodes else set())) > 1:
         raise InputError("patterns with a free index mix neither with others nor with at_nodes")
-    roles = [_roles(pattern, directed) if at_nodes else [pattern] for pattern in listed]
-    polynomials = [
-        sum((copies(role, bool(induced), bool(directed)) for role in each), Polynomial())
-        for each in roles
-    ]
-    adjacency, leading_shape = _adjacency(graphs, directed)
-    usage = Usage.of(polynomials)
+    polynomials = []
+    for pattern in listed:
+        roles = set(pattern.rootings(not directed)) if at_nodes else {pattern}
+        polynomials.append(sum((copies(role, induced, directed) for role in roles), Polynomial()))
+    stacks = as_any_stacks(graphs, Usage.of([Observable("ij")]))
+    adjacency, usage = _adjacency(stacks, directed), Usage.of(polynomials)
     values = _exact_values(graphs_of(polynomials), adjacency, workers)
     columns = np.array([_combined(polynomial, values, adjacency) for polynomial in polynomials])
     if columns.max(initial=0) < 2**63:
@@ -68,7 +66,7 @@ def subgraph_counts(
     counts = arranged(columns if listed else columns.reshape(0, adjacency.n), adjacency, usage)
     if isinstance(counts, list):
         return [each[0] for each in counts] if single else counts
-    return counts.reshape(leading_shape + counts.shape[1 + single :])[()]
+    return counts.reshape(stacks.result_shape + counts.shape[1 + single :])[()]
 
 
 def _with_directions(patterns: Any, directed: bool) -> Any:
@@ -81,21 +79,11 @@ def _with_directions(patterns: Any, directed: bool) -> Any:
     return patterns.to_directed() if directed else patterns
 
 
-def _roles(pattern: Observable, directed: bool) -> set[Observable]:
-    """The pattern with a free index, once for each place that a node can have in it."""
-    marked = ([*pattern.edges, (v, v, FREE)] for v in range(pattern.vertex_count))
-    return {Observable.from_parts(canonical_parts(edges, not directed)) for edges in marked}
-
-
-def _adjacency(matrices: Matrices, directed: bool) -> tuple[SparseStacks, tuple[int, ...]]:
-    """The 0/1 matrices with no diagonal, and the axes on which they came."""
-    stacks = as_any_stacks(matrices, Usage.of([Observable("ij")]))
-    if isinstance(stacks, SparseStacks):
-        graphs, leading_shape = stacks, (stacks.n,) * (not stacks.single)
-    else:
-        listed = [coo_array(matrix) for _, (chunk,) in stacks.chunks() for matrix in chunk]
-        graphs = as_sparse_stacks(SparseEnsemble(listed, stacks.labels))
-        leading_shape = (stacks.n,) if isinstance(matrices, Stacks) else stacks.result_shape
+def _adjacency(graphs: AnyStacks, directed: bool) -> SparseStacks:
+    """The 0/1 matrices with no diagonal."""
+    if not isinstance(graphs, SparseStacks):
+        listed = [coo_array(matrix) for _, (chunk,) in graphs.chunks() for matrix in chunk]
+        graphs = as_sparse_stacks(SparseEnsemble(listed, graphs.labels))
     if (oblong := np.ptp(graphs["M"].shapes, axis=1) > 0).any():
         raise InputError(
             f"{graphs.describe(int(oblong.argmax()))} is not square; expected an adjacency matrix, "
@@ -111,7 +99,7 @@ def _adjacency(matrices: Matrices, directed: bool) -> tuple[SparseStacks, tuple[
             f"{graphs.describe(index)} has an edge that runs only one way; count with "
             "directed=True (--directed), or make the graph undirected, as A + A.T does"
         )
-    return replace(graphs, arrays={"M": graphs["M"].holding(edges)}), leading_shape
+    return replace(graphs, arrays={"M": graphs["M"].holding(edges)})
 
 
 def _exact_values(

@@ -59,8 +59,9 @@ def block_diagonal(
 
     if not (arrays := list(arrays)):
         raise InputError(f"got no matrices; {_EXPECTED}")
-    if len(arrays) == 1 and getattr(arrays[0], "format", "") == "csr" and rank == 2:
-        whole = csr_array(arrays[0])
+    first = arrays[0]
+    if len(arrays) == 1 and getattr(first, "format", "") == "csr" and first.ndim == rank == 2:
+        whole = csr_array(first)
         if whole.dtype.kind in "fiub" and whole.has_canonical_format and whole.data.all():
             return whole.astype(float, copy=False), np.array([whole.shape]), [None]
     names, sides, *parts = zip(*(_entries(each, rank) for each in arrays), strict=True)

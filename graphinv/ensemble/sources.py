@@ -6,7 +6,7 @@ its matrices for ``source[start:stop]``.
 
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -139,6 +139,7 @@ def ready(block: Array) -> np.ndarray:
     return np.require(block, _FLOAT32 if is_float32 else _FLOAT64, ["C", "A"])
 
 
+@cache
 def precision(dtype: np.dtype) -> float:
     """The relative spacing of numbers stored in `dtype`, and at least that of float64."""
     if dtype.kind in "iub" or dtype.itemsize >= 8:

@@ -11,7 +11,7 @@ from graphinv.ensemble import entrance
 from graphinv.ensemble.blocks import is_graph, shape_of
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.entrance import Matrices, as_stacks
-from graphinv.ensemble.nodes import as_nodes
+from graphinv.ensemble.nodes import as_nodes, has_names
 from graphinv.ensemble.sparse import SparseEnsemble, is_sparse, spans
 from graphinv.ensemble.stacks import Rows, Stacks
 from graphinv.ensemble.vectors import Vectors
@@ -172,7 +172,7 @@ def _opened(value: Any, rank: int | None, single: bool) -> SparseEnsemble:
     """A matrix or a vector for each graph. `single` says that one graph came, with no list."""
     if isinstance(value, SparseEnsemble):
         return value
-    if isinstance(value, Ensemble | Vectors) or (hasattr(value, "columns") and rank == 1):
+    if isinstance(value, Ensemble | Vectors) or (has_names(value) and value.ndim > (rank or 2)):
         dense = entrance.opened(value, rank, declared=True)
         nodes = [dense.nodes[0]] * len(dense)
         return SparseEnsemble(np.asarray(dense), dense.labels, nodes=nodes, rank=len(dense.nodes))

@@ -134,8 +134,8 @@ def test_tensors_that_need_gradients_give_numpy_arrays():
     [
         (ObservableFeatures(), A, r"expected \(n, D, D\)"),
         (ObservableFeatures(), np.ones((3, 4)), "Reshape your data"),
-        (ObservableFeatures(), csr_array(A), "got one graph"),
-        (ObservableFeatures("ij->i"), [A, [[1]]], "different sizes make no table"),
+        (ObservableFeatures(), csr_array(A), "got one matrix"),
+        (ObservableFeatures("ij->i"), [A, [[1]]], "different sizes do not compare"),
         (ObservableFeatures(), np.ones((3, 2, 4, 4)), "names="),
         (ObservableFeatures(names=("M", "M")), np.ones((3, 2, 4, 4)), "different names"),
         (ObservableFeatures("N_ij"), [A], "also use 'N'"),
