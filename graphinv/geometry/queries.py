@@ -2,14 +2,15 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from graphinv._support.attrs import shared
+from graphinv._support.messages import listing
 from graphinv._support.progress import track
-from graphinv.ensemble.stacks import Stacks
+from graphinv.ensemble.labels import find_labels
 from graphinv.errors import InputError
 from graphinv.geometry.metrics import Geometry, check_metric
 from graphinv.geometry.nodes import node_departures
@@ -41,12 +42,18 @@ def neighbors(
     """
     check_metric(metric, center, shrinkage)
     vectors = observable_vectors(matrices, observables, spaces=spaces, workers=workers)
-    own = vectors.row(label)
+    labels = vectors.labels or list(map(str, range(len(vectors.values))))
+    (own,) = find_labels({name: row for row, name in enumerate(labels)}, [str(label)])
+    if own < 0:
+        similar = get_close_matches(str(label), labels) or labels
+        raise InputError(f"no matrix is labelled {label!r}; there are {listing(similar)}")
     geometry = vectors.geometry(metric, center=center, shrinkage=shrinkage)
     points = geometry.transform(vectors.values)
     rows, cosines = nearest(points[own], points, top, exclude=[[own]])
     distances, lengths = row_lengths(points[rows] - points[own]), row_lengths(points[rows])
-    return _table(vectors, rows, geometry, cosine=cosines, distance=distances, length=lengths)
+    return _table(vectors, rows, geometry).assign(
+        cosine=cosines, distance=distances, length=lengths
+    )
 
 
 def unusual(
@@ -77,31 +84,24 @@ def unusual(
         require_positive(top)
     vectors = controls = observable_vectors(matrices, observables, spaces=spaces, workers=workers)
     if population is not None:
-        controls = observable_vectors(
-            population, vectors.observables, spaces=spaces, workers=workers
-        )
-        if isinstance(controls.stacks, Stacks) and isinstance(vectors.stacks, Stacks):
-            aligned = controls.stacks.aligned_with(vectors.stacks, ("the population", "the data"))
-            controls = replace(controls, stacks=aligned)
+        chosen = vectors.observables
+        controls = observable_vectors(population, chosen, spaces=spaces, workers=workers)
+    aligned = controls.stacks.aligned_with(vectors.stacks, ("the population", "the data"))
     center = controls.predictions(center)
     geometry = controls.geometry(metric, center=center, shrinkage=shrinkage)
     lengths = typical = geometry.length(vectors.values)
     if population is not None:
         typical = np.sort(_left_out_lengths(controls, metric, center, shrinkage))
-    rows = np.argsort(-lengths, kind="stable")[:top]
 
+    rows = np.argsort(-lengths, kind="stable")[:top]
     deviations = geometry.deviations(vectors.values[rows])
     farthest = np.abs(deviations).argmax(axis=1)
-    quantities = [vectors.observables[column] for column in geometry.columns[farthest]]
-    table = _table(
-        vectors,
-        rows,
-        geometry,
-        length=lengths[rows],
-        relative=lengths[rows] / (np.median(typical) or np.nan),
-        observable=list(map(str, quantities)),
-        deviation=deviations[np.arange(len(rows)), farthest],
-    )
+    columns, deviations = geometry.columns[farthest], deviations[range(len(rows)), farthest]
+    table = _table(vectors, rows, geometry)
+    table["length"] = lengths[rows]
+    table["relative"] = lengths[rows] / (np.median(typical) or np.nan)
+    table["observable"] = [str(vectors.observables[column]) for column in columns]
+    table["deviation"] = deviations
     if population is not None:
         n = len(typical)
         as_long = n - np.searchsorted(typical, lengths * (1 - 1e-9))
@@ -112,12 +112,11 @@ def unusual(
         )
     if nodes > 0:
         named = [""] * len(rows)
-        for quantity in dict.fromkeys(quantities):
-            places = np.flatnonzero(table["observable"] == str(quantity))
-            found = node_departures(quantity, vectors, rows[places], controls, workers)
-            for place, (names, shares) in zip(places, found, strict=True):
-                order = np.argsort(-shares * np.sign(deviations[place, farthest[place]]))
-                named[place] = ", ".join(names[order[:nodes]])
+        for column in set(columns):
+            places, quantity = np.flatnonzero(columns == column), vectors.observables[column]
+            found = node_departures(quantity, vectors.stacks.take(rows[places]), aligned, workers)
+            for place, shares in zip(places, found, strict=True):
+                named[place] = ", ".join((shares * deviations[place]).nlargest(nodes).index)
         table["nodes"] = named
     return table
 
@@ -142,10 +141,8 @@ def _left_out_lengths(
     return lengths
 
 
-def _table(
-    vectors: ObservableVectors, rows: np.ndarray, geometry: Geometry, **columns: ArrayLike
-) -> pd.DataFrame:
+def _table(vectors: ObservableVectors, rows: np.ndarray, geometry: Geometry) -> pd.DataFrame:
     labels = rows if vectors.labels is None else [vectors.labels[row] for row in rows]
-    table = pd.DataFrame(columns, index=pd.Index(labels, name="label"))
+    table = pd.DataFrame(index=pd.Index(labels, name="label"))
     table.attrs = shared({"geometry": geometry.summary(), "description": str(geometry)})
     return table

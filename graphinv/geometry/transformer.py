@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from graphinv.ensemble.devices import is_device_array, to_host
+from graphinv.ensemble.devices import library_of, to_host
 from graphinv.geometry.metrics import Geometry
 
 
@@ -41,9 +41,7 @@ class GeometryTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         return self.geometry_.transform(self._checked(X, reset=False))
 
     def _checked(self, X: ArrayLike, reset: bool) -> np.ndarray:
-        return validate_data(
-            self, to_host(X) if is_device_array(X) else X, dtype=float, reset=reset
-        )
+        return validate_data(self, to_host(X) if library_of(X) else X, dtype=float, reset=reset)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """The names of the columns kept, or ``mahalanobis0``, ... where columns are mixed."""

@@ -1,8 +1,7 @@
 """An ensemble as observable vectors, evaluated once for any number of geometries."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from math import isfinite
 from numbers import Real
 from typing import TypeAlias
@@ -17,7 +16,6 @@ from graphinv.contraction.plan import evaluate
 from graphinv.defaults import default_observables
 from graphinv.ensemble.devices import to_host
 from graphinv.ensemble.entrance import Matrices
-from graphinv.ensemble.labels import find_labels
 from graphinv.ensemble.sparse_stacks import AnyStacks, as_any_stacks
 from graphinv.errors import InputError
 from graphinv.geometry.metrics import Geometry
@@ -43,7 +41,7 @@ class ObservableVectors:
         values: Their values, (n, k).
         labels: The ensemble's labels, or None.
         rounding: How the values of a few matrices change when their entries are rounded afresh.
-        stacks, spaces: The matrices, and the spaces that were declared for them.
+        stacks: The matrices.
     """
 
     observables: tuple[Quantity, ...]
@@ -51,7 +49,6 @@ class ObservableVectors:
     labels: tuple[str, ...] | None
     rounding: np.ndarray
     stacks: AnyStacks
-    spaces: SpacesLike | None
 
     def select(self, observables: ObservablesLike) -> "ObservableVectors":
         """The same matrices on some of the observables, with nothing evaluated again."""
@@ -87,15 +84,18 @@ class ObservableVectors:
         """A centre in any form that `geometry` takes, as a checked mapping."""
         if center is None:
             return None
+        items: Iterable
         if isinstance(center, pd.DataFrame):
             table = io.read_table(center.reset_index(), {"observable": str, "predicted": float})
-            center = table.set_index("observable")["predicted"]
-        elif not isinstance(center, Mapping | pd.Series):
-            if (shape := np.shape(center)) != (k := len(self.observables),):
-                raise InputError(f"the centre has shape {shape}, for {k} observables")
-            center = dict(zip(self.observables, to_host(center), strict=True))
+            items = table.to_numpy().tolist()
+        elif isinstance(center, Mapping | pd.Series):
+            items = center.items()
+        elif (shape := np.shape(center)) == (len(self.observables),):
+            items = zip(self.observables, to_host(center), strict=True)
+        else:
+            raise InputError(f"got a centre of shape {shape} for {len(self.observables)} values")
         predicted: dict[Quantity, float] = {}
-        for text, value in center.items():
+        for text, value in items:
             if not (isinstance(value, Real) and isfinite(value)):
                 raise InputError(f"the centre of {text} is {value!r}, not a finite number")
             if predicted.setdefault(as_quantity(text), float(value)) != float(value):
@@ -105,22 +105,6 @@ class ObservableVectors:
                 f"the centre has no value for {listing(absent)}; make it for the same observables"
             )
         return predicted
-
-    def row(self, label: str | int) -> int:
-        """The position of the matrix with this label. Unlabelled matrices go by number from 0."""
-        if self.labels is None:
-            if not (str(label).isdecimal() and int(label) < len(self.values)):
-                raise InputError(
-                    f"the matrices have no labels, so give a number from 0 to "
-                    f"{len(self.values) - 1}, not {label!r}"
-                )
-            return int(label)
-        (row,) = find_labels({name: row for row, name in enumerate(self.labels)}, [str(label)])
-        if row < 0:
-            similar = get_close_matches(str(label), self.labels)
-            hint = f"; similar labels: {listing(similar)}" if similar else ""
-            raise InputError(f"no matrix is labelled {label!r}{hint}")
-        return row
 
 
 Population: TypeAlias = Matrices | ObservableVectors
@@ -148,4 +132,4 @@ def observable_vectors(
     stacks = as_any_stacks(matrices, usage, spaces)
     values, rounding = with_rounding(lambda part: evaluate(chosen, part, workers), stacks)
     labels = None if stacks.labels is None else tuple(stacks.labels)
-    return ObservableVectors(chosen, values, labels, rounding, stacks, spaces)
+    return ObservableVectors(chosen, values, labels, rounding, stacks)

@@ -90,9 +90,9 @@ def test_entries_that_vary_by_one_digit_still_vary():
 )
 def test_the_nodes_shares_add_up_to_the_deviation(shape, text):
     vectors = observable_vectors(noise(20, *shape), text)
-    found = node_departures(vectors.observables[0], vectors, np.arange(20), vectors, 1)
+    found = node_departures(vectors.observables[0], vectors.stacks, vectors.stacks, 1)
     values = vectors.values[:, 0]
-    assert_allclose([shares.sum() for _, shares in found], values - values.mean(), atol=1e-9)
+    assert_allclose([shares.sum() for shares in found], values - values.mean(), atol=1e-9)
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -65,7 +65,7 @@ class MatchedPairs:
             raise InputError("the matrices have no labels, so no word can be found among them")
         if counts is not None and hypernyms is None:
             raise InputError("word counts are the baseline for hypernyms; give hypernyms too")
-        self.labels, self.seed = labels, seed
+        self.seed = seed
         index = {label: row for row, label in enumerate(labels)}
         self.words, found, self.coverage = _matched(table[["first", "second"]], index, "pairs")
         used = table.reindex(columns=["relation", "rating"])[found]
@@ -123,7 +123,7 @@ def _matched(
 ) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
     """The rows of the pairs that have both words, which pairs those are, and the coverage."""
     rows = np.array([find_rows(index, column) for _, column in table.items()])
-    found = (rows >= 0).all(axis=0)
+    found = rows.min(axis=0) >= 0
     missing = sorted(set(table[~found].to_numpy()[rows.T[~found] < 0]))
     if not (used := int(found.sum())):
         raise InputError(

@@ -73,7 +73,7 @@ class RelationReport:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the single pairs and words, in the types of JSON."""
-        results = {"geometry": self.geometry.summary(), "pairs": self.pairs.coverage}
+        results: dict = {"geometry": self.geometry.summary(), "pairs": self.pairs.coverage}
         for name in "ordered", "ordered_p", "spearman", "spearman_error":
             results[name] = getattr(self, name)
         for name in "means", "tasks", "hypernyms":

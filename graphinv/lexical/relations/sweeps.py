@@ -90,7 +90,7 @@ def sweep(
         if (labels := evaluated[title].labels) not in matched:
             matched[labels] = MatchedPairs(table, labels, hypernyms, counts, seed)
 
-    geometries = [(metric, {}) for metric in metrics]
+    geometries: list[tuple[str, dict]] = [(metric, {}) for metric in metrics]
     if centers is not None:
         given = {title: evaluated[title].predictions(centers[title]) for title in ensembles}
         geometries = [(metrics[0], given)] if result.single else [*geometries, (metrics[0], given)]
@@ -124,8 +124,11 @@ def _named_sets(
     sets: Sets | None, matrices: Population, spaces: SpacesLike | None
 ) -> dict[str, tuple[Quantity, ...]]:
     if sets is None:
-        is_evaluated = isinstance(matrices, ObservableVectors)
-        default = matrices.observables if is_evaluated else default_observables(matrices, spaces)
+        default = (
+            matrices.observables
+            if isinstance(matrices, ObservableVectors)
+            else default_observables(matrices, spaces)
+        )
         sets = PAPER_SETS if set_title(default) == "pimo28" else {set_title(default): default}
     if not isinstance(sets, Mapping):
         sets = {name: name for name in ([sets] if isinstance(sets, str) else sets)}

@@ -1,7 +1,8 @@
 """The results of a sweep: as the paper's tables, as one long table, and as plain data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -13,6 +14,7 @@ from graphinv.lexical.relations.report import ERRORS, TASK_TITLES, RelationRepor
 
 _SPLITS = f"{SPLITS} splits, with the paper's error, which understates the uncertainty"
 _GEOMETRY = ["metric", "center", "population", "shrinkage"]
+_LEARNT = "learnt", "mean", None, None
 
 
 class Run(NamedTuple):
@@ -25,13 +27,18 @@ class Run(NamedTuple):
     random: bool = False
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "ensemble": self.ensemble,
-            "set": self.set,
-            "metric": self.report.geometry.metric,
-            "observables": list(map(str, self.observables)),
-            **self.report.to_dict(),
-        }
+        place = {"ensemble": self.ensemble, "set": self.set, "metric": self.report.geometry.metric}
+        return {**place, "observables": list(map(str, self.observables)), **self.report.to_dict()}
+
+    def figures(self) -> Iterator[tuple]:
+        """The rows of `Sweep.table`."""
+        data = self.report.to_dict()
+        whole = {key: data[key] for key in ("ordered", "ordered_p", "spearman", "spearman_error")}
+        whole |= {"pairs": data["pairs"]["used"], "missing": data["pairs"]["missing"]}
+        shares = {f"hypernyms, {name}": row for name, row in (data["hypernyms"] or {}).items()}
+        place = self.ensemble, self.set, *map(data["geometry"].get, _GEOMETRY)
+        for subject, row in (data["means"] | data["tasks"] | shares | {"all pairs": whole}).items():
+            yield from ((*place, subject, *cell) for cell in row.items() if cell[0] != "note")
 
 
 @dataclass(repr=False)
@@ -50,7 +57,7 @@ class Sweep:
     baselines: list[Run] = field(default_factory=list)
     learnt: dict[str, tuple[pd.DataFrame, pd.Series]] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def detailed(self) -> set[str]:
         """The metrics that get more than mean cosines. The paper has only those for two."""
         metrics = {run.report.geometry.metric for run in self.runs}
@@ -71,31 +78,15 @@ class Sweep:
 
     def table(self) -> pd.DataFrame:
         """Every figure, one to a row."""
-        rows = [
-            (*place, subject, quantity, value)
-            for place, subjects in self._figures()
-            for subject, figures in subjects.items()
-            for quantity, value in figures.items()
-            if quantity != "note"
-        ]
+        rows = [row for run in self.runs + self.baselines for row in run.figures()]
+        for ensemble, (scores, weights) in self.learnt.items():
+            for (learner, kind, quantity), value in scores.stack().dropna().items():
+                rows.append((ensemble, kind, *_LEARNT, learner, quantity, value))
+            rows += [
+                (ensemble, "observables", *_LEARNT, o, "weight", w) for o, w in weights.items()
+            ]
         columns = ["ensemble", "set", *_GEOMETRY, "subject", "quantity", "value"]
         return pd.DataFrame(rows, columns=columns).astype({"value": float})
-
-    def _figures(self) -> Iterator[tuple[tuple, Mapping[str, Mapping]]]:
-        for run in self.runs + self.baselines:
-            data = run.report.to_dict()
-            whole = {
-                key: data[key] for key in ("ordered", "ordered_p", "spearman", "spearman_error")
-            }
-            whole |= {"pairs": data["pairs"]["used"], "missing": data["pairs"]["missing"]}
-            shares = {f"hypernyms, {name}": row for name, row in (data["hypernyms"] or {}).items()}
-            place = run.ensemble, run.set, *map(data["geometry"].get, _GEOMETRY)
-            yield place, data["means"] | data["tasks"] | shares | {"all pairs": whole}
-        for ensemble, (scores, weights) in self.learnt.items():
-            geometry = "learnt", "mean", None, None
-            for (learner, kind), row in scores.iterrows():
-                yield (ensemble, kind, *geometry), {learner: row.dropna()}
-            yield (ensemble, "observables", *geometry), weights.to_frame().to_dict("index")
 
     def latex(self) -> str:
         """The tables as LaTeX that needs no package."""
@@ -105,55 +96,39 @@ class Sweep:
         return str(self._document())
 
     def _document(self) -> Document:
-        page = (
-            self.runs[0].report.document(self.runs[0].ensemble) if self.single else self._tables()
-        )
-        for run in self.baselines:
-            title, row = (
-                f"Mean cosine of the baselines; {run.report.pairs}",
-                f"{run.set} {run.ensemble}",
-            )
-            page.add(title, {"baseline": row}, _ordered_means(run.report))
+        first = self.runs[0]
+        page = first.report.document(first.ensemble) if self.single else self._paper()
+        for ensemble, name, report, *_ in self.baselines:
+            title = f"Mean cosine of the baselines; {report.pairs}"
+            page.add(title, {"baseline": f"{name} {ensemble}"}, _ordered_means(report))
         for ensemble, (scores, weights) in self.learnt.items():
-            title = (
-                f"Synonym / antonym on unseen words, {ensemble}: balanced accuracy over "
-                f"{scores['pairs'].max():,} pairs (95% interval)"
-            )
-            for (learner, kind), row in scores.iterrows():
-                cells = {
-                    "accuracy": _interval(row, "accuracy", ""),
-                    "gain": _interval(row, "gain", "gain_"),
-                }
-                page.add(title, {"learner": learner, "input": kind}, cells)
+            title = f"Synonym / antonym on unseen words, {ensemble}: balanced accuracy over "
+            title += f"{scores['pairs'].max():,} pairs, with 95% intervals"
+            for (learner, kind), row in scores.drop(columns="pairs").iterrows():
+                page.add(title, {"learner": learner, "input": kind}, row.map(figure).to_dict())
             for observable, weight in weights.nlargest(5).items():
                 title = f"Largest learnt weights, {ensemble}; their mean is 1"
                 page.add(title, {"observable": observable}, {"weight": figure(weight)})
         return page
 
-    def _tables(self) -> Document:
-        page, detailed = Document(), self.detailed
-        for run in self.runs:
-            title = f"Each ensemble gives its own means and scales; {run.report.pairs}\n{ERRORS}"
-            page.add(title, {"ensemble": run.ensemble}, {"n": str(run.report.geometry.n)})
+    def _paper(self) -> Document:
+        page = Document()
         for ensemble, name, report, _, is_random in self.runs:
+            title = f"Each ensemble gives its own means and scales; {report.pairs}\n{ERRORS}"
+            page.add(title, {"ensemble": ensemble}, {"n": str(report.geometry.n)})
             metric, row = report.geometry.title, {"set": name, "ensemble": ensemble}
             if is_random:
                 title = f"Random subsets of {report.geometry.k}, {metric}"
+                accuracy = figure(*report.tasks.loc["syn_vs_ant", ["full", "error"]])
                 page.add(f"{title}: ordered", {"set": name}, {ensemble: report.verdict})
-                cell = figure(*report.tasks.loc["syn_vs_ant", ["full", "error"]])
-                page.add(f"{title}: synonym / antonym, full set", {"set": name}, {ensemble: cell})
+                page.add(f"{title}: synonym / antonym", {"set": name}, {ensemble: accuracy})
                 continue
             title = f"Mean cosine, {metric}; ordered means {' < '.join(ORDER)}"
             page.add(title, row, _ordered_means(report))
             others = report.means.drop(list(ORDER), errors="ignore")
             page.add(f"Mean cosine of the other relations, {metric}", row, _cells(others))
-            if report.geometry.metric in detailed:
-                for title, cell in _task_cells(report):
-                    page.add(title, {"set": name}, {ensemble: cell})
-                if report.hypernyms is not None:
-                    title = f"Share of pairs with the hypernym longer, {metric}"
-                    page.add(title, row, _cells(report.hypernyms))
-                report.add_notes(page)
+            if report.geometry.metric in self.detailed:
+                _add_tasks(page, report, name, ensemble)
             if report.geometry.adjustments():
                 page.remark(f"{name}, {ensemble}: {report.geometry}")
         return page
@@ -168,22 +143,18 @@ def _ordered_means(report: RelationReport) -> dict[str, str]:
     return cells | {"ordered": report.verdict, "p": figure(report.ordered_p)}
 
 
-def _task_cells(report: RelationReport) -> Iterator[tuple[str, str]]:
-    """The title of each table of sets against ensembles, and this report's cell in it."""
+def _add_tasks(page: Document, report: RelationReport, name: str, ensemble: str) -> None:
+    """Fill a report's cell in each table of sets against ensembles."""
     metric = report.geometry.title
-    correlation = figure(report.spearman, report.spearman_error)
-    yield f"Spearman correlation with the ratings, {metric}", correlation
+    cells = {f"Spearman correlation, {metric}": (report.spearman, report.spearman_error)}
     for row in report.tasks.itertuples():
         title = f"Balanced accuracy, {TASK_TITLES[row.Index]}, {metric}"
-        yield f"{title}: full set", figure(row.full, row.error)
-        yield f"{title}: {_SPLITS}", figure(row.split_mean, row.split_sem)
-        yield (
-            f"{title}: learnt order, {_SPLITS}",
-            figure(row.learnt_split_mean, row.learnt_split_sem),
-        )
-
-
-def _interval(row: pd.Series, name: str, prefix: str) -> str:
-    if name not in row.dropna():
-        return ""
-    return f"{row[name]:.2f} ({row[prefix + 'low']:.2f} to {row[prefix + 'high']:.2f})"
+        cells[f"{title}: full set"] = row.full, row.error
+        cells[f"{title}: {_SPLITS}"] = row.split_mean, row.split_sem
+        cells[f"{title}: learnt order, {_SPLITS}"] = row.learnt_split_mean, row.learnt_split_sem
+    for title, cell in cells.items():
+        page.add(title, {"set": name}, {ensemble: figure(*cell)})
+    if report.hypernyms is not None:
+        title = f"Share of pairs with the hypernym longer, {metric}"
+        page.add(title, {"set": name, "ensemble": ensemble}, _cells(report.hypernyms))
+    report.add_notes(page)

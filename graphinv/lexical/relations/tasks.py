@@ -11,25 +11,24 @@ from scipy.special import stdtr
 from graphinv.lexical.relations.jackknife import WordJackknife
 from graphinv.lexical.relations.pairs import ORDER, SPLITS, TASKS, MatchedPairs
 
+_DETAILS = ["sem", "pairs", "error"]
+
 
 def mean_cosines(cosines: np.ndarray, pairs: MatchedPairs) -> pd.DataFrame:
     rows = []
-    for name, members in pairs.members.items():
+    for members in pairs.members.values():
         mean, error, _ = pairs.jackknife.contrast(cosines, [members])
-        rows.append((name, mean, cosines[members].std() / len(members) ** 0.5, len(members), error))
-    return pd.DataFrame(rows, columns=["relation", "mean", "sem", "pairs", "error"]).set_index(
-        "relation"
-    )
+        rows.append((mean, cosines[members].std() / len(members) ** 0.5, len(members), error))
+    return pd.DataFrame(rows, pd.Index(pairs.members, name="relation"), ["mean", *_DETAILS])
 
 
 def ordering(cosines: np.ndarray, pairs: MatchedPairs) -> tuple[bool | None, float]:
     """Whether the means rise in `ORDER`, and the larger one-sided p of the two steps."""
     if not pairs.members.keys() >= set(ORDER):
         return None, np.nan
-    steps = pairwise(pairs.members[name] for name in ORDER)
-    rise, error, freedom = np.transpose(
-        [pairs.jackknife.contrast(cosines, s, [-1, 1]) for s in steps]
-    )
+    classes = [pairs.members[name] for name in ORDER]
+    steps = [pairs.jackknife.contrast(cosines, step, [-1, 1]) for step in pairwise(classes)]
+    rise, error, freedom = np.transpose(steps)
     return bool(rise.min() > 0), stdtr(freedom, -rise / error).max() if error.all() else np.nan
 
 
@@ -91,9 +90,7 @@ def _task(cosines: np.ndarray, pairs: MatchedPairs, groups: list[list[str]]) -> 
         for part in (0, 1)
     )
     can_split = all(part.size for part in test)
-    row: dict[str, float | str] = {
-        "note": "" if can_split else "a class has too few pairs to split"
-    }
+    row = {}
     for prefix, learnt in ("", False), ("learnt_", True):
         hits[np.hstack(classes)] = np.hstack(correct(whole, whole, learnt))[0]
         row[f"{prefix}full"], row[f"{prefix}error"] = pairs.jackknife.share(hits, classes)
@@ -101,7 +98,7 @@ def _task(cosines: np.ndarray, pairs: MatchedPairs, groups: list[list[str]]) -> 
             by_split = np.mean([each.mean(axis=1) for each in correct(training, test, learnt)], 0)
             row[f"{prefix}split_mean"] = by_split.mean()
             row[f"{prefix}split_sem"] = by_split.std() / SPLITS**0.5
-    return row
+    return row | {"note": "" if can_split else "a class has too few pairs to split"}
 
 
 def hypernym_shares(
@@ -119,6 +116,4 @@ def hypernym_shares(
         share, error = jackknife.share(hits, [np.flatnonzero(mask) for mask in masks])
         count = np.sum(masks)
         rows.append((share, np.sqrt(share * (1 - share) / max(count, 1)), count, error))
-    return pd.DataFrame(
-        rows, pd.Index(cases, name="observables"), ["longer", "sem", "pairs", "error"]
-    )
+    return pd.DataFrame(rows, pd.Index(cases, name="observables"), ["longer", *_DETAILS])
