@@ -7,18 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from graphinv import lexical
-from graphinv.cli import App, Output, Seed, Workers, note
-from graphinv.cli.words import (
-    Dimensions,
-    EnsembleOut,
-    HeldOut,
-    Penalty,
-    VectorsOut,
-    vectors_path,
-    write_ensemble,
-    write_vectors,
-)
-from graphinv.io.render import text_table
+from graphinv.cli import App, Output, Seed, Workers, note, words
+from graphinv.cli.words import Dimensions, EnsembleOut, HeldOut, Penalty, VectorsOut
 
 app = App("learn", "Learn word vectors from sentences, and word matrices from triples.")
 
@@ -32,7 +22,7 @@ class Triples:
 
     triples: Annotated[
         Path,
-        Argument(metavar="TRIPLES", help="(subject, verb, object) or (adjective, noun, context)."),
+        Argument(metavar="TRIPLES", help="subject, verb, object; or adjective, noun, context."),
     ]
     vectors: Annotated[Path, Option(metavar="FILE", help="Word vectors.")]
     argument: Annotated[
@@ -72,10 +62,11 @@ class MatricesOut:
         self._listing = self.skipped and Output(path=self.skipped)
 
     def write(self, matrices: "lexical.WordMatrices") -> None:
-        write_ensemble(self.path, matrices, f", that act on the {matrices.settings['argument']}")
+        words.write_ensemble(self.path, matrices)
+        note(f"They act on the {matrices.settings['argument']}.")
         if self._listing:
-            words, counts = list(matrices.skipped), list(matrices.skipped.values())
-            self._listing.write({"word": words, "count": counts})
+            counts = matrices.skipped
+            self._listing.write({"word": list(counts), "count": list(counts.values())})
         elif matrices.skipped:
             note("--skipped FILE lists every word that has no matrix.")
 
@@ -103,13 +94,14 @@ def vectors(
     path: VectorsOut,
     save_contexts: Annotated[
         Path | None,
-        Option(metavar="FILE", callback=vectors_path, help="Write context vectors too."),
+        Option(metavar="FILE", callback=words.vectors_path, help="Write context vectors too."),
     ] = None,
 ) -> None:
     """Word vectors, by skip-gram with negative sampling."""
-    write_vectors(path, learnt := lexical.word_vectors(**asdict(corpus)))
+    learnt = lexical.word_vectors(**asdict(corpus))
+    words.write_vectors(path, learnt)
     if save_contexts:
-        write_vectors(save_contexts, learnt.contexts)
+        words.write_vectors(save_contexts, learnt.contexts)
 
 
 @app.command()
@@ -154,4 +146,4 @@ def compare(data: Triples, training: Training, output: Output, held_out: HeldOut
         "centred: Kronecker sums of centred vectors. blind: one skip-gram matrix for all words.\n"
         "frequency: no matrix; the commoner context wins."
     )
-    output.write(table, text=lambda: f"{text_table(table, 3)}\n{legend}")
+    words.show(output, table, legend)

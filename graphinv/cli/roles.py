@@ -7,22 +7,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from graphinv import lexical
-from graphinv.cli import App, Output, Seed, note
+from graphinv.cli import App, Output, Seed, note, words
 from graphinv.cli.geometry import Top
-from graphinv.cli.words import (
-    EnsembleOut,
-    HeldOut,
-    Penalty,
-    VectorsFile,
-    ensemble_path,
-    write_ensemble,
-)
-from graphinv.io.render import text_table
+from graphinv.cli.words import EnsembleOut, HeldOut, Penalty, VectorsFile
 
 app = App("roles", "Tell agent from patient, and apply functions, by transformations.")
 
 Save = Annotated[
-    Path | None, Option(metavar="FILE", callback=ensemble_path, help="Also write the matrices.")
+    Path | None, Option(metavar="FILE", callback=words.ensemble_path, help="Write the matrices.")
 ]
 
 
@@ -41,7 +33,7 @@ class Source:
 @app.command()
 def fit(source: Source, path: EnsembleOut) -> None:
     """Write T1 and T2, labelled agent and patient."""
-    write_ensemble(path, source.fit().transformations)
+    words.write_ensemble(path, source.fit().transformations)
 
 
 @app.command()
@@ -53,24 +45,13 @@ def neighbors(
     top: Top = 10,
 ) -> None:
     """Find the nouns nearest to a noun as agent and as patient."""
-    table = source.fit().neighbors(noun, verb, top=top)
-
-    def text() -> str:
-        columns = {}
-        for role, rows in table.groupby("role"):
-            columns[f"{noun} as {role} of {verb}"] = rows.index.get_level_values("word").tolist()
-            columns[f"{role} cosine"] = rows["cosine"].tolist()
-        return text_table(columns, 3)
-
-    output.write(table, text=text)
+    words.show(output, source.fit().neighbors(noun, verb, top=top))
 
 
 @app.command()
 def compose(
     source: Source,
-    sentences: Annotated[
-        list[str], Argument(metavar="SENTENCE...", help="Such as 'john have dog', in quotes.")
-    ],
+    sentences: Annotated[list[str], Argument(metavar="SENTENCE...", help="Like 'john have dog'.")],
     output: Output,
     save: Save = None,
 ) -> None:
@@ -78,12 +59,12 @@ def compose(
     roles = source.fit()
     table = roles.compare(sentences)
     if save:
-        write_ensemble(save, roles.sentences(sentences))
+        words.write_ensemble(save, roles.sentences(sentences))
     legend = (
         "preference: the log odds of this order against the swapped one.\n"
         "sum, product: the cosine with the first sentence, when the roles are added or multiplied."
     )
-    output.write(table, text=lambda: f"{text_table(table, 3)}\n{legend}")
+    words.show(output, table, legend)
 
 
 @app.command("test")
@@ -92,7 +73,7 @@ def accuracy(source: Source, output: Output, held_out: HeldOut = 0.1, seed: Seed
     table = lexical.role_accuracy(
         source.triples, source.vectors, held_out=held_out, penalty=source.penalty, seed=seed
     )
-    output.write(table, text=lambda: text_table(table, 3))
+    words.show(output, table)
 
 
 @app.command()
@@ -117,5 +98,5 @@ def apply(
         f"for {fitted.first:.0%}, against {added.first:.0%} by plain addition"
     )
     if save:
-        write_ensemble(save, application.transformations)
-    output.write(table, text=lambda: text_table(table, 3))
+        words.write_ensemble(save, application.transformations)
+    words.show(output, table)

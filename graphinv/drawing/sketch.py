@@ -181,7 +181,7 @@ def _marked(curves: list[tuple[np.ndarray, Edge, str]], names: tuple[str, ...]) 
             clearance = 0.1 + (abs(outward.real) * room.real + abs(outward.imag) * room.imag) / 2
             label_at = trace[at] + clearance * outward
         else:
-            others = np.delete(traces, number, axis=0) if len(curves) <= _CHECKED_EDGES else []
+            others = traces[:number] + traces[number + 1 :] if len(curves) <= _CHECKED_EDGES else []
             at, label_at = _clear_places(trace, np.ravel(others), label)
         back, front = trace[at - 2], trace[at + 2]
         head = (back + front) / 2 + _ARROWHEAD * np.exp(1j * np.angle(front - back))

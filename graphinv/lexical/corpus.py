@@ -4,7 +4,6 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from io import TextIOWrapper
-from pathlib import Path
 
 from graphinv._support.progress import log, track
 from graphinv._support.threads import resolve_workers
@@ -52,42 +51,32 @@ def word_vectors(
     )
     # gensim reads a file without the interpreter lock, which it cannot do with a list.
     with tempfile.TemporaryDirectory() as folder:
-        corpus = str(Path(folder, "tokens.txt"))
-        _write_tokens(sentences, corpus, tokenized)
+        corpus = os.path.join(folder, "tokens.txt")
+        with open(corpus, "w", encoding="utf-8", newline="\n") as file:
+            for tokens in filter(None, _tokens(sentences, tokenized)):
+                print(" ".join(tokens), file=file)
         model.build_vocab(corpus_file=corpus)
+        total = model.corpus_total_words
+        summary = f"{len(model.wv):,} words occur {min_count} times or more in {total:,} tokens"
         if len(model.wv) < 2:
-            raise InputError(
-                f"{len(model.wv)} words reach the minimum count of {min_count} in "
-                f"{model.corpus_total_words:,} tokens; give more text, or lower the minimum"
-            )
-        log.info(
-            f"Read {model.corpus_count:,} sentences with {model.corpus_total_words:,} tokens; "
-            f"{len(model.wv):,} words reach the minimum count of {min_count}"
-        )
+            raise InputError(f"{summary}; give more text, or lower the minimum count")
+        log.info(summary)
         with track("Training", epochs) as advance:
             callback = models.callbacks.CallbackAny2Vec()
             callback.on_epoch_end = lambda _: advance(1)
-            total = model.corpus_total_words
             model.train(corpus_file=corpus, total_words=total, epochs=epochs, callbacks=[callback])
     vectors = SkipgramVectors(model.wv.vectors, model.wv.index_to_key)
     vectors.contexts = Vectors(model.syn1neg, vectors.labels)
     return vectors
 
 
-def _lines(path: PathLike) -> Iterator[str]:
-    with reading(path), TextIOWrapper(open_bytes(path), "utf-8-sig") as file:
-        yield from file
-
-
-def _write_tokens(sentences: Sentences, path: str, tokenized: bool) -> None:
+def _tokens(sentences: Sentences, tokenized: bool) -> Iterator[list[str]]:
     if isinstance(sentences, str | os.PathLike):
-        sentences = _lines(sentences)
-    split = str.split if tokenized else tokenize
-    with open(path, "w", encoding="utf-8", newline="\n") as file:
-        for sentence in sentences:
-            if isinstance(sentence, str):
-                tokens = split(sentence)
-            else:
-                tokens = ["_".join(token.split()) for token in sentence]
-            if tokens:
-                print(" ".join(tokens), file=file)
+        with reading(sentences), TextIOWrapper(open_bytes(sentences), "utf-8-sig") as file:
+            yield from _tokens(file, tokenized)
+        return
+    for sentence in sentences:
+        if isinstance(sentence, str):
+            yield sentence.split() if tokenized else tokenize(sentence)
+        else:
+            yield ["_".join(token.split()) for token in sentence]

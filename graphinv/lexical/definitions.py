@@ -125,7 +125,7 @@ def _entries(definitions: TableLike) -> dict[str, list[str]]:
     if isinstance(definitions, Mapping) and set(definitions) != set(_LAYOUT):
         definitions = list(definitions.items())
     table = io.read_table(definitions, _LAYOUT, aliases=_ALIASES, blank=["definition"])
-    entries = defaultdict(list)
+    entries: dict[str, list[str]] = defaultdict(list)
     for word, text in table[list(_LAYOUT)].to_numpy():
         entries[normal_form(word)] += tokenize(text)
     if not any(entries.values()):

@@ -64,10 +64,6 @@ def as_vectors(vectors: VectorsLike) -> Vectors:
             f"got {type(vectors).__name__} as word vectors; expected Vectors, a file name, "
             "or a mapping from words to vectors"
         )
-    examples = {np.size(vector): word for word, vector in vectors.items()}
-    if len(examples) > 1:
-        sizes = ", ".join(f"{word!r} has {size}" for size, word in list(examples.items())[:3])
-        raise InputError(f"got vectors of mixed length: {sizes} numbers")
     return Vectors([np.asarray(vector) for vector in vectors.values()], vectors)
 
 
@@ -123,17 +119,12 @@ def one_spelling(labels: pd.Series) -> pd.Series:
     return labels.map({spelling: commonest[folded(spelling)] for spelling in spellings})
 
 
-def missing_words(table: pd.DataFrame, rows: Mapping[str, np.ndarray]) -> list[str]:
-    """The words for which `find_rows` gave -1 in the named columns, commonest first."""
-    words = pd.concat([table[column][found < 0] for column, found in rows.items()])
-    return words.value_counts().index.tolist()
-
-
 def usable_rows(table: pd.DataFrame, rows: Mapping[str, np.ndarray]) -> np.ndarray:
     """Which rows of the table have a vector in every column of `rows`. The rest are reported."""
     usable = np.all([found >= 0 for found in rows.values()], axis=0)
     if not usable.all():
-        missing = listing(missing_words(table, rows))
+        unknown = pd.concat([table[column][found < 0] for column, found in rows.items()])
+        missing = listing(unknown.value_counts().index)
         if not usable.any():
             raise InputError(f"no row of the table can be used: there is no vector for {missing}")
         lost = len(table) - usable.sum()

@@ -126,7 +126,8 @@ def test_the_roles_commands(run, tmp_path):
     roles, source = Roles("t.tsv", "v.txt"), "v.txt --triples t.tsv"
     run(f"roles fit {source} -o r.npz")
     np.testing.assert_array_equal(gi.load("r.npz")["patient"], roles.transformations["patient"])
-    assert "w1 as patient of w5" in run(f"roles neighbors {source} w1 w5").out
+    best = roles.neighbors("w1", "w5").loc["patient"].index[0]
+    assert run(f"roles neighbors {source} w1 w5 --top 1").out.split()[-3:-1] == ["patient", best]
     run(f"roles compose {source} --save s.npz", "w1 w5 w8", "w8 w5 w1")
     np.testing.assert_array_equal(gi.load("s.npz")["w8 w5 w1"], roles.sentence("w8", "w5", "w1"))
     assert json.loads(run(f"roles test {source} --format json").out)[2]["accuracy"] == 0.5
@@ -139,7 +140,7 @@ def test_the_roles_commands(run, tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("learn kronecker t.tsv --vectors v.txt -o m.npy", "labelled matrices need a name"),
+        ("learn kronecker t.tsv --vectors v.txt -o m.npy", "labels need a name"),
         ("learn kronecker p.csv --vectors v.txt -o m.npz", "no row of the table can be used"),
         ("learn regression t.tsv --vectors v.txt -o m.npz --penalty 0", "must be a positive"),
         ("learn skipgram t.tsv --vectors v.txt --contexts u.txt -o m.npz", "mixed length"),

@@ -122,7 +122,7 @@ def test_a_word_is_found_as_spelt_before_it_is_lowered():
         ([("a", "eat")], VECTORS, "expected subject, verb, object, count"),
         ([], VECTORS, "no rows"),
         ([("x", "eat", "y", 10)], VECTORS, "no vector for 'y', 'x'"),
-        ([("a", "eat", "b", 10)], {"a": [1, 2], "b": [1]}, "mixed length: 'a' has 2, 'b' has 1"),
+        ([("a", "eat", "b", 10)], {"a": [1, 2], "b": [1]}, "mixed length"),
         ([("a", "eat", "b", 10)], {"a": [1, 2], "b": [1, np.nan]}, "'b' holds NaN"),
         ([("a", "eat", "b", 10)], np.eye(2), "got ndarray as word vectors"),
     ],

@@ -71,7 +71,9 @@ def test_drawn_flips_match_the_binomial_law():
     from scipy.stats import binomtest
 
     differences = np.array([[1.0]] * 19 + [[-1.0]] * 11)
-    assert one_class(differences, 0 * differences).p == pytest.approx(binomtest(19, 30).pvalue, abs=0.015)
+    assert one_class(differences, 0 * differences).p == pytest.approx(
+        binomtest(19, 30).pvalue, abs=0.015
+    )
 
 
 def test_similar_words_with_no_offset_fool_r_but_not_the_verdict():
