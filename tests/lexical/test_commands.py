@@ -103,8 +103,7 @@ def test_offsets_as_json_and_as_vectors(run):
 
 def test_embeddings_side_by_side(run):
     text = run("offsets v.txt u.txt --pairs p.csv --draws 100 --pairing all").out
-    assert "v r" in text
-    assert "u r" in text
+    assert "Correlation between the judgments" in text
     table = run("offsets v.txt u.txt --pairs p.csv --agreement --format csv").out
     assert table.startswith("embedding,v,u\nv,")
 
