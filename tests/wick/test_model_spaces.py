@@ -9,7 +9,7 @@ import graphinv as gi
 import wick
 from tests.wick.orbits import DECLARATIONS, dense_fit, flat, random_arrays
 from wick.model.blocks import root
-from wick.model.irreducibles import Moments, shifted, transform
+from wick.model.irreducibles import moments, shifted, transform
 
 TYPED = json.loads((Path(__file__).parents[1] / "reference" / "typed.json").read_text())
 SIZES = [(4, 3, 2), (2, 1, 3), (3, 2, 1), (1, 5, 2)]
@@ -112,12 +112,12 @@ def test_ensembles_on_leading_axes_each_have_their_own_moments_and_maps():
     arrays = random_arrays(declared, (3, 4), n=30)
     layout = wick.fit(arrays, spaces=declared).layout
     batched = [arrays[name].reshape(3, 10, *arrays[name].shape[1:]) for name in layout.names]
-    blocks = Moments.of(layout, batched).blocks()
+    blocks = moments(layout, batched)
     maps = {name: root(block) for name, block in blocks.covariances.items()}
     together = transform(layout, shifted(layout, batched, -blocks.mean), maps, blocks.mean)
     for k in range(3):
         part = [array[k] for array in batched]
-        alone = Moments.of(layout, part).blocks()
+        alone = moments(layout, part)
         assert alone.vector() == pytest.approx(blocks.vector()[k])
         own = {name: matrix[k] for name, matrix in maps.items()}
         expected = transform(layout, shifted(layout, part, -alone.mean), own, alone.mean)

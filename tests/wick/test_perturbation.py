@@ -61,13 +61,8 @@ def test_constants_and_zero_are_polynomials():
 def test_the_variances_of_polynomials_in_floats_are_the_exact_ones():
     model, listed = random_model(4), (MIXED, gi.Polynomial(1), NORM - "ij,ji")
     ordering = normal_ordering(listed, model.spaces)
-    exact = model._exact
-    floats = {
-        k: np.full(2, c / 2 ** (exact.bits * len(k[0]))) for k, c in exact.values.items() if k[0]
-    }
-    found = ordering.variances(
-        ordering.coefficients(floats, model.sizes), ordering.overlaps(floats, model.sizes)
-    )
+    floats = model.parametrisation.couplings(np.array([model.values] * 2))
+    found = ordering.variances(ordering.coefficients(floats), ordering.overlaps(floats))
     assert found[:, 1] == pytest.approx([model.cumulant([P, P]) for P in listed])
 
 

@@ -4,36 +4,26 @@ The action is S = x^T Lambda x / 2 - J^T x, where Lambda inverts the covariance 
 Both are invariant, so they have the blocks and the tensors of the covariance and the mean.
 """
 
-from collections import defaultdict
-from collections.abc import Mapping
-from fractions import Fraction
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from graphinv.errors import InputError
 from graphinv.graphs import Observable, Polynomial, Quantity
-from wick.engine.deltas import Coupling, coupling_of, graph_of
+from wick.engine.deltas import graph_of
 from wick.model.bases import basis_named
 from wick.model.blocks import (
     EPSILON,
     ROUNDING,
     Blocks,
+    Spectrum,
     require_distribution,
-    support,
-    whitening,
     without_rounding,
 )
-from wick.model.families import GENERAL, Family, blocks_of, rows_of
+from wick.model.couplings import rational, rounded
+from wick.model.families import GENERAL
 from wick.model.layout import Layout
-from wick.model.parameters import (
-    evaluated,
-    finite,
-    in_order,
-    inner,
-    parameters,
-    projection,
-    squared_lengths,
-)
+from wick.model.parametrisation import Parametrisation, in_order, parametrisation
 
 _AGREEMENT = 1e-6
 """Numbers that a family ties together may differ by this share, as printed ones do."""
@@ -41,121 +31,97 @@ _AGREEMENT = 1e-6
 
 def coupling_names(layout: Layout) -> list[str]:
     """J1 for mu1, LambdaH_12 for XH_12, and so on."""
-    listed = parameters(GENERAL, layout.spaces)
-    return ["J" + p.name[2:] if p.degree == 1 else "Lambda" + p.name[1:] for p in listed]
+    names = parametrisation(GENERAL, layout).names
+    return ["J" + name[2:] if name.startswith("mu") else "Lambda" + name[1:] for name in names]
 
 
-def couplings_of(blocks: Blocks) -> Blocks:
+def couplings_of(blocks: Blocks) -> np.ndarray:
     """J and Lambda. A singular block is inverted on its range."""
-    factors = {name: whitening(c) @ support(c) for name, c in blocks.covariances.items()}
-    inverses = {name: factor.T @ factor for name, factor in factors.items()}
-    return Blocks(inverses["X0"] @ blocks.mean, inverses)
+    inverses = {name: Spectrum(block).inverse() for name, block in blocks.covariances.items()}
+    return Blocks(inverses["X0"] @ blocks.mean, inverses).vector()
 
 
-def action_of(blocks: Blocks, family: Family, layout: Layout) -> Polynomial:
+def action_of(blocks: Blocks, own: Parametrisation) -> Polynomial:
     """S, from the family's own tensors, so that it has no terms that only cancel."""
-    tensors, scales = evaluated(family, layout)
-    weights = scales * (projection(family, GENERAL, layout) @ couplings_of(blocks).vector())
-    terms: dict[Observable, Fraction] = defaultdict(Fraction)
-    for tensor, weight in zip(tensors, weights.tolist(), strict=True):
-        for key, count in tensor.items():
-            terms[graph_of(key)] += count * Fraction(weight / 2 if len(key[0]) == 2 else -weight)
-    return Polynomial({graph: float(c) for graph, c in terms.items() if c})
+    factors = np.where(own.degrees == 2, 0.5, -1) * own.scales
+    weights = factors * (own.from_general @ couplings_of(blocks))
+    coefficients = rounded(np.array(list(map(rational, weights))) @ own.terms)
+    return Polynomial(dict(zip(own.layout.low, coefficients.tolist(), strict=True)))
 
 
-def values_of_action(action: Quantity, family: Family, layout: Layout) -> np.ndarray:
+def values_of_action(action: Quantity, own: Parametrisation) -> np.ndarray:
     """The family's parameters for the density exp(-action)."""
     if action.free or action.degree > 2:
         raise InputError(
             "the action of a Gaussian model has closed observables of degree 2 at most; give "
             "other terms to GaussianModel.series as an interaction"
         )
-    layout.spaces.check([action])
-    couplings = {}
-    for graph, coefficient in action.terms.items():
-        if graph.degree:
-            number = Fraction(finite(coefficient, f"the coefficient of {graph}"))
-            couplings[coupling_of(graph)] = number * (2 if graph.degree == 2 else -1)
-    return values_of_couplings(*_projected(couplings, GENERAL, layout), family, layout)
+    own.layout.spaces.check([action])
+    general = parametrisation(GENERAL, own.layout)
+    terms = ((graph, float(rational(c))) for graph, c in action.terms.items() if graph.degree)
+    couplings, errors = _applied(general.from_deltas, terms, own.layout)
+    return values_of_couplings(np.where(general.degrees == 2, 2, -1) * couplings, own, 2 * errors)
 
 
 def values_of_couplings(
-    couplings: np.ndarray, errors: np.ndarray, family: Family, layout: Layout
+    couplings: np.ndarray, own: Parametrisation, errors: np.ndarray
 ) -> np.ndarray:
     """The family's parameters for these J and Lambda, on the arrays that the family admits."""
-    spaces, covariances = layout.spaces, {}
-    # A model whose own blocks are identities varies in every direction that its family allows.
-    identities = {name: np.eye(len(b.rows)) for name, b in blocks_of(family, spaces).items()}
-    no_mean = np.zeros(len(rows_of(family.means, spaces)))
-    widest = projection(GENERAL, family, layout) @ Blocks(no_mean, identities).vector()
-    given, floors, admitted = (Blocks.from_vector(v, spaces) for v in (couplings, errors, widest))
-    for name, block in given.covariances.items():
-        within, directions = np.linalg.eigh(support(admitted.covariances[name]))
-        basis = directions[:, within > 0.5]
-        margin = np.diag(floors.variances()[name] + ROUNDING * given.variances()[name])
-        if not _positive(basis.T @ (block - margin) @ basis):
+    spaces, covariances = own.layout.spaces, {}
+    given, margins = Blocks.from_vector(couplings, spaces), Blocks.from_vector(errors, spaces)
+    # The model nearest to white noise varies in every direction that its family allows.
+    white = Blocks(0 * given.mean, {name: np.eye(len(b)) for name, b in given.covariances.items()})
+    for name, admitted in own.blocks(own.fitted(white)).covariances.items():
+        within, directions = np.linalg.eigh(admitted)
+        basis, block = directions[:, within > 0.5], given.covariances[name]
+        margin = np.diag(margins.variances()[name] + ROUNDING * given.variances()[name])
+        try:  # The scales of the rows do not matter to Cholesky's method.
+            np.linalg.cholesky(basis.T @ (block - margin) @ basis)
+        except np.linalg.LinAlgError:
             raise InputError(
                 f"this action cannot be normalised: its couplings in the block {name} are not "
                 "positive definite, so exp(-S) does not fall in every direction"
-            )
+            ) from None
         covariances[name] = basis @ np.linalg.solve(basis.T @ block @ basis, basis.T)
-    return _in_family(Blocks(covariances["X0"] @ given.mean, covariances).vector(), family, layout)
+    return _in_family(Blocks(covariances["X0"] @ given.mean, covariances).vector(), own)
 
 
 def values_of_variables(
-    variables: Mapping[str, float], basis: str, family: Family, layout: Layout
+    variables: Mapping[str, float], basis: str, own: Parametrisation
 ) -> np.ndarray:
     """The family's parameters, for the variables of the basis "delta" or "moments"."""
-    chosen, spaces = basis_named(basis, family, layout.spaces), layout.spaces
+    layout, general = own.layout, parametrisation(GENERAL, own.layout)
+    chosen = basis_named(basis, own.family, layout.spaces)
     numbers = in_order(variables, [v.name for v in chosen.variables], f"the {basis} basis")
-    given = {key: Fraction(numbers[place]) for key, place in chosen.numbers.items()}
-    values, errors = _projected(given, family, layout, summed=basis == "moments")
+    terms = [(graph_of(key), numbers[place]) for key, place in chosen.numbers.items()]
     if basis == "moments":
-        general = Blocks.from_vector(projection(GENERAL, family, layout) @ values, spaces)
-        blocks = {name: 0 * block for name, block in general.covariances.items()}
-        square = Blocks(0 * general.mean, blocks | {"X0": np.outer(general.mean, general.mean)})
-        values -= projection(family, GENERAL, layout) @ square.vector()
-    else:  # The correlation family has more of these variables than it has parameters.
-        _in_family(_projected(given, GENERAL, layout)[0], family, layout)
-    found = Blocks.from_vector(values, spaces, family)
-    floors = Blocks.from_vector(errors, spaces, family).variances()
+        values, errors = _applied(own.estimators, dict(terms).items(), layout)
+        values -= own.squared(own.blocks(values).mean)
+    else:
+        values, errors = _applied(own.from_deltas, terms, layout)
+        # The correlation family has more of these variables than it has parameters.
+        _in_family(_applied(general.from_deltas, terms, layout)[0], own)
+    found, floors = (Blocks.from_vector(v, layout.spaces, own.family) for v in (values, errors))
     require_distribution(found, floors)
     return without_rounding(found, floors).vector()
 
 
-def _positive(matrix: np.ndarray) -> bool:
-    """By Cholesky's method, to which the scales of the rows do not matter."""
-    try:
-        np.linalg.cholesky(matrix)
-    except np.linalg.LinAlgError:
-        return False
-    return True
-
-
-def _in_family(vector: np.ndarray, family: Family, layout: Layout) -> np.ndarray:
-    """The family's parameters for a general model that must belong to it."""
-    values = projection(family, GENERAL, layout) @ vector
-    powers = np.array([parameter.degree for parameter in parameters(GENERAL, layout.spaces)])
-    scale = np.where(powers == 1, max(abs(vector) ** (1 / powers)), max(abs(vector[powers == 2])))
-    if (abs(vector - projection(GENERAL, family, layout) @ values) > _AGREEMENT * scale).any():
-        raise InputError(f"these numbers give no model of the {family.name} family; try general")
-    return values
-
-
-def _projected(
-    given: Mapping[Coupling, Fraction], family: Family, layout: Layout, summed: bool = False
+def _applied(
+    matrix: np.ndarray, terms: Iterable[tuple[Observable, float]], layout: Layout
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The parameters nearest to a sum of deltas, and what rounding in that could do to each.
+    """The matrix times the sum of each low graph's terms, and what their rounding could add."""
+    low = layout.low
+    numbers = np.zeros(len(low))
+    for graph, number in terms:
+        numbers[low.index(graph)] += number
+    return matrix @ numbers, 16 * EPSILON * abs(matrix) @ abs(numbers)
 
-    If `summed`, what is given is the tensor's sum against each product of deltas.
-    """
-    tensors, scales = evaluated(family, layout)
-    values, errors = np.zeros((2, len(tensors)))
-    for place in np.flatnonzero(scales):
-        tensor, length = tensors[place], squared_lengths(family, layout)[place]
-        if not summed:
-            tensor = {key: inner({key: 1}, tensor, layout.spaces, layout.sizes) for key in given}
-        terms = [number * tensor.get(key, 0) for key, number in given.items()]
-        values[place] = sum(terms) / length / scales[place]
-        errors[place] = 16 * EPSILON * sum(map(abs, terms)) / length / scales[place]
-    return values, errors
+
+def _in_family(vector: np.ndarray, own: Parametrisation) -> np.ndarray:
+    """The family's parameters for a general model that must belong to it."""
+    values, powers = own.from_general @ vector, parametrisation(GENERAL, own.layout).degrees
+    scale = np.where(powers == 1, max(abs(vector) ** (1 / powers)), max(abs(vector[powers == 2])))
+    if (abs(vector - own.general(values)) > _AGREEMENT * scale).any():
+        name = own.family.name
+        raise InputError(f"these numbers give no model of the {name} family; try general")
+    return values

@@ -1,7 +1,6 @@
 """A model's moments, cumulants and series as numbers, exact until one rounding at the end."""
 
 from collections.abc import Iterable
-from fractions import Fraction
 from functools import cached_property, lru_cache
 from math import prod
 
@@ -14,11 +13,10 @@ from graphinv.graphs.distinct import in_unrestricted_sums
 from wick.engine import calculations
 from wick.engine.builder import Theory
 from wick.engine.calculations import Calculation, Combination, closed, one
-from wick.model.couplings import ExactCouplings, fraction, rounded
-from wick.model.families import Family
+from wick.model.couplings import Couplings, rational, rounded
 from wick.model.layout import Layout
 from wick.model.normal_ordering import normal_ordering
-from wick.model.parameters import evaluated
+from wick.model.parametrisation import Parametrisation
 
 _moments = lru_cache(maxsize=8)(calculations.moments)
 
@@ -27,8 +25,8 @@ class Correlators:
     """The methods of `GaussianModel` that apply Wick's theorem."""
 
     layout: Layout
-    _family: Family
-    _values: np.ndarray
+    parametrisation: Parametrisation
+    values: np.ndarray
 
     def expect(self, observables: ObservablesLike, *, distinct: bool = False) -> np.ndarray:
         """<O> for each observable, shaped like one row of `graphinv.evaluate`.
@@ -46,7 +44,7 @@ class Correlators:
             return np.zeros((0, 0))
         self._theory.check_overlaps(graph.degree for graph in graphs_of(listed))
         ordering = normal_ordering(listed, self.layout.spaces)
-        covariance = ordering.covariance(self._exact, self.layout.sizes)
+        covariance = ordering.covariance(self._exact)
         return covariance[0, 0] if single else covariance
 
     def cumulant(self, observables: ObservablesLike, *, distinct: bool = False) -> float:
@@ -103,9 +101,8 @@ class Correlators:
         return one(self._read(observable)[0])
 
     @cached_property
-    def _exact(self) -> ExactCouplings:
-        tensors, scales = evaluated(self._family, self.layout)
-        return ExactCouplings.of(self._values * scales, tensors)
+    def _exact(self) -> Couplings:
+        return self.parametrisation.exact_couplings(self.values)
 
     @property
     def _theory(self) -> Theory:
@@ -116,9 +113,8 @@ class Correlators:
 
     def _numbers(self, calculation: Calculation) -> np.ndarray:
         couplings = {key: calculation.sign * value for key, value in self._exact.values.items()}
-        whole = calculation.recursion.run(couplings, self.layout.sizes)
-        units = (1 << self._exact.bits * degree for degree in calculation.degrees)
-        outputs = list(map(Fraction, whole, units))
-        sums = [sum(fraction(c) * outputs[n] for n, c in s.items()) for s in calculation.sums]
+        signed = self._exact._replace(values=couplings)
+        outputs = signed.run(calculation.recursion, calculation.degrees)
+        sums = [sum(rational(c) * outputs[n] for n, c in s.items()) for s in calculation.sums]
         results = [sum(w * prod(sums[n] for n in ns) for w, ns in r) for r in calculation.results]
-        return rounded(results, [1] * len(results))
+        return rounded(results)

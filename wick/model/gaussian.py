@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from itertools import compress
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -20,10 +20,9 @@ from wick.model import action, density
 from wick.model.bases import basis_named, checked_basis
 from wick.model.blocks import Blocks, require_distribution
 from wick.model.correlators import Correlators
-from wick.model.couplings import float_couplings
-from wick.model.families import GENERAL, Family, Names, family_named, sorted_names
-from wick.model.layout import Layout, Sizes
-from wick.model.parameters import evaluated, in_order, names_of, projection
+from wick.model.families import GENERAL, Names, family_named, sorted_names
+from wick.model.layout import Layout, Sizes, sizes_of
+from wick.model.parametrisation import Parametrisation, in_order, parametrisation
 
 FORMAT = "wick-gaussian-model"
 MAX_SAMPLE_BYTES = 32 << 30
@@ -55,20 +54,20 @@ class GaussianModel(Correlators):
         if n is not None and (not isinstance(n, Integral) or n < 1):
             raise InputError(f"n is the number of matrices behind the model, or None, not {n!r}")
         self.n: int | None = n and int(n)
-        self._family = family_named(family)
         given = _by_name(parameters)
-        self.layout = _layout(D, spaces, _arrays_in(given, self._family.means[0].label))
-        names, owner = names_of(self._family, self.spaces), f"the {self.family} family"
-        self._values = _present(given, names, self._family, self.layout, owner)
-        require_distribution(Blocks.from_vector(self._values, self.spaces, self._family))
+        arrays = _arrays_in(given, family_named(family).means[0].label)
+        self.parametrisation = own = _parametrisation(family, D, spaces, arrays)
+        self.layout = own.layout
+        self.values = _present(given, own.names, own.present, f"the {self.family} family")
+        require_distribution(Blocks.from_vector(self.values, self.spaces, own.family))
 
     @classmethod
     def from_values(
-        cls, values: np.ndarray, family: Family, layout: Layout, n: int | None = None
+        cls, values: np.ndarray, own: Parametrisation, n: int | None = None
     ) -> GaussianModel:
-        """From the family's parameters in their order."""
-        named = dict(zip(names_of(family, layout.spaces), values.tolist(), strict=True))
-        return cls(layout.sizes, named, family.name, layout.spaces, n)
+        """From a family's parameters in their order."""
+        named = dict(zip(own.names, values.tolist(), strict=True))
+        return cls(own.layout.sizes, named, own.family.name, own.layout.spaces, n)
 
     @classmethod
     def from_action(
@@ -83,9 +82,9 @@ class GaussianModel(Correlators):
             >>> round(model.parameters["mean"], 9), round(model.parameters["variance"], 9)
             (0.25, 0.25)
         """
-        polynomial, kind = as_quantity(S), family_named(family)
-        layout = _layout(D, spaces, polynomial.names)
-        return cls.from_values(action.values_of_action(polynomial, kind, layout), kind, layout)
+        polynomial = as_quantity(S)
+        own = _parametrisation(family, D, spaces, polynomial.names)
+        return cls.from_values(action.values_of_action(polynomial, own), own)
 
     @classmethod
     def from_couplings(
@@ -96,11 +95,11 @@ class GaussianModel(Correlators):
         spaces: SpacesLike | None = None,
     ) -> GaussianModel:
         """The inverse of `couplings`."""
-        given, kind = _by_name(couplings), family_named(family)
-        layout = _layout(D, spaces, _arrays_in(given, "J1"))
-        vector = _present(given, action.coupling_names(layout), GENERAL, layout, "the action")
-        values = action.values_of_couplings(vector, 0 * vector, kind, layout)
-        return cls.from_values(values, kind, layout)
+        given = _by_name(couplings)
+        own = _parametrisation(family, D, spaces, _arrays_in(given, "J1"))
+        present = parametrisation(GENERAL, own.layout).present
+        vector = _present(given, action.coupling_names(own.layout), present, "the action")
+        return cls.from_values(action.values_of_couplings(vector, own, 0 * vector), own)
 
     @classmethod
     def from_variables(
@@ -115,13 +114,13 @@ class GaussianModel(Correlators):
         given = {k: v for k, v in _by_name(variables).items() if k.partition("_")[0] != "D"}
         if (basis := checked_basis(basis)) == "representation":
             return cls(D, given, family, spaces)
-        first = "a_ij" if basis == "delta" else "m_ij"
-        kind, layout = family_named(family), _layout(D, spaces, _arrays_in(given, first))
-        return cls.from_values(action.values_of_variables(given, basis, kind, layout), kind, layout)
+        arrays = _arrays_in(given, "a_ij" if basis == "delta" else "m_ij")
+        own = _parametrisation(family, D, spaces, arrays)
+        return cls.from_values(action.values_of_variables(given, basis, own), own)
 
     @property
     def family(self) -> str:
-        return self._family.name
+        return self.parametrisation.family.name
 
     @property
     def spaces(self) -> Spaces:
@@ -144,42 +143,41 @@ class GaussianModel(Correlators):
     @property
     def parameters(self) -> dict[str, float]:
         """The value of each parameter, by name."""
-        return dict(zip(names_of(self._family, self.spaces), self._values.tolist(), strict=True))
+        return dict(zip(self.parametrisation.names, self.values.tolist(), strict=True))
 
-    @cached_property
+    @property
     def vector(self) -> np.ndarray:
         """The values of the general model's parameters."""
-        return projection(GENERAL, self._family, self.layout) @ self._values
+        return self.parametrisation.general(self.values)
 
     @property
     def blocks(self) -> Blocks:
         """The mean and the covariance blocks, such as X0, XH, X2 and X3."""
-        return Blocks.from_vector(self.vector, self.spaces)
+        return self.parametrisation.blocks(self.values)
 
     def general(self) -> GaussianModel:
         """The same distribution as a member of the general family."""
-        return self.from_values(self.vector, GENERAL, self.layout, self.n)
+        return self.from_values(self.vector, parametrisation(GENERAL, self.layout), self.n)
 
     def action(self) -> Polynomial:
         """The polynomial S, without a constant, for which the density is proportional to exp(-S).
 
         For a singular model that holds on its support.
         """
-        return action.action_of(self.blocks, self._family, self.layout)
+        return action.action_of(self.blocks, self.parametrisation)
 
     def couplings(self) -> dict[str, float]:
         """The action's couplings: Lambda, the inverse of each block, and J = Lambda0 mu."""
-        values = action.couplings_of(self.blocks).vector().tolist()
+        values = action.couplings_of(self.blocks).tolist()
         return dict(zip(action.coupling_names(self.layout), values, strict=True))
 
     def substitutions(self, basis: str = "representation") -> dict[str, float]:
         """The sizes and a basis's variables, for ``wick.expectation(..., basis=basis).subs``."""
-        variables = basis_named(basis, self._family, self.spaces).variables
-        keys, values = [variable.graph for variable in variables if variable.graph], self._values
+        variables = basis_named(basis, self.parametrisation.family, self.spaces).variables
+        keys, values = [variable.graph for variable in variables if variable.graph], self.values
         if basis.lower() == "delta":
             # Below D = 4 the deltas are dependent, so the general model's couplings will not do.
-            tensors, scales = evaluated(self._family, self.layout)
-            couplings = float_couplings((values * scales)[None], tensors)
+            couplings = self.parametrisation.couplings(values[None]).values
             values = np.hstack([couplings[key] for key in keys])
         elif basis.lower() == "moments":
             values = self.expect([graph_of(key) for key in keys])
@@ -200,7 +198,7 @@ class GaussianModel(Correlators):
                 f"{n:,} samples of {self.layout} take {size / 2**30:,.0f} GiB, and the "
                 f"limit is {MAX_SAMPLE_BYTES >> 30}; draw them in parts, with different seeds"
             )
-        stacks = density.sample(self.blocks, self.layout, self._family, int(n), seed, workers)
+        stacks = density.sample(self.blocks, self.parametrisation, int(n), seed, workers)
         return stacks[0] if self.names == ("M",) else dict(zip(self.names, stacks, strict=True))
 
     def logpdf(self, matrices: Matrices, *, workers: int | None = None) -> Any:
@@ -210,11 +208,9 @@ class GaussianModel(Correlators):
         The correlation family leaves the diagonal aside.
         """
         stacks = as_stacks(matrices, self.names, spaces=self.spaces)
-        if Layout(self.spaces, stacks.sizes) != self.layout:
-            raise InputError(f"the model is of {self.layout}, but got {Layout.of(stacks)}")
-        values = density.log_densities(
-            self.blocks, self.layout, self._family.zero_diagonal, stacks, workers
-        )
+        if (layout := Layout.of(stacks)) != self.layout:
+            raise InputError(f"the model is of {self.layout}, but got {layout}")
+        values = density.log_densities(self.blocks, self.parametrisation, stacks, workers)
         return values.reshape(stacks.result_shape)[()]
 
     def entropy(self) -> float:
@@ -314,17 +310,20 @@ def _arrays_in(names: Iterable[str], first: str) -> list[str]:
     return [] if first in names else [end for end in ends if "_" not in end]
 
 
-def _layout(D: Sizes, spaces: SpacesLike | None, names: Iterable[str]) -> Layout:
+def _parametrisation(
+    family: str, D: Sizes, spaces: SpacesLike | None, names: Iterable[str]
+) -> Parametrisation:
+    """Without `spaces`, the arrays of these names are square, or are one rectangle."""
     listed = sorted_names(names) or ("M",)
     if spaces is None and isinstance(D, Mapping) and set(D) == set(RECTANGLE) and not listed[1:]:
         spaces = {listed[0]: RECTANGLE}
-    return Layout.checked(as_spaces(spaces, listed if spaces is None else ()), D)
+    declared = as_spaces(spaces, listed if spaces is None else ())
+    return parametrisation(family_named(family), Layout(declared, sizes_of(declared, D)))
 
 
 def _present(
-    given: Mapping[str, float], names: list[str], family: Family, layout: Layout, owner: str
+    given: Mapping[str, float], names: list[str], present: np.ndarray, owner: str
 ) -> np.ndarray:
-    """The numbers in order, with 0 for the parameters that these sizes lack."""
-    _, scales = evaluated(family, layout)
-    absent = {name: 0.0 for name, scale in zip(names, scales, strict=True) if not scale}
-    return np.where(scales, in_order({**absent, **given}, names, owner), 0.0)
+    """The numbers in order, with 0 for the parameters that the sizes lack."""
+    absent = dict.fromkeys(compress(names, ~present), 0.0)
+    return np.where(present, in_order({**absent, **given}, names, owner), 0.0)

@@ -1,7 +1,5 @@
 """Named arrays with their spaces and sizes, and the irreducible blocks that these give."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,9 +8,10 @@ from numbers import Integral
 
 import numpy as np
 
+import graphinv as gi
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
-from graphinv.graphs import Spaces, size_symbol
+from graphinv.graphs import Observable, Spaces, size_symbol
 from graphinv.graphs.spaces import DEFAULT_SPACE
 from wick.model.families import GENERAL, Block, Names, blocks_of
 
@@ -38,25 +37,17 @@ class Layout:
     spaces: Spaces
     sizes: Mapping[str, int]
 
+    def __post_init__(self) -> None:
+        if max(self.sizes.values()) < 2:
+            raise InputError("D must be at least 2, or there is no model; got 1")
+
     def __hash__(self) -> int:
         return hash((self.spaces, frozenset(self.sizes.items())))
 
-    def __reduce__(self) -> tuple[type[Layout], tuple[Spaces, Mapping[str, int]]]:
-        """Without the cached blocks, whose polynomials do not pickle."""
-        return Layout, (self.spaces, self.sizes)
-
     @classmethod
-    def of(cls, stacks: Stacks) -> Layout:
-        return cls.checked(stacks.spaces.only(stacks.names), stacks.sizes)
-
-    @classmethod
-    def checked(cls, spaces: Spaces, D: Sizes) -> Layout:
-        sizes = sizes_of(spaces, D)
-        if max(sizes.values()) < 2:
-            raise InputError(
-                f"D must be at least 2, or there is no model; got {max(sizes.values())}"
-            )
-        return cls(spaces, sizes)
+    def of(cls, stacks: Stacks) -> "Layout":
+        spaces = stacks.spaces.only(stacks.names)
+        return cls(spaces, sizes_of(spaces, stacks.sizes))
 
     def __str__(self) -> str:
         arrays = ", ".join(self.names) if self.spaces.is_default else self.spaces
@@ -76,7 +67,12 @@ class Layout:
         """Of all the arrays together."""
         return sum(map(prod, self.shapes))
 
-    @cached_property
+    @property
+    def low(self) -> list[Observable]:
+        """The linear and quadratic observables."""
+        return list(gi.observables(max_degree=2, spaces=self.spaces))
+
+    @property
     def blocks(self) -> dict[str, Block]:
         return blocks_of(GENERAL, self.spaces)
 
@@ -93,10 +89,10 @@ class Layout:
         """Of each block's representation, which is 0 in spaces too small to have it."""
         return {name: self._dimension(block) for name, block in self.blocks.items()}
 
-    def by_array(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
-        """Sum numbers for the rows of some blocks over the rows of each array."""
-        sums = [np.bincount(self.owners[b], values[b], len(self.names)) for b in values]
-        return np.sum(sums, axis=0)
+    def by_array(self, rows: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Sum numbers (..., rows) of some blocks, times their dimensions, as (..., arrays)."""
+        places = np.eye(len(self.names))
+        return np.sum([rows[b] @ places[self.owners[b]] * self.dimensions[b] for b in rows], axis=0)
 
     def _dimension(self, block: Block) -> int:
         standard = [self.sizes[space] - 1 for space in block.spaces]

@@ -6,11 +6,9 @@ So covariances come without subtracting one large number from another.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from fractions import Fraction
 from functools import cached_property, lru_cache
-from math import lcm
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,17 +17,13 @@ import graphinv as gi
 from graphinv.graphs import ONE, Quantity, Spaces, graphs_of
 from wick import theorem
 from wick.engine.builder import Theory, expansions, expectations, overlaps
-from wick.engine.deltas import Coupling
 from wick.engine.recursion import Recursion
-from wick.model.couplings import UNIT, ExactCouplings, fraction
+from wick.model.couplings import Couplings, rational, rounded
 from wick.model.families import GENERAL
 from wick.model.parameters import parameters
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-Couplings = Mapping[Coupling, int] | Mapping[Coupling, np.ndarray]
-Sizes = Mapping[str, int]
 
 
 class NormalOrdering:
@@ -37,9 +31,8 @@ class NormalOrdering:
 
     Graph 0 is the empty one. `graphs` lists the others, and starts with all the linear and
     quadratic ones, so that these have the numbers 1 to `low`. Without `ordered` only the far
-    cheaper expansion about the mean is available. Exact couplings give exact results, and those of
-    many models in floats add a last axis. Powers of the coupling `UNIT` bring each term of a
-    polynomial up to its entry of `degrees`.
+    cheaper expansion about the mean is available. Exact couplings give fractions, and those of
+    many models in floats add a last axis.
     """
 
     def __init__(self, quantities: Sequence[Quantity], spaces: Spaces, ordered: bool) -> None:
@@ -57,33 +50,30 @@ class NormalOrdering:
         self.degrees = np.array([quantity.degree for quantity in quantities], int)
 
         terms = [
-            (row, sources[graph], quantity.degree - graph.degree, fraction(coefficient))
+            (row, sources[graph], graph.degree, rational(coefficient))
             for row, quantity in enumerate(quantities)
             for graph, coefficient in (quantity.terms or {ONE: 0}).items()
         ]
-        rows, owners, lacking, weights = map(np.array, zip(*terms, strict=True))
+        rows, owners, degrees, weights = map(np.array, zip(*terms, strict=True))
         term, output = _matches(owners, found.owners)
         keys = rows[term] * self.width + columns[found.places[output]]
         order = np.argsort(keys)
         entries, self._starts = np.unique(keys[order], return_index=True)
         self._expansion = replace(found.recursion, outputs=found.recursion.outputs[output[order]])
-        self._terms, self._lacking, self._weights = term[order], lacking, weights.astype(object)
+        self._terms, self._weights = term[order], weights
+        self._contracted = degrees[self._terms] - self.graph_degrees[keys[order] % self.width]
         self.rows, self.columns = np.divmod(entries, self.width)
-        self.entry_degrees = self.degrees[self.rows] - self.graph_degrees[self.columns]
         self._row_starts = np.unique(self.rows, return_index=True)[1]
 
-    def coefficients(self, couplings: Couplings, sizes: Sizes) -> np.ndarray:
+    def coefficients(self, couplings: Couplings) -> np.ndarray:
         """v, by entry. Given only the mean's couplings, they are those of O = sum_H c_H H."""
-        values = self._expansion.run(couplings, sizes)
-        unit = np.asarray(couplings.get(UNIT, 1), values.dtype)[..., None]
-        weights = self._weights.astype(values.dtype) * unit ** self._lacking.astype(values.dtype)
-        if (weights != 1).any():
-            values = (values.T * weights[..., self._terms]).T
+        values = couplings.run(self._expansion, self._contracted)
+        values.T[...] *= self._weights.astype(values.dtype)[self._terms]
         return np.add.reduceat(values, self._starts)
 
-    def graph_means(self, couplings: Couplings, sizes: Sizes) -> np.ndarray:
+    def graph_means(self, couplings: Couplings) -> np.ndarray:
         """<H> for each of `graphs`."""
-        return self._graph_expectations.run(couplings, sizes)
+        return couplings.run(self._graph_expectations, self.graph_degrees[1:])
 
     def by_row(self, entries: np.ndarray) -> np.ndarray:
         """The sum of each observable's entries."""
@@ -95,46 +85,41 @@ class NormalOrdering:
 
         return csr_array((entries, (self.rows, self.columns)), (len(self.degrees), self.width))
 
-    def overlaps(self, couplings: Couplings, sizes: Sizes) -> np.ndarray:
+    def overlaps(self, couplings: Couplings) -> np.ndarray:
         """<:G: :H:> for the pairs that `variances` needs."""
-        return self._pairs[2].run(couplings, sizes)
+        _, (above, _), recursion = self._pairs
+        return couplings.run(recursion, 2 * self.graph_degrees[above])
 
     def variances(
         self, v: np.ndarray, overlaps: np.ndarray, residual: np.ndarray | None = None
     ) -> np.ndarray:
         """Var O, with each linear or quadratic graph G replaced by sum_H residual[G, H] H."""
         terms, (above, below), _ = self._pairs
-        exact, unit = overlaps.dtype == object, 1
         if residual is not None:
-            if exact:  # Whole numbers multiply many times faster than fractions.
-                unit = lcm(*(entry.denominator for entry in residual.flat))
-                residual = residual * unit // 1
             count = np.searchsorted(below, self.low, "right")
             pairs = above[:count] - 1, below[:count] - 1
             low = np.zeros((self.low, self.low, *overlaps.shape[1:]), overlaps.dtype)
             if residual.any():
                 low[pairs] = low[pairs[::-1]] = overlaps[:count]
                 low = np.tensordot(residual, np.tensordot(residual, low, (1, 1)), (1, 1))
-            overlaps = np.concatenate([low[pairs], overlaps[count:] * unit**2])
+            overlaps = np.concatenate([low[pairs], overlaps[count:]])
         variances = np.zeros((len(self.degrees), *v.shape[1:]), v.dtype)
-        if exact:
+        if v.dtype == object:
             rows, counts, first, second, pair = terms.T
             np.add.at(variances, rows, v[first] * v[second] * counts * overlaps[pair])
-            return variances if unit == 1 else variances * Fraction(1, unit**2)
+            return variances
         from wick.engine.floats import add_products
 
         add_products(variances, np.ascontiguousarray(v), overlaps, terms)
         return variances
 
-    def covariance(self, exact: ExactCouplings, sizes: Sizes) -> np.ndarray:
+    def covariance(self, exact: Couplings) -> np.ndarray:
         """Cov(O, O') for every pair of the observables."""
         above, below = self._equal_degrees(np.setdiff1d(self.columns, 0))
-        values = self._overlaps_of(above, below).run(exact.values, sizes)
+        values = exact.run(self._overlaps_of(above, below), 2 * self.graph_degrees[above])
         gram = np.zeros((self.width, self.width))
-        gram[above, below] = gram[below, above] = exact.floats(
-            values, 2 * self.graph_degrees[above]
-        )
-        v = self.matrix(exact.floats(self.coefficients(exact.values, sizes), self.entry_degrees))
+        gram[above, below] = gram[below, above] = rounded(values)
+        v = self.matrix(rounded(self.coefficients(exact)))
         covariance = v @ (v @ gram).T
         return (covariance + covariance.T) / 2
 

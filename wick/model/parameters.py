@@ -1,31 +1,20 @@
-"""The parameters of a family, each with its tensor.
-
-The mean and the covariance are the sums of parameter times tensor. Within a family the tensors are
-orthogonal, so substituting into the general model and fitting by moments are both projections.
-"""
-
-from __future__ import annotations
+"""The parameters of a family. The mean and the covariance are sums of parameter times tensor."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import combinations_with_replacement
-from math import isfinite, prod
+from math import prod
 from typing import Any
 
-import numpy as np
 from flint import fmpz_mpoly
 
-from graphinv._support.messages import listing
-from graphinv.errors import InputError
 from graphinv.graphs import Spaces, vector_colour
 from graphinv.graphs.notation import DEFAULT_NAME
 from graphinv.graphs.partitions import Partition, join
 from wick.engine.deltas import Coupling, vertex_spaces
 from wick.model.families import Block, Channel, Family, Names, Row, blocks_of, rows_of
-from wick.model.layout import Layout
-from wick.model.tensors import Scale, paired, ring, value_at
+from wick.model.tensors import Scale, paired, ring
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,30 +46,26 @@ def parameters(family: Family, spaces: Spaces) -> tuple[Parameter, ...]:
     found = []
     for row in rows_of(family.means, spaces):
         name = row.channel.label + suffix((row.array,), spaces)
-        found.append(Parameter(name, *_tensor([row], (), spaces), (row.array,)))
+        found.append(Parameter(name, *tensor_of([row], (), spaces), (row.array,)))
     for block in blocks_of(family, spaces).values():
         pairs = combinations_with_replacement(block.rows, 2)
         found += [_covariance(block, first, second, spaces) for first, second in pairs]
     return tuple(found)
 
 
-def names_of(family: Family, spaces: Spaces) -> list[str]:
-    return [parameter.name for parameter in parameters(family, spaces)]
-
-
 def _covariance(block: Block, first: Row, second: Row, spaces: Spaces) -> Parameter:
     """An entry of a block, together with its mirror image."""
-    couplings, scale = _tensor([first, second], block.spaces, spaces)
+    couplings, scale = tensor_of([first, second], block.spaces, spaces)
     if first is not second:
-        for key, coefficient in _tensor([second, first], block.spaces, spaces)[0].items():
+        for key, coefficient in tensor_of([second, first], block.spaces, spaces)[0].items():
             couplings[key] = couplings.get(key, 0) + coefficient
     labels, arrays = first.channel.label + second.channel.label, (first.array, second.array)
     label = f"{block.kind}_{labels}" if labels else block.kind
     return Parameter(label + suffix(arrays, spaces), couplings, scale, arrays)
 
 
-def _tensor(
-    rows: list[Row], shared: tuple[str, ...], spaces: Spaces
+def tensor_of(
+    rows: Sequence[Row], shared: tuple[str, ...], spaces: Spaces
 ) -> tuple[dict[Coupling, fmpz_mpoly], Scale]:
     """Of the mean of one row, or of the covariance of two in a block on the spaces `shared`."""
     axes = [spaces[row.array] for row in rows]
@@ -114,50 +99,3 @@ def inner(
         for (y, q), b in second.items()
         if x == y
     )
-
-
-@lru_cache(maxsize=64)
-def evaluated(family: Family, layout: Layout) -> tuple[list[dict[Coupling, int]], np.ndarray]:
-    """Each parameter's integer couplings and its scale, which is 0 if these sizes lack it."""
-    listed, spaces, sizes = parameters(family, layout.spaces), layout.spaces, layout.sizes
-    tensors = [{key: value_at(c, sizes) for key, c in p.couplings.items()} for p in listed]
-    present = [inner(tensor, tensor, spaces, sizes) != 0 for tensor in tensors]
-    return tensors, np.array([p.scale(sizes) for p in listed]) * present
-
-
-@lru_cache(maxsize=64)
-def squared_lengths(family: Family, layout: Layout) -> list[int]:
-    """Of the integer tensors that `evaluated` gives."""
-    return [inner(t, t, layout.spaces, layout.sizes) for t in evaluated(family, layout)[0]]
-
-
-@lru_cache(maxsize=64)
-def projection(onto: Family, source: Family, layout: Layout) -> np.ndarray:
-    """The matrix that takes parameters of `source` to those of the nearest model in `onto`."""
-    (rows, row_scales), (columns, scales) = evaluated(onto, layout), evaluated(source, layout)
-    if onto is source:
-        return np.diag((scales != 0).astype(float))
-    matrix, lengths = np.zeros((len(rows), len(columns))), squared_lengths(onto, layout)
-    for r in np.flatnonzero(row_scales):
-        matrix[r] = [inner(rows[r], c, layout.spaces, layout.sizes) / lengths[r] for c in columns]
-        matrix[r] *= scales / row_scales[r]
-    return matrix
-
-
-def in_order(given: Mapping[str, object], names: Sequence[str], owner: str) -> np.ndarray:
-    """The numbers that a user gave by name, which must be those of `names`."""
-    if unknown := [name for name in given if name not in names]:
-        raise InputError(
-            f"{owner} has no parameter {listing(unknown)}; it has {listing(names, 13)}"
-        )
-    if missing := [name for name in names if name not in given]:
-        raise InputError(f"{owner} also needs {listing(missing, 13)}")
-    return np.array([finite(given[name], f"the parameter {name}") for name in names])
-
-
-def finite(value: Any, meaning: str) -> float:
-    """Any real number, SymPy's too, as a float."""
-    with suppress(TypeError, OverflowError):
-        if isfinite(value):
-            return float(value)
-    raise InputError(f"{meaning} must be a finite number, not {value!r:.60}")

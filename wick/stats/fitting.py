@@ -1,8 +1,5 @@
 """The method of moments: project each array on the irreducible blocks, and average."""
 
-from __future__ import annotations
-
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,26 +9,17 @@ from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import SpacesLike
-from wick.model.blocks import (
-    ROUNDING,
-    Blocks,
-    family_values,
-    floor_vector,
-    rounding_floors,
-    squared_norms,
-    without_rounding,
-)
-from wick.model.families import GENERAL, family_named
+from wick.model.blocks import ROUNDING, Blocks, rounding, squared_norms, without_rounding
+from wick.model.families import Family, family_named
 from wick.model.gaussian import GaussianModel
-from wick.model.irreducibles import Moments
+from wick.model.irreducibles import LARGEST_SQUARE, moments
 from wick.model.layout import Layout
-from wick.model.parameters import projection
+from wick.model.parametrisation import parametrisation
 from wick.stats.grouping import groups_of
 from wick.stats.labelling import Labelling
-from wick.stats.reading import LARGEST_SQUARE, Reader
+from wick.stats.reading import Reader
 
 _CHUNK_ENTRIES = 1 << 20
-_MARGINS = 64  # Small matrices need as much room for their row and column sums as for themselves.
 _LEAST_SQUARE = 1e-260  # Below it, the variance of rounding is too small for float64.
 
 
@@ -60,8 +48,8 @@ def fit(
         >>> fit([[1, 2], [3, 6]], family="iid").parameters["mean"]
         3.0
     """
-    groups = groups_of(matrices, by, spaces=spaces)
-    models = {(*g.key.values(),): fit_stacks(g.stacks, family, workers).model for g in groups}
+    kind, groups = family_named(family), groups_of(matrices, by, spaces=spaces)
+    models = {tuple(g.key.values()): fit_stacks(g.stacks, kind, workers).model for g in groups}
     if not groups[0].key:
         return models[()]
     return {key[0] if len(key) == 1 else key: model for key, model in models.items()}
@@ -75,33 +63,40 @@ class Fit(NamedTuple):
     moments: Blocks
 
 
-def fit_stacks(stacks: Stacks, family: str | None, workers: int | None = None) -> Fit:
-    kind, layout = family_named(family), Layout.of(stacks)
-    size = None if stacks.accelerated else _CHUNK_ENTRIES // (layout.entries + _MARGINS) + 1
-    read = Reader.of(stacks, kind.name)
-    measure = partial(_measure, layout, read)
-    with blas_threads(1):
-        found = stacks.reduce(
-            measure, Moments.merge, "Fitting", size, workers=workers, on_device=True
-        )
-    blocks = found.blocks()
-    tiny = np.flatnonzero(squared_norms(blocks, layout) < _LEAST_SQUARE)
+def fit_stacks(stacks: Stacks, family: Family, workers: int | None = None) -> Fit:
+    layout, read = Layout.of(stacks), Reader.of(stacks, family)
+    own = parametrisation(family, layout)
+
+    def measure(chunk: Stacks) -> tuple[int, Blocks]:
+        try:
+            with np.errstate(over="ignore", invalid="ignore"):
+                return chunk.n, moments(layout, read.admitted(chunk))
+        except InputError:
+            read(chunk)  # Only now is it worth a pass to name the matrix at fault.
+            raise
+
+    size = None if stacks.accelerated else _CHUNK_ENTRIES // layout.entries + 1
+    with blas_threads(1), np.errstate(over="ignore", invalid="ignore"):
+        _, found = stacks.reduce(measure, _merged, "Fitting", size, workers=workers, on_device=True)
+        norms = squared_norms(found, layout)
+    if not norms.sum() < LARGEST_SQUARE:
+        raise InputError("the squares of the entries overflow float64; rescale the matrices")
+    tiny = np.flatnonzero(norms < _LEAST_SQUARE)
     if len(tiny) and stacks.reduce(lambda chunk: any(read(chunk)[x].any() for x in tiny), max):
         raise InputError("the squares of the entries underflow float64; rescale the matrices")
-    floors = rounding_floors(blocks, layout, stacks.epsilon, stacks.resolutions)
-    blocks = without_rounding(blocks, floors)
-    values = family_values(blocks, kind, layout)
+    floors = rounding(found, layout, stacks)
+    found = without_rounding(found, floors)
+    values = own.fitted(found)
     # A family's variance is a sum of general ones, and is 0 if they cancel.
-    variances = blocks._replace(mean=0 * blocks.mean).vector()
-    values[abs(values) < ROUNDING * abs(projection(kind, GENERAL, layout)) @ abs(variances)] = 0
-    model = GaussianModel.from_values(values, kind, layout, stacks.n)
-    return Fit(model, floor_vector(floors), blocks)
+    variances = found._replace(mean=0 * found.mean).vector()
+    values[abs(values) < ROUNDING * abs(own.from_general) @ abs(variances)] = 0
+    return Fit(GaussianModel.from_values(values, own, stacks.n), floors.vector(), found)
 
 
-def _measure(layout: Layout, read: Reader, chunk: Stacks) -> Moments:
-    with np.errstate(over="ignore", invalid="ignore"):
-        moments = Moments.of(layout, read.admitted(chunk))
-        squares = sum(map(np.trace, moments.sums.values())) + moments.mean @ moments.mean
-    if not squares < LARGEST_SQUARE:
-        read(chunk)  # Only now is it worth a pass to find the matrix at fault.
-    return moments
+def _merged(first: tuple[int, Blocks], second: tuple[int, Blocks]) -> tuple[int, Blocks]:
+    """The number of matrices and their moments, from those of two parts."""
+    (m, (mean, ours)), (n, (other, theirs)) = first, second
+    share, step = n / (m + n), other - mean
+    blocks = {name: (1 - share) * ours[name] + share * theirs[name] for name in ours}
+    blocks["X0"] += share * (1 - share) * np.outer(step, step)
+    return m + n, Blocks(mean + share * step, blocks)

@@ -9,10 +9,9 @@ from graphinv.ensemble.devices import DeviceArray as Array
 from graphinv.ensemble.devices import to_host
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
-from wick.model.families import blocks_of, family_named
-from wick.model.passes import hollow
+from wick.model.families import Family, blocks_of
+from wick.model.irreducibles import hollow, require_moderate
 
-LARGEST_SQUARE = 1e300
 # Numbers that went through text or float32 agree to about this share of their range.
 _TOLERANCE = 1e-5
 
@@ -28,11 +27,12 @@ class Reader:
     diagonals: tuple[float, ...] | None
 
     @classmethod
-    def of(cls, stacks: Stacks, family: str) -> "Reader":
-        kind = family_named(family)
-        blocks_of(kind, stacks.spaces)  # Refuses rectangles and vectors, in a family without them.
-        if not kind.zero_diagonal:
-            return cls(kind.symmetric, None)
+    def of(cls, stacks: Stacks, family: Family) -> "Reader":
+        blocks_of(
+            family, stacks.spaces
+        )  # Refuses rectangles and vectors, in a family without them.
+        if not family.zero_diagonal:
+            return cls(family.symmetric, None)
         _, firsts = next(stacks.chunks(1))
         return cls(True, tuple(_unbounded_as_one(np.array([f[0, 0, 0] for f in firsts], float))))
 
@@ -40,12 +40,7 @@ class Reader:
         xp = array_namespace(*chunk.sources)
         with np.errstate(over="ignore", invalid="ignore"):
             arrays = tuple(xp.astype(a, xp.float64, copy=False) for a in self.admitted(chunk))
-            flat = (array.reshape(chunk.n, -1) for array in arrays)
-            fits = to_host(sum(xp.vecdot(rows, rows) for rows in flat)) < LARGEST_SQUARE
-        if not fits.all():
-            chunk.require_finite(0, [self._hollow(source) for source in chunk.sources])
-            culprit = chunk.describe(int(fits.argmin()))
-            raise InputError(f"the squares of {culprit} overflow float64; rescale the matrices")
+        require_moderate(chunk, arrays)
         return arrays
 
     def admitted(self, chunk: Stacks) -> tuple[Array, ...]:
@@ -54,12 +49,9 @@ class Reader:
             return chunk.sources
         return tuple(self._symmetrised(chunk, place) for place in range(len(chunk.sources)))
 
-    def _hollow(self, matrices: Array) -> Array:
-        return hollow(matrices) if self.diagonals else matrices
-
     def _symmetrised(self, chunk: Stacks, place: int) -> Array:
         xp = array_namespace(source := chunk.sources[place])
-        matrices = self._hollow(xp.astype(source, xp.float64, copy=False))
+        matrices = xp.astype(hollow(source) if self.diagonals else source, xp.float64, copy=False)
         gaps = matrices - matrices.mT
         extremes = [
             xp.min(matrices, axis=(1, 2)),

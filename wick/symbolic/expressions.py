@@ -10,7 +10,7 @@ from sympy import Add, Basic, Mul, Rational, Symbol
 
 from graphinv.graphs import Spaces
 from wick.model.families import GENERAL
-from wick.model.parameters import names_of
+from wick.model.parameters import parameters
 from wick.symbolic.terms import Factor, Monomial, Parameter, Term, factored
 from wick.symbolic.writing import LATEX
 
@@ -27,7 +27,9 @@ class Symbols(dict[str, Symbol]):
         return self[name]
 
 
-symbols = Symbols({name: Symbol(name) for name in ["D", *names_of(GENERAL, Spaces.square())]})
+symbols = Symbols(
+    {name: Symbol(name) for name in ["D", *(p.name for p in parameters(GENERAL, Spaces.square()))]}
+)
 
 
 def latex(expression: sympy.Expr) -> str:

@@ -9,14 +9,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from array_api_compat import array_namespace, device
 
-import graphinv as gi
 from graphinv.ensemble.devices import DeviceArray
-from graphinv.ensemble.entrance import as_stacks
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import Observable, Polynomial, Quantity, array_name
 from wick.model.blocks import Blocks, squared_norms
-from wick.model.couplings import fraction
 from wick.model.families import GENERAL, Family
 from wick.model.irreducibles import shifted
 from wick.model.layout import Layout
@@ -66,7 +63,7 @@ class Coordinates(NamedTuple):
         if isinstance(quantity, Observable):
             return quantity, self.of_graph(quantity)
         top, terms = max(map(self.of_graph, quantity.terms)), quantity.terms.items()
-        scaled = {g: fraction(c) * Fraction(2) ** (self.of_graph(g) - top) for g, c in terms}
+        scaled = {g: c * Fraction(2) ** (self.of_graph(g) - top) for g, c in terms}
         return Polynomial(scaled), top
 
 
@@ -77,14 +74,6 @@ def restored(values: np.ndarray, exponents: np.ndarray) -> np.ndarray:
     if np.isinf(values).any():
         raise InputError("a value overflows float64; rescale the matrices")
     return values
-
-
-def values_of(plan: gi.Plan, layout: Layout, arrays: Arrays, workers: int) -> np.ndarray:
-    """The plan's k observables on arrays (..., *shape), as (..., k)."""
-    pairs = zip(layout.names, arrays, layout.shapes, strict=True)
-    named = {name: array.reshape(-1, *shape) for name, array, shape in pairs}
-    values = plan(as_stacks(named, spaces=layout.spaces), workers)
-    return values.reshape(*arrays[0].shape[: -len(layout.shapes[0])], -1)
 
 
 def mixed(weights: np.ndarray, layout: Layout, arrays: Arrays) -> Arrays:

@@ -18,8 +18,9 @@ from graphinv.contraction.plan import Plan
 from graphinv.ensemble.devices import DeviceArray, to_host
 from graphinv.ensemble.stacks import Stacks
 from wick.model.families import Family
+from wick.model.irreducibles import values_of
 from wick.model.layout import Layout
-from wick.stats.gaussian.coordinates import Arrays, mixed, values_of
+from wick.stats.gaussian.coordinates import Arrays, mixed
 from wick.stats.gaussian.probes import probes_of
 from wick.stats.gaussian.rows import Combinations
 from wick.stats.gaussian.whole_model import Whitener
@@ -130,7 +131,7 @@ def entrywise(stacks: Stacks, read: Callable[[Stacks], Arrays]) -> list[Series]:
 def pictures(stacks: Stacks, family: Family) -> Iterator[dict[str, object]]:
     """Each array's mean and standard deviation, for the entries on the grid."""
     with np.errstate(over="ignore"):
-        found = entrywise(stacks, Reader.of(stacks, family.name))
+        found = entrywise(stacks, Reader.of(stacks, family))
     for name, shape, series in zip(stacks.names, stacks.shapes, found, strict=True):
         seen, steps = [len(range(D)[_grid(D)]) for D in shape], [_grid(D).step for D in shape]
         mean, std = series.mean.reshape(seen), np.sqrt(series.squares / stacks.n).reshape(seen)

@@ -12,15 +12,15 @@ import numpy as np
 import graphinv as gi
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
-from wick.model.blocks import floor_vector, rounding_floors
+from wick.model.blocks import rounding
 from wick.model.families import GENERAL, Family
 from wick.model.gaussian import GaussianModel
+from wick.model.irreducibles import low_plan
 from wick.model.layout import Layout
-from wick.model.parameters import evaluated
+from wick.model.parametrisation import parametrisation
 from wick.stats.fitting import Fit, fit_stacks
 from wick.stats.gaussian import diagnosis
 from wick.stats.gaussian.coordinates import Coordinates, restored
-from wick.stats.gaussian.expansion import estimators
 from wick.stats.gaussian.hypothesis import Hypothesis
 from wick.stats.gaussian.rows import Columns, Combinations, Rows
 from wick.stats.gaussian.whole_model import Whitener, fold_count, moments_p, whitened_p
@@ -61,8 +61,8 @@ class Evidence:
 
 def estimate(group: Group, family: Family, workers: int) -> Estimate:
     """The fitted model. Its errors allow for clusters, or for blocks if neighbours are alike."""
-    model = fit_stacks(group.stacks, family.name, workers).model
-    coordinates = Coordinates.of(model.blocks, model.layout, Reader.of(group.stacks, family.name))
+    model = fit_stacks(group.stacks, family, workers).model
+    coordinates = Coordinates.of(model.blocks, model.layout, Reader.of(group.stacks, family))
     _, errors, _ = _allow_for_order(group, family, coordinates, workers, entries=False)
     return Estimate(model, errors)
 
@@ -72,7 +72,7 @@ def examine(
 ) -> Evidence:
     """The evidence on the `whole` of the given or fitted model, or else on just the rows."""
     seed, workers = rows.bootstrap.seed, rows.bootstrap.workers
-    fit = fit_stacks(group.stacks, family.name, workers)
+    fit = fit_stacks(group.stacks, family, workers)
     model, coordinates = _hypothesis(fit, given, family, group.stacks)
     group, errors, correlation = _allow_for_order(group, family, coordinates, workers, entries=True)
     columns, shares = rows.measure(group, model, coordinates)
@@ -89,7 +89,7 @@ def examine(
         found.p = min(float(known.min()) * len(known), 1.0)
     if not (whole or found.p < LEVEL):
         return found
-    own = fit if stacks.n == group.stacks.n else fit_stacks(stacks, family.name, workers)
+    own = fit if stacks.n == group.stacks.n else fit_stacks(stacks, family, workers)
     whitener = Whitener.of(own.moments, layout, stacks.n, coordinates.read)
     summary = whitener.summary(stacks, workers)
     if whole:
@@ -120,17 +120,15 @@ def _hypothesis(
     fit: Fit, given: GaussianModel | None, family: Family, stacks: Stacks
 ) -> tuple[Hypothesis, Coordinates]:
     """The `given` model, or without one the fitted one."""
-    model, layout, rounding = given or fit.model, fit.model.layout, fit.rounding
+    model, layout = given or fit.model, fit.model.layout
     if model.layout != layout:
         raise InputError(f"the model is of {model.layout}, but the matrices are {layout}")
-    if given:
-        floors = rounding_floors(given.blocks, layout, stacks.epsilon, stacks.resolutions)
-        rounding = floor_vector(floors)
-    coordinates = Coordinates.of(model.blocks, layout, Reader.of(stacks, family.name))
-    values = np.ldexp(list(model.parameters.values()), -coordinates.of_parameters(family))
-    rounding = np.ldexp(rounding, -coordinates.of_parameters(GENERAL))
+    floors = rounding(given.blocks, layout, stacks).vector() if given else fit.rounding
+    coordinates = Coordinates.of(model.blocks, layout, Reader.of(stacks, family))
+    values = np.ldexp(model.values, -coordinates.of_parameters(family))
+    floors = np.ldexp(floors, -coordinates.of_parameters(GENERAL))
     earlier = given.n if given else None
-    return Hypothesis(layout, family, values, rounding, not given, earlier), coordinates
+    return Hypothesis(layout, family, values, floors, not given, earlier), coordinates
 
 
 def _combined(parts: list[tuple[float, float]]) -> float:
@@ -180,9 +178,7 @@ def _estimators(family: Family, layout: Layout) -> tuple[gi.Plan, csr_array]:
     """Each matrix's own estimate of each parameter, but for a constant."""
     from scipy.sparse import csr_array
 
-    scales = evaluated(family, layout)[1]
-    weights = estimators(family, layout).astype(float) / np.where(scales, scales, 1)[:, None]
-    return gi.Plan(gi.observables(max_degree=2, spaces=layout.spaces)), csr_array(weights)
+    return low_plan(layout.spaces), csr_array(parametrisation(family, layout).estimators)
 
 
 def _entry_correlation(stacks: Stacks, coordinates: Coordinates) -> float:

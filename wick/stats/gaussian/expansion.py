@@ -6,53 +6,19 @@ and quadratic graphs exactly, so those are dropped and never subtracted.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from fractions import Fraction
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-import graphinv as gi
-from wick.engine.deltas import Coupling, coupling_of, graph_of
 from wick.model.blocks import Blocks
-from wick.model.couplings import ExactCouplings, float_couplings, only
-from wick.model.families import GENERAL, Family
-from wick.model.layout import Layout
+from wick.model.couplings import Couplings, rounded
+from wick.model.families import GENERAL
 from wick.model.normal_ordering import NormalOrdering
-from wick.model.parameters import evaluated, inner, squared_lengths
+from wick.model.parametrisation import parametrisation
 from wick.stats.gaussian.hypothesis import Hypothesis
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-
-@lru_cache(maxsize=16)
-def estimators(family: Family, layout: Layout) -> np.ndarray:
-    """Each parameter's estimate times its scale, as a row of fractions over the low graphs."""
-    low = gi.observables(max_degree=2, spaces=layout.spaces)
-    places = {graph: place for place, graph in enumerate(low)}
-    tensors, scales = evaluated(family, layout)
-    rows, norms = np.zeros((len(tensors), len(low)), object), squared_lengths(family, layout)
-    for row in np.flatnonzero(scales):
-        for key, coefficient in tensors[row].items():
-            rows[row, places[graph_of(key)]] += Fraction(coefficient, norms[row])
-    return rows
-
-
-@lru_cache(maxsize=16)
-def residual(fitted: Family | None, layout: Layout) -> np.ndarray:
-    """What the fit leaves of each linear and quadratic graph: itself less its fitted mean."""
-    graphs = gi.observables(max_degree=2, spaces=layout.spaces)
-    identity = np.eye(len(graphs), dtype=int).astype(object)
-    if fitted is None:
-        return identity
-    if fitted.saturated:
-        return 0 * identity
-    keys = map(coupling_of, graphs)
-    tensors = evaluated(fitted, layout)[0]
-    means = [[inner({key: 1}, t, layout.spaces, layout.sizes) for t in tensors] for key in keys]
-    return identity - np.array(means, object) @ estimators(fitted, layout)
 
 
 class Expansion(NamedTuple):
@@ -86,8 +52,8 @@ class Expansion(NamedTuple):
         from scipy.sparse import csr_array
 
         low = self.ordered * (ordering.columns <= ordering.low)
-        fitted = model.family if model.fitted else None
-        left = csr_array(residual(fitted, model.layout).astype(float))
+        residual = parametrisation(model.family, model.layout).residual.astype(float)
+        left = csr_array(residual if model.fitted else np.eye(ordering.low))
         left.resize((ordering.width - 1, ordering.width - 1))
         return ordering.matrix(self.shifts - low)[:, 1:] + ordering.matrix(low)[:, 1:] @ left
 
@@ -108,9 +74,8 @@ def expand(ordering: NormalOrdering, model: Hypothesis) -> tuple[Expansion, np.n
 
 def in_floats(ordering: NormalOrdering, model: Hypothesis, vectors: np.ndarray) -> Expansion:
     """For many models of the hypothesis's kind at once, given as rows of general parameters."""
-    tensors, scales = evaluated(GENERAL, model.layout)
-    left = residual(model.family, model.layout).astype(float)
-    sums = _sums(ordering, float_couplings(vectors * scales, tensors), model.layout, left)
+    left = parametrisation(model.family, model.layout).residual.astype(float)
+    sums = _sums(ordering, parametrisation(GENERAL, model.layout).couplings(vectors), left)
     with np.errstate(invalid="ignore"):
         return Expansion(*sums[:4], *np.sqrt(sums[4:]))
 
@@ -130,26 +95,22 @@ def _accurately(ordering: NormalOrdering, model: Hypothesis, vector: np.ndarray)
         found, errors = with_errors(ordering, model, vector)
         if (np.hstack(errors) <= 1e-9 * abs(np.hstack(found))).all():
             return found
-    tensors, scales = evaluated(GENERAL, model.layout)
-    exact = ExactCouplings.of(vector * scales, tensors)
-    sums = _sums(ordering, exact.values, model.layout, residual(model.family, model.layout))
-    rows, entries = ordering.degrees, ordering.entry_degrees
-    parts = map(exact.floats, sums, [rows, entries, ordering.graph_degrees[1:], entries])
-    deviations = [exact.deviations(variances, rows) for variances in sums[4:]]
-    return Expansion(*parts, *(deviations or np.full((2, len(rows)), np.nan)))
+    exact = parametrisation(GENERAL, model.layout).exact_couplings(vector)
+    left = parametrisation(model.family, model.layout).residual
+    sums = list(map(rounded, _sums(ordering, exact, left)))
+    variances = sums[4:] or np.full((2, len(ordering.degrees)), np.nan)
+    return Expansion(*sums[:4], *np.sqrt(np.maximum(variances, 0)))
 
 
-def _sums(
-    ordering: NormalOrdering, couplings: Mapping[Coupling, Any], layout: Layout, left: np.ndarray
-) -> list[np.ndarray]:
+def _sums(ordering: NormalOrdering, couplings: Couplings, left: np.ndarray) -> list[np.ndarray]:
     """The fields of an `Expansion` in the couplings' own arithmetic, with variances last."""
-    shifts = ordering.coefficients(only(couplings, 1), layout.sizes)
-    means = ordering.graph_means(only(couplings, 2), layout.sizes)
+    shifts = ordering.coefficients(couplings.only(1))
+    means = ordering.graph_means(couplings.only(2))
     predicted = ordering.by_row(shifts * np.insert(means, 0, 1, axis=0)[ordering.columns])
     if not ordering.ordered:
         return [predicted, shifts, means, shifts]
-    ordered = ordering.coefficients(couplings, layout.sizes)
-    overlaps = ordering.overlaps(couplings, layout.sizes)
+    ordered = ordering.coefficients(couplings)
+    overlaps = ordering.overlaps(couplings)
     variances = (ordering.variances(ordered, overlaps, part) for part in (left, None))
     return [predicted, shifts, means, ordered, *variances]
 

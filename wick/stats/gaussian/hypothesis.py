@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from wick.model.blocks import ROUNDING, Blocks, Spectrum, family_values, root
-from wick.model.families import GENERAL, Family
-from wick.model.irreducibles import Moments, draw, shifted, transform
+from wick.model.blocks import ROUNDING, Blocks, Spectrum, root
+from wick.model.families import Family
+from wick.model.irreducibles import moments, shifted, transform
 from wick.model.layout import Layout
-from wick.model.parameters import projection
+from wick.model.parametrisation import parametrisation
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Hypothesis:
     @cached_property
     def vector(self) -> np.ndarray:
         """The general parameters."""
-        return projection(GENERAL, self.family, self.layout) @ self.values
+        return parametrisation(self.family, self.layout).general(self.values)
 
     @cached_property
     def blocks(self) -> Blocks:
@@ -43,9 +43,8 @@ class Hypothesis:
 
     def refit(self, moments: Blocks) -> Blocks:
         """The family's models for data with these moments."""
-        values = family_values(moments, self.family, self.layout)
-        vectors = values @ projection(GENERAL, self.family, self.layout).T
-        return Blocks.from_vector(vectors, self.layout.spaces)
+        own = parametrisation(self.family, self.layout)
+        return own.blocks(own.fitted(moments))
 
     def smaller(self, entries: int) -> Hypothesis:
         """The model with its largest spaces cut down to about this many entries in all."""
@@ -62,11 +61,11 @@ class Hypothesis:
         its own fit and then coloured by ours, whatever the true parameters are.
         """
         layout, (ranges, roots) = self.layout, self._ranges_and_roots
-        noise = draw(layout, ranges if self.fitted else roots, count * n, generator)
-        noise = [array.reshape(count, n, *array.shape[1:]) for array in noise]
+        white = [generator.standard_normal((count, n, *shape)) for shape in layout.shapes]
+        noise = transform(layout, white, ranges if self.fitted else roots)
         if not self.fitted:
             return noise
-        mean, covariances = self.refit(Moments.of(layout, noise).blocks())
+        mean, covariances = self.refit(moments(layout, noise))
         maps = {}
         for block, covariance in covariances.items():
             values, vectors = np.linalg.eigh(covariance)
@@ -119,5 +118,5 @@ def freedom(layout: Layout, block: str, n: int) -> int:
 def power(covariance: np.ndarray, exponent: float) -> np.ndarray:
     """The symmetric power on the range, which keeps a symmetric matrix so. 0 gives a projector."""
     vectors, deviations, _ = np.linalg.svd(root(covariance))
-    rank = Spectrum.of(covariance).rank
+    rank = Spectrum(covariance).rank
     return vectors[:, :rank] * deviations[:rank] ** (2 * exponent) @ vectors[:, :rank].T

@@ -16,8 +16,9 @@ import numpy as np
 from graphinv._support.progress import shown_by, track
 from graphinv._support.threads import blas_threads, ordered_map
 from wick.model.blocks import Blocks, squared_norms
+from wick.model.irreducibles import values_of
 from wick.model.normal_ordering import NormalOrdering
-from wick.stats.gaussian.coordinates import Arrays, values_of
+from wick.stats.gaussian.coordinates import Arrays
 from wick.stats.gaussian.expansion import in_floats, with_errors
 from wick.stats.gaussian.hypothesis import Hypothesis
 

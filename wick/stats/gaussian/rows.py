@@ -17,9 +17,10 @@ from graphinv.errors import InputError
 from graphinv.graphs import Quantity, Spaces
 from wick.model.blocks import ROUNDING
 from wick.model.families import GENERAL
+from wick.model.irreducibles import values_of
 from wick.model.normal_ordering import NormalOrdering, normal_ordering
 from wick.model.parameters import parameters
-from wick.stats.gaussian.coordinates import Coordinates, restored, values_of
+from wick.stats.gaussian.coordinates import Coordinates, restored
 from wick.stats.gaussian.expansion import expand
 from wick.stats.gaussian.hypothesis import Hypothesis
 from wick.stats.gaussian.null import Bootstrap

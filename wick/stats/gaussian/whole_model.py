@@ -20,10 +20,10 @@ from array_api_compat import array_namespace
 from graphinv.ensemble.stacks import Stacks
 from wick.model.blocks import Blocks
 from wick.model.families import GENERAL
-from wick.model.irreducibles import Moments, transform
+from wick.model.irreducibles import moments, transform, values_of
 from wick.model.layout import Layout
 from wick.model.normal_ordering import normal_ordering
-from wick.stats.gaussian.coordinates import Arrays, Coordinates, mixed, values_of
+from wick.stats.gaussian.coordinates import Arrays, Coordinates, mixed
 from wick.stats.gaussian.expansion import expand
 from wick.stats.gaussian.hypothesis import Hypothesis, freedom, power
 from wick.stats.gaussian.null import MAX_MATRICES, Quantiles, simulate
@@ -189,7 +189,10 @@ def _statistics(
     statistics = [(averages - predicted) * sqrt(n) / deviations]
     pairs = zip(sums, layout.shapes, strict=True)
     totals = [array.sum(axis=-len(shape) - 1, keepdims=True) for array, shape in pairs]
-    each, together = Moments.of(layout, sums).sums, Moments.of(layout, totals).sums
+    each, together = (
+        {b: count * layout.dimensions[b] * c for b, c in moments(layout, part).covariances.items()}
+        for count, part in [(folds, sums), (1, totals)]
+    )
     apart = 1 - np.sum((np.bincount(np.arange(n) * folds // n) / n) ** 2) or np.nan
     present = [block for block, size in layout.dimensions.items() if size and block != "X0"]
     for blocks in ([block for block in present if layout.blocks[block].kind == "XH"], present):
