@@ -14,7 +14,7 @@ from torch.nn.functional import embedding, logsigmoid
 import graphinv as gi
 from benchmarks.harness import DATA, Row, best_time, cold_time, speed_up
 from graphinv.lexical import embed_definitions, load_triples, offset_test, regression
-from graphinv.lexical.constructions import _problems
+from graphinv.lexical.constructions import by_word
 from graphinv.lexical.negative_sampling import BATCH, Schedule, Trainer
 from graphinv.lexical.triples import Examples
 
@@ -72,7 +72,7 @@ def ridge() -> Row:
     """From triples to matrices, with the penalty chosen among 15 by leaving one out."""
     table, vectors = random_triples(1000, 50)
     examples = Examples(table, vectors, min_count=10)
-    problems = [(each.X, each.Y) for each in _problems(examples, "")]
+    problems = [(x, sums / counts[:, None]) for x, sums, counts in by_word(examples, "")]
     penalty = regression(table, vectors).settings["penalty"]
     with threadpool_limits(1):
         ours = best_time(lambda: regression(table, vectors))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from graphinv._support.progress import log, track
 from graphinv.io.sheets import TableLike
@@ -38,9 +39,8 @@ def kronecker(
 
 def kronecker_sums(examples: Examples) -> WordMatrices:
     matrices = np.empty((len(examples.spans), examples.D, examples.D))
-    for matrix, span in zip(matrices, examples.spans.values(), strict=True):
-        x, c = examples.pairs[span].T
-        matrix[...] = (examples.contexts[c].T * examples.counts[span]) @ examples.arguments[x]
+    for number, (arguments, sums, _) in enumerate(by_word(examples, "Adding up")):
+        matrices[number] = sums.T @ arguments
     return WordMatrices(matrices, examples)
 
 
@@ -73,22 +73,25 @@ def regression(
 
 
 def ridge_fits(examples: Examples, penalty: float | None = None) -> WordMatrices:
+    def problems(task: str) -> Iterator[Ridge]:
+        return (Ridge(X, sums / counts[:, None]) for X, sums, counts in by_word(examples, task))
+
     if penalty is None:
-        problems = _problems(examples, "Trying penalties")
-        penalty = best_penalty(problems, examples.arguments, _PHRASES_LEFT_OUT)
+        penalty = best_penalty(problems("Trying penalties"), examples.arguments, _PHRASES_LEFT_OUT)
         log.info(f"Chose the penalty {penalty:.3g} by leaving out one phrase at a time")
     matrices = np.empty((len(examples.spans), examples.D, examples.D))
-    for matrix, problem in zip(matrices, _problems(examples, "Fitting"), strict=True):
-        matrix[...] = problem.solve(penalty)
+    for number, problem in enumerate(problems("Fitting")):
+        matrices[number] = problem.solve(penalty)
     return WordMatrices(matrices, examples, penalty=penalty)
 
 
-def _problems(examples: Examples, task: str) -> Iterator[Ridge]:
-    """For each word, its distinct arguments and the mean context of each."""
+def by_word(examples: Examples, task: str) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """For each word: its distinct arguments, the sum of the contexts of each, and its count."""
     with track(task, len(examples.spans)) as advance:
         for span in examples.spans.values():
-            (x, c), counts = examples.pairs[span].T, examples.counts[span, None]
+            (x, c), counts = examples.pairs[span].T, examples.counts[span]
             distinct, firsts = np.unique(x, return_index=True)
-            sums = np.add.reduceat(counts * examples.contexts[c], firsts)
-            yield Ridge(examples.arguments[distinct], sums / np.add.reduceat(counts, firsts))
+            shape = len(distinct), len(examples.contexts)
+            sums = csr_array((counts, c, np.append(firsts, len(c))), shape) @ examples.contexts
+            yield examples.arguments[distinct], sums, np.add.reduceat(counts, firsts)
             advance(1)

@@ -22,8 +22,10 @@ class Ridge:
 
     def solve(self, penalty: ArrayLike) -> np.ndarray:
         """``M = Y^T X (X^T X + penalty I)^-1``."""
-        X, Y = self.X, self.Y
-        return np.linalg.solve(X.T @ X + self._shift(penalty) * np.eye(X.shape[1]), X.T @ Y).mT
+        X, Y, shift = self.X, self.Y, self._shift(penalty)
+        if len(X) < X.shape[1]:  # The same, by a smaller system.
+            return np.linalg.solve(X @ X.T + shift * np.eye(len(X)), Y).mT @ X
+        return np.linalg.solve(X.T @ X + shift * np.eye(X.shape[1]), X.T @ Y).mT
 
     def left_out_residuals(self, penalty: ArrayLike, stride: int = 1) -> np.ndarray:
         """``y_i - M_i x_i`` for every `stride`-th row, where M_i is fitted without that row."""
