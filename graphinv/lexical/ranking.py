@@ -73,6 +73,7 @@ def compare_constructions(
 
     blind = tested.arguments[tested.pairs[:, 0]] @ trainer.fit(None, schedule.epochs).T
     counts = np.bincount(examples.context_rows, examples.totals(1), len(vectors))
+    # The examples have served the other rows, and so can be centred in place.
     mean = np.average(examples.arguments, axis=0, weights=examples.totals(0))
     examples.arguments -= mean
     tested.arguments -= mean

@@ -44,13 +44,14 @@ class Roles:
         self, triples: TableLike, vectors: VectorsLike, *, penalty: float | None = None
     ) -> None:
         self.vectors = as_vectors(vectors)
-        subjects, verbs, objects = _distinct_rows(
-            load_triples(triples, "object"), _COLUMNS, self.vectors
-        )
+        table = load_triples(triples, "object")
+        subjects, verbs, objects = _distinct_rows(table, _COLUMNS, self.vectors)
         rows, nouns = np.unique([subjects, objects], return_inverse=True)
         verb_rows, verbs = np.unique(verbs, return_inverse=True)
         points, verb_vectors = gather(self.vectors, rows), gather(self.vectors, verb_rows)
-        weights = [_weights(verbs, fillers, len(rows)) for fillers in nouns.reshape(2, -1)]
+        # A verb and a noun weigh as the root of their number of triples, or pronouns would rule.
+        ones, shape = np.ones(len(verbs)), (len(verb_rows), len(rows))
+        weights = [csr_array((ones, (verbs, role)), shape).sqrt() for role in nouns.reshape(2, -1)]
 
         noun_weights = weights[0].sum(axis=0) + weights[1].sum(axis=0)
         self.centre = np.average(points, axis=0, weights=noun_weights)
@@ -60,12 +61,11 @@ class Roles:
         self._typical = [np.average(points, axis=0, weights=role.sum(axis=0)) for role in weights]
 
         # A verb's weighted mean stands for all its rows, so whole verbs are left out in turn.
-        roots = [np.sqrt(role.sum(axis=1))[:, None] for role in weights]
-        inputs = [verb_vectors * root for root in roots]
-        problems = [
-            Ridge(x, role @ points / root)
-            for x, role, root in zip(inputs, weights, roots, strict=True)
-        ]
+        problems = []
+        for role in weights:
+            root = np.sqrt(role.sum(axis=1))[:, None]
+            problems.append(Ridge(verb_vectors * root, role @ points / root))
+        inputs = [problem.X for problem in problems]
         self.penalty = best_penalty(problems, np.vstack(inputs)) if penalty is None else penalty
         matrices = np.array([problem.solve(self.penalty) for problem in problems])
         images = sum(np.sum((x @ T.T) ** 2) for x, T in zip(inputs, matrices, strict=True))
@@ -186,14 +186,13 @@ class Application:
                 f"got {len(results)} examples whose words all have vectors; "
                 f"expected at least {FEWEST_EXAMPLES}"
             )
-        fits = []
+        fits = {}
         for freedom in _FREEDOMS:
             problem = Ridge(np.hstack([functions, freedom * arguments]), results - arguments)
             chosen = best_penalty([problem], functions) if penalty is None else penalty
-            fits.append((problem.left_out_residuals(chosen), problem, chosen, freedom))
-        self._misses, problem, self.penalty, freedom = min(
-            fits, key=lambda fit: np.sum(fit[0] ** 2)
-        )
+            fits[freedom] = problem.left_out_residuals(chosen), problem, chosen
+        freedom = min(fits, key=lambda freedom: np.sum(fits[freedom][0] ** 2))
+        self._misses, problem, self.penalty = fits[freedom]
         T, change = np.hsplit(problem.solve(self.penalty), 2)
         S = np.eye(len(T)) + freedom * change
         self.transformations = Ensemble([T, S], ["function", "argument"])
@@ -206,9 +205,8 @@ class Application:
 
     def neighbors(self, function: str, argument: str, *, top: int = 10) -> pd.DataFrame:
         """The words nearest to `function` applied to `argument`, other than those two."""
-        return nearest_words(
-            self.vectors, self.apply(function, argument), top, [function, argument]
-        )
+        result = self.apply(function, argument)
+        return nearest_words(self.vectors, result, top, [function, argument])
 
     def accuracy(self) -> pd.DataFrame:
         """How often an example's result is the nearest word, or among five, when it is left out.
@@ -238,8 +236,3 @@ def _three_words(triples: Sequence[str | Sequence[str]]) -> list[Sequence[str]]:
         if len(triple) != 3:
             raise InputError(f"got {' '.join(triple)!r}; expected a subject, a verb and an object")
     return split
-
-
-def _weights(verbs: np.ndarray, nouns: np.ndarray, noun_count: int) -> csr_array:
-    """For each verb and noun, the root of their number of triples, or pronouns would rule."""
-    return csr_array((np.ones(len(verbs)), (verbs, nouns)), (verbs.max() + 1, noun_count)).sqrt()
