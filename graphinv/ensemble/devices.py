@@ -40,9 +40,6 @@ def library_of(array: object) -> str | None:
     return None
 
 
-is_device_array = library_of
-
-
 def is_on_gpu(array: DeviceArray) -> bool:
     """Whether its device is a GPU that has float64, as Apple's do not."""
     if library_of(array) == "torch":

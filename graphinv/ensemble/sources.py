@@ -19,7 +19,6 @@ Array: TypeAlias = Any
 
 EXPECTED = "expected a matrix or an (n, rows, columns) stack of real numbers"
 _KINDS = {"c": "complex numbers", "U": "text", "S": "text", "T": "text", "O": "Python objects"}
-_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class Source(Protocol):
@@ -126,17 +125,15 @@ def _is_lazy(source: object) -> bool:
 
 def is_ready(source: Source) -> bool:
     """Whether this is an array that `ready` would leave as it is."""
-    if type(source) is not np.ndarray:
+    if type(source) is not np.ndarray or source.dtype not in (np.float64, np.float32):
         return False
-    flags = source.flags
-    return source.dtype in (_FLOAT64, _FLOAT32) and flags.c_contiguous and flags.aligned
+    return source.flags.c_contiguous and source.flags.aligned
 
 
 def ready(block: Array) -> np.ndarray:
     """A block as a C-contiguous, native array: float32 if it was, and otherwise float64."""
     block = np.asarray(block)
-    is_float32 = block.dtype.kind == "f" and block.dtype.itemsize == 4
-    return np.require(block, _FLOAT32 if is_float32 else _FLOAT64, ["C", "A"])
+    return np.require(block, np.float32 if block.dtype.char == "f" else np.float64, ["C", "A"])
 
 
 @cache

@@ -171,15 +171,10 @@ class SparseEnsemble(Labelled):
         present = np.unique(self.node_labels).tolist()
         if names is None:
             names = {k: k if isinstance(k, str) else f"type{k}".replace("-", "m") for k in present}
-        used = {names[kind]: kind for kind in names} if isinstance(names, Mapping) else {}
-        usable = all(name != "M" and name[:1].isalpha() and name.isalnum() for name in used)
-        if not usable or set(present).isdisjoint(used.values()):
-            raise InputError(
-                f"the node labels {listing(present)} need names of letters and digits, other than "
-                f"M; give them as in with_node_types({{{present[0]!r}: 'first'}})"
-            )
+        if not isinstance(names, Mapping) or names.keys().isdisjoint(present):
+            raise InputError(f"expected a mapping from the node labels {listing(present)} to names")
         typed = copy(self)
-        typed.vectors = self.vectors | {n: self.node_labels == kind for n, kind in used.items()}
+        typed.vectors = self.vectors | {n: self.node_labels == kind for kind, n in names.items()}
         return typed
 
     def dense_source(self) -> Source:

@@ -41,10 +41,6 @@ class SparseStacks(Rows, Mapping[str, SparseEnsemble]):
     def ranks(self) -> dict[str, int]:
         return {name: array.rank for name, array in self.items()}
 
-    @property
-    def nodes(self) -> Any:
-        return next((array.nodes for array in self.values() if array.nodes), None)
-
     @cached_property
     def sizes(self) -> np.ndarray:
         """The longest axis of each graph's arrays, and at least 1."""
@@ -107,10 +103,6 @@ def as_any_stacks(
     if is_sparse(matrices):
         return as_sparse_stacks(matrices, usage, spaces)
     return as_stacks(matrices, usage and list(usage.ranks), observables=usage, spaces=spaces)
-
-
-def free_nodes(stacks: AnyStacks, usage: Usage) -> list[list[str] | None]:
-    return stacks.node_names(usage.free[0])
 
 
 def as_sparse_stacks(

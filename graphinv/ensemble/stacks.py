@@ -117,10 +117,6 @@ class Stacks(Rows):
         """The size of each space."""
         return self.spaces.sizes(self.named_shapes)
 
-    def nodes_on(self, axis: Axis) -> list[str] | None:
-        """The names along an axis, such as ("M", 0) for the rows of M."""
-        return self.nodes[self.names.index(axis[0])][axis[1]]
-
     def node_names(self, axis: Axis) -> list[list[str] | None]:
         """For each row, the names along an axis, such as ("M", 0) for the rows of M."""
         return [self.nodes[self.names.index(axis[0])][axis[1]]] * self.n
@@ -180,22 +176,21 @@ class Stacks(Rows):
     def chunks(self, size: int | None = None) -> Iterator[tuple[int, tuple[Array, ...]]]:
         """Yield ``(start, arrays)``: a C-contiguous float32 or float64 array for each name.
 
-        Arrays that have this form already come whole and uncopied, unless `size` bounds them. Do
-        not write to any. They are not checked for NaN: see `require_finite`.
+        Arrays that have this form already come whole, unless `size` bounds them, which keeps a
+        small call quick. Do not write to any. They are not checked for NaN: see `require_finite`.
         """
         if size is None and all(map(is_ready, self.sources)):
-            yield 0, self.sources
-        else:
-            yield from ((start, self._read(start, stop)) for start, stop in self._spans(size))
+            return iter([(0, self.sources)])
+        return ((start, self._read(start, stop)) for start, stop in self._spans(size))
 
     def _spans(self, size: int | None) -> list[tuple[int, int]]:
         return list(pairwise([*range(0, self.n, min(size or self.n, self.chunk_size)), self.n]))
 
     def _read(self, start: int, stop: int, on_device: bool = False) -> tuple[Array, ...]:
-        placed = [source.like for source in self.sources if isinstance(source, DeviceStack)]
-        if on_device and placed:
-            return tuple(devices.read_beside(placed[0], s, start, stop) for s in self.sources)
-        return tuple(ready(source[start:stop]) for source in self.sources)
+        for placed in self.sources:
+            if on_device and isinstance(placed, DeviceStack):
+                return tuple(devices.read_beside(placed.like, s, start, stop) for s in self.sources)
+        return tuple([ready(source[start:stop]) for source in self.sources])
 
     def reduce(
         self,

@@ -1,5 +1,6 @@
 """Rectangles, vectors and named axes at the one entrance."""
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,6 +61,13 @@ def test_xarray_brings_labels_and_nodes():
     ensemble = gi.Ensemble(xr.DataArray([SHUFFLED, -SHUFFLED], coords))
     assert (ensemble.labels, ensemble.nodes[1]) == (["p", "q"], list("cadb"))
     assert gi.evaluate("ii", ensemble).tolist() == [np.trace(M), -np.trace(M)]
+
+
+def test_xarray_beside_graphs_is_matched_by_name():
+    xr = pytest.importorskip("xarray")
+    graph = nx.from_pandas_adjacency(M, nx.DiGraph)
+    stack = xr.DataArray([SHUFFLED], {"subject": ["p"], "i": SHUFFLED.index, "j": SHUFFLED.columns})
+    assert gi.evaluate("M_ij N_ij", {"M": [graph], "N": stack}) == (M**2).to_numpy().sum()
 
 
 def test_stacks_align_with_each_other():

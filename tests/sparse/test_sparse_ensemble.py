@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from graphinv import Ensemble, InputError, LimitError
+from graphinv import Ensemble, InputError, LimitError, ObservableFeatures
 from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.ensemble.sparse_stacks import as_sparse_stacks
 
@@ -120,9 +120,11 @@ def test_booleans_add_as_in_their_own_library_whatever_is_beside_them():
 def test_node_types_take_names_by_label_and_refuse_useless_ones():
     salt = SparseEnsemble(nx.path_graph(3), node_labels=["Na+", "M", "Na+"])
     assert salt.with_node_types({"Na+": "Na"}).vectors["Na"].tolist() == [1, 0, 1]
-    for names in (None, ["Na", "X"], {"M": "M"}):
-        with pytest.raises(InputError, match="need names"):
+    for names in (["Na", "X"], {"K+": "K"}):
+        with pytest.raises(InputError, match="mapping from the node labels 'M', 'Na\\+'"):
             salt.with_node_types(names)
+    with pytest.raises(InputError, match="letters or digits"):
+        ObservableFeatures().fit(salt.with_node_types())
 
 
 def test_labels_survive_a_conversion_and_repeated_positions():
