@@ -62,7 +62,7 @@ class ObservableFeatures(TransformerMixin, BaseEstimator):
         observables, _ = as_observables(chosen)
         samples = _samples(X, usage := Usage.of(observables), self.spaces)
         self._shapes = self._nodes = None
-        vars(self).pop("n_features_in_", None)
+        self.__dict__.pop("n_features_in_", None)
         if isinstance(samples, Stacks):
             self._shapes, self.n_features_in_ = samples.named_shapes, samples.shapes[0][0]
         if usage.free:

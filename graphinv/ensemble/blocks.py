@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from array import array
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -27,7 +28,7 @@ _EXPECTED = "expected a sparse matrix, a NetworkX graph, or a list of those or o
 
 def is_graph(value: object) -> bool:
     """Whether this is one SciPy sparse matrix or NetworkX graph. It imports neither library."""
-    is_scipy = any(is_instance(value, "scipy.sparse", kind) for kind in ("sparray", "spmatrix"))
+    is_scipy = "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
     return is_scipy or is_instance(value, "networkx", "Graph")
 
 

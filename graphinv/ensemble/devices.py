@@ -152,4 +152,4 @@ def streamed(source: Source, name: str) -> DeviceStack:
     # It leaves the card nearly empty, so it is sent just once, and not for every pass.
     step = max(n * ACCELERATOR_CHUNK_BYTES // size, 1)
     blocks = [read_beside(like, stack, start, start + step) for start in range(0, n, step)]
-    return DeviceStack(torch.cat(blocks), like)
+    return DeviceStack(array_namespace(like).concat(blocks), like)

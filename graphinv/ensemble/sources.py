@@ -115,7 +115,7 @@ def is_dask(source: object) -> bool:
 
 def is_instance(value: object, module: str, kind: str) -> bool:
     """`isinstance` for the class of a library, which is not imported to find out."""
-    return isinstance(value, getattr(sys.modules.get(module), kind, ()))
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], kind, ()))
 
 
 def _is_lazy(source: object) -> bool:

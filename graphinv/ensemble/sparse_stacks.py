@@ -119,7 +119,7 @@ def as_sparse_stacks(
     entrance.require_ranks(usage, graphs.ranks)
     for (name, side), (first, its_side) in usage.classes().items():
         wrong = graphs[name].shapes[:, side] != graphs[first].shapes[:, its_side]
-        for index in np.flatnonzero(wrong):
+        for index in np.flatnonzero(wrong).tolist():
             try:
                 usage.check_lengths(graphs.shapes_of(index))
             except InputError as error:
