@@ -30,7 +30,6 @@ class App(typer.Typer):
         super().__init__(
             name=name,
             help=help,
-            no_args_is_help=True,
             add_completion=False,
             rich_markup_mode=None,
             pretty_exceptions_enable=False,
@@ -105,15 +104,15 @@ def _refuse_to_overwrite(output: str | None, inputs: list[object]) -> None:
 
 
 def _with_groups_expanded(function: Callable[..., None]) -> Callable[..., None]:
-    own, flat = _parameters(function), {}
+    own, flat = _parameters(function), dict[str, inspect.Parameter]()
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
     for name, parameter in own.items():
-        is_group = is_dataclass(parameter.annotation)
-        flat |= _parameters(parameter.annotation) if is_group else {name: parameter}
+        flat |= _parameters(groups[name]) if name in groups else {name: parameter}
 
     def argument(name: str, values: dict[str, Any]) -> Any:
-        if not is_dataclass(group := own[name].annotation):
+        if name not in groups:
             return values[name]
-        return group(**{field.name: values[field.name] for field in fields(group)})
+        return groups[name](**{field.name: values[field.name] for field in fields(groups[name])})
 
     @functools.wraps(function)
     def command(**values: Any) -> None:

@@ -37,7 +37,7 @@ class Data:
     ] = None
     select: Annotated[
         list[str] | None,
-        Option(metavar="[NAME=]GLOB", help="Arrays to read. Q='*.q' and K='*.k' pair up by the *."),
+        Option(metavar="[NAME=]GLOB", help="Arrays to read. Repeatable. Q='*.q' K='*.k' pair up."),
     ] = None
     layout: Annotated[
         list[str] | None, Option(metavar="[NAME=]LAYOUT", help=f"What a table holds: {_LAYOUTS}.")
@@ -45,12 +45,16 @@ class Data:
     diagonal: Annotated[
         list[str] | None, Option(metavar="[NAME=]VALUE", help="Replace the diagonal by this value.")
     ] = None
-    labels: Annotated[Path | None, Option(metavar="FILE", help="Keep only these labels.")] = None
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="Keep only the labels in this file.")
+    ] = None
     mix: Annotated[
         str | None, Option(metavar="FILE", help="Use a M + (1 - a) N, with N from this file.")
     ] = None
-    weight: Annotated[str | None, Option(metavar="A,...", help="The a of --mix, as 1,0.5.")] = None
-    transpose_mix: Annotated[bool, Option("--transpose-mix", help="Transpose N.")] = False
+    weight: Annotated[
+        str | None, Option(metavar="A,...", help="Values of a for --mix, such as 1,0.8,0.5.")
+    ] = None
+    transpose_mix: Annotated[bool, Option("--transpose-mix", help="Mix with N transposed.")] = False
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Work on a Dask cluster that sees the files.")
     ] = None
@@ -127,7 +131,7 @@ class Data:
         if common and (not plain or (len(set(plain)) < len(plain) and common[1:])):
             example = " ".join(f"--select {name}=GLOB" for name in paths)
             raise InputError(f"each name needs a selection of its own, as in {example}")
-        loaded = {}
+        loaded: dict[str, Matrices] = {}
         for name, path in paths.items():
             layout, text = (each.get(name, each.get("", [""]))[-1] for each in (layouts, diagonals))
             diagonal = _number(text, "--diagonal takes a number") if text else None

@@ -39,9 +39,9 @@ class Output:
     suffixes: ClassVar[dict[str, str]] = {".txt": "text", **SUFFIXES}
 
     format: Annotated[str, Option("--format", metavar="FORMAT", help=_FORMATS)] = ""
-    path: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write here.")] = (
-        None
-    )
+    path: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write the result to this file.")
+    ] = None
 
     def __post_init__(self) -> None:
         if self.path in (Path("-"), Path("/dev/stdout")):

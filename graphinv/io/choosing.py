@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from fnmatch import translate
 
 import numpy as np
@@ -48,13 +48,12 @@ def from_entries(path: str, entries: Entries, request: Request) -> Ensemble | Sp
         return SparseEnsemble([entry.read(()) for entry in arrays], labels)
 
     name, first, several = next(iter(chosen)), arrays[0], len(arrays) > 1
-    if len(kinds := {entries[each].shape: each for each in chosen}) > 1:
-        raise InputError(f"the arrays have mixed sizes: {_inventory(entries, kinds.values())}")
-    if several and len(first.shape) > 2:
-        raise _ambiguous(entries, chosen)
+    if several and (len(first.shape) > 2 or any(each.shape != first.shape for each in arrays)):
+        raise _ambiguous(entries, list(chosen))
     entry = joined(np.array(arrays)) if several else first
+    leading: Shape = ()
     if request.layout not in (None, "matrix") and len(entry.shape) <= 2:
-        source, stated, leading = arranged(stack_of(path, entry, 1), request.layout), {}, ()
+        source, stated = arranged(stack_of(path, entry, 1), request.layout), {}
     else:
         stated = dict(entry.stated)
         if name == "matrices" and DESCRIPTION in entries and entries[DESCRIPTION].is_text:
@@ -85,7 +84,7 @@ def _candidates(entries: Entries) -> list[str]:
 
 def _selected(entries: Entries, request: Request) -> dict[str, str]:
     """The names that match the patterns, each with its label."""
-    names, chosen = _candidates(entries), {}
+    names, chosen = _candidates(entries), dict[str, str]()
     for pattern in request.select:
         pattern = pattern if pattern in entries else pattern.lstrip("/")
         parts = {pattern: ""} if pattern in entries else {n: wildcards(pattern, n) for n in names}
@@ -109,15 +108,18 @@ def _by_default(entries: Entries) -> dict[str, str]:
     return {name: name for name in names}
 
 
-def _inventory(entries: Entries, names: Iterable[str], most: int = 12) -> str:
+def _inventory(entries: Entries, names: list[str], most: int = 12) -> str:
     shown = [f"{name!r} ({size_text(entries[name].shape)})" for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")
 
 
-def _ambiguous(entries: Entries, names: Iterable[str]) -> InputError:
+def _ambiguous(entries: Entries, names: list[str]) -> InputError:
+    fault, kinds = "several arrays could be meant", {entries[name].shape: name for name in names}
+    if len(kinds) > 1 and max(map(len, kinds)) < 3:
+        fault, names = "the arrays have mixed sizes", list(kinds.values())
     return InputError(
-        f"several arrays could be meant: {_inventory(entries, names)}. Choose with --select "
-        "(select= in Python): one stack, or single arrays of one size by a pattern"
+        f"{fault}: {_inventory(entries, names)}. Choose with --select (select= in Python): "
+        "one stack, or single arrays of one size by a pattern"
     )
 
 

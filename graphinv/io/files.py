@@ -13,7 +13,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, Any, cast
 
-from graphinv._support.progress import log
 from graphinv.errors import InputError, LimitError
 
 PathLike = str | os.PathLike[str]
@@ -113,11 +112,6 @@ def composed(labels: list[str]) -> list[str]:
     taken = set(labels)
     normal = (unicodedata.normalize("NFC", label) for label in labels)
     return [old if new in taken else new for old, new in zip(labels, normal, strict=True)]
-
-
-def report_title(path: PathLike, number: int, line: str) -> None:
-    """Say that a line above the data was not read as data."""
-    log.warning(f"{path}, line {number}: passed over as a heading: {line.strip()[:60]!r}")
 
 
 class Handle(threading.local):

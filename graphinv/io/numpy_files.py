@@ -37,7 +37,7 @@ def _header(file: IO[bytes], size: int) -> tuple[np.dtype, int, Shape, str]:
 
 def _mapped(path: str, dtype: np.dtype, offset: int, shape: Shape, order: Any, index: Index) -> Any:
     """Part of a map of its own, whose pages are given back with it."""
-    return np.memmap(path, dtype, "r", offset, shape, order)[index]
+    return np.asarray(np.memmap(path, dtype, "r", offset, shape, order))[index]
 
 
 def _whole(archive: Handle, info: ZipInfo, index: Index) -> np.ndarray:

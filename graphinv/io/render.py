@@ -18,7 +18,9 @@ Column: TypeAlias = Sequence[Any] | np.ndarray
 Columns: TypeAlias = dict[str, Column]
 Table: TypeAlias = "pd.DataFrame | Mapping[str, Column]"
 
+_PLAIN = str | int | float | list | np.generic | None
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_BREAKS = str.maketrans({"\n": r"\n", "\t": r"\t"})
 _FIGURE = re.compile(r"(< ?)?-?\d+(\.\d+)?(e[-+]\d+)?( ± \d+(\.\d+)?)?")
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -47,8 +49,11 @@ def as_columns(table: Table) -> Columns:
     columns: Columns = {}
     for name, column in table.items():
         title = " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name)
-        is_plain = column.dtype.kind in "fiub" and isinstance(column.dtype, np.dtype)
-        columns[title] = column.to_numpy() if is_plain else column.to_numpy(object, na_value=None)
+        if column.dtype.kind in "fiub" and isinstance(column.dtype, np.dtype):
+            columns[title] = column.to_numpy()
+        else:
+            cells = column.to_numpy(dtype=object, na_value=None)
+            columns[title] = [cell if isinstance(cell, _PLAIN) else str(cell) for cell in cells]
     return columns
 
 
@@ -70,10 +75,12 @@ def _aligned(name: str, column: Column, digits: int) -> list[str]:
     """A column's title, rule and cells, all of one width on a terminal."""
     from rich.cells import cell_len
 
-    texts = (printable(cell_text(cell, digits)) for cell in (name, *column))
-    cells = [text.replace("\n", r"\n").replace("\t", r"\t") for text in texts]
-    width, pad = max(map(cell_len, cells)), str.rjust if _holds_figures(column) else str.ljust
-    title, *body = (pad(cell, width + len(cell) - cell_len(cell)) for cell in cells)
+    cells = [cell_text(cell, digits) for cell in (name, *column)]
+    cells = [c if c.isprintable() else printable(c).translate(_BREAKS) for c in cells]
+    lengths = [len(cell) if cell.isascii() else cell_len(cell) for cell in cells]
+    width, is_right = max(lengths), _holds_figures(column)
+    gaps = zip(cells, (" " * (width - length) for length in lengths), strict=True)
+    title, *body = (gap + cell if is_right else cell + gap for cell, gap in gaps)
     return [title, "-" * width, *body]
 
 

@@ -23,6 +23,7 @@ from graphinv.io.render import Columns, Table, as_columns, cell_text, latex_tabl
 BINARY = {".npz": "npz", ".parquet": "parquet"}
 SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".json": "json", ".tex": "latex", **BINARY}
 
+_NUMBERS = int, float, np.number
 _MANY_CELLS = 100_000  # worth importing PyArrow, which writes numbers several times faster
 
 
@@ -60,9 +61,9 @@ def _csv_lines(columns: Columns, separator: str) -> Iterator[str]:
     needs_quotes = re.compile(f'[{separator}"\r\n]').search
 
     def cell(value: object) -> str:
-        text = "" if value is None or value != value else str(value)
-        if isinstance(value, str) and FORMULA.match(text):
-            text = "'" + text
+        if value is None or isinstance(value, _NUMBERS):
+            return "" if value is None or value != value else str(value)
+        text = "'" + value if isinstance(value, str) and FORMULA.match(value) else str(value)
         return '"' + text.replace('"', '""') + '"' if needs_quotes(text) else text
 
     def cells(column: Any) -> Iterator[str]:

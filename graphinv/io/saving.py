@@ -118,7 +118,8 @@ def _write_text(file: IO[bytes], ensemble: Ensemble) -> None:
 
     n, width, stated = len(ensemble), math.prod(ensemble.shape[1:]), description(ensemble)
     labels = ensemble.labels or [f"matrix{row}" for row in range(n)]
-    stated |= {"shape": (1, 1)} if ensemble.shape[1:] == (1, 1) else {}
+    if ensemble.shape[1:] == (1, 1):
+        stated["shape"] = 1, 1
     if is_described := stated.keys() & {"shape", "nodes", "spaces"}:
         file.write(f"# {DESCRIPTION} {json.dumps(stated)}\n".encode())
     if is_described or n == width or any(map(is_numeric, labels[:99])):  # or else one matrix?

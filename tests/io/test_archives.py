@@ -108,8 +108,7 @@ def test_every_archive_gives_the_same_stack(name, lazy, leading, monkeypatch):
     if lazy:
         monkeypatch.setattr(files, "IN_MEMORY_BYTES", 400)
     e = pickle.loads(pickle.dumps(gi.load(name)))
-    if name != "packed-fortran.npz":  # which is read whole
-        assert isinstance(e.source, np.ndarray) != lazy
+    assert isinstance(e.source, np.ndarray) != lazy
     assert (e.labels, e.leading_shape) == (LABELS, leading)
     assert np.array_equal(e, STACK)
     assert np.array_equal(e[3:11], STACK[3:11])
@@ -203,7 +202,7 @@ class Trap:
     ("arrays", "cause"),
     [
         ({"x": STACK, "y": STACK[:2]}, r"several arrays.*'x' \(12 x 3 x 3\), 'y' \(2 x 3 x 3\)"),
-        ({"a": A, "b": np.eye(3)}, r"several arrays.*'a' \(2 x 2\), 'b' \(3 x 3\)"),
+        ({"a": A, "b": np.eye(3)}, r"mixed sizes: 'a' \(2 x 2\), 'b' \(3 x 3\)"),
         ({"a": A, "b": A, "c": np.ones((2, 3))}, "several arrays could be meant"),
         ({"matrices": STACK[:2], "labels": ["a", "a"]}, "'a' came twice"),
         ({"matrices": STACK, "labels": ["a"]}, "1 labels for 12"),
