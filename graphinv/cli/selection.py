@@ -92,12 +92,14 @@ class Selection(Degrees):
 
     def for_data(self, matrices: Matrices) -> "list[graphs.Quantity]":
         """The chosen observables on these matrices' names and spaces, or else the default ones."""
-        from graphinv.defaults import default_observables, spaces_of
+        from graphinv.defaults import default_observables
+        from graphinv.ensemble.sparse_stacks import as_any_stacks
 
         if not self.given:
             self._require_used_filters()
             return list(default_observables(matrices, self.spaces))
-        return self.observables(spaces=spaces_of(matrices, self.spaces) if self.ranges() else None)
+        spaces = as_any_stacks(matrices, spaces=self.spaces).spaces if self.ranges() else None
+        return self.observables(spaces=spaces)
 
     def _require_used_filters(self) -> None:
         used = {"spaces", "max_vertices" if self.patterns else ""}
