@@ -9,7 +9,7 @@ import numpy as np
 from graphinv._support.progress import track
 from graphinv.contraction import cpu
 from graphinv.contraction.backend import Values, arrays_in, enter
-from graphinv.contraction.planning.contraction import Contraction
+from graphinv.contraction.planning.contraction import Contraction, dense_plan
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.sources import Array, is_dask
@@ -38,15 +38,14 @@ def evaluate(
     from graphinv.ensemble.dask_stacks import block_tasks, joined_blocks
 
     stacks = enter(contraction, matrices, spaces)
-    sizes = contraction.sizes(stacks.shapes)
-    length = () if contraction.free_axis is None else (sizes[contraction.free_axis],)
+    shape = dense_plan(contraction, stacks.shapes).result_shape
     job = partial(_evaluate_block, contraction, 1 if workers is None else workers)
     tasks, counts = block_tasks(stacks, job)
-    values = joined_blocks(tasks, counts, (len(contraction.observables), *length), np.float64)
+    values = joined_blocks(tasks, counts, shape, np.float64)
     if not any(map(is_dask, arrays_in(matrices, contraction.names))):
         with track("Evaluating on the workers"):
             values = values.compute()
-    return Values.of(values, stacks)
+    return Values(values, stacks.result_shape)
 
 
 def _evaluate_block(contraction: Contraction, workers: int, block: Stacks) -> Array:

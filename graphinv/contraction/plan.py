@@ -2,25 +2,21 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import lru_cache
 from numbers import Integral
 from typing import Any
-
-import numpy as np
 
 from graphinv.contraction import array_api, cpu, dask_arrays, sparse
 from graphinv.contraction.array_api.compiling import handle_for, is_compiling
 from graphinv.contraction.backend import Backend
 from graphinv.contraction.planning import steps
-from graphinv.contraction.planning.contraction import Contraction, Shapes
-from graphinv.contraction.planning.costs import count_flops
-from graphinv.contraction.polynomials import Polynomials
+from graphinv.contraction.planning.contraction import DensePlan, contraction_of, dense_plan
+from graphinv.contraction.polynomials import combined
 from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.sources import Array
-from graphinv.ensemble.stacks import Stacks
+from graphinv.ensemble.stacks import Rows
 from graphinv.errors import InputError
-from graphinv.graphs import Observable, ObservablesLike, SpacesLike, as_observables
+from graphinv.graphs import ONE, Observable, ObservablesLike, SpacesLike, as_observables, graphs_of
 
 BACKENDS: tuple[Backend, ...] = (sparse, array_api, dask_arrays, cpu)
 """The first that accepts the matrices evaluates them."""
@@ -55,10 +51,11 @@ class Plan:
 
     def __init__(self, observables: ObservablesLike) -> None:
         self.observables, self._single = as_observables(observables)
-        graphs = tuple([o for o in self.observables if isinstance(o, Observable) and o.parts])
-        is_plain = len(graphs) == len(self.observables)
-        self._polynomials = None if is_plain else Polynomials(self.observables)
-        self._contraction = Contraction(self._polynomials.graphs if self._polynomials else graphs)
+        self._is_plain = all(isinstance(o, Observable) and o.parts for o in self.observables)
+        graphs = self.observables
+        if not self._is_plain:
+            graphs = tuple(graph for graph in graphs_of(self.observables) if graph != ONE)
+        self._contraction = contraction_of(graphs)
         self.names = self._contraction.names
         self._handle = handle_for(self)
 
@@ -70,44 +67,36 @@ class Plan:
             from graphinv.contraction.array_api.opaque import call
 
             return call(self._handle, matrices, spaces=spaces)
-        matrices = _read_lists(matrices) if type(matrices) is list else matrices
         for backend in BACKENDS:
             if backend.accepts(matrices, self.names):
                 break
-        if self._polynomials and backend is not array_api:  # Only exact entries take symbols.
-            self._polynomials.in_floats()
         values, leading_shape = backend.evaluate(self._contraction, matrices, workers, spaces)
-        if self._polynomials:
-            values = self._polynomials(values)
+        if not self._is_plain:
+            values = combined(self.observables, self._contraction.observables, values)
         if isinstance(values, list):
             return [one[0] for one in values] if self._single else values
         if self._single:
             values = values[:, 0]
-        if len(leading_shape) == 1 or isinstance(matrices, Stacks):
+        if len(leading_shape) == 1 or isinstance(matrices, Rows):
             return values
         return values.reshape((*leading_shape, *values.shape[1:])) if leading_shape else values[0]
 
     def flops(self, D: Size) -> int:
         """The arithmetic operations for one dense matrix of size D, or of the shape(s) given."""
-        sizes = self._contraction.sizes(self._shapes(D))
-        return count_flops(self._results(D), sizes)
+        return self._dense(D).flops
 
     def workspace_bytes(self, D: Size) -> int:
         """The memory that each thread works in, for NumPy arrays of that size or shape."""
-        from graphinv.contraction.cpu.runner import program_for
+        from graphinv.contraction.cpu.tape import tape_for
 
-        return program_for(self._contraction, self._shapes(D)).workspace_bytes
+        return tape_for(self._contraction, self._dense(D)).workspace_bytes
 
     def step_counts(self, D: Size = _USUAL_SIZE) -> dict[str, int]:
         """The number of steps of each kind. For square matrices it is the same at every size."""
-        counts = Counter(map(type, steps.operands_first(self._results(D))))
+        counts = Counter(map(type, steps.operands_first(self._dense(D).results)))
         return {name: counts[kind] for kind, name in _STEP_NAMES.items() if counts[kind]}
 
-    def _results(self, D: Size) -> list[steps.Step]:
-        sizes = self._contraction.sizes(self._shapes(D))
-        return self._contraction.results(self._contraction.dense_costs(sizes))
-
-    def _shapes(self, D: Size) -> Shapes:
+    def _dense(self, D: Size) -> DensePlan:
         shapes = []
         for name, rank in self._contraction.usage.ranks.items():
             given: Any = D.get(name) if isinstance(D, Mapping) else D
@@ -116,7 +105,7 @@ class Plan:
                 expected = ("(length,)", "(rows, columns)")[rank - 1]
                 raise InputError(f"got {given!r} as the size of {name}; expected D or {expected}")
             shapes.append(tuple(map(int, shape)))
-        return tuple(shapes)
+        return dense_plan(self._contraction, tuple(shapes))
 
     def _summary(self) -> list[tuple[str, str]]:
         rows = [(name, f"{count:,}") for name, count in self.step_counts().items()]
@@ -126,8 +115,8 @@ class Plan:
         return rows
 
     def __repr__(self) -> str:
-        count = len(self.observables)
-        return f"<Plan for {count:,} observable{'s' * (count != 1)} of {', '.join(self.names)}>"
+        noun = "observable" if len(self.observables) == 1 else "observables"
+        return f"<Plan for {len(self.observables):,} {noun} of {', '.join(self.names)}>"
 
     def __str__(self) -> str:
         rows = [f"  {label:<24}{value}" for label, value in self._summary()]
@@ -141,33 +130,11 @@ class Plan:
         return f"<table><caption>{repr(self)[1:-1]}</caption>{rows}</table>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _recent_plan, _key(self.observables[0] if self._single else self.observables)
+        return Plan, (self.observables[0] if self._single else self.observables,)
 
 
-def _read_lists(lists: list[Any]) -> Matrices:
-    """Nested lists of plain numbers as an array, so that each back end need not go through them."""
-    first = lists
-    while {*map(type, first)} == {list}:
-        first = first[0]
-    if {*map(type, first)} <= {int, float}:
-        with suppress(ValueError):  # Matrices of different sizes stay a list.
-            array = np.array(lists)
-            return array if array.dtype.kind in "if" else lists
-    return lists
-
-
-def _key(observables: ObservablesLike) -> tuple[Any, ...]:
-    if isinstance(observables, str):
-        return (observables,)
-    listed, single = as_observables(observables)
-    # 0.5 equals the fraction 1/2, but only a plan with the fraction is exact.
-    kinds = [type(c) for q in listed if type(q) is not Observable for c in q.terms.values()]
-    return listed[0] if single else listed, *kinds
-
-
-@lru_cache(maxsize=32)
-def _recent_plan(observables: ObservablesLike, *coefficient_types: type) -> Plan:
-    return Plan(observables)
+_recent_plan = lru_cache(maxsize=32)(Plan)
+"""Saves reading a text again. Pickles of the first release call it too."""
 
 
 def evaluate(
@@ -202,7 +169,8 @@ def evaluate(
         from graphinv.contraction.array_api.opaque import call
 
         return call(_EVALUATE, observables, matrices, spaces=spaces)
-    return _recent_plan(*_key(observables))(matrices, workers, spaces=spaces)
+    plan = _recent_plan(observables) if isinstance(observables, str) else Plan(observables)
+    return plan(matrices, workers, spaces=spaces)
 
 
 _EVALUATE = handle_for(evaluate)

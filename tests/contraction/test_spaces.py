@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 import graphinv as gi
 from graphinv import testing
-from graphinv.contraction.cpu import machine
+from graphinv.contraction.cpu import runner, tape
+from graphinv.contraction.planning.contraction import contraction_of
 from graphinv.graphs import FREE, array_name, is_vector, vector_colour
 
 SPACES = {"A": ("a", "b"), "B": ("b", "c"), "S": ("a", "a"), "v": ("a",), "w": ("c",)}
@@ -103,9 +104,9 @@ def test_shapes_around_the_vector_width_and_the_panel(shape):
 @pytest.mark.parametrize("shape", [(45, 3), (3, 45), (9, 13)])
 @pytest.mark.parametrize("largest_own_product", [0, 1024])
 def test_teams_and_blas(monkeypatch, shape, largest_own_product):
-    monkeypatch.setattr(machine, "LARGEST_OWN_PRODUCT", largest_own_product)
-    monkeypatch.setattr(machine, "_ROWS_PER_MEMBER", 2)
-    monkeypatch.setattr(machine, "_WEIGHTED_BAND_ENTRIES", 30)
+    monkeypatch.setattr(tape, "LARGEST_OWN_OPERAND", largest_own_product**2)
+    monkeypatch.setattr(runner, "_ROWS_PER_MEMBER", 2)
+    contraction_of.cache_clear()
     observables = ["ij,kj,kl,il", "ij,kj,kl,il,ia,bj", "ij,ij,kj,kl,il", K23, K33]
     named = {"M": np.random.default_rng(1).integers(-2, 3, shape)}
     values = gi.Plan(observables)(named, workers=3)

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import graphinv as gi
-from graphinv.contraction.cpu import machine
+from graphinv.contraction.cpu import runner, tape
+from graphinv.contraction.planning.contraction import contraction_of
 from graphinv.testing import graphs, matrices
 
 K4 = "ij,ik,il,jk,jl,kl"
@@ -114,8 +115,9 @@ def test_sizes_around_the_vector_width(D, dtype):
 @pytest.mark.parametrize("workers", [1, 2, 3])
 @pytest.mark.parametrize("largest_own_product", [0, 1024])
 def test_teams_and_blas_give_the_same_values(monkeypatch, workers, largest_own_product):
-    monkeypatch.setattr(machine, "LARGEST_OWN_PRODUCT", largest_own_product)
-    monkeypatch.setattr(machine, "_ROWS_PER_MEMBER", 8)
+    monkeypatch.setattr(tape, "LARGEST_OWN_OPERAND", largest_own_product**2)
+    monkeypatch.setattr(runner, "_ROWS_PER_MEMBER", 2)
+    contraction_of.cache_clear()
     observables = [*gi.observables(5, connected=True)[::5], K4, "ii,ij,jj,jk,kk,ki", "ij,ik,lj,lk"]
     named = {"M": np.random.default_rng(2).integers(-3, 4, (37, 37))}
     assert gi.evaluate(observables, named, workers).tolist() == [

@@ -15,45 +15,34 @@ import numpy as np
 
 from graphinv.contraction.array_api import operations as ops
 from graphinv.contraction.array_api.operations import Array, Operation, Routine
-from graphinv.contraction.planning.steps import (
-    Diagonal,
-    Dot,
-    Hadamard,
-    Input,
-    InputVector,
-    Loop,
-    MatMul,
-    Matrix,
-    MatVec,
-    Ones,
-    Row,
-    ScalarProduct,
-    Scale,
-    Step,
-    View,
-    operands_first,
-    outer_operands,
-)
+from graphinv.contraction.planning import steps
+from graphinv.contraction.planning.contraction import Contraction, remembered
+from graphinv.contraction.planning.steps import Matrix, Step, View, operands_first, outer_operands
 
 # No vector needs these, so they wait until all of their kind are ready.
-_LATE: dict[type[Step], int] = {Dot: 1, ScalarProduct: 2, Scale: 3}
+_LATE: dict[type[Step], int] = {steps.Dot: 1, steps.ScalarProduct: 2, steps.Scale: 3}
 _MOST_PRODUCTS_FOR_A_DOT = 16
 
 
-def routine_for(results: Sequence[Step], stepwise: bool) -> Routine:
+@remembered
+def routine_for(contraction: Contraction, results: Sequence[Step], stepwise: bool) -> Routine:
     """The routine from the arrays, in the order of their names, to the bundle of `results`."""
-    inputs = {s.name: s for s in operands_first(results) if isinstance(s, Input | InputVector)}
+    inputs = {
+        s.name: s for s in operands_first(results) if isinstance(s, steps.Input | steps.InputVector)
+    }
     return _Writer([[inputs[name]] for name in sorted(inputs)], results, stepwise).routine()
 
 
 def _totals(results: Sequence[Step]) -> dict[Step, Matrix]:
     """The dot products that sum a whole matrix, whose row sums nothing else needs."""
-    steps = list(operands_first(results))
-    readers = Counter([*results, *[operand for step in steps for operand in step.operands()]])
+    group = list(operands_first(results))
+    readers = Counter([*results, *[operand for step in group for operand in step.operands]])
     totals: dict[Step, Matrix] = {}
-    for step in steps:
+    for step in group:
         match step:
-            case Dot(left=Ones(), right=MatVec(vector=Ones()) as sums) if readers[sums] == 1:
+            case steps.Dot(left=steps.Ones(), right=steps.MatVec(vector=steps.Ones()) as sums) if (
+                readers[sums] == 1
+            ):
                 totals[step] = sums.view.matrix
     return totals
 
@@ -70,11 +59,11 @@ class _Writer:
         self._bundles: dict[Operation, Sequence[Step]] = {}
         self._written: dict[Hashable, Operation] = {}
         self._arrays: set[tuple[int, tuple[int, ...]]] = set()
-        for steps, argument in zip(arguments, self._arguments, strict=True):
-            if isinstance(steps[0], Matrix):
-                self._homes[steps[0]] = argument
+        for group, argument in zip(arguments, self._arguments, strict=True):
+            if isinstance(group[0], Matrix):
+                self._homes[group[0]] = argument
             else:
-                self._store(steps, self._call(ops.spread, argument))
+                self._store(group, self._call(ops.spread, argument))
 
     def routine(self) -> Routine:
         for batch in self._batches():
@@ -83,13 +72,16 @@ class _Writer:
 
     def _kind(self, step: Step) -> object:
         """Steps of one kind can run as one operation."""
-        if isinstance(step, Matrix | Ones | Diagonal | Row) or step in self._totals:
+        if (
+            isinstance(step, Matrix | steps.Ones | steps.Diagonal | steps.Row)
+            or step in self._totals
+        ):
             return step
-        if isinstance(step, Loop):
+        if isinstance(step, steps.Loop):
             return step.level, step.axes
-        if isinstance(step, MatVec):
+        if isinstance(step, steps.MatVec):
             return step if self._stepwise else step.view
-        return type(step), step.operands()[0].axes
+        return type(step), step.operands[0].axes
 
     def _batches(self) -> Iterator[list[Step]]:
         """When a step can wait no longer, it runs with all of its kind that are ready."""
@@ -102,18 +94,18 @@ class _Writer:
             return operands
 
         unknown = [step for step in self._results if step not in self._homes]
-        steps = list(operands_first(unknown, unknown_operands))
+        group = list(operands_first(unknown, unknown_operands))
         readers: dict[Step, list[Step]] = defaultdict(list)
         turn: dict[Step, tuple[int, int]] = {}
         ready: dict[object, list[Step]] = defaultdict(list)
-        for step in reversed(steps):
+        for step in reversed(group):
             phase, time = min([(_LATE.get(type(step), 0), 0), *[turn[r] for r in readers[step]]])
             turn[step] = phase, time - 1
             for operand in needs[step]:
                 readers[operand].append(step)
             if not needs[step]:
                 ready[self._kind(step)].append(step)
-        for due in sorted(steps, key=turn.__getitem__):
+        for due in sorted(group, key=turn.__getitem__):
             if due not in needs:
                 continue
             yield (batch := ready.pop(self._kind(due)))
@@ -124,32 +116,34 @@ class _Writer:
                     if not needs[reader]:
                         ready[self._kind(reader)].append(reader)
 
-    def _store(self, steps: Sequence[Step], operation: Operation) -> None:
-        self._bundles[operation] = steps
-        self._homes.update(dict.fromkeys(steps, operation))
-        self._arrays.add((len(steps), steps[0].axes))
+    def _store(self, group: Sequence[Step], operation: Operation) -> None:
+        self._bundles[operation] = group
+        self._homes.update(dict.fromkeys(group, operation))
+        self._arrays.add((len(group), group[0].axes))
 
     def _call(
         self, function: Callable[..., Array], *sources: Operation, by: tuple = ()
     ) -> Operation:
-        return self._written.setdefault((function, by, sources), Operation(function, by, sources))
+        return self._written.setdefault(
+            (function, by, sources), Operation(function, by, operands=sources)
+        )
 
-    def _joined(self, steps: Sequence[Step]) -> Operation:
+    def _joined(self, group: Sequence[Step]) -> Operation:
         """A bundle that holds these steps and others, and is their home from now on."""
-        homes = list(dict.fromkeys(self._homes[step] for step in steps))
+        homes = list(dict.fromkeys(self._homes[step] for step in group))
         if len(homes) > 1:
             present = [step for home in homes for step in self._bundles[home]]
             self._store(present, self._call(ops.join, *homes))
-        return self._homes[steps[0]]
+        return self._homes[group[0]]
 
-    def _gather(self, steps: Sequence[Step]) -> Operation:
+    def _gather(self, group: Sequence[Step]) -> Operation:
         """The bundle of exactly these steps."""
-        home = self._joined(steps)
-        self._arrays.add((len(steps), steps[0].axes))
-        if list(self._bundles[home]) == list(steps):
+        home = self._joined(group)
+        self._arrays.add((len(group), group[0].axes))
+        if list(self._bundles[home]) == list(group):
             return home
         places = {step: place for place, step in enumerate(self._bundles[home])}
-        return self._pick(home, [places[step] for step in steps])
+        return self._pick(home, [places[step] for step in group])
 
     def _pick(self, bundle: Operation, places: list[int]) -> Operation:
         if places == [*range(places[0], places[-1] + 1)]:
@@ -177,7 +171,7 @@ class _Writer:
 
     def _weighted(self, view: View, weight: Step) -> Operation:
         """The matrix with each row multiplied by its weight."""
-        if isinstance(weight, Ones):
+        if isinstance(weight, steps.Ones):
             return self._view(view)
         return self._product(self._view(view), self._transposed(self._gather([weight])))
 
@@ -185,37 +179,39 @@ class _Writer:
         match batch:
             case [step] if step in self._totals:
                 return self._sum(self._homes[self._totals[step]], (-2, -1))
-            case [Ones(axes=axes)]:
+            case [steps.Ones(axes=axes)]:
                 return self._call(ops.ones, by=axes)
-            case [Diagonal(matrix=matrix)]:
+            case [steps.Diagonal(matrix=matrix)]:
                 return self._call(ops.diagonal, self._homes[matrix])
-            case [Row(view=view)]:
+            case [steps.Row(view=view)]:
                 return self._call(ops.rows, self._view(view))
-            case [Hadamard(factors=factors)]:
+            case [steps.Hadamard(factors=factors)]:
                 powers = [self._power(self._view(v), p) for v, p in Counter(factors).items()]
                 return reduce(self._product, powers)
-            case [MatMul(left=left, weight=weight, right=right)]:
+            case [steps.MatMul(left=left, weight=weight, right=right)]:
                 return self._call(ops.matmul, self._view(left), self._weighted(right, weight))
-            case [MatVec(view=view, vector=vector)] if self._stepwise or isinstance(vector, Ones):
+            case [steps.MatVec(view=view, vector=vector)] if self._stepwise or isinstance(
+                vector, steps.Ones
+            ):
                 return self._sum(self._weighted(view.T, vector), -2)
-            case [MatVec(view=view), *_]:
+            case [steps.MatVec(view=view), *_]:
                 vectors = self._gather([step.vector for step in batch])
                 return self._call(ops.matmul, vectors, self._view(view.T))
-            case [Loop(), *_]:
+            case [steps.Loop(), *_]:
                 return self._loop(batch)
-            case [Dot(), *_]:
+            case [steps.Dot(), *_]:
                 return self._dots(batch)
-            case [Scale(), *_]:
+            case [steps.Scale(), *_]:
                 pass
             case _ if len(batch) > 1:
-                self._joined([operand for step in batch for operand in step.operands()])
-        return self._product(*map(self._gather, zip(*[s.operands() for s in batch], strict=True)))
+                self._joined([operand for step in batch for operand in step.operands])
+        return self._product(*map(self._gather, zip(*[s.operands for s in batch], strict=True)))
 
-    def _dots(self, dots: list[Dot]) -> Operation:
+    def _dots(self, dots: list[steps.Dot]) -> Operation:
         """Where a few vectors meet many, one matrix product gives every pair of them."""
-        uses = Counter([operand for step in dots for operand in step.operands()])
+        uses = Counter([operand for step in dots for operand in step.operands])
         self._joined(list(uses))
-        pairs = [sorted(step.operands(), key=lambda s: (uses[s], s.number)) for step in dots]
+        pairs = [sorted(step.operands, key=lambda s: (uses[s], s.number)) for step in dots]
         sides = [list(side) for side in zip(*pairs, strict=True)]
         many, few = (list(dict.fromkeys(side)) for side in sides)
         most = _MOST_PRODUCTS_FOR_A_DOT * len(dots)
@@ -226,7 +222,7 @@ class _Writer:
         places = {pair: place for place, pair in enumerate(product(many, few))}
         return self._pick(self._call(ops.flatten, products), [places[a, b] for a, b in pairs])
 
-    def _loop(self, loops: list[Loop]) -> Operation:
+    def _loop(self, loops: list[steps.Loop]) -> Operation:
         groups: dict[Hashable, list[Step]] = defaultdict(list)
         for step in dict.fromkeys(operand for each in loops for operand in outer_operands(each)):
             groups[step if isinstance(step, Matrix) else step.axes].append(step)

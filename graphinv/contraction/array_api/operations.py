@@ -88,16 +88,12 @@ class Frame:
     """The values that the innermost loop's index takes in this run."""
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Operation(Step):
-    """``function(frame, *details, *sources)``. One without a function is an argument."""
+    """``function(frame, *details, *operands)``. One without a function is an argument."""
 
     function: Callable[..., Array] | None = None
     details: tuple[object, ...] = ()
-    sources: tuple[Operation, ...] = ()
-
-    def operands(self) -> tuple[Step, ...]:
-        return self.sources
 
 
 class Routine:
@@ -114,9 +110,9 @@ class Routine:
     ) -> None:
         self._arguments, self._result, self._arrays = arguments, result, arrays
         ordered = [step for step in operands_first([result]) if isinstance(step, Operation)]
-        last_reader = {source: reader for reader in ordered for source in reader.sources}
+        last_reader = {source: reader for reader in ordered for source in reader.operands}
         self.code = [
-            (each, each.function, {s for s in each.sources if last_reader[s] is each})
+            (each, each.function, {s for s in each.operands if last_reader[s] is each})
             for each in ordered
             if each.function
         ]
@@ -128,7 +124,7 @@ class Routine:
     def __call__(self, frame: Frame, *arguments: Array) -> Array:
         values = dict(zip(self._arguments, arguments, strict=True))
         for operation, function, finished in self.code:
-            sources = [values[source] for source in operation.sources]
+            sources = [values[source] for source in operation.operands]
             values[operation] = function(frame, *operation.details, *sources)
             for source in finished:
                 del values[source]

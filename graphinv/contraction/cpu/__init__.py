@@ -1,6 +1,6 @@
 """The back end for NumPy's numbers: compiled kernels, on threads.
 
-`schedule` orders steps into instructions, `tape` gives their values a place, and `runner` feeds
+`schedule` orders steps into `instructions`, `tape` gives their values a place, and `runner` feeds
 matrices to a `machine` for each thread, which calls the compiled `interpreter`.
 """
 
@@ -24,4 +24,4 @@ def evaluate(
     stacks = enter(contraction, matrices, spaces)
     from graphinv.contraction.cpu.runner import run  # Bad input need not wait for Numba to load.
 
-    return Values.of(run(contraction, stacks, workers), stacks)
+    return Values(run(contraction, stacks, workers), stacks.result_shape)

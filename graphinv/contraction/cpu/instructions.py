@@ -1,8 +1,14 @@
-"""The instruction set that the scheduler writes and the kernels run."""
+"""The instruction set that the scheduler writes and the kernels run.
 
-from collections.abc import Hashable
+In the workspace, matrices and vectors are padded with zeros to whole SIMD vectors, and every kernel
+keeps the zeros. Offsets count float64 numbers. Whole matrices have negative ones, by which kernels
+tell them from bands, and a product's panel starts at 0.
+"""
+
 from enum import IntEnum
 from typing import NamedTuple
+
+from graphinv.contraction.cpu.simd import LANES, Pointer, inlined
 
 
 class Op(IntEnum):
@@ -14,69 +20,78 @@ class Op(IntEnum):
     SCALE = 3  # a_i b
     ONES = 4
     LOAD_VECTOR = 5  # The caller's vector whose position is the argument.
-    MATMUL = 6  # sum_j a_ij c_j b_jk; the argument holds flags
-    ROW = 7  # a_tj, where t is the index of the loop whose level is the argument
-    COLUMN = 8  # a_jt
-    LOOP = 9  # Set that index to 0.
-    PUT = 10  # target_t = a
-    REPEAT = 11  # Advance the index of the LOOP that stands `argument` instructions back.
-    SWEEP = 12  # Run the next `argument` instructions on one band of rows after another.
+    MATMUL = 6  # sum_j a_ij b_j c_jk; the argument holds flags
+    BLAS_PRODUCT = 7  # The same, for the interpreter to hand back.
+    ROW = 8  # a_tj, where t is the index of the loop whose level is the argument
+    COLUMN = 9  # a_jt
+    LOOP = 10  # Set that index to 0.
+    PUT = 11  # target_t = a
+    REPEAT = 12  # Advance the index, and go back to the LOOP.
+    SWEEP = 13  # Run the instructions up to END on `argument` rows at a time.
 
     # Inside a sweep:
-    LOAD = 13  # The caller's matrix whose position is the argument.
-    TRANSPOSE = 14  # a_ji
-    HADAMARD = 15  # a_ij b_ij
-    DIAGONAL = 16  # a_ii
-    ROW_SUMS = 17  # sum_j a_ij b_j; the argument holds flags
-    COLUMN_SUMS = 18  # sum_i a_ij b_i; likewise
+    END = 14
+    LOAD = 15  # The caller's matrix whose position is the argument.
+    TRANSPOSE = 16  # a_ji
+    HADAMARD = 17  # a_ij b_ij
+    DIAGONAL = 18  # a_ii
+    ROW_SUMS = 19  # sum_j a_j b_ij; the argument holds flags
+    COLUMN_SUMS = 20  # sum_i a_i b_ij; likewise
 
 
 class Flag(IntEnum):
     """The bits of an argument."""
 
     # Of a sum: c_ij is a further factor; the next instruction takes the same pass.
-    PAIRED, WITH_ROW_SUMS, WITH_COLUMN_SUMS = 1, 2, 4
+    PAIRED, WITH_NEXT = 1, 2
     # Of a matrix product:
-    LEFT_TRANSPOSED, RIGHT_TRANSPOSED, SYMMETRIC, WEIGHTED = 8, 16, 32, 64
+    LEFT_TRANSPOSED, RIGHT_TRANSPOSED, SYMMETRIC, WEIGHTED = 4, 8, 16, 32
 
 
 class Code(NamedTuple):
     """An instruction as it stands on a tape, with offsets for values and lengths for axes."""
 
     op: int
+    argument: int
     target: int
     a: int
     b: int
     c: int
-    argument: int
     rows: int
     columns: int
     inner: int
 
 
-class Given(NamedTuple):
-    """A stack of the caller's: where it starts, and the size of a matrix and of an entry."""
-
-    address: int
-    item_bytes: int
-    entry_bytes: int
+FIELDS = len(Code._fields)
 
 
-FIELDS, GIVEN_FIELDS = len(Code._fields), len(Given._fields)
+@inlined
+def code_at(tape: Pointer, position: int) -> Code:
+    at = tape + position * FIELDS
+    return Code(at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7], at[8])
 
 
-class Borrowed(NamedTuple):
-    """An input that sweeps read where it lies, by its position among the inputs."""
+class Share(NamedTuple):
+    """One thread's part in a sweep or product that a team runs on a single matrix."""
 
-    position: int
+    member: int
+    members: int
+    scratch: int
+    """The address of its own panel, bands and column sums, laid out as in the workspace."""
 
 
-class Instruction(NamedTuple):
-    """An instruction whose values have no place in memory yet."""
+class Extent(NamedTuple):
+    """An axis in the workspace."""
 
-    op: Op
-    target: Hashable = None
-    sources: tuple[Hashable, ...] = ()
-    argument: int = 0
-    axes: tuple[int, ...] = ()
-    """Those of the vectors, loop or matrices that it works on, and a product's inner one."""
+    length: int
+    width: int
+    """The length rounded up to whole SIMD vectors."""
+    stride: int
+    """The distance between rows that run along this axis."""
+
+
+@inlined
+def extent(length: int) -> Extent:
+    width = (length + LANES - 1) & -LANES
+    # Rows that lie a power of two apart would compete for the same cache sets.
+    return Extent(length, width, width | LANES)

@@ -10,12 +10,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 8 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 4
+
+Pointer = Any
+inlined = njit(
+    forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy"
+)
+called = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(64)
@@ -77,11 +83,6 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
-def _first(builder: Any, count: Any) -> Any:
-    lanes = ir.VectorType(_INDEX, LANES)(list(range(LANES)))
-    return builder.icmp_signed("<", lanes, _splat(builder, count))
-
-
 def _as_vectors(builder: Any, pointer: Any) -> Any:
     return builder.bitcast(pointer, ir.VectorType(pointer.type.pointee, LANES).as_pointer())
 
@@ -124,22 +125,13 @@ def _interleave(builder: Any, first: Any, second: Any, run: int) -> tuple[Any, A
 _RUNS = [1 << stage for stage in range(LANES.bit_length() - 1)]
 
 
-@_emits(types.CPointer(types.float64))
-def doubles_at(builder: Any, address: Any) -> Any:
-    """A pointer to float64 from an address."""
-    return builder.inttoptr(address, ir.DoubleType().as_pointer())
+def _pointer_at(kind: types.Type) -> Any:
+    """The function from an address to a pointer."""
+    pointer = cpu_target.target_context.get_value_type(types.CPointer(kind))
+    return _emits(types.CPointer(kind))(lambda builder, address: builder.inttoptr(address, pointer))
 
 
-@_emits(types.CPointer(types.float32))
-def floats_at(builder: Any, address: Any) -> Any:
-    """A pointer to float32 from an address."""
-    return builder.inttoptr(address, ir.FloatType().as_pointer())
-
-
-@_emits(types.CPointer(types.int64))
-def integers_at(builder: Any, address: Any) -> Any:
-    """A pointer to int64 from an address."""
-    return builder.inttoptr(address, _INDEX.as_pointer())
+doubles_at, floats_at, integers_at = map(_pointer_at, [types.float64, types.float32, types.int64])
 
 
 @_emits()
@@ -173,17 +165,12 @@ def load(builder: Any, pointer: Any) -> Any:
 @_emits(_LANES)
 def load_first(builder: Any, pointer: Any, count: Any) -> Any:
     """`count` numbers and then zeros, without touching the memory beyond them."""
-    mask = _first(builder, count)
+    lanes = ir.VectorType(_INDEX, LANES)(list(range(LANES)))
+    mask = builder.icmp_signed("<", lanes, _splat(builder, count))
     vectors = _as_vectors(builder, pointer)
     kind = vectors.type.pointee
     name = f"llvm.masked.load.v{LANES}{kind.element.intrinsic_name}.p0"
     return _widen(builder, _call(builder, name, kind, vectors, ir.IntType(32)(1), mask, kind(None)))
-
-
-@_emits()
-def keep_first(builder: Any, lanes: Any, count: Any) -> Any:
-    """`count` of the lanes and then zeros."""
-    return builder.select(_first(builder, count), lanes, _VECTOR(None))
 
 
 @_emits(types.void)
@@ -219,13 +206,13 @@ def store_block(builder: Any, pointer: Any, stride: Any, block: Any) -> None:
 
 @_emits()
 def add(builder: Any, a: Any, b: Any) -> Any:
-    """a + b, for lanes or blocks."""
-    return _by_row(builder.fadd, a, b)
+    """a + b, for lanes."""
+    return builder.fadd(a, b)
 
 
 @_emits()
 def multiply(builder: Any, a: Any, b: Any) -> Any:
-    """a b, entry by entry."""
+    """a b, entry by entry, for lanes or blocks."""
     return _by_row(builder.fmul, a, b)
 
 

@@ -1,176 +1,184 @@
-"""Running the instructions of a sweep, on one band of rows after another."""
+"""Running the instructions of a sweep, on one band of rows after another.
 
-from typing import NamedTuple
+A kernel takes a band LANES rows at a time, in square blocks.
+"""
 
-from graphinv.contraction.cpu import kernels
-from graphinv.contraction.cpu.instructions import FIELDS, Code, Flag, Given, Op
-from graphinv.contraction.cpu.kernels import (
-    Extent,
-    Layout,
+from typing import Any, NamedTuple
+
+from graphinv.contraction.cpu import simd
+from graphinv.contraction.cpu.instructions import Code, Extent, Flag, Op, Share, code_at, extent
+from graphinv.contraction.cpu.simd import (
+    LANES,
     Pointer,
-    Share,
-    Strip,
-    Sum,
-    called,
-    code_at,
-    entry_address,
-    extent,
-    given_at,
     inlined,
+    load,
+    load_block,
+    multiply,
+    store,
+    store_block,
 )
-from graphinv.contraction.cpu.simd import LANES, doubles_at, floats_at
+
+Sum = tuple[Pointer, Pointer, bool]
+"""Its result, its weights, and whether it runs down the columns."""
 
 
-class Band(NamedTuple):
-    """Rows `start` to `stop` of one sweep over one matrix, and where their values lie."""
+class Rows(NamedTuple):
+    """The band that a sweep is working on."""
 
     work: Pointer
     scratch: Pointer
-    inputs: Pointer
-    layout: Layout
-    matrix: int
-    rows: Extent
     start: int
     stop: int
-    is_first: bool
+    first: int
+    """The row at which this thread's first band started."""
 
 
 @inlined
-def _in_place(given: Given, band: Band, axis: Extent) -> bool:
-    # A padded row runs into the next ones, so the last rows cannot be read where they lie.
-    inside = (band.rows.length - band.stop + 1) * axis.length >= axis.width
-    return inside and given.entry_bytes == 8
+def _row(offset: int, row: int, band: Rows, axis: Extent) -> Pointer:
+    """A row of a whole matrix, or of one that has only the band."""
+    if offset < 0:
+        return band.work + (offset + row * axis.stride)
+    return band.scratch + (offset + (row - band.start) * axis.stride)
 
 
 @inlined
-def _rows(offset: int, band: Band, axis: Extent) -> Strip:
-    """The band in a whole matrix, in the caller's own, or in a slot that holds no more."""
-    if offset >= band.layout.first_matrix:
-        return band.work + (offset + band.start * axis.stride), axis.stride
-    if offset >= 0:
-        return band.scratch + offset, axis.stride
-    given = given_at(band.inputs, ~offset)
-    if _in_place(given, band, axis):
-        return doubles_at(entry_address(given, band.matrix, band.start * axis.length)), axis.length
-    return band.scratch + (band.layout.first_copy + ~offset * band.layout.copy_size), axis.stride
+def _copy_rows(out: Pointer, source: Pointer, count: int, axis: Extent) -> None:
+    whole = axis.length & -LANES
+    for _ in range(count):
+        for j in range(0, whole, LANES):
+            store(out + j, load(source + j))
+        if whole < axis.length:
+            store(out + whole, simd.load_first(source + whole, axis.length - whole))
+        out, source = out + axis.stride, source + axis.length
 
 
 @inlined
-def _below(strip: Strip, rows: int) -> Strip:
-    return strip[0] + rows * strip[1], strip[1]
-
-
-@inlined
-def _sum(instruction: Code, down: bool, band: Band) -> Sum:
-    """Each member of a team has column sums of its own."""
-    out = (band.scratch if down else band.work) + instruction.target
-    return out, band.work + instruction.b, down
-
-
-@inlined
-def _pass(at: Pointer, down: bool, flags: int, band: Band) -> None:
-    instruction = code_at(at, 0)
-    axis = extent(instruction.columns)
-    paired, both, next_down = (
-        flags & Flag.PAIRED != 0,
-        flags > Flag.PAIRED,
-        flags & Flag.WITH_COLUMN_SUMS != 0,
-    )
-    first = _sum(instruction, down, band)
-    second = _sum(code_at(at, 1), next_down, band) if both else first
-    a = _rows(instruction.a, band, axis)
-    c = _rows(instruction.c, band, axis) if paired else a
-    for r in range(0, band.stop - band.start, LANES):
-        left, right, continued = _below(a, r), _below(c, r), r > 0 or not band.is_first
-        kernels.sums(first, second, both, left, right, paired, band.start + r, continued, axis)
-    if down:
-        kernels.clear_padding(first[0], axis)
-    if next_down:
-        kernels.clear_padding(second[0], axis)
-
-
-@inlined
-def _sums(at: Pointer, paired: int, band: Band) -> None:
-    """Constant flags give each case a loop without branches. Row sums come before column sums."""
-    flags, down = code_at(at, 0).argument, code_at(at, 0).op == Op.COLUMN_SUMS
-    if down and flags & Flag.WITH_COLUMN_SUMS:
-        _pass(at, True, paired | Flag.WITH_COLUMN_SUMS, band)
-    elif down:
-        _pass(at, True, paired, band)
-    elif flags & Flag.WITH_COLUMN_SUMS:
-        _pass(at, False, paired | Flag.WITH_COLUMN_SUMS, band)
-    elif flags & Flag.WITH_ROW_SUMS:
-        _pass(at, False, paired | Flag.WITH_ROW_SUMS, band)
+def load_rows(out: Pointer, given: Pointer, first: int, count: int, axis: Extent) -> None:
+    """Copy rows of a caller's stack, which is `given` by its address and the bytes of an entry."""
+    address = given[0] + given[1] * first * axis.length
+    if given[1] == 8:
+        _copy_rows(out, simd.doubles_at(address), count, axis)
     else:
-        _pass(at, False, paired, band)
+        _copy_rows(out, simd.floats_at(address), count, axis)
 
 
 @inlined
-def _load(instruction: Code, band: Band, axis: Extent) -> float:
-    given, faults = given_at(band.inputs, instruction.argument), 0.0
-    if instruction.target < 0 and _in_place(given, band, axis):
-        return faults
-    out, stride = _rows(instruction.target, band, axis)
+def _sum(code: Code, band: Rows, down: bool) -> Sum:
+    """Each member of a team has column sums of its own."""
+    return (band.scratch if down else band.work) + code.target, band.work + code.a, down
+
+
+@inlined
+def _begin(one: Sum, row: int) -> Any:
+    """The block that a sum keeps in registers: a column sum's weights, or a row sum's totals."""
+    _, weights, down = one
+    return simd.spread(weights + row, 1) if down else simd.zero_block()
+
+
+@inlined
+def _add_block(one: Sum, kept: Any, block: Any, j: int, continued: bool) -> Any:
+    out, weights, down = one
+    if not down:
+        return simd.multiply_add(block, load_block(weights + j, 0), kept)
+    so_far = load(out + j) if continued else simd.zero_lanes()
+    store(out + j, simd.add(so_far, simd.column_dots(block, kept)))
+    return kept
+
+
+@inlined
+def _end(one: Sum, kept: Any, row: int) -> None:
+    out, _, down = one
+    if not down:
+        store(out + row, simd.row_totals(kept))
+
+
+@inlined
+def _pass(code: Code, band: Rows, paired: bool, down: bool, other: Sum, both: bool) -> None:
+    """The band's share of one sum, or of `both` that and the `other`."""
+    one, axis = _sum(code, band, down), extent(code.columns)
     for row in range(band.start, band.stop, LANES):
-        strip, count = out + (row - band.start) * stride, band.rows.length - row
-        address = entry_address(given, band.matrix, row * axis.length)
-        if given.entry_bytes == 8:
-            faults += kernels.load_strip(strip, doubles_at(address), count, axis)
-        else:
-            faults += kernels.load_strip(strip, floats_at(address), count, axis)
-    return faults
+        b, c = _row(code.b, row, band, axis), _row(code.c, row, band, axis)
+        kept, also_kept = _begin(one, row), _begin(other, row)
+        for j in range(0, axis.width, LANES):
+            block = load_block(b + j, axis.stride)
+            if paired:
+                block = multiply(block, load_block(c + j, axis.stride))
+            kept = _add_block(one, kept, block, j, row > band.first)
+            if both:
+                also_kept = _add_block(other, also_kept, block, j, row > band.first)
+        _end(one, kept, row)
+        if both:
+            _end(other, also_kept, row)
 
 
 @inlined
-def _run_band(header: Pointer, band: Band) -> float:
-    """Returns 0, or NaN when an entry that it copied is not finite."""
-    position, faults, height = 1, 0.0, band.stop - band.start
-    while position <= code_at(header, 0).argument:
-        at = header + position * FIELDS
-        instruction = code_at(at, 0)
-        op, target, axis = instruction.op, instruction.target, extent(instruction.columns)
-        position += 1
-        if op >= Op.ROW_SUMS:
-            if instruction.argument & Flag.PAIRED:
-                _sums(at, Flag.PAIRED.value, band)
-            else:
-                _sums(at, 0, band)
-            position += instruction.argument > Flag.PAIRED
-        elif op == Op.HADAMARD:
-            a, b = _rows(instruction.a, band, axis), _rows(instruction.b, band, axis)
-            out = _rows(target, band, axis)
-            for r in range(0, height, LANES):
-                kernels.multiply_strips(_below(out, r)[0], _below(a, r), _below(b, r), axis)
-        elif op == Op.TRANSPOSE:
-            out, columns = _rows(target, band, axis), band.work + (instruction.a + band.start)
-            for r in range(0, height, LANES):
-                kernels.transpose_strip(_below(out, r)[0], columns + r, band.rows.stride, axis)
-        elif op == Op.DIAGONAL:
-            first, stride = _rows(instruction.a, band, axis)
-            kernels.gather(
-                band.work + (target + band.start), first + band.start, stride + 1, height
-            )
+def _sums(code: Code, after: Code, band: Rows, paired: bool) -> None:
+    """Constant arguments give each case a loop without branches."""
+    along, down = _sum(after, band, False), _sum(after, band, True)
+    both = code.argument & Flag.WITH_NEXT
+    if code.op == Op.COLUMN_SUMS and both:
+        _pass(code, band, paired, True, down, True)
+    elif code.op == Op.COLUMN_SUMS:
+        _pass(code, band, paired, True, along, False)
+    elif both and after.op == Op.COLUMN_SUMS:
+        _pass(code, band, paired, False, down, True)
+    elif both:
+        _pass(code, band, paired, False, along, True)
+    else:
+        _pass(code, band, paired, False, along, False)
+
+
+@inlined
+def _form(code: Code, band: Rows, inputs: Pointer, matrix: int) -> None:
+    """Run an instruction that is no sum."""
+    axis = extent(code.columns)
+    stride = axis.stride
+    for row in range(band.start, band.stop, LANES):
+        out, a = _row(code.target, row, band, axis), _row(code.a, row, band, axis)
+        if code.op == Op.HADAMARD:
+            b = _row(code.b, row, band, axis)
+            for j in range(0, axis.width, LANES):
+                block = multiply(load_block(a + j, stride), load_block(b + j, stride))
+                store_block(out + j, stride, block)
+        elif code.op == Op.TRANSPOSE:
+            columns, down = band.work + (code.a + row), extent(code.rows).stride
+            for j in range(0, axis.width, LANES):
+                store_block(out + j, stride, simd.transpose(load_block(columns + j * down, down)))
+        elif code.op == Op.DIAGONAL:
+            for r in range(LANES):
+                band.work[code.target + row + r] = a[r * stride + row + r]
         else:
-            faults += _load(instruction, band, axis)
-    return faults
+            count = min(code.rows - row, LANES)
+            if count < LANES:
+                for j in range(0, axis.width, LANES):
+                    store_block(out + j, stride, simd.zero_block())
+            load_rows(out, inputs + 2 * code.argument, matrix * code.rows + row, count, axis)
 
 
-@called
+@simd.called
 def sweep(
-    header: Pointer, work: Pointer, inputs: Pointer, matrix: int, layout: Layout, share: Share
-) -> bool:
-    """Run a sweep on this share's rows, and say whether the entries that it copied were finite."""
-    scratch, rows = doubles_at(share.scratch), extent(code_at(header, 0).rows)
-    first, end = 0, rows.width
+    tape: Pointer, position: int, work: Pointer, inputs: Pointer, matrix: int, share: Share
+) -> int:
+    """Run a share of the sweep whose body is at `position`, and give the position after it."""
+    header, body = code_at(tape, position - 1), position
+    first, end = 0, extent(header.rows).width
     if share.members > 1:
-        first = rows.width // LANES * share.member // share.members * LANES
-        end = rows.width // LANES * (share.member + 1) // share.members * LANES
-    # The last strip of a borrowed input may need a copy, which the others are spared.
-    last = rows.width - LANES if layout.copy_size else end
-    start, faults = first, 0.0
+        first = end // LANES * share.member // share.members * LANES
+        end = end // LANES * (share.member + 1) // share.members * LANES
+    start, scratch = first, simd.doubles_at(share.scratch)
     while start < end:
-        stop = min(start + layout.band, end, last if start < last else end)
-        band = Band(work, scratch, inputs, layout, matrix, rows, start, stop, start == first)
-        faults += _run_band(header, band)
-        start = stop
-    return faults == 0.0
+        band, position = Rows(work, scratch, start, min(start + header.argument, end), first), body
+        while code_at(tape, position).op != Op.END:
+            code, after = code_at(tape, position), code_at(tape, position + 1)
+            position += 1
+            if code.op < Op.ROW_SUMS:
+                _form(code, band, inputs, matrix)
+                continue
+            if code.argument & Flag.PAIRED:
+                _sums(code, after, band, True)
+            else:
+                _sums(code, after, band, False)
+            if code.argument & Flag.WITH_NEXT:
+                position += 1
+        start = band.stop
+    return position + 1

@@ -1,175 +1,114 @@
-"""Giving every value of a program a place in one small workspace."""
+"""Giving every value a place in one small workspace, which is reused once the value is spent."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from enum import IntEnum
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from graphinv.contraction.cpu.instructions import FIELDS, Borrowed, Code, Instruction, Op
-from graphinv.contraction.cpu.kernels import PANEL, PANEL_ROWS, Layout, extent
+from graphinv.contraction.cpu.instructions import FIELDS, Extent, Op, extent
+from graphinv.contraction.cpu.products import PANEL, PANEL_ROWS
+from graphinv.contraction.cpu.schedule import schedule
 from graphinv.contraction.cpu.simd import LANES
-from graphinv.contraction.planning.steps import Sizes, Step
+from graphinv.contraction.planning.contraction import Contraction, DensePlan, remembered
+from graphinv.contraction.planning.steps import Matrix, Step
 
-Integers = NDArray[np.int64]
-
-_TARGET, _ARGUMENT, _ROWS = map(Code._fields.index, ["target", "argument", "rows"])
-_BAND_ENTRIES = 4500  # About what the fastest cache holds.
-
-
-class Region(IntEnum):
-    """The parts of the workspace, in order."""
-
-    VECTOR = 0
-    STRIP = 1
-    COPY = 2
-    """A band for each borrowed input, for the rows that cannot be read where they lie."""
-    MATRIX = 3
-    SCALAR = 4
+LARGEST_OWN_OPERAND = 1024**2
+"""Up to this size the operands of a product stay in cache, and BLAS's copying is not repaid."""
+_BAND_ENTRIES = 1024  # The fastest cache holds this much of each of a sweep's matrices.
 
 
-_TARGET_REGIONS = {
-    Op.DOT: Region.SCALAR,
-    Op.SCALAR_PRODUCT: Region.SCALAR,
-    Op.MATMUL: Region.MATRIX,
-    Op.LOAD: Region.STRIP,
-    Op.TRANSPOSE: Region.STRIP,
-    Op.HADAMARD: Region.STRIP,
-}
+class Tape(NamedTuple):
+    """Instructions for arrays of certain shapes."""
 
-Kind = tuple[Region, tuple[int, ...]]
-"""Slots of one region and the same axes have one size."""
-
-
-def _slot_size(region: Region, axes: tuple[int, ...], sizes: Sizes, band: int) -> int:
-    if region == Region.SCALAR:
-        return 1
-    first, last = extent(sizes[axes[0]]), extent(sizes[axes[-1]])
-    if region == Region.VECTOR:
-        return first.width
-    return (first.width if region == Region.MATRIX else band) * last.stride
-
-
-@dataclass(frozen=True)
-class Tape:
-    """A program whose values are (kind, slot) pairs, and whose lengths are still axes."""
-
-    slots: Integers
-    kinds: Integers
-    """The position in `counts` of each field's kind, or -1 where the field is not a value."""
-    results: Integers
-    """The kind and the slot of each."""
-    counts: dict[Kind, int]
-
-    def bind(self, sizes: Sizes) -> tuple[Integers, Integers, Layout]:
-        """The instructions and the results with offsets in place of slots, and the layout.
-
-        The borrowed input at position p has the offset ~p.
-        """
-        widest = extent(max(sizes, default=1)).width
-        band = min(self._band(sizes), widest)
-        regions = np.array([*[region for region, _ in self.counts], len(Region)])
-        each = np.array([*[_slot_size(*kind, sizes, band) for kind in self.counts], 0])
-        counts = np.array([*self.counts.values(), 0])
-        copied = regions == Region.COPY
-        copy_size = int(each[copied].max(initial=0))
-        each[copied] = copy_size
-        panel = PANEL * min(widest, PANEL_ROWS)
-        starts = panel + np.cumsum(each * counts) - each * counts
-        offsets = starts[self.kinds] + self.slots * each[self.kinds]
-        code = np.select([self.kinds < 0, copied[self.kinds]], [self.slots, ~self.slots], offsets)
-        code[:, _ROWS:] = np.array(sizes, np.int64)[code[:, _ROWS:]]
-        marks = starts[np.searchsorted(regions, [Region.COPY, Region.MATRIX, len(Region)])]
-        kinds, slots = self.results.T
-        return code, starts[kinds] + slots * each[kinds], Layout(band, copy_size, *marks.tolist())
-
-    def _band(self, sizes: Sizes) -> int:
-        """Short rows are taken many at a time, to repay the reading of each instruction."""
-        row = sum(
-            (count if region == Region.STRIP else 2) * extent(sizes[axes[1]]).stride
-            for (region, axes), count in self.counts.items()
-            if len(axes) == 2
-        )
-        return LANES * max(_BAND_ENTRIES // (LANES * row + 1), 1)
-
-
-def assemble(program: Sequence[Instruction], results: Sequence[Step]) -> Tape:
-    """Assign slots. A slot is used again as soon as its value has been read for the last time."""
-    *operands, collected = _lifetimes([*program, Instruction(Op.PUT, None, tuple(results))])
-    counts: Counter[Kind] = Counter()
-    starting, ending = defaultdict(list), defaultdict(list)
-    for life in (lives[0] for lives in operands if lives):
-        if life.region == Region.COPY:
-            counts[life.kind] = max(counts[life.kind], life.slot + 1)
-        else:
-            starting[life.first].append(life)
-            ending[life.last].append(life)
-    free: dict[Kind, list[int]] = defaultdict(list)
-    for position in range(len(program)):
-        for life in starting.get(position, ()):
-            if free[kind := life.kind]:
-                life.slot = free[kind].pop()
-            else:
-                life.slot = counts[kind]
-                counts[kind] += 1
-        for life in ending.get(position, ()):
-            free[life.kind].append(life.slot)
-
-    numbers = {kind: number for number, kind in enumerate(sorted(counts))}
-    slots = np.zeros((len(program), FIELDS), np.int64)
-    kinds = np.full_like(slots, -1)
-    for position, (op, _, _, argument, axes) in enumerate(program):
-        slots[position, 0], slots[position, _ARGUMENT] = op, argument
-        slots[position, _ROWS : _ROWS + len(axes)] = axes
-        for field, life in enumerate(operands[position], _TARGET):
-            kinds[position, field], slots[position, field] = numbers[life.kind], life.slot
-    places = np.array([(numbers[life.kind], life.slot) for life in collected], np.int64)
-    return Tape(slots, kinds, places.reshape(-1, 2), {kind: counts[kind] for kind in numbers})
-
-
-@dataclass(slots=True)
-class _Life:
-    region: Region
-    axes: tuple[int, ...]
-    first: int
-    last: int
-    blocks: tuple[range, ...]
-    slot: int = 0
+    code: np.ndarray
+    results: np.ndarray
+    """The offset of each number that a matrix gives."""
+    places: range
+    """The offsets that the workspace spans."""
+    uses_blas: bool
+    unread: bool
+    """Whether there is an input of which only the diagonal reaches a result."""
 
     @property
-    def kind(self) -> Kind:
-        return self.region, self.axes
+    def workspace_bytes(self) -> int:
+        return 8 * len(self.places)
 
 
-def _lifetimes(program: Sequence[Instruction]) -> list[list[_Life]]:
-    """The lives of each instruction's target and sources.
+class _Workspace:
+    """Hands out places, and takes them back for later values of the same size."""
 
-    A value that crosses the border of a sweep or loop lives through the whole of it.
-    """
-    operands: list[list[_Life]] = []
-    repeats = {p - i.argument: p for p, i in enumerate(program) if i.op == Op.REPEAT}
-    lives: dict[Hashable, _Life] = {}
-    blocks: tuple[range, ...] = ()
-    for position, (op, target, sources, argument, axes) in enumerate(program):
-        while blocks and position not in blocks[-1]:
-            blocks = blocks[:-1]
-        if op in (Op.SWEEP, Op.LOOP):
-            blocks += (range(position, repeats.get(position, position + argument) + 1),)
-        for life in map(lives.__getitem__, sources):
-            entered = [block for block in blocks if block not in life.blocks]
-            left = [block for block in life.blocks if block not in blocks]
-            life.last = max(life.last, entered[0][-1] if entered else position)
-            if left:
-                life.first = min(life.first, left[0][0])
-                life.region = Region.MATRIX if life.region == Region.STRIP else life.region
-        if isinstance(target, Borrowed):
-            lives[target] = _Life(Region.COPY, axes, position, position, blocks, target.position)
-        elif target:
-            last = len(program) if op == Op.ONES else position
-            axes = target.axes if isinstance(target, Step) else axes
-            region = _TARGET_REGIONS.get(op, Region.VECTOR)
-            lives[target] = _Life(region, axes, position, last, blocks)
-        operands.append([lives[value] for value in (target, *sources) if value])
-    return operands
+    def __init__(self, extents: Sequence[Extent]) -> None:
+        self._extents = extents
+        self.start, self.stop = (
+            0,
+            PANEL * min(max([e.width for e in extents], default=0), PANEL_ROWS),
+        )
+        self.offsets: dict[Step, int] = {}
+        self._homes: dict[Step, list[int]] = {}
+        self._free: dict[tuple[bool, int], list[int]] = defaultdict(list)
+
+    def place(self, value: Step, band: int) -> None:
+        extents = [self._extents[axis] for axis in value.axes]
+        is_whole = isinstance(value, Matrix)
+        if len(extents) == 2:
+            size = (extents[0].width if is_whole else band) * extents[1].stride
+        else:
+            size = extents[0].width if extents else 1
+        free = self._homes[value] = self._free[is_whole, size]
+        if free:
+            self.offsets[value] = free.pop()
+        elif is_whole:
+            self.offsets[value] = self.start = self.start - size
+        else:
+            self.offsets[value] = self.stop + (-self.stop % LANES if value.axes else 0)
+            self.stop = self.offsets[value] + size
+
+    def release(self, value: Step) -> None:
+        self._homes[value].append(self.offsets.pop(value))
+
+
+@remembered
+def tape_for(contraction: Contraction, plan: DensePlan) -> Tape:
+    """The tape that computes a plan's results."""
+    program = schedule(contraction, plan.results)
+    last = {value: each for each in program for value in each.values}
+    last.update(dict.fromkeys(plan.results))
+    extents = [extent.py_func(size) for size in plan.sizes]
+    workspace, code, band = _Workspace(extents), [], 0
+    for instruction in program:
+        op, values, axes, argument = instruction
+        lengths = [plan.sizes[axis] for axis in axes]
+        if op == Op.SWEEP:
+            argument = band = _band(*[extents[axis] for axis in axes])
+        elif op == Op.MATMUL and math.prod(lengths) // min(lengths) > LARGEST_OWN_OPERAND:
+            op = Op.BLAS_PRODUCT
+        for value in values:
+            if value not in workspace.offsets:
+                workspace.place(value, band)
+        offsets = [workspace.offsets[value] for value in values]
+        code += [op, argument, *[*offsets, 0, 0, 0, 0][:4], *[*lengths, 0, 0, 0][:3]]
+        for value in dict.fromkeys(values):
+            if last[value] is instruction:
+                workspace.release(value)
+    results = np.array([workspace.offsets[result] for result in plan.results], np.int64)
+    return Tape(
+        np.array(code, np.int64).reshape(-1, FIELDS),
+        np.add.outer(results, np.arange(math.prod(plan.result_shape[1:]))).ravel(),
+        range(workspace.start, workspace.stop),
+        Op.BLAS_PRODUCT in code[::FIELDS],
+        _has_unread_entries(contraction),
+    )
+
+
+def _band(rows: Extent, *columns: Extent) -> int:
+    """Short rows are taken many at a time, to repay the reading of each instruction."""
+    strips = _BAND_ENTRIES // (LANES * max(axis.stride for axis in columns))
+    return min(LANES * max(strips, 1), rows.width)
+
+
+def _has_unread_entries(contraction: Contraction) -> bool:
+    parts = {part for observable in contraction.observables for part in observable.parts}
+    read = {name for part in parts for row, column, name in part if row != column}
+    return any(len(axes) == 2 and name not in read for name, axes in contraction.axes.items())

@@ -6,26 +6,9 @@ from functools import cache, reduce
 from operator import attrgetter
 from typing import Any, TypeVar
 
+from graphinv.contraction.planning import steps
 from graphinv.contraction.planning.costs import Costs
-from graphinv.contraction.planning.steps import (
-    Chain,
-    Diagonal,
-    Dot,
-    Hadamard,
-    Input,
-    InputVector,
-    Loop,
-    MatMul,
-    MatVec,
-    Ones,
-    Pair,
-    Row,
-    ScalarProduct,
-    Scale,
-    Step,
-    VectorProduct,
-    View,
-)
+from graphinv.contraction.planning.steps import Chain, MatMul, Step, View
 
 S = TypeVar("S", bound=Step)
 
@@ -39,71 +22,67 @@ class StepBuilder:
     def __init__(self, axes: Mapping[str, tuple[int, ...]]) -> None:
         self.axes = axes
         self._steps: dict[tuple[Any, ...], Any] = {}
-        self._hadamards: dict[tuple[View, ...], View] = {}
-        self.ones = {axis: self._intern(Ones, (axis,)) for each in axes.values() for axis in each}
+        self.ones = {
+            axis: self._intern(steps.Ones, (axis,)) for each in axes.values() for axis in each
+        }
 
-    def _intern(self, kind: type[S], axes: tuple[int, ...], *fields: Any, **flags: bool) -> S:
-        step = self._steps.get((kind, axes, *fields))
-        if step is None:
-            step = self._steps[kind, axes, *fields] = kind(*fields, axes=axes, **flags)
-            step.number = len(self._steps)
-            loops = {level: axis for s in step.operands() for level, axis in s.loops.items()}
-            if isinstance(step, Row):
-                loops[step.level] = step.view.axes[0]
-            elif isinstance(step, Loop):
-                loops.pop(step.level)
-            if loops:
-                step.loops, step.levels = loops, sum([1 << level for level in loops])
-        return step
+    def _intern(self, kind: type[S], axes: tuple[int, ...], *fields: Any, **derived: Any) -> S:
+        """The one step with these fields, from which those `derived` must follow."""
+        if (key := (kind, axes, *fields)) not in self._steps:
+            step = self._steps[key] = kind(*fields, axes=axes, **derived)
+            step.number, step.operands = len(self._steps), _steps_among(fields)
+            loops = {level: a for s in (step, *step.operands) for level, a in s.loops.items()}
+            if isinstance(step, steps.Loop):
+                del loops[step.level]
+            step.loops, step.levels = loops, sum([1 << level for level in loops])
+        return self._steps[key]
 
     def input(self, name: str) -> View:
-        return View(self._intern(Input, self.axes[name], name))
+        return View(self._intern(steps.Input, self.axes[name], name))
 
     def input_vector(self, name: str) -> Step:
-        return self._intern(InputVector, self.axes[name], name)
+        return self._intern(steps.InputVector, self.axes[name], name)
 
     def diagonal(self, name: str) -> Step:
-        return self._intern(Diagonal, self.axes[name][:1], self.input(name).matrix)
+        return self._intern(steps.Diagonal, self.axes[name][:1], self.input(name).matrix)
 
     def hadamard(self, factors: Sequence[View]) -> View:
         if len(factors) == 1:
             return factors[0]
-        if (known := self._hadamards.get(tuple(factors))) is not None:
-            return known
         plain = tuple(sorted(factors, key=_by_key))
         flipped = tuple(sorted([factor.T for factor in factors], key=_by_key))
         transposed = _awkwardness(flipped) < _awkwardness(plain)
         chosen = flipped if transposed else plain
-        product = self._intern(Hadamard, chosen[0].axes, chosen, symmetric=plain == flipped)
-        return self._hadamards.setdefault(tuple(factors), View(product, transposed))
+        product = self._intern(steps.Hadamard, chosen[0].axes, chosen, symmetric=plain == flipped)
+        return View(product, transposed)
 
     def matvec(self, view: View, weights: Sequence[Step]) -> Step:
         rows, columns = view.axes
-        return self._intern(MatVec, (rows,), view, self.vector_product(weights, columns))
+        return self._intern(steps.MatVec, (rows,), view, self.vector_product(weights, columns))
 
     def row(self, view: View, level: int) -> Step:
-        return self._intern(Row, view.axes[1:], view, level)
+        return self._intern(steps.Row, view.axes[1:], view, level, loops={level: view.axes[0]})
 
     def loop(self, body: Step, level: int) -> Step:
-        return self._intern(Loop, (body.loops[level],), body, level)
+        return self._intern(steps.Loop, (body.loops[level],), body, level)
 
     def vector_product(self, vectors: Sequence[Step], axis: int) -> Step:
-        return self._fold(VectorProduct, vectors) if vectors else self.ones[axis]
+        return self._fold(steps.VectorProduct, vectors) if vectors else self.ones[axis]
 
     def total(self, vectors: Sequence[Step]) -> Step:
         """The sum over one index of a product of vectors."""
         *others, last = sorted(vectors, key=_by_number)
-        return self._intern(Dot, (), self.vector_product(others, last.axes[0]), last)
+        return self._intern(steps.Dot, (), self.vector_product(others, last.axes[0]), last)
 
     def product(self, components: Sequence[Step]) -> Step:
         """The product of numbers, and of the one vector that a free index puts among them."""
         vectors = [step for step in components if step.axes]
         if len(vectors) == len(components):
             return vectors[0]
-        number = self._fold(ScalarProduct, [step for step in components if not step.axes])
-        return self._intern(Scale, vectors[0].axes, vectors[0], number) if vectors else number
+        number = self._fold(steps.ScalarProduct, [step for step in components if not step.axes])
+        return self._intern(steps.Scale, vectors[0].axes, vectors[0], number) if vectors else number
 
-    def _fold(self, kind: type[Pair], factors: Sequence[Step]) -> Step:
+    def _fold(self, kind: type[steps.Pair], factors: Sequence[Step]) -> Step:
         ordered = sorted(factors, key=_by_number)
         return reduce(lambda left, right: self._intern(kind, left.axes, left, right), ordered)
 
@@ -130,7 +109,7 @@ class PricingBuilder(StepBuilder):
             step = pending.pop()
             if step not in self._kept and step not in found:
                 found.add(step)
-                pending += step.operands()
+                pending += step.operands
         return found
 
     def new_work(self, results: Iterable[Step]) -> float:
@@ -161,10 +140,22 @@ class PricingBuilder(StepBuilder):
         reverse = _reversed_chain(chain)
         self.tried.update((chain, reverse))
         transposed = _awkwardness([right.T, left.T]) < _awkwardness([left, right])
-        fields = (right.T, weight, left.T, reverse) if transposed else (left, weight, right, chain)
-        axes = fields[0].axes[0], fields[2].axes[1]
-        product = View(self._intern(MatMul, axes, *fields, symmetric=chain == reverse))
-        return product.T if transposed else product
+        if transposed:
+            left, right, chain, reverse = right.T, left.T, reverse, chain
+        axes, symmetric = (left.axes[0], right.axes[1]), chain == reverse
+        product = self._intern(MatMul, axes, left, weight, right, chain=chain, symmetric=symmetric)
+        return View(product).T if transposed else View(product)
+
+
+def _steps_among(fields: tuple[object, ...]) -> tuple[Step, ...]:
+    """The steps in a record's fields, those in views included."""
+    found: tuple[Step, ...] = ()
+    for field in fields:
+        if isinstance(field, Step):
+            found += (field,)
+        elif isinstance(field, tuple):
+            found += _steps_among(field)
+    return found
 
 
 def _awkwardness(views: Sequence[View]) -> tuple[int, list[int]]:

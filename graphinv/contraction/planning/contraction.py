@@ -1,15 +1,17 @@
 """The graphs of one call, as every back end gets them."""
 
 from collections.abc import Callable, Hashable
-from functools import lru_cache
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from functools import lru_cache, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from graphinv.contraction.planning.costs import Costs, DenseCosts
+from graphinv.contraction.planning.costs import Costs, count_flops
 from graphinv.contraction.planning.planner import plan_steps
 from graphinv.contraction.planning.steps import Sizes, Step
 from graphinv.errors import InputError
 from graphinv.graphs import Observable, Usage
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 Shapes = tuple[tuple[int, ...], ...]
@@ -17,7 +19,7 @@ Shapes = tuple[tuple[int, ...], ...]
 
 
 class Contraction:
-    """Graphs that are evaluated together, and the steps that were planned for them.
+    """Graphs that are evaluated together, and all that was planned for them.
 
     `axes` numbers the axes of each array, with one number for those that an index joins.
     """
@@ -26,47 +28,66 @@ class Contraction:
         self.observables = observables
         self.usage = Usage.of(observables)
         self.names = tuple(self.usage.ranks)
-        self.free = bool(self.usage.free)
-        if self.free and (closed := [o for o in observables if not o.free]):
+        if self.usage.free and (closed := [o for o in observables if not o.free]):
             raise InputError(
                 f"{closed[0]!s:.60} has no free index, and other observables have one; "
                 "evaluate the two kinds apart"
             )
         classes = self.usage.classes()
-        self._first_axes = sorted(set(classes.values()))
-        numbers = {axis: self._first_axes.index(first) for axis, first in classes.items()}
+        self.first_axes = sorted(set(classes.values()))
         self.axes = {
-            name: tuple(numbers[name, side] for side in range(rank))
+            name: tuple(self.first_axes.index(classes[name, side]) for side in range(rank))
             for name, rank in self.usage.ranks.items()
         }
-        self.free_axis = numbers[self.usage.free[0]] if self.free else None
-        self._remembered: dict[Hashable, Any] = {}
-
-    def sizes(self, shapes: Shapes) -> tuple[int, ...]:
-        """The length of each axis."""
-        named = dict(zip(self.names, shapes, strict=bool(self.names)))
-        self.usage.check_lengths(named)
-        return tuple([named[name][side] for name, side in self._first_axes])
-
-    def results(self, costs: Costs) -> list[Step]:
-        """The last step of each observable, by the cheapest way found at these costs."""
-        return self.remember(costs, lambda: plan_steps(self.observables, self.axes, costs))
-
-    def dense_costs(self, sizes: Sizes) -> DenseCosts:
-        """The costs for every back end that works on whole arrays."""
-        return DenseCosts.near(sizes, self.axes.values())
-
-    def remember(self, key: Hashable, build: Callable[[], T]) -> T:
-        """What `build` gives, which is called only the first time for each key."""
-        if key not in self._remembered:
-            self._remembered.setdefault(key, build())  # Of two threads, the first decides.
-        return self._remembered[key]
+        self.memory: dict[Hashable, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _recent_contraction, (self.observables,)
+        return contraction_of, (self.observables,)
 
 
-@lru_cache(maxsize=32)
-def _recent_contraction(observables: tuple[Observable, ...]) -> Contraction:
-    """A worker that gets the same graphs with every task plans them once."""
-    return Contraction(observables)
+contraction_of = lru_cache(maxsize=32)(Contraction)
+"""Callers, or tasks on a worker, that bring the same graphs plan them once."""
+
+
+def remembered(
+    build: Callable[Concatenate[Contraction, P], T],
+) -> Callable[Concatenate[Contraction, P], T]:
+    """Keep a function's results for as long as the contraction that is its first argument."""
+
+    @wraps(build)
+    def recall(contraction: Contraction, /, *arguments: P.args, **_: P.kwargs) -> T:
+        if (key := (build, arguments)) not in contraction.memory:
+            # Of two threads, the first decides.
+            contraction.memory.setdefault(key, build(contraction, *arguments, **_))
+        return contraction.memory[key]
+
+    return recall
+
+
+@dataclass(eq=False)
+class DensePlan:
+    """The steps for dense arrays of certain shapes."""
+
+    shapes: Shapes
+    sizes: Sizes
+    results: tuple[Step, ...]
+    """The last step of each observable."""
+    result_shape: tuple[int, ...]
+    """For one matrix: (k,), or (k, length) with a free index."""
+    flops: int
+
+
+@remembered
+def dense_plan(contraction: Contraction, shapes: Shapes) -> DensePlan:
+    """The cheapest steps found for every back end that works on whole arrays."""
+    named = dict(zip(contraction.names, shapes, strict=False))
+    contraction.usage.check_lengths(named)
+    sizes = tuple(named[name][side] for name, side in contraction.first_axes)
+    results = _results(contraction, Costs.near(sizes, contraction.axes.values()))
+    length = [named[name][side] for name, side in contraction.usage.free[:1]]
+    return DensePlan(shapes, sizes, results, (len(results), *length), count_flops(results, sizes))
+
+
+@remembered
+def _results(contraction: Contraction, costs: Costs) -> tuple[Step, ...]:
+    return plan_steps(contraction.observables, contraction.axes, costs)

@@ -27,7 +27,7 @@ _SEARCHED_VERTICES = 16
 
 def plan_steps(
     observables: Sequence[Observable], axes: Mapping[str, tuple[int, ...]], costs: Costs
-) -> list[Step]:
+) -> tuple[Step, ...]:
     """The last step of each observable, whose arrays have these axes."""
     builder = PricingBuilder(axes, costs)
     parts = in_order({part for observable in observables for part in observable.parts})
@@ -46,7 +46,7 @@ def plan_steps(
             builder.keep(values[part])
             builder.demand.subtract(wishes[part])
             advance(1)
-    return [builder.product([values[part] for part in o.parts]) for o in observables]
+    return tuple(builder.product([values[part] for part in o.parts]) for o in observables)
 
 
 @dataclass(slots=True)
@@ -104,7 +104,8 @@ class _Network:
         for leaf in leaves:
             if len(self.links) > 2 and leaf != self.free:
                 parent = self.sum_leaf(leaf)
-                leaves += [parent] * (len(self.links[parent]) == 1)
+                if len(self.links[parent]) == 1:
+                    leaves.append(parent)
 
     @property
     def hangs(self) -> bool:
@@ -136,7 +137,7 @@ class _Network:
             vertex
             for vertex, around in self.links.items()
             if len(around) == 2 and vertex != self.free and not self.hangs
-            if self.builder.costs.allows_product(*[link[0].axes[1] for link in around.values()])
+            if self.builder.costs.allows_product([link[0].axes[1] for link in around.values()])
         ]
 
     def sum_between(self, vertex: int) -> None:

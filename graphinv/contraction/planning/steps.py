@@ -8,41 +8,33 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 Sizes = Sequence[int]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Step:
     """One intermediate. Equal intermediates of a plan are the same object."""
 
-    number: int = field(init=False, default=0)
-    """The order of creation, which gives factors a reproducible order."""
-    levels: int = field(init=False, default=0)
-    """Bit l is set when the value depends on the index of the loop at level l."""
-    loops: Mapping[int, int] = field(init=False, default_factory=dict)
-    """The axis of the loop at each of those levels."""
-    axes: tuple[int, ...] = field(kw_only=True, default=())
+    axes: tuple[int, ...] = ()
     """No axis for a number, one for a vector, and the rows and columns of a matrix."""
+    operands: tuple[Step, ...] = ()
+    """The steps that this one reads."""
+    number: int = 0
+    """The order of creation, which gives factors a reproducible order."""
+    loops: Mapping[int, int] = field(default_factory=dict)
+    """The level and the axis of each loop on whose index the value depends."""
+    levels: int = 0
+    """Those levels, as bits."""
 
-    def operands(self) -> tuple[Step, ...]:
-        """The steps that this one reads."""
-        return ()
 
-    def flops(self, sizes: Sizes) -> int:
-        """The arithmetic of one execution."""
-        return 0
-
-
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Matrix(Step):
     """A step whose value has rows and columns."""
 
-    symmetric: bool = field(default=False, kw_only=True)
-
-    def entries(self, sizes: Sizes) -> int:
-        return sizes[self.axes[0]] * sizes[self.axes[1]]
+    symmetric: bool = False
 
 
 class View(NamedTuple):
@@ -63,13 +55,6 @@ class View(NamedTuple):
     def key(self) -> int:
         return 2 * self.matrix.number + self.transposed
 
-    def factors(self) -> tuple[View, ...]:
-        """The matrices whose elementwise product this is."""
-        if not isinstance(self.matrix, Hadamard):
-            return (self,)
-        factors = self.matrix.factors
-        return tuple([factor.T for factor in factors]) if self.transposed else factors
-
 
 Chain = tuple[View | Step, ...]
 """A product as matrices and weights in turn, without brackets: equal chains have equal values."""
@@ -88,12 +73,6 @@ class Hadamard(Matrix):
 
     factors: tuple[View, ...]
 
-    def operands(self) -> tuple[Step, ...]:
-        return tuple([factor.matrix for factor in self.factors])
-
-    def flops(self, sizes: Sizes) -> int:
-        return (len(self.factors) - 1) * self.entries(sizes)
-
 
 @dataclass(eq=False)
 class MatMul(Matrix):
@@ -103,12 +82,6 @@ class MatMul(Matrix):
     weight: Step
     right: View
     chain: Chain
-
-    def operands(self) -> tuple[Step, ...]:
-        return self.left.matrix, self.weight, self.right.matrix
-
-    def flops(self, sizes: Sizes) -> int:
-        return (1 if self.symmetric else 2) * self.entries(sizes) * sizes[self.weight.axes[0]]
 
 
 class Ones(Step):
@@ -124,12 +97,9 @@ class InputVector(Step):
 
 @dataclass(eq=False)
 class Diagonal(Step):
-    """v_i = M_ii, for a loop."""
+    """v_i = M_ii, for an edge from a vertex to itself."""
 
-    matrix: Input
-
-    def operands(self) -> tuple[Step, ...]:
-        return (self.matrix,)
+    matrix: Matrix
 
 
 @dataclass(eq=False)
@@ -139,12 +109,6 @@ class MatVec(Step):
     view: View
     vector: Step
 
-    def operands(self) -> tuple[Step, ...]:
-        return self.view.matrix, self.vector
-
-    def flops(self, sizes: Sizes) -> int:
-        return (1 if isinstance(self.vector, Ones) else 2) * self.view.matrix.entries(sizes)
-
 
 @dataclass(eq=False)
 class Row(Step):
@@ -152,9 +116,6 @@ class Row(Step):
 
     view: View
     level: int
-
-    def operands(self) -> tuple[Step, ...]:
-        return (self.view.matrix,)
 
 
 @dataclass(eq=False)
@@ -164,9 +125,6 @@ class Loop(Step):
     body: Step
     level: int
 
-    def operands(self) -> tuple[Step, ...]:
-        return (self.body,)
-
 
 @dataclass(eq=False)
 class Pair(Step):
@@ -175,47 +133,38 @@ class Pair(Step):
     left: Step
     right: Step
 
-    def operands(self) -> tuple[Step, ...]:
-        return self.left, self.right
-
 
 class VectorProduct(Pair):
     """v_i = left_i right_i."""
-
-    def flops(self, sizes: Sizes) -> int:
-        return sizes[self.axes[0]]
 
 
 class Scale(Pair):
     """v_i = left_i right, for a component with a free index times the closed ones."""
 
-    def flops(self, sizes: Sizes) -> int:
-        return sizes[self.axes[0]]
-
 
 class Dot(Pair):
     """sum_i left_i right_i, for the last vertex of a component."""
-
-    def flops(self, sizes: Sizes) -> int:
-        return 2 * sizes[self.left.axes[0]]
 
 
 class ScalarProduct(Pair):
     """left * right, for a disconnected graph."""
 
-    def flops(self, sizes: Sizes) -> int:
-        return 1
+
+Operands = Callable[[Step], Iterable[Step]]
 
 
 def operands_first(
-    results: Iterable[Step], operands: Callable[[Step], Iterable[Step]] = lambda s: s.operands()
+    results: Iterable[Step], operands: Operands = attrgetter("operands"), inside: int | None = None
 ) -> Iterator[Step]:
-    """Every step behind `results` once, after its operands. Long graphs need no recursion."""
+    """Every step behind `results` once, after its operands. Long graphs need no recursion.
+
+    With `inside`, only those that change with the index of the loop at that level.
+    """
     seen: set[Step] = set()
     stack: list[tuple[Step | None, Iterator[Step]]] = [(None, iter(results))]
     while stack:
         for step in stack[-1][1]:
-            if step not in seen:
+            if step not in seen and (inside is None or inside in step.loops):
                 seen.add(step)
                 stack.append((step, iter(operands(step))))
                 break
@@ -228,7 +177,7 @@ def operands_first(
 def outer_operands(step: Step) -> tuple[Step, ...]:
     """What must be known before a step starts. For a loop, that is all that it can hoist."""
     if not isinstance(step, Loop):
-        return step.operands()
-    inside = 1 << step.level
-    reached = operands_first([step.body], lambda s: outer_operands(s) if s.levels & inside else ())
-    return tuple([s for s in reached if not s.levels & inside])
+        return step.operands
+    level = step.level
+    reached = operands_first([step.body], lambda s: outer_operands(s) if level in s.loops else ())
+    return tuple([s for s in reached if level not in s.loops])

@@ -12,8 +12,7 @@ import numpy as np
 
 from graphinv._support.progress import shown_by, track
 from graphinv.contraction import cpu
-from graphinv.contraction.backend import Values
-from graphinv.contraction.limits import overflow
+from graphinv.contraction.backend import Values, overflow
 from graphinv.contraction.planning.contraction import Contraction
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.entrance import Matrices, as_stacks
@@ -47,7 +46,7 @@ def evaluate(
             place = int(finite.argmin())
             index = graphs.starts.searchsorted(place, "right") - 1 if usage.free else place
             raise overflow(observable, graphs.describe(int(index)))
-    return Values(batches.arranged(columns, graphs, usage), () if graphs.single else (graphs.n,))
+    return Values(batches.arranged(columns, graphs, usage), graphs.result_shape)
 
 
 def _are_full(matrices: Sequence[object]) -> bool:

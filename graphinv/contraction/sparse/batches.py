@@ -10,14 +10,13 @@ import numpy as np
 from graphinv._support.progress import Advance, shown_by, track
 from graphinv._support.threads import ordered_map, resolve_workers
 from graphinv.contraction import cpu
-from graphinv.contraction.planning.contraction import Contraction
-from graphinv.contraction.planning.costs import count_flops
+from graphinv.contraction.planning.contraction import Contraction, contraction_of, dense_plan
 from graphinv.contraction.sparse.matrices import renumbered, structure_of
 from graphinv.contraction.sparse.planner import Planner
 from graphinv.contraction.sparse.runner import Runner, Schedule
 from graphinv.contraction.sparse.steps import Costs, Structure
 from graphinv.ensemble.ensemble import Ensemble
-from graphinv.ensemble.sparse import MAX_DENSE_ENTRIES, DenseBlocks, spans
+from graphinv.ensemble.sparse import MAX_DENSE_ENTRIES, spans
 from graphinv.ensemble.sparse_stacks import SparseStacks
 from graphinv.graphs import Observable, Usage, free_vertex
 from graphinv.graphs.canonical import Part, in_order
@@ -89,7 +88,7 @@ def _degrees(graphs: SparseStacks, structures: Mapping[str, Structure]) -> np.nd
     """The entries in each node's rows, and in its columns where those differ."""
     degrees = np.zeros(graphs.starts[-1], np.int64)
     for name, array in graphs.items():
-        if graphs.ranks[name] == 2:
+        if array.rank == 2:
             degrees += np.diff(array.blocks.indptr)
             if not structures[name].symmetric:
                 degrees += np.bincount(array.blocks.indices, minlength=len(degrees))
@@ -107,10 +106,9 @@ def _batches(
     return (large + batches, []) if len(batches) < threads else (large, batches)
 
 
-@lru_cache(maxsize=32)
 def _contraction(parts: tuple[Part, ...], free: bool) -> Contraction:
     alone = (Observable.from_parts((part,)) for part in parts)
-    return Contraction(tuple(observable for observable in alone if observable.free == free))
+    return contraction_of(tuple(observable for observable in alone if observable.free == free))
 
 
 def _quicker_dense(
@@ -128,9 +126,7 @@ def _quicker_dense(
         dense = _DENSE_ENTRY * len(graphs) * size**2 + _DENSE_CALL / len(batch)
         for contraction in contractions:
             shapes = tuple((size,) * rank for rank in contraction.usage.ranks.values())
-            lengths = contraction.sizes(shapes)
-            results = contraction.results(contraction.dense_costs(lengths))
-            dense += _DENSE_FLOP * count_flops(results, lengths)
+            dense += _DENSE_FLOP * dense_plan(contraction, shapes).flops
         if dense < schedule.work(Costs(size, degree, degree)) * size:
             yield batch
 
@@ -144,14 +140,14 @@ def _fill_densely(
 ) -> None:
     labels = [graphs.labels[index] if graphs.labels else index for index in batch]
     arrays = {
-        name: Ensemble(DenseBlocks(array), labels)
-        if graphs.ranks[name] == 2
-        else array.blocks.diagonal().reshape(len(batch), -1)
+        name: Ensemble(array.dense_source(), labels, rank=array.rank)
         for name, array in graphs.take(batch).items()
     }
     for contraction in contractions:
         found = np.asarray(cpu.evaluate(contraction, arrays, threads, None).array)
-        places = spans(graphs.starts[batch], graphs.sizes[batch]) if contraction.free else batch
+        places = (
+            spans(graphs.starts[batch], graphs.sizes[batch]) if contraction.usage.free else batch
+        )
         for observable, column in zip(contraction.observables, found.swapaxes(0, 1), strict=True):
             values[observable.parts[0]][places] = column.ravel()
 

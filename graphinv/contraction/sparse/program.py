@@ -70,12 +70,10 @@ class Program:
             else:
                 known[step] = self._number()
                 if isinstance(step, Dot):
-                    self._line(
-                        Op.DOT, known[step], *[self._read(s, known) for s in step.operands()]
-                    )
+                    self._line(Op.DOT, known[step], *[self._read(s, known) for s in step.operands])
                 else:
                     op = Op.MULTIPLY if isinstance(step, ScalarProduct) else Op.ADD
-                    self._line(op, known[step], *[known[s] for s in step.operands()])
+                    self._line(op, known[step], *[known[s] for s in step.operands])
 
     def _write_loop(self, sums: Sequence[Over], level: int, known: dict[Step, int]) -> None:
         """Write one loop for all the sums that run through the same weight."""

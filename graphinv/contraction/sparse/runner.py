@@ -16,7 +16,7 @@ from graphinv._support.threads import cancelled, memory_limit, ordered_map
 from graphinv.contraction.planning import steps
 from graphinv.contraction.planning.steps import Loop, Step, View, operands_first, outer_operands
 from graphinv.contraction.sparse.kernels import run_loops
-from graphinv.contraction.sparse.matrices import multiply_rows, rows_of
+from graphinv.contraction.sparse.matrices import rows_of
 from graphinv.contraction.sparse.program import Program
 from graphinv.contraction.sparse.steps import Costs, Over, Plus
 from graphinv.errors import LimitError
@@ -69,14 +69,8 @@ class Runner:
         self.matrices, self.starts, self.loads, self.advance = matrices, starts, loads, advance
         self.size, self.dtype = int(starts[-1]), next(iter(matrices.values())).dtype
         self.threads = threads
-        self.jobs = self._ranges(min(loads[-1] // _SMALLEST_JOB + 1, _MOST_JOBS))
         self.values: dict[Step, Any] = {}
         self.transposes: dict[Step, csr_array] = {}
-
-    def _ranges(self, count: int) -> list[tuple[int, int]]:
-        """The nodes in at most `count` runs of about equal load."""
-        ends = self.loads.searchsorted(np.arange(count + 1) * self.loads[-1] // count)
-        return list(pairwise(dict.fromkeys(ends.tolist())))
 
     def run(self, schedule: Schedule) -> list[np.ndarray | None]:
         """A number for each graph from each closed result, and for each node from a free one."""
@@ -99,7 +93,7 @@ class Runner:
         return (self.transposes if view.transposed else self.values)[view.matrix]
 
     def _value(self, step: Step) -> Any:
-        operands = [self.values[operand] for operand in step.operands()]
+        operands = [self.values[operand] for operand in step.operands]
         match step:
             case steps.Input():
                 return self.matrices[step.name]
@@ -113,23 +107,13 @@ class Runner:
                     product = product.multiply(factor)
                 return product
             case steps.MatVec():
-                return self._times_vector(self._matrix(step.view), operands[1])
+                return self._matrix(step.view) @ operands[1]
             case steps.Dot() | Over():
                 sums = np.add.reduceat(operands[0] * operands[1], self.starts[:-1])
                 return sums * step.times if isinstance(step, Over) else sums
             case Plus():
                 return operands[0] + operands[1]
         return operands[0] * operands[1]
-
-    def _times_vector(self, matrix: csr_array, vector: np.ndarray) -> np.ndarray:
-        product, (starts, columns, entries) = np.empty_like(vector), rows_of(matrix)
-
-        def multiply(job: tuple[int, int]) -> None:
-            multiply_rows(starts[job[0] :], columns, entries, vector, product[slice(*job)])
-
-        threads = min(self.threads, len(self.jobs) // 8 + 1)
-        list(ordered_map(multiply, self._ranges(threads), threads))
-        return product
 
     def _loops(self, program: Program) -> np.ndarray:
         views = [rows_of(self._matrix(view)) for view in program.views]
@@ -139,6 +123,9 @@ class Runner:
         weights = np.stack([self.values[weight] for weight in program.weights])
         out = np.empty((len(program.loops), self.size), self.dtype)
         own = threading.local()
+        count = min(self.loads[-1] // _SMALLEST_JOB + 1, _MOST_JOBS)
+        ends = self.loads.searchsorted(np.arange(count + 1) * self.loads[-1] // count)
+        jobs = list(pairwise(dict.fromkeys(ends.tolist())))
 
         def work(job: tuple[int, int], probe: bool = False) -> float:
             if not hasattr(own, "workspace"):
@@ -156,8 +143,8 @@ class Runner:
         if largest**program.depth * len(program.code) * int(self.loads[-1]) > MAX_WORK:
             self._require_affordable(lambda node: work((node, node + 1), probe=True))
         affordable = memory_limit() // (2 * 12 * program.vectors * self.size) + 1
-        threads = min(self.threads, len(self.jobs), affordable)
-        for (start, stop), _ in zip(self.jobs, ordered_map(work, self.jobs, threads), strict=True):
+        threads = min(self.threads, len(jobs), affordable)
+        for (start, stop), _ in zip(jobs, ordered_map(work, jobs, threads), strict=True):
             self.advance(int(self.loads[stop] - self.loads[start]))
         return out
 

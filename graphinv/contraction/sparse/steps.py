@@ -36,7 +36,7 @@ class Op(IntEnum):
     NEXT = 10
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Sparse(Step):
     """A vector that depends on loops' indices. What its `op` does not read is the vector of ones.
 
@@ -50,11 +50,8 @@ class Sparse(Step):
     below: int
     level: int = 0
 
-    def operands(self) -> tuple[Step, ...]:
-        return self.source, self.mask, *([self.view.matrix] if self.view else [])
 
-
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Over(Step):
     """times * sum_t weight_t loop_t. An inner loop visits only the support of its weight."""
 
@@ -62,14 +59,9 @@ class Over(Step):
     loop: Loop
     times: int
 
-    def operands(self) -> tuple[Step, ...]:
-        return self.weight, self.loop
-
 
 class Plus(Pair):
     """left + right, for the cases into which an ordering splits a sum."""
-
-    __slots__ = ()
 
 
 def bounds(vector: Step) -> int:
@@ -104,7 +96,7 @@ class Costs(NamedTuple):
     def of(self, step: Step, lengths: tuple[float, ...]) -> tuple[float, float]:
         """The work of one run of a step that is not a loop, and the size of its support."""
         if isinstance(step, Dot):
-            return min(self.of(operand, lengths)[1] for operand in step.operands()), 1
+            return min(self.of(operand, lengths)[1] for operand in step.operands), 1
         if not isinstance(step, Sparse):
             return self.degree if isinstance(step, MatVec) else 0, self.nodes
         source, mask = self.of(step.source, lengths)[1], self.of(step.mask, lengths)[1]
