@@ -18,7 +18,7 @@ from graphinv.ensemble.stacks import Rows
 from graphinv.errors import InputError
 from graphinv.graphs import ONE, Observable, ObservablesLike, SpacesLike, as_observables, graphs_of
 
-BACKENDS: tuple[Backend, ...] = (sparse, array_api, dask_arrays, cpu)
+BACKENDS: tuple[Backend, ...] = (sparse, dask_arrays, array_api, cpu)
 """The first that accepts the matrices evaluates them."""
 
 Size = int | tuple[int, ...] | Mapping[str, tuple[int, ...]]
