@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from math import isfinite
-from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
@@ -93,12 +91,14 @@ class ObservableVectors:
         elif (shape := np.shape(center)) == (len(self.observables),):
             items = zip(self.observables, to_host(center), strict=True)
         else:
-            raise InputError(f"got a centre of shape {shape} for {len(self.observables)} values")
+            raise InputError(f"got a centre of shape {shape}; expected one number an observable")
         predicted: dict[Quantity, float] = {}
-        for text, value in items:
-            if not (isinstance(value, Real) and isfinite(value)):
-                raise InputError(f"the centre of {text} is {value!r}, not a finite number")
-            if predicted.setdefault(as_quantity(text), float(value)) != float(value):
+        for text, given in items:
+            try:
+                value = float(np.asarray_chkfinite(given, float))
+            except (TypeError, ValueError):
+                raise InputError(f"the centre of {text} is {given!r}, not a finite value") from None
+            if predicted.setdefault(as_quantity(text), value) != value:
                 raise InputError(f"the centre has two values for {text}; keep one ensemble's")
         if absent := [str(o) for o in self.observables if o.degree > 2 and o not in predicted]:
             raise InputError(

@@ -145,7 +145,7 @@ def _use(coverage: dict[str, Any], kind: str) -> str:
 
 def _word_counts(counts: TableLike, index: dict[str, int]) -> np.ndarray:
     """The total count of each label, or NaN, from a mapping, or a table of words or of triples."""
-    if isinstance(counts, Mapping | pd.Series):
+    if isinstance(counts, Mapping | pd.Series) and np.isscalar(counts.get("count", 0)):
         counts = list(counts.items())
     layouts = [VERBS, ADJECTIVES, {"word": str, "count": float}]
     table = io.read_table(counts, layouts, aliases=ALIASES | {"word": ["verb", "label", "lemma"]})
