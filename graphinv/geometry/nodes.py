@@ -1,7 +1,9 @@
 """The nodes at which an observable departs from what is typical there."""
 
+from itertools import chain
 from math import ceil
 
+import numpy as np
 import pandas as pd
 
 from graphinv.contraction.plan import evaluate
@@ -19,25 +21,30 @@ def node_departures(
     Each term of the sum is shared equally by its indices. The mean is the node's own where all
     matrices have the same nodes, and else that of any node of its space.
     """
-    spaces, shares = stacks.spaces, dict[str, Polynomial]()
+    spaces = stacks.spaces
+    shares: dict[str, Polynomial] = {}
     for term, coefficient in quantity.terms.items():
         for freed, space in zip(term.rootings(), spaces.of_vertices(term.edges), strict=True):
             shares[space] = freed * coefficient / term.vertex_count + shares.get(space, 0)
-    sample, parts = controls.take(range(0, controls.n, ceil(controls.n / _MOST_CONTROLS))), []
+    sample = controls.take(range(0, controls.n, ceil(controls.n / _MOST_CONTROLS)))
+    parts = []
     for space, share in shares.items():
         prefix = f"{space} " if len(spaces.spaces) > 1 else ""
-        own, usual = (_at_nodes(share, each, prefix, workers) for each in (stacks, sample))
-        pooled, kinds = pd.concat(usual), {frozenset(values.index) for values in usual}
+        names, values = _at_nodes(share, sample, prefix, workers)
+        pooled, kinds = pd.Series(np.concatenate(values), chain(*names)), set(map(frozenset, names))
         at_each, at_any = pooled.groupby(level=0).mean(), pooled.mean()
-        parts.append([v - (at_each if kinds == {frozenset(v.index)} else at_any) for v in own])
+        part = []
+        for nodes, own in zip(*_at_nodes(share, stacks, prefix, workers), strict=True):
+            mean = at_each if kinds == {frozenset(nodes)} else at_any
+            part.append(pd.Series(own, nodes) - mean)
+        parts.append(part)
     return list(map(pd.concat, zip(*parts, strict=True)))
 
 
 def _at_nodes(
     share: Polynomial, stacks: AnyStacks, prefix: str, workers: int | None
-) -> list[pd.Series]:
-    names = stacks.node_names(Usage.of([share]).free[0])
-    return [
-        pd.Series(values, [f"{prefix}{node}" for node in nodes or range(len(values))])
-        for values, nodes in zip(evaluate(share, stacks, workers), names, strict=True)
-    ]
+) -> tuple[list[list[str]], list[np.ndarray]]:
+    """The names of each matrix's nodes, or else their numbers, and the values there."""
+    values = list(evaluate(share, stacks, workers))
+    given = zip(stacks.node_names(Usage.of([share]).free[0]), values, strict=True)
+    return [[f"{prefix}{n}" for n in nodes or range(len(own))] for nodes, own in given], values

@@ -50,10 +50,11 @@ def neighbors(
     geometry = vectors.geometry(metric, center=center, shrinkage=shrinkage)
     points = geometry.transform(vectors.values)
     rows, cosines = nearest(points[own], points, top, exclude=[[own]])
-    distances, lengths = row_lengths(points[rows] - points[own]), row_lengths(points[rows])
-    return _table(vectors, rows, geometry).assign(
-        cosine=cosines, distance=distances, length=lengths
-    )
+    table = _table(vectors, rows, geometry)
+    table["cosine"] = cosines
+    table["distance"] = row_lengths(points[rows] - points[own])
+    table["length"] = row_lengths(points[rows])
+    return table
 
 
 def unusual(

@@ -77,39 +77,3 @@ class Variation:
 
 def _noise(rounding: np.ndarray, floor: np.ndarray) -> np.ndarray:
     return np.maximum(floor, _MARGIN * root_mean_square(rounding))
-
-
-def is_noise(spread: np.ndarray, rounding: np.ndarray, floor: np.ndarray | float) -> np.ndarray:
-    """Whether each spread is below `floor`, or within reach of its column of rounding errors."""
-    return spread <= np.maximum(floor, _MARGIN * root_mean_square(rounding))
-
-
-def distinct_columns(scaled: np.ndarray, rounding: np.ndarray, floor: np.ndarray) -> np.ndarray:
-    """A mask that keeps the first of every group of columns that are equal up to sign.
-
-    Columns have unit mean square. Equal ones have equal projections on a random direction, so
-    only neighbours in that order are compared, and the work is linear in the number of columns.
-    """
-    n, k = scaled.shape
-    projection = np.random.default_rng(0).standard_normal(n) @ scaled / np.sqrt(n)
-    signs, keys = np.where(projection < 0, -1.0, 1.0), np.abs(projection)
-    # A difference of size e projects to e times a standard normal number.
-    reach = 16 * np.maximum(floor, _MARGIN * root_mean_square(rounding))
-    order = np.argsort(keys)
-    low = np.searchsorted(keys[order], keys - reach, side="left")
-    high = np.searchsorted(keys[order], keys + reach, side="right")
-
-    keep = np.ones(k, bool)
-    for column in np.flatnonzero(high - low > 1):
-        if not keep[column]:
-            continue
-        near = order[low[column] : high[column]]
-        near = near[keep[near]]
-        relative_sign = signs[near] * signs[column]
-        equal = is_noise(
-            root_mean_square(scaled[:, near] * relative_sign - scaled[:, [column]]),
-            rounding[:, near] * relative_sign - rounding[:, [column]],
-            np.maximum(floor[near], floor[column]),
-        )
-        keep[np.sort(near[equal])[1:]] = False
-    return keep

@@ -15,6 +15,7 @@ from graphinv.lexical.ridge import Ridge
 
 RIDGE_PENALTIES = np.logspace(2, -3, 11)
 WEIGHT_PENALTIES = np.logspace(0, -3, 4)
+SHRINKAGES: tuple[float, ...] = (1, 0.1, 0.01, 0.001)
 _TINY = 1e-150  # keeps a zero vector's length from dividing by zero
 
 Fold = tuple[np.ndarray, np.ndarray]  # masks of the training and the test pairs
@@ -119,22 +120,27 @@ class Learner(NamedTuple):
         return int(losses.argmin())
 
     def guess(
-        self, points: dict[float, np.ndarray], classes: np.ndarray, fold: Fold, inner: list[Fold]
+        self,
+        points: dict[float, np.ndarray],
+        words: np.ndarray,
+        classes: np.ndarray,
+        fold: Fold,
+        inner: list[Fold],
     ) -> np.ndarray:
-        """The classes of a fold's test pairs, from (2, pairs, k) points at each shrinkage."""
-        (training, test), total = fold, 0.0
+        """The classes of a fold's test pairs, from the words' points at each shrinkage."""
+        training, test = fold
+        total = np.zeros(test.sum())
         for shrinkage in self.shrinkages:
-            features = self.features(*points[shrinkage])
+            features = self.features(*points[shrinkage][words])
             best = self.best_penalty(features[training], classes[training], inner)
             total += self.scores(features[training], classes[training], features[test])[:, best]
         return np.sign(total)
 
 
-_SHRINKAGES = (1, 0.1, 0.01, 0.001)
 LEARNERS = {
     "paper's rule": Learner(second_moments, _papers_rule),
     "weights": Learner(second_moments, _weights),
     "angle, length ratio": Learner(_angle_and_ratio, ridge),
-    "products, differences": Learner(_products, ridge, _SHRINKAGES),
-    "products, differences, sums": Learner(_products_and_sums, ridge, _SHRINKAGES),
+    "products, differences": Learner(_products, ridge, SHRINKAGES),
+    "products, differences, sums": Learner(_products_and_sums, ridge, SHRINKAGES),
 }

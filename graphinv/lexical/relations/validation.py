@@ -18,7 +18,7 @@ from graphinv.geometry.vectors import Population, observable_vectors
 from graphinv.graphs import ObservablesLike, SpacesLike
 from graphinv.io.sheets import TableLike
 from graphinv.lexical.relations.jackknife import WordJackknife
-from graphinv.lexical.relations.learners import LEARNERS, Fold, weight_path
+from graphinv.lexical.relations.learners import LEARNERS, SHRINKAGES, Fold, weight_path
 from graphinv.lexical.relations.pairs import TASKS, MatchedPairs
 from graphinv.lexical.words import VectorsLike, vectors_of
 
@@ -77,13 +77,9 @@ def cross_validate(
         for training, test in outer:
             inner = word_disjoint_folds(words[:, training], classes[training], _INNER_FOLDS, random)
             for kind, (values, rounding) in inputs.items():
-                population = np.delete(values, words[:, test], axis=0)
-                geometry, points = Geometry(population, "mahalanobis", rounding=rounding), {}
-                for amount in {s for name in learners for s in LEARNERS[name].shrinkages}:
-                    geometry.shrinkage = amount
-                    points[amount] = geometry.transform(values[words])
+                points = _coordinates(values, rounding, unseen=words[:, test])
                 for name in learners:
-                    guesses = LEARNERS[name].guess(points, classes, (training, test), inner)
+                    guesses = LEARNERS[name].guess(points, words, classes, (training, test), inner)
                     hits[name, kind][test] += guesses == classes[test]
             advance(1)
     shares = {key: count[tested] / times_tested[tested] for key, count in hits.items()}
@@ -160,6 +156,18 @@ def _examples(
             f"{len(chosen):,} pairs, and got {width:,}; the connected ones determine the rest"
         )
     return pairs.words[:, chosen], np.repeat([-1.0, 1.0], [len(side) for side in sides])
+
+
+def _coordinates(
+    values: np.ndarray, rounding: np.ndarray, unseen: np.ndarray
+) -> dict[float, np.ndarray]:
+    """Every word at each shrinkage of a geometry that is fitted without the `unseen` words."""
+    geometry = Geometry(np.delete(values, unseen, axis=0), "mahalanobis", rounding=rounding)
+    points = {}
+    for amount in SHRINKAGES:
+        geometry.shrinkage = amount
+        points[amount] = geometry.transform(values)
+    return points
 
 
 def _summary(
