@@ -15,7 +15,7 @@ import graphinv as gi
 import wick
 from benchmarks.harness import Row, cold_time, speed_up
 from graphinv.graphs import Spaces
-from graphinv.graphs.partitions import partitions
+from wick.engine.deltas import partitions
 from wick.model.bases import basis_named
 from wick.model.families import GENERAL
 

@@ -17,10 +17,10 @@ from .symbolic.closed_forms import expectation as expectation
 from .symbolic.closed_forms import formulas as formulas
 from .symbolic.closed_forms import large_d as large_d
 from .symbolic.closed_forms import series as series
-from .symbolic.expressions import latex as latex
-from .symbolic.expressions import symbols as symbols
 from .symbolic.formula import Formula as Formula
 from .symbolic.identities import normal_ordered as normal_ordered
 from .symbolic.identities import reduced as reduced
 from .symbolic.identities import schwinger_dyson as schwinger_dyson
 from .symbolic.steps import contractions as contractions
+from .symbolic.writing import latex as latex
+from .symbolic.writing import symbols as symbols

@@ -4,16 +4,12 @@ An unrestricted sum is the sum, over every way of making indices equal, of a sum
 Only indices of one space can be equal.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import product
-from math import factorial, prod
 
 from graphinv.errors import LimitError
 from graphinv.graphs.canonical import LooseEdge, canonical_parts
 from graphinv.graphs.observable import Observable, Polynomial, PolynomialLike
-from graphinv.graphs.partitions import partitions
 from graphinv.graphs.spaces import Spaces, SpacesLike, as_spaces
 
 MAX_VERTICES = 10
@@ -52,15 +48,17 @@ def mergers(
             f"are converted for at most {MAX_VERTICES}"
         )
     space_of = [""] * size if spaces is None else spaces.of_vertices(edges)
-    groups = [[v for v in range(size) if space_of[v] == space] for space in set(space_of)]
-    for chosen in product(*(partitions(len(group)) for group in groups)):
-        block = {
-            vertex: group[number]
-            for group, partition in zip(groups, chosen, strict=True)
-            for vertex, number in zip(group, partition, strict=True)
-        }
-        moebius = prod((-1) ** (n - 1) * factorial(n - 1) for n in Counter(block.values()).values())
-        yield [(block[row], block[column], colour) for row, column, colour in edges], moebius
+    # Each vertex stays apart, or joins the n that have merged with an earlier one for a factor -n.
+    ways: list[tuple[tuple[int, ...], int]] = [((), 1)]
+    for vertex in range(size):
+        ways = [
+            ((*image, first), moebius if first == vertex else -image.count(first) * moebius)
+            for image, moebius in ways
+            for first in {*image, vertex}
+            if space_of[first] == space_of[vertex]
+        ]
+    for image, moebius in ways:
+        yield [(image[row], image[column], colour) for row, column, colour in edges], moebius
 
 
 def _converted(given: PolynomialLike, spaces: SpacesLike | None, inverse: bool) -> Polynomial:

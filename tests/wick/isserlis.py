@@ -191,17 +191,15 @@ TYPED = {
 
 
 def numeric(formula, numbers):
-    """A formula's value from its terms, which is far quicker than SymPy's substitution."""
+    """A formula's value in floats, which is far quicker than SymPy's substitution."""
+    return sum(_at(term, numbers) for term in formula.terms)
 
-    def at(powers):
-        return prod(numbers[name] ** power for name, power in powers)
 
-    return sum(
-        term.constant
-        * prod(sum(c * at(sizes) for c, sizes in f) ** (h / 2) for f, h in term.factors)
-        * at(term.powers)
-        for term in formula.terms
-    )
+def _at(expression, numbers):
+    if expression.is_Atom:
+        return numbers[expression.name] if expression.is_Symbol else float(expression)
+    parts = [_at(part, numbers) for part in expression.args]
+    return pow(*parts) if expression.is_Pow else sum(parts) if expression.is_Add else prod(parts)
 
 
 def value(expression, model, basis="representation"):

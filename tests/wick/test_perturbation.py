@@ -232,8 +232,9 @@ def test_work_past_a_limit_is_refused_before_it_is_done(work, monkeypatch):
 
 def test_work_within_the_limits_is_let_through():
     sixth_order = {26: 25, 24: 552, 22: 5166, 20: 69160, 18: 565590, 16: 3337380, 14: 3330756}
-    for layers in range(1, len(sixth_order) + 1):
-        limits.check_contractions(dict(list(sixth_order.items())[:layers]))
+    forecast = limits.Forecast()
+    for edges, contractions in sixth_order.items():
+        forecast.add_contractions(edges, contractions)
     two_matrices = cycle(10, "MN")
     theory = theory_of(basis_for([two_matrices]))
     assert len(expectations([two_matrices.edges], theory).outputs) == 1

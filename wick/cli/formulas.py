@@ -2,26 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, Option
 
 import graphinv as gi
 import wick
+from graphinv import graphs
 from graphinv.cli import Output, Selection
 from graphinv.errors import InputError
 from wick.cli.options import FamilyOption
 
 if TYPE_CHECKING:
-    from graphinv.graphs import Quantity
     from wick.engine.builder import Theory
     from wick.symbolic.closed_forms import Choices
-    from wick.symbolic.formula import Formula
     from wick.symbolic.steps import Contraction
 
-    Result = tuple[str, Formula, list[Contraction]]
+    Results = list[tuple[str, wick.Formula, list[Contraction]]]
 
 _LINE = 100
 
@@ -30,21 +28,15 @@ _LINE = 100
 class Question:
     """What is asked of the observables, in place of their expectations."""
 
-    distinct: Annotated[
-        bool, typer.Option("--distinct", help="Sum over indices that all differ.")
-    ] = False
+    distinct: Annotated[bool, Option("--distinct", help="Sum over indices that differ.")] = False
     cumulant: Annotated[
-        bool, typer.Option("--cumulant", help="The connected correlator of all the observables.")
+        bool, Option("--cumulant", help="The connected correlator of all the observables.")
     ] = False
     interaction: Annotated[
-        str | None,
-        typer.Option(
-            "--interaction", metavar="V", help="Add g V to the action, and give the series in g."
-        ),
+        str | None, Option(metavar="V", help="Add g V to the action, and give the series in g.")
     ] = None
     order: Annotated[
-        int | None,
-        typer.Option("--order", metavar="K", help="The highest power of g. By default 1."),
+        int | None, Option(metavar="K", help="The highest power of g. By default 1.")
     ] = None
 
 
@@ -53,33 +45,22 @@ class Derivation:
     """How to derive a closed form, and in which variables."""
 
     basis: Annotated[
-        str | None,
-        typer.Option(
-            "--basis", metavar="NAME", help="representation (the default), delta or moments."
-        ),
-    ] = None
+        str, Option(metavar="NAME", help="The variables: representation, delta or moments.")
+    ] = "representation"
     family: FamilyOption = None
     zero: Annotated[
-        list[str] | None,
-        typer.Option("--zero", metavar="NAME,...", help="Parameters that are 0, such as mean,XH."),
+        list[str] | None, Option(metavar="NAME,...", help="Parameters that are 0, such as mean,XH.")
     ] = None
     keep: Annotated[
-        list[str] | None,
-        typer.Option("--keep", metavar="NAME,...", help="The only parameters that are not 0."),
+        list[str] | None, Option(metavar="NAME,...", help="The only parameters that are not 0.")
     ] = None
-    steps: Annotated[
-        bool, typer.Option("--steps", help="List the contractions and what each contributes.")
-    ] = False
+    steps: Annotated[bool, Option("--steps", help="List each contraction's value.")] = False
     large_d: Annotated[
-        int | None,
-        typer.Option(
-            "--large-d", metavar="ORDER", help="Expand at large D, to this many powers of 1/D."
-        ),
+        int | None, Option(metavar="ORDER", help="Expand at large D, to this many powers of 1/D.")
     ] = None
     scaling: Annotated[
         list[str] | None,
-        typer.Option(
-            "--scaling",
+        Option(
             metavar="NAME=POWER,...",
             help="How parameters grow with D. By default mu1=1,mu2=1/2, which keeps the mean "
             "entries fixed, and 0 for the others.",
@@ -100,13 +81,10 @@ def expect(
     output: Output,
     written: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="OBSERVABLE...", help="Such as ij,jk,ki or 'M_ij N_ji' or 'ij,ij - 2 ij,ji'."
-        ),
+        Argument(metavar="OBSERVABLE...", help="Such as ij,jk,ki or 'M_ij N_ji - 2 M_ii'."),
     ] = None,
     model: Annotated[
-        Path | None,
-        typer.Option("--model", metavar="FILE", help="Give numbers, for this saved model."),
+        Path | None, Option(metavar="FILE", help="Give numbers, for this saved model.")
     ] = None,
 ) -> None:
     """Derive the expectations of observables by Wick's theorem."""
@@ -128,24 +106,21 @@ def expect(
 
 def _listed(
     chosen: Selection, asked: Question, theory: "Theory", **filters: Any
-) -> "list[Quantity]":
+) -> "list[graphs.Quantity]":
     """In a connected correlator, an observable that was typed twice counts twice."""
-    from graphinv.graphs import as_quantity
-
     for (degree,) in map(dict.values, chosen.ranges()):
         theory.check_room(degree, gi.count(degree=degree, **chosen.filters(**filters)))
     listed = chosen.observables(**filters)
-    typed = list(map(as_quantity, chosen.texts or ())) if asked.cumulant else []
+    typed = list(map(graphs.as_quantity, chosen.texts or ())) if asked.cumulant else []
     return typed + listed[len(set(typed)) :]
 
 
 def _write_numbers(
     model: "wick.GaussianModel", chosen: Selection, asked: Question, output: Output
 ) -> None:
-    from graphinv.graphs import Spaces
     from wick.engine.builder import Theory
 
-    if chosen.spaces is not None and Spaces(chosen.spaces) != model.spaces:
+    if chosen.spaces is not None and graphs.Spaces(chosen.spaces) != model.spaces:
         raise InputError(f"the model has the spaces '{model.spaces}'; leave out --spaces")
     listed = _listed(chosen, asked, Theory(model.spaces), spaces=model.spaces)
     titles = list(map(str, listed))
@@ -165,9 +140,10 @@ def _write_formulas(chosen: Selection, asked: Question, how: Derivation, output:
     from wick.model.families import family_named
     from wick.symbolic.closed_forms import basis_for
     from wick.symbolic.derivation import theory_of
+    from wick.symbolic.writing import latex_document
 
     choices: Choices = {
-        "basis": how.basis or "representation",
+        "basis": how.basis,
         "family": how.family,
         "names": chosen.filters().get("names", ()),
         "spaces": chosen.spaces,
@@ -178,7 +154,7 @@ def _write_formulas(chosen: Selection, asked: Question, how: Derivation, output:
     listed = _listed(chosen, asked, theory, **family_named(how.family).filters)
     choices["names"] = {*choices["names"], *(name for q in listed for name in q.names)}
     choices["zero"], choices["keep"], scaling = how.zero, how.keep or None, how.powers()
-    steps = [wick.contractions(quantity, **choices) for quantity in listed] if how.steps else []
+    steps = [wick.contractions(quantity, **choices) for quantity in listed if how.steps]
     formulas = wick.formulas(
         listed,
         distinct=asked.distinct,
@@ -187,58 +163,38 @@ def _write_formulas(chosen: Selection, asked: Question, how: Derivation, output:
         order=asked.order,
         **choices,
     )
-    titles = ["; ".join(map(str, listed))] if asked.cumulant else list(map(str, listed))
-    titles = [title for title in titles for _ in range(len(formulas) // len(titles))]
     if how.large_d is not None:
         formulas = [formula.large_d(how.large_d, scaling) for formula in formulas]
-    results = list(zip(titles, formulas, steps or repeat([]), strict=False))
+    titles = ["; ".join(map(str, listed))] if asked.cumulant else list(map(str, listed))
+    titles = [title for title in titles for _ in range(len(formulas) // len(titles))]
+    results = list(zip(titles, formulas, steps or [[]] * len(titles), strict=True))
+    table = None
+    if not how.steps and output.format not in ("text", "latex", "json"):
+        table = {"observable": titles, "formula": [formula.right_side() for formula in formulas]}
+        if asked.interaction is not None:
+            table["quantity"] = [formula.title for formula in formulas]
     output.write(
-        None if output.format in ("text", "latex", "json") else _table(results, asked),
-        text=lambda: "\n".join(line for result in results for line in _text(*result[1:])),
-        latex=lambda: _latex(results),
+        table,
+        text=lambda: "\n\n".join(lead + _text(formula) for lead, formula in _equations(results)),
+        latex=lambda: latex_document(f"{lead}${f.latex()}$" for lead, f in _equations(results)),
         json=lambda: [_data(*result) for result in results],
     )
 
 
-def _equation(formula: "Formula") -> str:
+def _equations(results: "Results") -> "Iterator[tuple[str, wick.Formula]]":
+    """Each formula after its contractions, with the words that lead to each."""
+    for _, formula, steps in results:
+        for _, count, contribution in steps:
+            yield f"{count} {'contractions' if count > 1 else 'contraction'} like ", contribution
+        yield "", formula
+
+
+def _text(formula: "wick.Formula") -> str:
     """On one line if that fits, and otherwise a term to a line."""
     text = formula.text()
     return text if len(text.partition("\n")[0]) <= _LINE else formula.text("\n    ")
 
 
-def _alike(step: "Contraction") -> str:
-    return f"{step.multiplicity} contraction{'s' * (step.multiplicity > 1)} like"
-
-
-def _text(formula: "Formula", steps: "list[Contraction]") -> Iterator[str]:
-    for step in steps:
-        yield f"{_alike(step)} {_equation(step.contribution)}\n"
-    yield _equation(formula) + "\n"
-
-
-def _latex(results: "list[Result]") -> str:
-    from wick.symbolic.writing import latex_document
-
-    paragraphs = []
-    for _, formula, steps in results:
-        paragraphs += [f"{_alike(s)} ${s.contribution.latex()}$" for s in steps]
-        paragraphs.append(f"${formula.latex()}$")
-    return latex_document(paragraphs)
-
-
-def _data(title: str, formula: "Formula", steps: "list[Contraction]") -> dict[str, Any]:
+def _data(title: str, formula: "wick.Formula", steps: "list[Contraction]") -> dict[str, Any]:
     listed = [{"multiplicity": s.multiplicity, **s.contribution.to_dict()} for s in steps]
     return {"observable": title, **formula.to_dict(), **({"steps": listed} if steps else {})}
-
-
-def _table(results: "list[Result]", asked: Question) -> dict[str, list[Any]]:
-    rows: list[dict[str, Any]] = []
-    for title, formula, steps in results:
-        rows += [
-            {"observable": title, "contraction": step.contribution.title}
-            | {"multiplicity": step.multiplicity, "formula": step.contribution.right_side()}
-            for step in steps
-        ] or [{"observable": title, "formula": formula.right_side()}]
-        if asked.interaction is not None:
-            rows[-1]["quantity"] = formula.title
-    return {column: [row[column] for row in rows] for column in rows[0]}

@@ -1,12 +1,13 @@
 """Many small graphs in one array, so that a step of the recursion is a few NumPy calls."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from graphinv.graphs.partitions import join, partitions
+from wick.engine.deltas import join, partitions
 
 
 class Batch(NamedTuple):
@@ -32,17 +33,25 @@ class Batch(NamedTuple):
         rows = [2 * edge + end for edge in edges for end in (0, 1)]
         return Batch(self.ends[rows], self.colours[list(edges)], self.owners)
 
+    def by_colours(self, edges: Sequence[int]) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
+        """Each combination of colours that these edges have, and the graphs that have it."""
+        colours = self.colours[list(edges)]
+        for combination in product(*map(np.unique, colours)):
+            columns = np.flatnonzero((combination == colours.T).all(axis=1))
+            if len(columns):
+                yield combination, columns
+
 
 def concatenate(batches: Sequence[Batch]) -> Batch:
     return Batch(*(np.concatenate(arrays, axis=-1) for arrays in zip(*batches, strict=True)))
 
 
-def contract(batch: Batch, count: int, deltas: np.ndarray) -> tuple[Batch, np.ndarray]:
+def contract(batch: Batch, count: int, deltas: list[int]) -> tuple[Batch, np.ndarray]:
     """Replace the first `count` edges by products of deltas on their ends.
 
     `deltas` has the numbers of some partitions of those ends. Gives the graphs for the first of
-    them, then those for the second and so on, and for each the vertices that are left with no
-    edge, as a bit for one end at each.
+    them, then those for the second and so on, and as (deltas, graphs) the vertices that are left
+    with no edge, as a bit for one end at each.
     """
     ends, rest = batch.ends[: 2 * count], batch.ends[2 * count :]
     joined_firsts, freed = (table[deltas] for table in _delta_tables(len(ends)))
@@ -59,7 +68,7 @@ def contract(batch: Batch, count: int, deltas: np.ndarray) -> tuple[Batch, np.nd
         np.tile(batch.colours[count:], len(deltas)),
         np.tile(batch.owners, len(deltas)),
     )
-    return graphs, freed[:, equalities, still_used].ravel()
+    return graphs, freed[:, equalities, still_used]
 
 
 def distinct(batch: Batch) -> tuple[Batch, np.ndarray]:

@@ -1,75 +1,57 @@
 """Moments, cumulants, series and identities, laid out for numbers and closed forms alike."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from fractions import Fraction
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from itertools import accumulate, product
 from math import comb, factorial, prod
 from numbers import Integral
-from typing import NamedTuple
+from operator import mul, sub
+from typing import Any, NamedTuple
 
 from graphinv.errors import InputError, LimitError
-from graphinv.graphs import (
-    FREE,
-    ONE,
-    Observable,
-    ObservablesLike,
-    Polynomial,
-    PolynomialLike,
-    Quantity,
-    as_observables,
-    graphs_of,
-)
+from graphinv.graphs import ONE, Observable, ObservablesLike, Polynomial, PolynomialLike, Quantity
 from graphinv.graphs.canonical import canonical_parts
 from graphinv.graphs.notation import Coefficient
+from graphinv.graphs.sets import as_observables, graphs_of
 from wick import theorem
-from wick.engine import limits
 from wick.engine.builder import Graph, Theory, expansions, expectations
+from wick.engine.limits import check_degree
 from wick.engine.recursion import Recursion
 
 MAX_PRODUCTS = 30_000
 
-Combination = tuple[tuple[int, tuple[Quantity, ...]], ...]
-"""A sum of whole multiples of products of expectations."""
+Value = Any
+"""An exact number, or a polynomial in the sizes and the parameters."""
+
+_expectations = lru_cache(maxsize=8)(expectations)
 
 
 class Calculation(NamedTuple):
-    """Results that are sums of whole multiples of products of `sums`, given by their numbers.
-
-    Each sum has a coefficient for some outputs of the recursion, which is run with each coupling
-    times `sign`. `degrees` are those of the outputs in the entries.
-    """
+    """Sums of a recursion's outputs, with a coefficient for each, and what to make of them."""
 
     recursion: Recursion
-    degrees: list[int]
     sums: list[dict[int, Coefficient]]
-    results: list[list[tuple[int, list[int]]]]
-    sign: int = 1
+    combine: Callable[[list[Value]], list[Value]] = list
+
+    def results(self, outputs: list[Value], read: Callable[[Coefficient], Value]) -> list[Value]:
+        """From the recursion's outputs, in whose ring `read` puts a coefficient."""
+        sums = [sum((read(c) * outputs[n] for n, c in row.items()), read(0)) for row in self.sums]
+        return self.combine(sums)
 
 
-class Polynomials(NamedTuple):
-    """Result t is the coefficient of graph ``keys[t][1]`` in polynomial number ``keys[t][0]``."""
-
-    calculation: Calculation
-    keys: list[tuple[int, Observable]]
-    length: int
-
-    def of(self, results: Iterable[Coefficient]) -> list[Polynomial]:
-        terms: list[dict[Observable, Coefficient]] = [{} for _ in range(self.length)]
-        for (number, graph), coefficient in zip(self.keys, results, strict=True):
-            terms[number][graph] = coefficient
-        return list(map(Polynomial, terms))
+Evaluate = Callable[[Calculation], Iterable[Coefficient]]
 
 
 def closed(observables: ObservablesLike) -> tuple[tuple[Quantity, ...], bool]:
     """Read observables that have expectations, and say whether it was one."""
     listed, single = as_observables(observables)
-    parts = {part for graph in graphs_of(listed) for part in graph.parts}
-    if any(colour == FREE for part in parts for _, _, colour in part):
-        free = next(quantity for quantity in listed if quantity.free)
-        raise InputError(
-            f"{free} has a free index, and an invariant model expects the same at every node; "
-            "leave out the arrow, and divide the expectation by the number of nodes"
-        )
+    for quantity in listed:
+        if quantity.free:
+            raise InputError(
+                f"{quantity} has a free index, and an invariant model expects the same at every "
+                "node; leave out the arrow, and divide the expectation by the number of nodes"
+            )
     return listed, single
 
 
@@ -81,119 +63,124 @@ def one(observable: PolynomialLike) -> Quantity:
     return listed[0]
 
 
-def moments(combinations: Sequence[Combination], theory: Theory) -> Calculation:
-    """The value of each combination."""
-    numbers: dict[Quantity, int] = {}
-    results = [
-        [(w, [numbers.setdefault(q, len(numbers)) for q in factors]) for w, factors in combination]
-        for combination in combinations
-    ]
-    places = {graph: place for place, graph in enumerate(graphs_of(numbers))}
-    sums = [{places[graph]: c for graph, c in quantity.terms.items()} for quantity in numbers]
-    recursion = expectations([graph.edges for graph in places], theory)
-    return Calculation(recursion, [graph.degree for graph in places], sums, results)
+def moments(quantities: Sequence[Quantity], theory: Theory) -> Calculation:
+    """<O> for each."""
+    places = {graph: place for place, graph in enumerate(graphs_of(quantities))}
+    sums = [{places[graph]: c for graph, c in quantity.terms.items()} for quantity in quantities]
+    return Calculation(_expectations(tuple(graph.edges for graph in places), theory), sums)
 
 
-def moment(quantity: Quantity) -> Combination:
-    """<O>."""
-    return ((1, (quantity,)),)
+def cumulant(quantities: Sequence[Quantity], theory: Theory) -> Calculation:
+    """<A; B; ...>_c, from <A S> = sum of <A; T>_c <S without T> over the subsets T of S.
 
-
-def cumulant(quantities: Sequence[Quantity]) -> Combination:
-    """<A; B; ...>_c."""
+    A subset is given by the number of copies that it has of each different quantity.
+    """
     if not quantities:
         raise InputError("a connected correlator needs at least one observable")
-    return [*_cumulants(quantities)][-1]
+    A, counts = quantities[0], Counter(quantities[1:])
+    _check_products(Counter(quantities), prod(comb(n + 2, 2) for n in counts.values()))
+    subsets = _subsets(counts.values())
+    products = [prod(map(pow, counts, S), start=ONE) for S in subsets]
+
+    def combine(values: list[Value]) -> list[Value]:
+        plain = dict(zip(subsets, values[len(subsets) :], strict=True))
+        connected = dict(zip(subsets, values[: len(subsets)], strict=True))
+        for S in subsets:
+            for T in _subsets(S)[:-1]:
+                connected[S] -= prod(map(comb, S, T)) * connected[T] * plain[tuple(map(sub, S, T))]
+        return [connected[subsets[-1]]]
+
+    return moments([A * P for P in products] + products, theory)._replace(combine=combine)
 
 
-def series(observable: Quantity, interaction: Quantity, order: int) -> list[Combination]:
-    """The coefficient of each g^k in <O> under S + g V: (-1)^k / k! <O; V; ...; V>_c."""
+def series(quantities: Sequence[Quantity], V: Quantity, order: int, theory: Theory) -> Calculation:
+    """For each O in turn, the coefficients of 1, g, ..., g^order in <O exp(-g V)> / <exp(-g V)>."""
     if not isinstance(order, Integral) or order < 0:
         raise InputError(f"the order is the highest power of the coupling, from 0; got {order!r}")
-    limits.check_degree(observable.degree + order * max(interaction.degree, 1))
-    combinations = []
-    for k, connected in enumerate(_cumulants([observable] + [interaction] * order)):
-        weight = Polynomial({ONE: Fraction((-1) ** k, factorial(k))})
-        combinations.append(tuple((w, (weight, *factors)) for w, factors in connected))
-    return combinations
+    check_degree(order)
+    for quantity in quantities:
+        _check_products(Counter([quantity] + [V] * order))
+    powers, length = list(accumulate([V] * order, mul, initial=ONE)), order + 1
+
+    def combine(values: list[Value]) -> list[Value]:
+        terms = [x / ((-1) ** (n % length) * factorial(n % length)) for n, x in enumerate(values)]
+        below, above = terms[:length], terms[length:]
+        for n in range(len(above)):
+            above[n] -= sum(above[n - k] * below[k] for k in range(1, n % length + 1))
+        return above
+
+    products = [quantity * power for quantity in (ONE, *quantities) for power in powers]
+    return moments(products, theory)._replace(combine=combine)
 
 
-def _cumulants(quantities: Sequence[Quantity]) -> Iterator[Combination]:
-    """Those of the first quantity, the first two and so on, in moments.
+def _subsets(counts: Iterable[int]) -> list[tuple[int, ...]]:
+    """Each comes after its own subsets."""
+    return list(product(*(range(count + 1) for count in counts)))
 
-    Each is the derivative of the last by a source for X, which takes <B> to <B X> - <B> <X>.
-    """
-    limits.check_degree(sum(quantity.degree for quantity in quantities))
-    graphs = prod(comb(len(q.terms) + n - 1, n) for q, n in Counter(quantities).items())
-    first, *others = map(quantities.index, quantities)
-    layers = [Counter[tuple[tuple[int, ...], ...]]({((first,),): 1})]
-    for x in others:
-        if max(graphs, len(layers[-1]) * 4) > MAX_PRODUCTS:
-            raise LimitError(
-                f"this connected correlator is past the limit of {MAX_PRODUCTS:,} products; "
-                "ask for a lower order, or for fewer observables or terms"
-            )
-        layers.append(Counter())
-        for blocks, weight in layers[-2].items():
-            layers[-1][tuple(sorted((*blocks, (x,))))] -= len(blocks) * weight
-            for place, block in enumerate(blocks):
-                joined = (*blocks[:place], tuple(sorted((*block, x))), *blocks[place + 1 :])
-                layers[-1][tuple(sorted(joined))] += weight
-    products: dict[tuple[int, ...], Quantity] = {(): ONE}
-    for block in sorted({block for layer in layers for blocks in layer for block in blocks}):
-        products[block] = products[block[:-1]] * quantities[block[-1]]
-    for layer in layers:
-        yield tuple((w, tuple(map(products.__getitem__, blocks))) for blocks, w in layer.items())
+
+def _check_products(factors: Counter[Quantity], splittings: int = 0) -> None:
+    check_degree(sum(quantity.degree * n for quantity, n in factors.items()))
+    graphs = prod(comb(len(quantity.terms) + n - 1, n) for quantity, n in factors.items())
+    if max(graphs, splittings) > MAX_PRODUCTS:
+        raise LimitError(
+            f"this connected correlator is past the limit of {MAX_PRODUCTS:,} products; "
+            "ask for a lower order, or for fewer observables or terms"
+        )
 
 
 class _Piece(NamedTuple):
-    """`coefficient * times` times the expansion of a graph, in polynomial number `number`."""
+    """`coefficient * times` times the expansion of a graph."""
 
-    number: int
     coefficient: Coefficient
     edges: Graph
     ordered: Graph = ()
     times: Observable = ONE
 
 
-def normal_ordered(quantities: Sequence[Quantity], theory: Theory) -> Polynomials:
+def normal_ordered(
+    quantities: Sequence[Quantity], theory: Theory, evaluate: Evaluate
+) -> list[Polynomial]:
     """:O: in plain graphs, which is the expansion of O in ordered ones with the signs reversed."""
-    pieces = [
-        _Piece(n, c, graph.edges) for n, q in enumerate(quantities) for graph, c in q.terms.items()
-    ]
-    return _polynomials(theorem.normal_ordering, pieces, len(quantities), theory, sign=-1)
+    pieces = [[_Piece(c, graph.edges) for graph, c in q.terms.items()] for q in quantities]
+
+    def with_signs_reversed(calculation: Calculation) -> Iterable[Coefficient]:
+        return evaluate(calculation._replace(recursion=calculation.recursion.negated()))
+
+    return _polynomials(theorem.normal_ordering, pieces, theory, with_signs_reversed)
 
 
 def schwinger_dyson(
-    quantities: Sequence[Quantity], interaction: Quantity | None, theory: Theory
-) -> Polynomials:
+    quantities: Sequence[Quantity], interaction: Quantity, theory: Theory, evaluate: Evaluate
+) -> list[Polynomial]:
     """x F - <x> F - sum_y <x y>_c (dF/dy - F dV/dy), for each kind of factor x in each graph."""
-    marked = {
-        canonical_parts([*F, (*x[:2], "*" + x[2])]): (x, F)
-        for graph in graphs_of(quantities)
-        for e, x in enumerate(graph.edges)
-        for F in [graph.edges[:e] + graph.edges[e + 1 :]]
-    }
-    pieces = []
-    for n, (x, F) in enumerate(marked.values()):
-        pieces += [_Piece(n, 1, (), (x, *F)), _Piece(n, -1, (x,), F)]
-        for V, c in (interaction.terms if interaction is not None else {}).items():
+    marked = {}
+    for graph in graphs_of(quantities):
+        for place, x in enumerate(graph.edges):
+            F = graph.edges[:place] + graph.edges[place + 1 :]
+            marked[canonical_parts([*F, (*x[:2], "*" + x[2])])] = x, F
+    identities = []
+    for x, F in marked.values():
+        pieces = [_Piece(1, (), (x, *F)), _Piece(-1, (x,), F)]
+        for V, c in interaction.terms.items():
             apart = [(i + 2 * len(F) + 2, j + 2 * len(F) + 2, colour) for i, j, colour in V.edges]
             # The contractions of x in F V, less those that leave V whole.
-            pieces += [_Piece(n, c, (x,), (*F, *apart)), _Piece(n, -c, (x,), F, V)]
-    return _polynomials(theorem.integration_by_parts, pieces, len(marked), theory)
+            pieces += [_Piece(c, (x,), (*F, *apart)), _Piece(-c, (x,), F, V)]
+        identities.append(pieces)
+    return _polynomials(theorem.integration_by_parts, identities, theory, evaluate)
 
 
 def _polynomials(
-    rule: theorem.Rule, pieces: list[_Piece], length: int, theory: Theory, sign: int = 1
-) -> Polynomials:
-    found = expansions(rule, [(piece.edges, piece.ordered) for piece in pieces], theory)
+    rule: theorem.Rule, rows: list[list[_Piece]], theory: Theory, evaluate: Evaluate
+) -> list[Polynomial]:
+    """The sum of each row's pieces."""
+    pieces = [(number, piece) for number, row in enumerate(rows) for piece in row]
+    found = expansions(rule, [(piece.edges, piece.ordered) for _, piece in pieces], theory)
     sums: dict[tuple[int, Observable], dict[int, Coefficient]] = defaultdict(dict)
-    degrees = []
     for output, (owner, place) in enumerate(zip(found.owners, found.places, strict=True)):
-        piece, graph = pieces[owner], found.graphs[place]
-        sums[piece.number, graph * piece.times][output] = piece.coefficient
-        degrees.append(len(piece.edges) + len(piece.ordered) - graph.degree)
-    results = [[(1, [number])] for number in range(len(sums))]
-    calculation = Calculation(found.recursion, degrees, list(sums.values()), results, sign)
-    return Polynomials(calculation, list(sums), length)
+        number, piece = pieces[owner]
+        sums[number, found.graphs[place] * piece.times][output] = piece.coefficient
+    coefficients = evaluate(Calculation(found.recursion, list(sums.values())))
+    terms: list[dict[Observable, Coefficient]] = [{} for _ in rows]
+    for (number, graph), coefficient in zip(sums, coefficients, strict=True):
+        terms[number][graph] = coefficient
+    return list(map(Polynomial, terms))

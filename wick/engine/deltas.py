@@ -1,12 +1,47 @@
 """The products of Kronecker deltas of which invariant means and covariances are sums."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cache
 
 from graphinv.graphs import Observable, Spaces, array_name, is_vector
-from graphinv.graphs.partitions import Partition, partitions, pattern
+
+Partition = tuple[int, ...]
+"""A block for each index, numbered as they appear: (0, 1, 0, 1) is delta_ik delta_jl on ij,kl."""
 
 Coupling = tuple[tuple[str, ...], Partition]
 """The colours of one edge or two, and which ends its deltas tie. A vector is a loop."""
+
+
+@cache
+def partitions(size: int) -> tuple[Partition, ...]:
+    """Every partition of `size` indices."""
+    if size == 0:
+        return ((),)
+    return tuple(
+        (*smaller, block)
+        for smaller in partitions(size - 1)
+        for block in range(block_count(smaller) + 1)
+    )
+
+
+def block_count(partition: Partition) -> int:
+    return max(partition, default=-1) + 1
+
+
+def pattern(indices: Iterable[Hashable]) -> Partition:
+    """The partition in which equal items share a block."""
+    blocks: dict[Hashable, int] = {}
+    return tuple(blocks.setdefault(index, len(blocks)) for index in indices)
+
+
+@cache
+def join(first: Partition, second: Partition) -> Partition:
+    """The partition of the product of two products of deltas."""
+    blocks = list(first)
+    for index, block in enumerate(second):
+        old, new = blocks[index], blocks[second.index(block)]
+        blocks = [new if current == old else current for current in blocks]
+    return pattern(blocks)
 
 
 def allowed_deltas(colours: Sequence[str], spaces: Spaces) -> list[Partition]:

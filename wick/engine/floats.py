@@ -12,17 +12,16 @@ def add_step(
     targets: np.ndarray,
     starts: np.ndarray,
     sources: np.ndarray,
-    kinds: np.ndarray,
-    factors: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
-    """Carry out a `Step` on `values`, whose coupling is `weights`."""
+    """Carry out a `Step` on `values`, whose coupling times its sizes is `weights`."""
     total = np.empty_like(weights)
     for t in range(len(targets)):
         total.fill(0.0)
         for term in range(starts[t], starts[t + 1]):
-            factor, source = factors[kinds[term]], values[sources[term]]
+            count, source = counts[term], values[sources[term]]
             for model in range(len(total)):
-                total[model] += factor * source[model]
+                total[model] += count * source[model]
         target = values[targets[t]]
         for model in range(len(total)):
             target[model] += weights[model] * total[model]

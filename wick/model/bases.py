@@ -12,8 +12,7 @@ from flint import fmpz_mpoly
 from graphinv._support.messages import listing
 from graphinv.errors import InputError
 from graphinv.graphs import Spaces, array_name, is_vector, size_symbol
-from graphinv.graphs.partitions import pattern
-from wick.engine.deltas import Coupling, end_spaces, vertex_spaces
+from wick.engine.deltas import Coupling, end_spaces, pattern, vertex_spaces
 from wick.model.families import Family
 from wick.model.parameters import Parameter, inner, parameters, suffix
 from wick.model.tensors import Scale, over, ring

@@ -1,8 +1,7 @@
 """A model's moments, cumulants and series as numbers, exact until one rounding at the end."""
 
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
-from math import prod
+from functools import cached_property
 
 import numpy as np
 
@@ -12,13 +11,11 @@ from graphinv.graphs import ObservablesLike, Polynomial, PolynomialLike, Quantit
 from graphinv.graphs.distinct import in_unrestricted_sums
 from wick.engine import calculations
 from wick.engine.builder import Theory
-from wick.engine.calculations import Calculation, Combination, closed, one
+from wick.engine.calculations import Calculation, closed, one
 from wick.model.couplings import Couplings, rational, rounded
 from wick.model.layout import Layout
 from wick.model.normal_ordering import normal_ordering
 from wick.model.parametrisation import Parametrisation
-
-_moments = lru_cache(maxsize=8)(calculations.moments)
 
 
 class Correlators:
@@ -34,7 +31,7 @@ class Correlators:
         With `distinct`, the sums run over indices that all differ.
         """
         listed, single = self._read(observables, distinct)
-        values = self._moments(map(calculations.moment, listed))
+        values = self._numbers(calculations.moments(listed, self._theory))
         return values[0] if single else values
 
     def covariance(self, observables: ObservablesLike) -> np.ndarray:
@@ -50,7 +47,7 @@ class Correlators:
     def cumulant(self, observables: ObservablesLike, *, distinct: bool = False) -> float:
         """The connected correlator <A; B; ...>_c of a list of observables."""
         listed, _ = self._read(observables, distinct)
-        return float(self._moments([calculations.cumulant(listed)])[0])
+        return float(self._numbers(calculations.cumulant(listed, self._theory))[0])
 
     def series(
         self,
@@ -62,23 +59,21 @@ class Correlators:
     ) -> np.ndarray:
         """The coefficients of 1, g, ..., g^order in <O> under the action S + g V."""
         (listed, single), V = self._read(observables, distinct), self._read_one(interaction)
-        values = self._moments(c for q in listed for c in calculations.series(q, V, order))
+        values = self._numbers(calculations.series(listed, V, order, self._theory))
         return values if single else values.reshape(len(listed), order + 1)
 
     def normal_ordered(self, observables: ObservablesLike) -> Polynomial | list[Polynomial]:
         """:O:, which is O less its means and its contractions with itself."""
         listed, single = self._read(observables)
-        found = calculations.normal_ordered(listed, self._theory)
-        polynomials = found.of(self._numbers(found.calculation).tolist())
+        polynomials = calculations.normal_ordered(listed, self._theory, self._numbers)
         return polynomials[0] if single else polynomials
 
     def schwinger_dyson(
         self, observables: ObservablesLike, interaction: PolynomialLike | None = None
     ) -> list[Polynomial]:
         """Polynomials whose expectations vanish under S + V; see `wick.schwinger_dyson`."""
-        V = None if interaction is None else self._read_one(interaction)
-        found = calculations.schwinger_dyson(self._read(observables)[0], V, self._theory)
-        return found.of(self._numbers(found.calculation).tolist())
+        (listed, _), V = self._read(observables), self._read_one(interaction or Polynomial())
+        return calculations.schwinger_dyson(listed, V, self._theory, self._numbers)
 
     def require_names(self, names: Iterable[str]) -> None:
         """Refuse observables of arrays that the model does not describe."""
@@ -108,13 +103,6 @@ class Correlators:
     def _theory(self) -> Theory:
         return Theory(self.layout.spaces, frozenset(self._exact.values))
 
-    def _moments(self, combinations: Iterable[Combination]) -> np.ndarray:
-        return self._numbers(_moments(tuple(combinations), self._theory))
-
     def _numbers(self, calculation: Calculation) -> np.ndarray:
-        couplings = {key: calculation.sign * value for key, value in self._exact.values.items()}
-        signed = self._exact._replace(values=couplings)
-        outputs = signed.run(calculation.recursion, calculation.degrees)
-        sums = [sum(rational(c) * outputs[n] for n, c in s.items()) for s in calculation.sums]
-        results = [sum(w * prod(sums[n] for n in ns) for w, ns in r) for r in calculation.results]
-        return rounded(results)
+        outputs = self._exact.run(calculation.recursion, calculation.recursion.degrees)
+        return rounded(calculation.results(outputs.tolist(), rational))

@@ -11,8 +11,7 @@ from flint import fmpz_mpoly
 
 from graphinv.graphs import Spaces, vector_colour
 from graphinv.graphs.notation import DEFAULT_NAME
-from graphinv.graphs.partitions import Partition, join
-from wick.engine.deltas import Coupling, vertex_spaces
+from wick.engine.deltas import Coupling, Partition, join, vertex_spaces
 from wick.model.families import Block, Channel, Family, Names, Row, blocks_of, rows_of
 from wick.model.tensors import Scale, paired, ring
 

@@ -23,7 +23,7 @@ from math import sqrt
 from flint import fmpz_mpoly, fmpz_mpoly_ctx
 
 from graphinv.graphs import Spaces, size_symbol
-from graphinv.graphs.partitions import Partition, block_count, join, pattern
+from wick.engine.deltas import Partition, block_count, join, pattern
 
 _SIZES = fmpz_mpoly_ctx.get(("Di", "Dj", "Dk", "Dl", "Dp", "Dr"), "lex")
 Di, Dj, Dk, Dl, Dp, Dr = _SIZES.gens()

@@ -1,24 +1,20 @@
 """Expectations, connected correlators and series as closed forms in the sizes and parameters."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
+
+from sympy import Expr
 
 from graphinv.errors import InputError
 from graphinv.graphs import ObservablesLike, PolynomialLike, Quantity, SpacesLike, Usage, as_spaces
 from graphinv.graphs.distinct import in_unrestricted_sums
 from wick.engine import calculations
-from wick.engine.calculations import Combination, closed, one
+from wick.engine.calculations import Calculation, closed, one
 from wick.model.bases import Basis, basis_named
 from wick.model.families import family_named, sorted_names
-from wick.symbolic.asymptotics import Growth
 from wick.symbolic.derivation import derive, theory_of
 from wick.symbolic.formula import Formula
-
-if TYPE_CHECKING:
-    import sympy
 
 
 class Choices(TypedDict, total=False):
@@ -34,7 +30,7 @@ class Choices(TypedDict, total=False):
 
 def expectation(
     observables: ObservablesLike, *, distinct: bool = False, **choices: Unpack[Choices]
-) -> sympy.Expr | list[sympy.Expr]:
+) -> Expr | list[Expr]:
     """<O> by Wick's theorem, as a SymPy expression, or a list of them for a list of observables.
 
     Args:
@@ -56,7 +52,7 @@ def expectation(
         D_in*D_out*variance
     """
     listed, single = closed(observables)
-    found = _expressions(formulas(listed, distinct=distinct, **choices))
+    found = [formula.expression for formula in formulas(listed, distinct=distinct, **choices)]
     return found[0] if single else found
 
 
@@ -65,7 +61,7 @@ def series(
     interaction: PolynomialLike,
     order: int = 1,
     **choices: Unpack[Choices],
-) -> list[sympy.Expr] | list[list[sympy.Expr]]:
+) -> list[Expr] | list[list[Expr]]:
     """The coefficients of 1, g, ..., g^order in <O> under the action S + g V.
 
     That of g^k is (-1)^k / k! times the connected correlator of O with k copies of V.
@@ -75,7 +71,8 @@ def series(
         [D**2*variance, -12*D**2*variance**3, 384*D**2*variance**5]
     """
     listed, single = closed(observables)
-    found = _expressions(formulas(listed, interaction=one(interaction), order=order, **choices))
+    derived = formulas(listed, interaction=one(interaction), order=order, **choices)
+    found = [formula.expression for formula in derived]
     return found if single else [found[k : k + order + 1] for k in range(0, len(found), order + 1)]
 
 
@@ -100,22 +97,23 @@ def formulas(
         raise InputError("a series is of an expectation; choose one of connected and interaction")
     basis = basis_for(listed if V is None else (*listed, V), **choices)
     sums = [in_unrestricted_sums(q, spaces=basis.spaces) if distinct else q for q in listed]
+    titles, theory = [_titles([quantity], distinct) for quantity in listed], theory_of(basis)
     if connected:
-        return named_formulas([_titles(listed, distinct)], [calculations.cumulant(sums)], basis)
-    titles = [_titles([quantity], distinct) for quantity in listed]
-    if V is None:
-        return named_formulas(titles, list(map(calculations.moment, sums)), basis)
-    order = 1 if order is None else order
-    combinations = [c for quantity in sums for c in calculations.series(quantity, V, order)]
-    titles = [
-        (f"[g**{k}] {text}", rf"[g^{{{k}}}]\, {latex}")
-        for text, latex in titles
-        for k in range(order + 1)
-    ]
-    return named_formulas(titles, combinations, basis)
+        titles, calculation = [_titles(listed, distinct)], calculations.cumulant(sums, theory)
+    elif V is None:
+        calculation = calculations.moments(sums, theory)
+    else:
+        order = 1 if order is None else order
+        calculation = calculations.series(sums, V, order, theory)
+        titles = [
+            (f"[g**{k}] {text}", rf"[g^{{{k}}}]\, {latex}")
+            for text, latex in titles
+            for k in range(order + 1)
+        ]
+    return named_formulas(titles, calculation, basis)
 
 
-def cumulant(observables: ObservablesLike, **choices: Unpack[Choices]) -> sympy.Expr:
+def cumulant(observables: ObservablesLike, **choices: Unpack[Choices]) -> Expr:
     """The connected correlator of some observables, such as <A B> - <A><B> for two.
 
     Examples:
@@ -144,10 +142,7 @@ def large_d(
         <ij,ji> = D**2*mu1**2 + D**2*X2/2 - D**2*X3/2 + O(D)
         with mu1 -> D*mu1, mu2 -> sqrt(D)*mu2, other parameters fixed
     """
-    listed, _ = closed(observables)
-    nothing = Formula("", "", [], _growth(basis_for(listed, **choices)))
-    nothing.large_d(order, scaling)  # Refuses a bad order or scaling before the work.
-    return formulas(listed, connected=True, **choices)[0].large_d(order, scaling)
+    return formulas(observables, connected=True, **choices)[0].large_d(order, scaling)
 
 
 def basis_for(
@@ -169,22 +164,13 @@ def basis_for(
 
 
 def named_formulas(
-    titles: Iterable[tuple[str, str]], combinations: Sequence[Combination], basis: Basis
+    titles: Iterable[tuple[str, str]], calculation: Calculation, basis: Basis
 ) -> list[Formula]:
     """Each title is in text and in LaTeX."""
-    calculation = calculations.moments(combinations, theory_of(basis))
-    derived, growth = derive(calculation, basis), _growth(basis)
-    return [Formula(*title, terms, growth) for title, terms in zip(titles, derived, strict=True)]
-
-
-def _growth(basis: Basis) -> dict[str, Growth]:
-    return {v.name: Growth(v.growth, v.sizes) for v in basis.variables}
-
-
-def _expressions(listed: Sequence[Formula]) -> list[sympy.Expr]:
-    from wick.symbolic.expressions import expressions
-
-    return expressions([formula.terms for formula in listed])
+    scaling = {variable.name: variable.growth for variable in basis.variables}
+    axes = {variable.name: variable.sizes for variable in basis.variables}
+    derived = zip(titles, derive(calculation, basis), strict=True)
+    return [Formula(*title, terms, scaling, axes) for title, terms in derived]
 
 
 def _titles(listed: Sequence[Quantity], distinct: bool = False) -> tuple[str, str]:

@@ -1,173 +1,131 @@
 """Run the recursion on polynomials, and collect the result by parameter with factored coefficients.
 
-The first size is not a variable of the polynomials. It is a power of two, larger than twice any
-coefficient, so each coefficient in it is one long integer whose digits are read off at the end.
+FLINT does the arithmetic, on polynomials in the sizes and in each parameter times its scale.
+Whatever else a user's coefficients hold, such as g or 1/D, is one more variable to it.
 """
 
-from __future__ import annotations
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from functools import cache
+from itertools import groupby
+from math import prod
+from typing import Any
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from fractions import Fraction
-from functools import cache, reduce
-from itertools import groupby, product
-from math import comb, isqrt, lcm, prod
-from numbers import Rational
-from operator import mul
-from typing import TypeVar
-
-from flint import fmpz, fmpz_mpoly, fmpz_mpoly_ctx
+import sympy
+from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx, fmpz_mpoly
+from sympy import Add, Expr, Mul, Rational, Symbol
 
 from graphinv._support.progress import track
-from graphinv.errors import LimitError
 from graphinv.graphs.notation import Coefficient
 from wick.engine.builder import Theory
 from wick.engine.calculations import Calculation
-from wick.model.bases import Basis, Variable
-from wick.symbolic.terms import Term, collect, factored
+from wick.model.bases import Basis, InVariables, Variable
+from wick.symbolic.writing import split
 
-MAX_TERMS = 10_000_000
-
-_Value = TypeVar("_Value", int, fmpz_mpoly)
-_Sum = list[tuple[Term, int, int]]
-"""Each a unit, a whole multiple of it, and the number of the output that they multiply."""
+_Terms = tuple[tuple[tuple[int, ...], fmpq], ...]
+"""A polynomial in the sizes as a key, which FLINT's own cannot be."""
 
 
 def theory_of(basis: Basis) -> Theory:
-    """The couplings that a basis has, and a watch on the size of one derivation in it."""
-    count, total = Counter(variable.degree for variable in basis.variables), 0
-    # A graph has only some of the variables of several arrays, so count at most those of one.
-    means, covariances = min(count[1], 2), min(count[2], 11)
-
-    def watch(degree: int, values: int) -> None:
-        """Each value may hold every monomial of its degree."""
-        nonlocal total
-        total += values * sum(
-            _multisets(means, degree - 2 * k) * _multisets(covariances, k)
-            for k in range(degree // 2 + 1)
-        )
-        if total > MAX_TERMS:
-            raise LimitError(
-                f"the closed form needs {total:.1e} terms or more on the way, past the limit of "
-                f"{MAX_TERMS:.0e}; ask for fewer at a time, for a smaller family, with some "
-                "parameters zero, or for a number from a GaussianModel"
-            )
-
-    return Theory(basis.spaces, frozenset(basis.couplings), watch)
+    degrees = [variable.degree for variable in basis.variables]
+    return Theory(basis.spaces, frozenset(basis.couplings), (degrees.count(1), degrees.count(2)))
 
 
-def _multisets(kinds: int, size: int) -> int:
-    return comb(kinds + size - 1, size) if size else 1
-
-
-def derive(calculation: Calculation, basis: Basis) -> list[list[Term]]:
-    """The closed form of each result."""
-    recursion, spaces = calculation.recursion, basis.spaces.spaces
-    sums = [_in_units(coefficients, basis) for coefficients in calculation.sums]
-    bounds = {
-        key: sum(abs(int(c)) for term in polynomial.values() for c in term.coeffs())
-        for key, polynomial in basis.couplings.items()
-    }
-    outputs = recursion.run(bounds, dict.fromkeys(spaces, 1)).tolist()
-    largest = (max(r.values(), default=0) for r in _results(calculation, sums, outputs, abs))
-    bits = max(largest, default=0).bit_length() + 2
-
-    ring = fmpz_mpoly_ctx.get(("x", len(basis.variables) + len(spaces) - 1), "lex")
-    x, zero = ring.gens(), ring.constant(0)
-    first, others = fmpz(2) ** bits, x[len(basis.variables) :]
-    sizes = [zero + first, *others]
-    couplings = {
-        key: calculation.sign
-        * sum(c.compose(*sizes) * prod(x[v] for v in monomial) for monomial, c in terms.items())
-        for key, terms in basis.couplings.items()
-    }
-    outputs = recursion.run(couplings, dict(zip(spaces, [first, *others], strict=True))).tolist()
-    read, formulas = _reader(basis, bits), []
-    with track("Factoring", len(calculation.results)) as advance:
-        for result in _results(calculation, sums, outputs, int):
-            terms = [
-                term if unit == (1, (), ()) else unit.times(term)
-                for unit, value in result.items()
-                for term in read(zero + value)
-            ]
-            formulas.append(collect(terms, basis.sizes) if len(result) > 1 else terms)
+def derive(calculation: Calculation, basis: Basis) -> list[list[Expr]]:
+    """The terms of each result."""
+    ring = _Ring(basis, {0, *(c for row in calculation.sums for c in row.values())})
+    couplings = {key: ring.coupling(polynomial) for key, polynomial in basis.couplings.items()}
+    outputs = calculation.recursion.run(couplings, ring.sizes).tolist()
+    results, formulas = calculation.results(outputs, ring.coefficients.__getitem__), []
+    with track("Factoring", len(results)) as advance:
+        for result in results:
+            formulas.append(ring.terms(result))
             advance(1)
     return formulas
 
 
-def _in_units(coefficients: Mapping[int, Coefficient], basis: Basis) -> _Sum:
-    """Split each coefficient into whole multiples of a few terms."""
-    pieces = [(term, n) for n, c in coefficients.items() for term in _terms_of(c, basis)]
-    unit = Fraction(1, lcm(*(term.constant.denominator for term, _ in pieces)))
-    return [(term._replace(constant=unit), int(term.constant / unit), n) for term, n in pieces]
+class _Ring:
+    """Polynomials in the scaled parameters, the other parts of some coefficients, and the sizes."""
 
+    def __init__(self, basis: Basis, coefficients: Collection[Coefficient]) -> None:
+        scales = {Symbol(variable.name): _scale(variable) for variable in basis.variables}
+        sizes, unscaled = list(map(Symbol, basis.sizes)), {p: p / s for p, s in scales.items()}
+        exact = [_exact(c, [*scales, *sizes]).xreplace(unscaled) for c in coefficients]
+        found, polynomials = sympy.sring(exact, domain=sympy.QQ)
+        self._others = [part for part in found.symbols if part not in (*scales, *sizes)]
 
-def _terms_of(coefficient: Coefficient, basis: Basis) -> list[Term]:
-    if isinstance(coefficient, Rational | float):  # 0.1 means a tenth.
-        return [Term(Fraction(str(coefficient)))]
-    from wick.symbolic.expressions import terms_of
+        generators = [*scales, *self._others, *sizes]
+        self._x = fmpq_mpoly_ctx.get(("x", len(generators)), "lex").gens()
+        self.sizes = dict(zip(basis.spaces.spaces, self._x[-len(sizes) :], strict=True))
+        images = [self._x[generators.index(part)] for part in found.symbols]
+        self.coefficients = {}
+        for given, polynomial in zip(coefficients, polynomials, strict=True):
+            terms = ((powers, fmpq(str(c))) for powers, c in polynomial.items())
+            self.coefficients[given] = 0 * self._x[0] + _at(terms, images)
 
-    return terms_of(coefficient, basis.sizes, {variable.name for variable in basis.variables})
+        scaled = {p: p * scale for p, scale in scales.items()}
+        self._meanings = [*scaled.values(), *(x.xreplace(scaled).factor() for x in self._others)]
+        self._in_sizes = fmpq_mpoly_ctx.get(basis.sizes, "lex")
+        self._term, self._factored = cache(self._new_term), cache(self._newly_factored)
 
-
-def _results(
-    calculation: Calculation,
-    sums: Sequence[_Sum],
-    outputs: Sequence[_Value],
-    sign: Callable[[int], int],
-) -> Iterator[dict[Term, _Value]]:
-    """What multiplies each unit in each result. With `abs` for the sign, a bound on it."""
-    values: list[dict[Term, _Value]] = [{} for _ in sums]
-    for value, pieces in zip(values, sums, strict=True):
-        for unit, multiple, number in pieces:
-            value[unit] = value.get(unit, 0) + sign(multiple) * outputs[number]
-    for products in calculation.results:
-        result: dict[Term, _Value] = {}
-        for weight, numbers in products:
-            for chosen in product(*(values[number].items() for number in numbers)):
-                units, factors = zip(*chosen, strict=True)
-                unit = reduce(Term.times, units)
-                result[unit] = result.get(unit, 0) + sign(weight) * reduce(mul, factors)
-        yield result
-
-
-def _reader(basis: Basis, bits: int) -> Callable[[fmpz_mpoly], list[Term]]:
-    """The function that turns a polynomial of the ring into terms. Most parts recur many times."""
-    ring, count = fmpz_mpoly_ctx.get(basis.sizes, "lex"), len(basis.variables)
-    variables = list(map(_scaled, basis.variables))
-
-    @cache
-    def monomial(exponents: tuple[fmpz, ...]) -> Term:
-        used = (
-            v.to_the(int(power)) for v, power in zip(variables, exponents, strict=True) if power
+    def coupling(self, polynomial: InVariables) -> fmpq_mpoly:
+        return sum(
+            _at(in_sizes.terms(), self.sizes.values()) * prod(self._x[v] for v in monomial)
+            for monomial, in_sizes in polynomial.items()
         )
-        return reduce(Term.times, used, Term(Fraction(1)))
 
-    @cache
-    def coefficient(parts: tuple[tuple[tuple[fmpz, ...], fmpz], ...]) -> Term:
-        digits, half = {}, 1 << bits - 1
-        for others, packed in parts:
-            rest, power = int(packed), 0
-            while rest:
-                rest, digit = divmod(rest + half, 2 * half)
-                digits[power, *map(int, others)], power = digit - half, power + 1
-        return factored(ring.from_dict(digits))
+    def terms(self, polynomial: fmpq_mpoly) -> list[Expr]:
+        """One for each product of parameters. Most terms and coefficients recur many times."""
+        count, terms = len(self._meanings), []
+        for powers, group in groupby(polynomial.terms(), key=lambda term: term[0][:count]):
+            terms.append(self._term(powers, tuple((p[count:], c) for p, c in group)))
+        return _collected(terms) if self._others else terms
 
-    @cache
-    def term(parts: tuple[tuple[tuple[fmpz, ...], fmpz], ...]) -> Term:
-        in_sizes = tuple((exponents[count:], packed) for exponents, packed in parts)
-        return monomial(parts[0][0][:count]).times(coefficient(in_sizes))
+    def _new_term(self, powers: tuple[int, ...], coefficient: _Terms) -> Expr:
+        parameters = (x ** int(n) for x, n in zip(self._meanings, powers, strict=True) if n)
+        return Mul(*self._factored(coefficient), *parameters)
 
-    def read(polynomial: fmpz_mpoly) -> list[Term]:
-        groups = groupby(polynomial.terms(), key=lambda part: part[0][:count])
-        return [term(tuple(parts)) for _, parts in groups]
-
-    return read
+    def _newly_factored(self, terms: _Terms) -> list[Expr]:
+        return [base**power for base, power in _factors(self._in_sizes.from_dict(dict(terms)))]
 
 
-def _scaled(variable: Variable) -> Term:
-    """What a variable of the polynomials stands for: scale * parameter."""
-    above, below = factored(variable.scale.numerator), factored(variable.scale.denominator)
-    square = above.times(below.to_the(-1))
-    constant = Fraction(isqrt(square.constant.numerator), isqrt(square.constant.denominator))
-    return Term(constant, tuple((f, h // 2) for f, h in square.factors), ((variable.name, 1),))
+def _at(terms: Iterable[tuple[tuple[int, ...], Any]], values: Collection[Any]) -> Any:
+    """The value of a polynomial that is given by its powers and coefficients."""
+    return sum(c * prod(map(pow, values, map(int, powers))) for powers, c in terms)
+
+
+def _exact(coefficient: Coefficient, own: Iterable[Symbol]) -> Expr:
+    """0.1 means a tenth, and a symbol with the name of one of our own is that one."""
+    expression, names = sympy.sympify(coefficient, strict=True), {x.name: x for x in own}
+    floats = {x: Rational(repr(float(x))) for x in expression.atoms(sympy.Float)}
+    return expression.xreplace(floats | {x: names.get(x.name, x) for x in expression.free_symbols})
+
+
+def _scale(variable: Variable) -> Expr:
+    """The root is taken of each factor, so that those of different variables cancel."""
+    above, below = _factors(variable.scale.numerator), _factors(variable.scale.denominator)
+    powers = [*above, *((base, -power) for base, power in below)]
+    return Mul(*(base ** Rational(power, 2) for base, power in powers))
+
+
+def _factors(polynomial: fmpz_mpoly | fmpq_mpoly) -> list[tuple[Expr, int]]:
+    """The content and the irreducible factors of a polynomial in the sizes, with their powers."""
+    sizes, (content, factors) = polynomial.context().names(), polynomial.factor()
+    listed = [(_expression(tuple(factor.terms()), sizes), int(power)) for factor, power in factors]
+    return [(Rational(int(content.numerator), int(content.denominator)), 1), *listed]
+
+
+@cache
+def _expression(terms: _Terms, sizes: tuple[str, ...]) -> Expr:
+    return _at(((powers, int(c)) for powers, c in terms), list(map(Symbol, sizes)))
+
+
+def _collected(terms: Iterable[Expr]) -> list[Expr]:
+    """Add up the terms that differ only by a rational function of the sizes."""
+    groups = defaultdict(list)
+    for term in terms:
+        powers = (factor.as_base_exp() for factor in split(term)[0])
+        rational = Mul(*(base ** (power // 1) for base, power in powers if power.is_Rational))
+        groups[term / rational].append(rational)
+    totals = (rest * sympy.factor(Add(*alike)) for rest, alike in groups.items())
+    return [total for total in totals if total != 0]

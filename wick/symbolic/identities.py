@@ -2,7 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from typing import Unpack
+
+from sympy import Add, Expr
 
 from graphinv.graphs import (
     Observable,
@@ -16,7 +19,7 @@ from graphinv.graphs import (
     in_unrestricted_sums,
 )
 from wick.engine import calculations
-from wick.engine.calculations import closed, one
+from wick.engine.calculations import Calculation, closed, one
 from wick.model.bases import Basis
 from wick.model.layout import Sizes, sizes_of
 from wick.symbolic.closed_forms import Choices, basis_for
@@ -36,7 +39,7 @@ def normal_ordered(
     """
     listed, single = closed(observables)
     basis = basis_for(listed, **choices)
-    found = _derived(calculations.normal_ordered(listed, theory_of(basis)), basis)
+    found = calculations.normal_ordered(listed, theory_of(basis), partial(_expressions, basis))
     return found[0] if single else found
 
 
@@ -53,9 +56,9 @@ def schwinger_dyson(
 
     in which <x> and <x y>_c are those of the Gaussian action S.
     """
-    (listed, _), V = closed(observables), None if interaction is None else one(interaction)
-    basis = basis_for(listed if V is None else (*listed, V), **choices)
-    return _derived(calculations.schwinger_dyson(listed, V, theory_of(basis)), basis)
+    (listed, _), V = closed(observables), one(interaction or Polynomial())
+    basis = basis_for((*listed, V), **choices)
+    return calculations.schwinger_dyson(listed, V, theory_of(basis), partial(_expressions, basis))
 
 
 def reduced(
@@ -87,7 +90,5 @@ def reduced(
     return found[0] if single else found
 
 
-def _derived(polynomials: calculations.Polynomials, basis: Basis) -> list[Polynomial]:
-    from wick.symbolic.expressions import expressions
-
-    return polynomials.of(expressions(derive(polynomials.calculation, basis)))
+def _expressions(basis: Basis, calculation: Calculation) -> list[Expr]:
+    return [Add(*terms) for terms in derive(calculation, basis)]

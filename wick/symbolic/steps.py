@@ -11,9 +11,10 @@ from graphinv.graphs import ONE, Observable, PolynomialLike, Spaces, array_name,
 from graphinv.graphs.canonical import LooseEdge, Part, canonical_parts
 from graphinv.graphs.notation import LETTERS, Coefficient
 from wick import theorem
-from wick.engine.calculations import moment, one
+from wick.engine.calculations import moments, one
 from wick.model.bases import Basis
 from wick.symbolic.closed_forms import Choices, basis_for, named_formulas
+from wick.symbolic.derivation import theory_of
 from wick.symbolic.formula import Formula
 
 MAX_DEGREE = 10
@@ -47,7 +48,7 @@ def contractions(observable: PolynomialLike, **choices: Unpack[Choices]) -> list
     basis = _tagged_basis(basis_for([quantity], **choices), quantity.degree // 2)
     kinds = [(g, c, alike) for g, c in quantity.terms.items() for alike in _kinds(g)]
     titles = [_titles(graph, c, alike[0]) for graph, c, alike in kinds]
-    values = [moment(_tagged(graph, alike[0]) * c) for graph, c, alike in kinds]
+    values = moments([_tagged(graph, alike[0]) * c for graph, c, alike in kinds], theory_of(basis))
     return [
         Contraction(alike[0], len(alike), formula)
         for (_, _, alike), formula in zip(kinds, named_formulas(titles, values, basis), strict=True)

@@ -1,110 +1,144 @@
-"""Terms as text and as LaTeX. SymPy's printers take many times longer than the derivation."""
+"""Closed forms as text and as LaTeX.
+
+SymPy writes each distinct factor once. For whole formulas its printers take many times longer
+than the derivation, and their LaTeX does not break across lines.
+"""
 
 import re
-from collections.abc import Iterable, Sequence
-from fractions import Fraction
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from wick.symbolic.terms import Factor, Parameter, Term
+import sympy
+from sympy import Expr, Mul, Symbol
 
-if TYPE_CHECKING:
-    import sympy
+from graphinv.graphs import Spaces
+from wick.model.families import GENERAL
+from wick.model.parameters import parameters
 
 _LONGEST_UNBROKEN = 70
 _BLOCKS = {"X0": "V_0", "XH": "V_H", "X2": "V_2", "X3": "V_3", "XHH": r"V_H \otimes V_H"}
+_KINDS = ("diagonal", "offdiagonal", "symmetric", "antisymmetric")
 
 
-class Style:
-    """Text in Python's syntax."""
+class Symbols(dict[str, Symbol]):
+    """D and the 13 parameters, by name. Any other size or parameter gives its symbol too."""
 
-    times = "*"
-
-    def name(self, parameter: str) -> str:
-        return parameter
-
-    def given(self, expression: "sympy.Expr") -> str:
-        """A part of a coefficient that is none of the model's."""
-        return str(expression) if expression.is_Atom else f"({expression})"
-
-    def words(self, text: str) -> str:
-        return text
-
-    def power(self, base: str, exponent: Fraction | int) -> str:
-        if exponent == Fraction(1, 2):
-            return f"sqrt({base.strip('()')})"
-        return f"{base}**{exponent}" if exponent.denominator == 1 else f"{base}**({exponent})"
-
-    def quotient(self, above: list[str], below: list[str], parameters: list[str]) -> str:
-        top, bottom = self.times.join(above + parameters) or "1", self.times.join(below)
-        return top if not below else f"{top}/{bottom}" if len(below) == 1 else f"{top}/({bottom})"
-
-    def sum(self, terms: Iterable[Term], separator: str = " ") -> str:
-        return _signed(((term.constant < 0, self._term(term)) for term in terms), separator)
-
-    def _term(self, term: Term) -> str:
-        above = [str(n) for n in [abs(term.constant.numerator)] if n != 1]
-        below = [str(n) for n in [term.constant.denominator] if n != 1]
-        for factor, halves in term.factors:
-            (above if halves > 0 else below).append(_factor(self, factor, abs(halves)))
-        parameters: list[str] = []
-        for name, power in term.powers:
-            (parameters if power > 0 else below).append(_parameter(self, name, abs(power)))
-        return self.quotient(above, below, parameters)
+    def __missing__(self, name: str) -> Symbol:
+        return Symbol(name)
 
 
-class LatexStyle(Style):
-    """LaTeX that breaks across lines, in the notation of the literature."""
-
-    times = " "
-
-    def name(self, parameter: str) -> str:
-        head, *parts = parameter.split("_")
-        if head == "D":
-            space = r"\_".join(parts)
-            return rf"D_{{\mathrm{{{space}}}}}" if parts else "D"
-        if head in ("a", "c", "m"):
-            edges = 2 if head == "c" or (head == "m" and len(parts) in (2, 4)) else 1
-            if len(parts) == 2 and not re.fullmatch("[i-l]{1,2}", parts[1]):
-                edges = 1
-            return f"{head}{_matrices(parts[edges:])}_{{{','.join(parts[:edges])}}}"
-        if head in ("mu1", "mu2"):
-            return rf"\tilde{{\mu}}{_matrices(parts)}_{head[2]}"
-        if head in _BLOCKS:
-            rows = f"_{{{parts.pop(0)}}}" if head in ("X0", "XH") else ""
-            return rf"(\Lambda_{{{_BLOCKS[head]}}}^{{-1}}){_matrices(parts)}{rows}"
-        kinds = ("diagonal", "offdiagonal", "symmetric", "antisymmetric")
-        kind = parts.pop(0) if parts and parts[0] in kinds else ""
-        letter = r"\mu" if head == "mean" else "v"
-        return letter + _matrices(parts) + (rf"_{{\mathrm{{{kind[0]}}}}}" if kind else "")
-
-    def given(self, expression: "sympy.Expr") -> str:
-        from sympy import latex
-
-        return latex(expression) if expression.is_Atom else f"({latex(expression)})"
-
-    def words(self, text: str) -> str:
-        return rf"\text{{{text}}}"
-
-    def power(self, base: str, exponent: Fraction | int) -> str:
-        if exponent == Fraction(1, 2):
-            return rf"\sqrt{{{base.strip('()')}}}"
-        is_raised = "^" in base.rpartition(")")[2]
-        return f"({base})^{{{exponent}}}" if is_raised else f"{base}^{{{exponent}}}"
-
-    def quotient(self, above: list[str], below: list[str], parameters: list[str]) -> str:
-        top, bottom = " ".join(above), " ".join(below)
-        # TeX breaks no line inside a fraction or inside braces.
-        if len(top) > _LONGEST_UNBROKEN:
-            top = rf"\frac{{1}}{{{_bare(bottom)}}} {top}" if below else top
-        elif below:
-            top = rf"\frac{{{_bare(top) or 1}}}{{{_bare(bottom)}}}"
-        elif "(" in top:
-            top = f"{{{top}}}"
-        return r"\, ".join(filter(None, [top, *parameters])) or "1"
+symbols = Symbols(D=Symbol("D"))
+symbols.update((p.name, Symbol(p.name)) for p in parameters(GENERAL, Spaces.square()))
 
 
-TEXT, LATEX = Style(), LatexStyle()
+def is_size(symbol: Symbol) -> bool:
+    return symbol.name.partition("_")[0] == "D"
+
+
+def split(term: Expr) -> tuple[list[Expr], list[Expr]]:
+    """The factors of a term that have only numbers and sizes, and those that have parameters."""
+    factors = sorted(Mul.make_args(term), key=_rank)
+    return [f for f in factors if not _rank(f)[0]], [f for f in factors if _rank(f)[0]]
+
+
+@cache
+def _rank(factor: Expr) -> tuple[bool, int, str]:
+    """Numbers, D, D - 1, D - 2, longer polynomials, and then the parameters."""
+    base, _ = factor.as_base_exp()
+    return not all(map(is_size, factor.free_symbols)), len(base.args), str(base).lower()
+
+
+def latex(expression: Expr) -> str:
+    r"""Any expression in the parameters, in the notation of the literature.
+
+    Examples:
+        >>> print(latex(symbols["mu1"] * symbols["X2"]))
+        (\Lambda_{V_2}^{-1}) \tilde{\mu}_1
+    """
+    names = {symbol: _latex_name(symbol) for symbol in expression.free_symbols}
+    return sympy.latex(expression, symbol_names=names, parenthesize_super=False)
+
+
+def _latex_name(symbol: Symbol) -> str:
+    head, *parts = symbol.name.split("_")
+    if head == "D" and parts:
+        return rf"D_{{\mathrm{{{parts[0]}}}}}"
+    if head in ("a", "c", "m") and parts:
+        edges = 2 if head == "c" or (head == "m" and len(parts) in (2, 4)) else 1
+        if len(parts) == 2 and not re.fullmatch("[i-l]{1,2}", parts[1]):
+            edges = 1
+        return f"{head}{_matrices(parts[edges:])}_{{{','.join(parts[:edges])}}}"
+    if head in ("mu1", "mu2"):
+        apart = "{}" if parts else ""  # Or TeX would take a power for a second superscript.
+        return rf"\tilde{{\mu}}{apart}{_matrices(parts)}_{head[2]}"
+    if head in _BLOCKS:
+        rows = f"_{{{parts.pop(0)}}}" if head in ("X0", "XH") and parts else ""
+        return rf"(\Lambda_{{{_BLOCKS[head]}}}^{{-1}}){_matrices(parts)}{rows}"
+    if head in ("mean", "variance"):
+        kind = rf"_{{\mathrm{{{parts.pop(0)[0]}}}}}" if parts and parts[0] in _KINDS else ""
+        return (r"\mu" if head == "mean" else "v") + _matrices(parts) + kind
+    return sympy.latex(symbol)
+
+
+def _matrices(names: Sequence[str]) -> str:
+    return rf"^{{\mathrm{{{','.join(names)}}}}}" if names else ""
+
+
+class Style(NamedTuple):
+    """How to write a factor, and a term from its numerator, denominator and parameters."""
+
+    factor: Callable[[Expr], str]
+    quotient: Callable[[list[str], list[str], list[str]], str]
+
+    def sum(self, terms: Iterable[Expr], separator: str = " ") -> str:
+        text = separator.join(_signed(self, term) for term in terms)
+        return text[:1].strip("+") + text[2:] or "0"
+
+
+@cache
+def _written(style: Style, factor: Expr) -> tuple[bool, str]:
+    """Whether a factor divides, and its text on that side of the line."""
+    divides = bool(factor.as_base_exp()[1].is_negative)
+    factor = 1 / factor if divides else factor
+    return divides, f"({style.factor(factor)})" if factor.is_Add else style.factor(factor)
+
+
+def _signed(style: Style, term: Expr) -> str:
+    constant = term.as_coeff_Mul()[0]
+    above, below = ([str(n)] if n != 1 else [] for n in (abs(constant.p), constant.q))
+    variables: list[str] = []
+    for factors, side in zip(split(term), (above, variables), strict=True):
+        for divides, text in (_written(style, f) for f in factors if not f.is_Rational):
+            (below if divides else side).append(text)
+    return ("- " if constant.p < 0 else "+ ") + style.quotient(above, below, variables)
+
+
+def _text_quotient(above: list[str], below: list[str], variables: list[str]) -> str:
+    top, bottom = "*".join(above + variables) or "1", "*".join(below)
+    if not below:
+        return top
+    return f"{top}/{bottom}" if len(below) == 1 else f"{top}/({bottom})"
+
+
+def _latex_factor(factor: Expr) -> str:
+    """TeX breaks no line between delimiters that grow."""
+    return latex(factor).replace(r"\left(", "(").replace(r"\right)", ")")
+
+
+def _latex_quotient(above: list[str], below: list[str], variables: list[str]) -> str:
+    top, bottom = " ".join(above), " ".join(below)
+    # Nor does it inside a fraction or inside braces.
+    if len(top) > _LONGEST_UNBROKEN:
+        top = rf"\frac{{1}}{{{_bare(bottom)}}} {top}" if below else top
+    elif below:
+        top = rf"\frac{{{_bare(top) or 1}}}{{{_bare(bottom)}}}"
+    elif "(" in top:
+        top = f"{{{top}}}"
+    return r"\, ".join(filter(None, [top, *variables])) or "1"
+
+
+TEXT, LATEX = Style(str, _text_quotient), Style(_latex_factor, _latex_quotient)
 
 
 def latex_document(paragraphs: Iterable[str]) -> str:
@@ -125,29 +159,3 @@ def latex_document(paragraphs: Iterable[str]) -> str:
 def _bare(product: str) -> str:
     """Without parentheses that enclose all of it."""
     return re.sub(r"^\(([^()]*)\)$", r"\1", product)
-
-
-def _matrices(names: Sequence[str]) -> str:
-    return rf"^{{\mathrm{{{','.join(names)}}}}}" if names else ""
-
-
-def _signed(terms: Iterable[tuple[bool, str]], separator: str = " ") -> str:
-    text = separator.join(f"{'-' if negative else '+'} {term}" for negative, term in terms)
-    return text[:1].strip("+") + text[2:] or "0"
-
-
-@cache
-def _parameter(style: Style, parameter: Parameter, power: int) -> str:
-    base = style.name(parameter) if isinstance(parameter, str) else style.given(parameter)
-    return style.power(base, power) if power > 1 else base
-
-
-@cache
-def _factor(style: Style, factor: Factor, halves: int | Fraction) -> str:
-    monomials = []
-    for coefficient, sizes in factor:
-        parts = [str(abs(coefficient))] * (abs(coefficient) != 1 or not sizes)
-        parts += [_parameter(style, size, power) for size, power in sizes]
-        monomials.append((coefficient < 0, style.times.join(parts)))
-    base = f"({_signed(monomials)})" if len(monomials) > 1 else monomials[0][1]
-    return base if halves == 2 else style.power(base, Fraction(halves, 2))
