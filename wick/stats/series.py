@@ -1,14 +1,11 @@
 """Statistics of a series of vectors, one for each matrix, that merge from chunk to chunk."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 
-@dataclass(frozen=True)
-class Series:
+class Series(NamedTuple):
     """Of n vectors: the mean, the sum of squares about it, and how they are ordered.
 
     Attributes:
@@ -29,15 +26,15 @@ class Series:
     clusters: dict[int, np.ndarray]
 
     @classmethod
-    def of(cls, series: np.ndarray, clusters: np.ndarray | None = None) -> Series:
+    def of(cls, series: np.ndarray, clusters: np.ndarray | None = None) -> "Series":
         """From (columns, n)."""
         mean, at = series.mean(axis=1), abs(series).argmax(axis=1)
         sums = {}
         if clusters is not None:
-            numbers, firsts, places = np.unique(clusters, return_index=True, return_inverse=True)
+            numbers, places = np.unique(clusters, return_inverse=True)
             totals = np.zeros((len(numbers), 1 + len(series)))
             np.add.at(totals, places, np.vstack([np.ones(len(clusters)), series]).T)
-            sums = {int(numbers[place]): totals[place] for place in np.argsort(firsts)}
+            sums = dict(zip(numbers.tolist(), totals, strict=True))
         centred, steps = series - mean[:, None], np.diff(series) ** 2
         return cls(
             series.shape[1],
@@ -51,7 +48,7 @@ class Series:
             sums,
         )
 
-    def merge(self, other: Series) -> Series:
+    def merge(self, other: "Series") -> "Series":
         n, shift = self.n + other.n, other.mean - self.mean
         step, later = (other.ends[0] - self.ends[1]) ** 2, abs(other.peaks) > abs(self.peaks)
         added = {key: self.clusters.get(key, 0) + sums for key, sums in other.clusters.items()}

@@ -1,14 +1,14 @@
 """The Gaussianity table and the table of parameters, for one ensemble or for many groups."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 import graphinv as gi
 from graphinv._support.attrs import shared
-from graphinv._support.progress import track
+from graphinv._support.progress import log, track
 from graphinv._support.threads import resolve_workers
 from graphinv.ensemble.devices import double_precision
 from graphinv.ensemble.entrance import Matrices
@@ -19,13 +19,11 @@ from wick.model.gaussian import GaussianModel
 from wick.stats.gaussian.diagnosis import pictures
 from wick.stats.gaussian.examination import Estimate, estimate, examine
 from wick.stats.gaussian.judgement import judge
-from wick.stats.gaussian.rows import COLUMNS, Rows
+from wick.stats.gaussian.null import Bootstrap
+from wick.stats.gaussian.rows import COLUMNS, affordable
 from wick.stats.grouping import Ensembles, Group, groups_of, tested_quantities
 from wick.stats.labelling import Labelling
 from wick.stats.verdict import LEVEL, group_title
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 ModelLike = GaussianModel | Mapping[str, Any] | str | Path
 
@@ -74,8 +72,6 @@ def gaussianity(
         the `parameters`, `n`, `D`, and the `model` or else each of the `groups`. Where indices are
         not exchangeable, its `entries` have their means and standard deviations.
     """
-    import pandas as pd
-
     chosen, given = tested_quantities(observables), _given(model, family)
     kind = family_named(given.family if given else family)
     names = tuple(sorted({name for quantity in chosen or () for name in quantity.names}))
@@ -94,10 +90,15 @@ def gaussianity(
         degrees = default_degrees(given)
         require_few(sum(gi.count(k, spaces=known, **kind.filters) for k in degrees))
         listed = tuple(o for k in degrees for o in gi.observables(k, spaces=known, **kind.filters))
+    if beyond := sum(~affordable(listed, known)):
+        log.warning(
+            f"No z or p for {beyond:,} of the observables: variances of so high a degree are past "
+            "the limit on work. Fewer at a time may get them, up to degree 7."
+        )
 
-    rows = Rows(listed, known, simulations, seed, resolve_workers(workers))
+    bootstrap = Bootstrap(simulations, seed, resolve_workers(workers))
     with double_precision():
-        found = [examine(group, rows, kind, given, chosen is None) for group in _tracked(groups)]
+        found = [examine(g, listed, not chosen, kind, given, bootstrap) for g in _tracked(groups)]
     index = pd.Index(list(map(str, listed)), name="observable")
     table = _stacked(groups, [pd.DataFrame(each.columns, index, COLUMNS) for each in found])
 
@@ -132,8 +133,6 @@ def compare(
 
 def side_by_side(table: pd.DataFrame, column: str = "normalized_difference") -> pd.DataFrame:
     """One column of a long table, with a row for each observable and a column for each group."""
-    import pandas as pd
-
     levels = list(range(table.index.nlevels - 1))
     if not levels:
         raise InputError("this table has one group; make one with wick.compare or with by=")
@@ -198,8 +197,6 @@ def _tracked(groups: Sequence[Group]) -> Iterator[Group]:
 
 def _stacked(groups: Sequence[Group], tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """The groups' tables one below another, with their keys as levels of the index."""
-    import pandas as pd
-
     levels, first = list(groups[0].key), tables[0]
     if taken := set(levels) & {first.index.name, *first.columns}:
         raise InputError(f"the result has its own column {taken.pop()!r}; rename that grouping")
@@ -211,8 +208,6 @@ def _stacked(groups: Sequence[Group], tables: Sequence[pd.DataFrame]) -> pd.Data
 
 def _parameters(groups: Sequence[Group], estimates: Sequence[Estimate]) -> pd.DataFrame:
     """The table of parameters. Its attrs describe the matrices and the model of each group."""
-    import pandas as pd
-
     tables, described = [], []
     for group, (model, errors) in zip(groups, estimates, strict=True):
         values = pd.Series(model.parameters).rename_axis("parameter")

@@ -1,13 +1,10 @@
 """The matrices as the tests read them. Arrays are NumPy's or a device's, one for each name."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
-from array_api_compat import array_namespace, device
 
 from graphinv.ensemble.devices import DeviceArray
 from graphinv.ensemble.stacks import Stacks
@@ -15,7 +12,7 @@ from graphinv.errors import InputError
 from graphinv.graphs import Observable, Polynomial, Quantity, array_name
 from wick.model.blocks import Blocks, squared_norms
 from wick.model.families import GENERAL, Family
-from wick.model.irreducibles import shifted
+from wick.model.irreducibles import beside, shifted
 from wick.model.layout import Layout
 from wick.model.parameters import parameters
 from wick.stats.reading import Reader
@@ -36,7 +33,7 @@ class Coordinates(NamedTuple):
     exponents: dict[str, int]
 
     @classmethod
-    def of(cls, blocks: Blocks, layout: Layout, read: Reader) -> Coordinates:
+    def of(cls, blocks: Blocks, layout: Layout, read: Reader) -> Self:
         exponents = np.frexp(squared_norms(blocks, layout))[1] // 2
         mean = np.ldexp(blocks.mean, -exponents[layout.owners["X0"]])
         return cls(read, layout, mean, dict(zip(layout.names, exponents.tolist(), strict=True)))
@@ -78,7 +75,7 @@ def restored(values: np.ndarray, exponents: np.ndarray) -> np.ndarray:
 
 def mixed(weights: np.ndarray, layout: Layout, arrays: Arrays) -> Arrays:
     """sum_b weights[..., a, b] M_b, for arrays (..., b, *shape)."""
-    matrix = array_namespace(arrays[0]).asarray(weights, device=device(arrays[0]))
+    matrix = beside(arrays[0], weights)
     pairs = list(zip(arrays, layout.shapes, strict=True))
     sums = [matrix @ array.reshape(*array.shape[: -len(shape)], -1) for array, shape in pairs]
     return [s.reshape(*s.shape[:-1], *shape) for s, (_, shape) in zip(sums, pairs, strict=True)]

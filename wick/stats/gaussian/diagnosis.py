@@ -4,8 +4,6 @@ Both tests are exact. Each ranks the data among copies that would be as likely i
 held: relabelled copies, and copies that are rotated along the axis of the matrices.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from math import ceil
@@ -59,9 +57,8 @@ def exchangeable_p(sums: Arrays, layout: Layout, seed: int | None) -> float:
             at_nodes += _squared_sum(margin[:, folds, orders[space]])
         for matrix, *spaces in matrices:
             rows, columns = (orders[space][:, _grid(layout.sizes[space])] for space in spaces)
-            at_entries += _squared_sum(
-                matrix[:, folds[..., None], rows[..., None], columns[:, None]]
-            )
+            relabelled = matrix[:, folds[..., None], rows[..., None], columns[:, None]]
+            at_entries += _squared_sum(relabelled)
         orders = {space: generator.permuted(order, axis=1) for space, order in orders.items()}
     return _rank(_standardised(statistics.reshape(-1, 4), 1e-9 * statistics[0].max()))
 
@@ -82,12 +79,11 @@ def any_gaussian(
     least = max(ceil(49 ** (1 / len(lengths))), 4)  # For enough mixtures to reach the level.
     # A departure in one block alone gives a p of about 1 / copies.
     copies = min(max(affordable, least), max(100 // len(lengths), 25))
-    entropy = np.random.SeedSequence(seed).entropy
+    entropy = np.random.default_rng(seed).integers(1 << 62)
 
     def measure(chunk: Stacks) -> np.ndarray:
         """The sums for each mixture, the data first, and last the mean of the rotated copies'."""
-        start = np.asarray(chunk.positions)[0]
-        generator = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=[start]))
+        generator = np.random.default_rng([entropy, chunk.positions[0]])
         size = chunk.n if chunk.n % _BLOCK else _BLOCK
         batches = min(copies * chunk.n * layout.entries // _BATCH_ENTRIES + 1, copies)
         rotations = np.array_split(_rotations(copies, size, generator)[:, None], batches)

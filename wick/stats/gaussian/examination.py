@@ -1,44 +1,35 @@
 """The tests of one group, in order: dependence, the rows, the whole model, and why it fails."""
 
-from __future__ import annotations
-
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from math import ceil, log, sqrt
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
-import graphinv as gi
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
+from graphinv.graphs import Quantity
 from wick.model.blocks import rounding
-from wick.model.families import GENERAL, Family
+from wick.model.families import Family
 from wick.model.gaussian import GaussianModel
 from wick.model.irreducibles import low_plan
-from wick.model.layout import Layout
 from wick.model.parametrisation import parametrisation
 from wick.stats.fitting import Fit, fit_stacks
 from wick.stats.gaussian import diagnosis
 from wick.stats.gaussian.coordinates import Coordinates, restored
 from wick.stats.gaussian.hypothesis import Hypothesis
-from wick.stats.gaussian.rows import Columns, Combinations, Rows
+from wick.stats.gaussian.null import Bootstrap
+from wick.stats.gaussian.rows import Columns, Combinations, measure
 from wick.stats.gaussian.whole_model import Whitener, fold_count, moments_p, whitened_p
 from wick.stats.grouping import Group
 from wick.stats.reading import Reader
 from wick.stats.verdict import LEVEL
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+Estimate = tuple[GaussianModel, np.ndarray]
+"""A model, and the standard errors of its parameters."""
 
 _MIN_BLOCKS = 12
-
-
-class Estimate(NamedTuple):
-    """A model, and the standard errors of its parameters."""
-
-    model: GaussianModel
-    errors: np.ndarray
 
 
 @dataclass
@@ -49,8 +40,8 @@ class Evidence:
     units: int
     estimate: Estimate
     columns: Columns
-    fitted_elsewhere: bool
     correlation: float
+    fitted_elsewhere: bool
     withheld: Literal["serial", "earlier"] | None = None
     p: float = np.nan
     moments_p: float | None = None
@@ -60,25 +51,30 @@ class Evidence:
 
 
 def estimate(group: Group, family: Family, workers: int) -> Estimate:
-    """The fitted model. Its errors allow for clusters, or for blocks if neighbours are alike."""
+    """The errors allow for clusters, or for blocks if neighbours are alike."""
     model = fit_stacks(group.stacks, family, workers).model
     coordinates = Coordinates.of(model.blocks, model.layout, Reader.of(group.stacks, family))
     _, errors, _ = _allow_for_order(group, family, coordinates, workers, entries=False)
-    return Estimate(model, errors)
+    return model, errors
 
 
 def examine(
-    group: Group, rows: Rows, family: Family, given: GaussianModel | None, whole: bool
+    group: Group,
+    rows: Sequence[Quantity],
+    whole: bool,
+    family: Family,
+    given: GaussianModel | None,
+    bootstrap: Bootstrap,
 ) -> Evidence:
     """The evidence on the `whole` of the given or fitted model, or else on just the rows."""
-    seed, workers = rows.bootstrap.seed, rows.bootstrap.workers
+    seed, workers = bootstrap.seed, bootstrap.workers
     fit = fit_stacks(group.stacks, family, workers)
     model, coordinates = _hypothesis(fit, given, family, group.stacks)
     group, errors, correlation = _allow_for_order(group, family, coordinates, workers, entries=True)
-    columns, shares = rows.measure(group, model, coordinates)
+    columns, shares = measure(group, rows, model, coordinates, bootstrap)
     stacks, layout = group.independent(), model.layout
-    estimated = Estimate(given, errors * np.nan) if given else Estimate(fit.model, errors)
-    found = Evidence(group, stacks.n, estimated, columns, bool(model.earlier), correlation)
+    estimated = (given, errors * np.nan) if given else (fit.model, errors)
+    found = Evidence(group, stacks.n, estimated, columns, correlation, bool(model.earlier))
     if correlation or _too_few_earlier(model):
         found.withheld = "serial" if correlation else "earlier"
         columns["z"] = columns["p"] = columns["departure"] = columns["p"] * np.nan
@@ -91,15 +87,15 @@ def examine(
         return found
     own = fit if stacks.n == group.stacks.n else fit_stacks(stacks, family, workers)
     whitener = Whitener.of(own.moments, layout, stacks.n, coordinates.read)
-    summary = whitener.summary(stacks, workers)
+    averages, sums = whitener.summary(stacks, workers)
     if whole:
-        parts = [(whitened_p(whitener, summary, stacks.n, seed, workers), 0.9)]
+        parts = [(whitened_p(whitener, averages, sums, stacks.n, seed, workers), 0.9)]
         if given or not family.saturated:
             found.moments_p = moments_p(model, coordinates.moments(own.moments), stacks.n, seed)
             parts.append((found.moments_p, 0.7))
         # Without simulations the rows' p-values are too rough to count. If the fit determines the
         # matrices, they have nothing of their own to show.
-        if rows.bootstrap.count and not all(np.isnan(p) for p, _ in parts):
+        if bootstrap.count and not all(np.isnan(p) for p, _ in parts):
             parts.append((found.p, 0.1))
         found.p = _combined(parts)
 
@@ -107,9 +103,9 @@ def examine(
         # Blocks of a series touch, so only their first matrices are far enough apart.
         if group.clusters is not None and not group.block_length:
             of_all = Whitener.of(fit.moments, layout, group.stacks.n, coordinates.read)
-            summary = of_all.summary(group.stacks, workers, group.clusters)
+            _, sums = of_all.summary(group.stacks, workers, group.clusters)
         if stacks.n >= diagnosis.MIN_TO_RELABEL:
-            found.exchangeable_p = diagnosis.exchangeable_p(summary[1], layout, seed)
+            found.exchangeable_p = diagnosis.exchangeable_p(sums, layout, seed)
         if len(shares.offsets):
             rotated = diagnosis.any_gaussian(stacks, shares, whitener, seed, workers)
             found.any_gaussian_p, found.explained = rotated
@@ -123,12 +119,11 @@ def _hypothesis(
     model, layout = given or fit.model, fit.model.layout
     if model.layout != layout:
         raise InputError(f"the model is of {model.layout}, but the matrices are {layout}")
-    floors = rounding(given.blocks, layout, stacks).vector() if given else fit.rounding
     coordinates = Coordinates.of(model.blocks, layout, Reader.of(stacks, family))
-    values = np.ldexp(model.values, -coordinates.of_parameters(family))
-    floors = np.ldexp(floors, -coordinates.of_parameters(GENERAL))
+    floors = rounding(given.blocks if given else fit.moments, layout, stacks)
+    blocks, floors = coordinates.moments(model.blocks), coordinates.moments(floors)
     earlier = given.n if given else None
-    return Hypothesis(layout, family, values, floors, not given, earlier), coordinates
+    return Hypothesis(layout, family, blocks, floors, not given, earlier), coordinates
 
 
 def _combined(parts: list[tuple[float, float]]) -> float:
@@ -153,8 +148,8 @@ def _allow_for_order(
     Neighbours are alike if their own estimates of a parameter are, or with `entries` their entries.
     """
     layout = coordinates.layout
-    plan, weights = _estimators(family, layout)
-    estimates = Combinations(coordinates, plan, weights, np.zeros(weights.shape[0]))
+    weights = parametrisation(family, layout).estimators
+    estimates = Combinations(coordinates, low_plan(layout.spaces), weights, np.zeros(len(weights)))
     # Blocks that were chosen to remove a correlation get less benefit of the doubt.
     for doubt in (3.7, 2.4):
         series = estimates.over(group, workers)
@@ -171,14 +166,6 @@ def _allow_for_order(
             break
         group = group.in_blocks(length)
     return group, restored(series.standard_errors(), coordinates.of_parameters(family)), correlation
-
-
-@lru_cache(maxsize=16)
-def _estimators(family: Family, layout: Layout) -> tuple[gi.Plan, csr_array]:
-    """Each matrix's own estimate of each parameter, but for a constant."""
-    from scipy.sparse import csr_array
-
-    return low_plan(layout.spaces), csr_array(parametrisation(family, layout).estimators)
 
 
 def _entry_correlation(stacks: Stacks, coordinates: Coordinates) -> float:

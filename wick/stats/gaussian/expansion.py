@@ -4,21 +4,16 @@ Both come from the expansion about the model's mean. The fit matches some combin
 and quadratic graphs exactly, so those are dropped and never subtracted.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from wick.model.blocks import Blocks
 from wick.model.couplings import Couplings, rounded
 from wick.model.families import GENERAL
 from wick.model.normal_ordering import NormalOrdering
 from wick.model.parametrisation import parametrisation
 from wick.stats.gaussian.hypothesis import Hypothesis
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 class Expansion(NamedTuple):
@@ -49,8 +44,6 @@ class Expansion(NamedTuple):
 
     def shares(self, ordering: NormalOrdering, model: Hypothesis) -> csr_array:
         """W, where a matrix's share of observed - predicted is W (its graphs - `graph_means`)."""
-        from scipy.sparse import csr_array
-
         low = self.ordered * (ordering.columns <= ordering.low)
         residual = parametrisation(model.family, model.layout).residual.astype(float)
         left = csr_array(residual if model.fitted else np.eye(ordering.low))
@@ -63,10 +56,11 @@ def expand(ordering: NormalOrdering, model: Hypothesis) -> tuple[Expansion, np.n
 
     Where that is all a row has, its own standard deviations are 0.
     """
-    sharp = blurred = _accurately(ordering, model, model.vector)
+    vector = model.blocks.vector()
+    sharp = blurred = _accurately(ordering, model, vector)
     if ordering.ordered and _nearly_singular(model):
         # A variance that changes much when rounding is added to the model is rounding itself.
-        blurred = _accurately(ordering, model, model.vector + model.rounding)
+        blurred = _accurately(ordering, model, vector + model.rounding.vector())
         sharp.after_fit[blurred.after_fit > 1.5 * sharp.after_fit] = 0
         sharp.spreads[blurred.spreads > 1.5 * sharp.spreads] = 0
     return sharp, blurred.deviations(model)
@@ -117,7 +111,6 @@ def _sums(ordering: NormalOrdering, couplings: Couplings, left: np.ndarray) -> l
 
 def _nearly_singular(model: Hypothesis) -> bool:
     """Whether some direction has a variance within a thousand times its rounding."""
-    layout = model.layout
-    margins = Blocks.from_vector(model.vector - 1000 * model.rounding, layout.spaces).covariances
-    present = (block for block, size in layout.dimensions.items() if size)
-    return any(np.linalg.eigvalsh(margins[block])[0] <= 0 for block in present)
+    covariances, floors = model.blocks.covariances, model.rounding.covariances
+    present = (block for block, size in model.layout.dimensions.items() if size)
+    return any(np.linalg.eigvalsh(covariances[b] - 1000 * floors[b])[0] <= 0 for b in present)

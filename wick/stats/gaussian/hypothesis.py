@@ -1,9 +1,8 @@
 """The model under test, and the ensembles and moments that it would give."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -19,40 +18,32 @@ class Hypothesis:
     """A model, in the units of its `Coordinates`.
 
     Attributes:
-        values: The parameters of `family`.
-        rounding: For each general parameter, the variance that is no more than rounding.
+        rounding: The variances that are no more than rounding.
         fitted: Whether it was fitted to the matrices that test it.
         earlier: The number of other matrices that it was fitted to, or None.
     """
 
     layout: Layout
     family: Family
-    values: np.ndarray
-    rounding: np.ndarray
+    blocks: Blocks
+    rounding: Blocks
     fitted: bool = True
     earlier: int | None = None
-
-    @cached_property
-    def vector(self) -> np.ndarray:
-        """The general parameters."""
-        return parametrisation(self.family, self.layout).general(self.values)
-
-    @cached_property
-    def blocks(self) -> Blocks:
-        return Blocks.from_vector(self.vector, self.layout.spaces)
 
     def refit(self, moments: Blocks) -> Blocks:
         """The family's models for data with these moments."""
         own = parametrisation(self.family, self.layout)
         return own.blocks(own.fitted(moments))
 
-    def smaller(self, entries: int) -> Hypothesis:
+    def smaller(self, entries: int) -> Self:
         """The model with its largest spaces cut down to about this many entries in all."""
         layout, cap = self.layout, min(max(self.layout.sizes.values()), entries)
         while layout.entries > entries and cap >= 6:
             layout = Layout(layout.spaces, {s: min(D, cap) for s, D in layout.sizes.items()})
             cap -= 1 + cap // 32
-        return replace(self, layout=layout)
+        own = parametrisation(self.family, self.layout)
+        blocks = parametrisation(self.family, layout).blocks(own.fitted(self.blocks))
+        return replace(self, layout=layout, blocks=blocks)
 
     def draw(self, count: int, n: int, generator: np.random.Generator) -> list[np.ndarray]:
         """Ensembles (count, n, *shape), less the mean. If `fitted`, each has exactly this fit.
@@ -91,12 +82,11 @@ class Hypothesis:
 
         It is the score statistic of one matrix. Without `weighted`, each dimension counts as 1.
         """
-        floors = Blocks.from_vector(100 * self.rounding, self.layout.spaces).covariances
         total = np.zeros(())
         for block, size in self.layout.dimensions.items():
             covariance = model.covariances[block]
             least = (ROUNDING * covariance + 1e-60) * np.eye(covariance.shape[-1])
-            metric = covariance + floors[block] + least
+            metric = covariance + 100 * self.rounding.covariances[block] + least
             excess = np.linalg.solve(metric, moments.covariances[block] - covariance)
             weight = size if weighted else size > 0
             total = total + weight * abs((excess * excess.mT).sum(axis=(-2, -1))) / 2
@@ -117,6 +107,7 @@ def freedom(layout: Layout, block: str, n: int) -> int:
 
 def power(covariance: np.ndarray, exponent: float) -> np.ndarray:
     """The symmetric power on the range, which keeps a symmetric matrix so. 0 gives a projector."""
-    vectors, deviations, _ = np.linalg.svd(root(covariance))
-    rank = Spectrum(covariance).rank
-    return vectors[:, :rank] * deviations[:rank] ** (2 * exponent) @ vectors[:, :rank].T
+    spectrum = Spectrum(covariance)
+    vectors, deviations, _ = np.linalg.svd(spectrum.root)
+    kept = vectors[:, : spectrum.rank]
+    return kept * deviations[: spectrum.rank] ** (2 * exponent) @ kept.T

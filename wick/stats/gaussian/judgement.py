@@ -147,7 +147,8 @@ def _why(found: Evidence, units: str) -> Iterator[str]:
     if (p := found.any_gaussian_p) is None:
         few = f"There are too few {units} to test {other}: that takes {MIN_TO_ROTATE}."
         yield few if found.units < MIN_TO_ROTATE else f"The test of {other} could not be run."
-    elif found.explained is None:
+        return
+    if found.explained is None:
         yield f"The data is {'not' if p <= LEVEL else 'consistent with'} {other} {p_remark(p)}."
         yield f"There are too few {units} to say how much that explains: it takes {MIN_TO_EXPLAIN}."
     else:
@@ -157,8 +158,7 @@ def _why(found: Evidence, units: str) -> Iterator[str]:
             f"A Gaussian with the data's own mean and covariance explains {share} of the "
             f"departure, {rest} {p_remark(p)}."
         )
-    causes = found.exchangeable_p, found.any_gaussian_p, found.moments_p
-    if p is not None and min(each for each in causes if each is not None) > LEVEL:
+    if min(p, found.exchangeable_p, 1 if found.moments_p is None else found.moments_p) > LEVEL:
         yield "Neither test finds the cause, which may be correlations between particular entries."
 
 

@@ -5,16 +5,18 @@ each matrix. The cost is bounded by drawing at most `MAX_MATRICES` at a time, si
 from normality falls as 1/sqrt(n), and in smaller spaces.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import sqrt
+from numbers import Integral
 
 import numpy as np
+from scipy.special import log_ndtr, ndtr, ndtri
 
 from graphinv._support.progress import shown_by, track
 from graphinv._support.threads import blas_threads, ordered_map
+from graphinv.errors import InputError
 from wick.model.blocks import Blocks, squared_norms
 from wick.model.irreducibles import values_of
 from wick.model.normal_ordering import NormalOrdering
@@ -42,8 +44,6 @@ class Quantiles:
     """
 
     def __init__(self, replicates: np.ndarray) -> None:
-        from scipy.special import log_ndtr, ndtri
-
         known = np.isfinite(replicates).all(axis=1)
         replicates, count = np.sort(np.where(known[:, None], replicates, 0)), replicates.shape[1]
         outer = max(round(_TAIL * count), 2)
@@ -81,9 +81,14 @@ def simulate(
     step = min(max(_CHUNK_ENTRIES // (n * max(model.layout.entries, 64)), 1), 64)
     sizes = np.diff([*range(0, count, step), count])
     jobs = zip(sizes, np.random.default_rng(seed).spawn(len(sizes)), strict=True)
+
+    def run(job: tuple[int, np.random.Generator]) -> np.ndarray:
+        size, generator = job
+        return statistics(model.draw(size, n, generator))
+
     parts = []
     with track("Simulating the model", count) as advance, shown_by(None), blas_threads(1):
-        for part in ordered_map(lambda j: statistics(model.draw(j[0], n, j[1])), jobs, workers):
+        for part in ordered_map(run, jobs, workers):
             parts.append(part)
             advance(len(part))
     return np.concatenate(parts).T
@@ -98,12 +103,14 @@ class Bootstrap:
     workers: int
     _known: dict[object, list[tuple[Blocks, Quantiles]]] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.count, Integral) or not (self.count == 0 or self.count >= 100):
+            raise InputError(f"expected 0 simulations or at least 100, not {self.count}")
+
     def p_values(
         self, z: np.ndarray, n: float, ordering: NormalOrdering, model: Hypothesis
     ) -> np.ndarray:
         """Twice the smaller tail at z, for n independent matrices. NaN where z cannot vary."""
-        from scipy.special import ndtr
-
         if self.count and np.isfinite(z).any():
             share = min(MAX_MATRICES / min(n, model.earlier or n), 1)
             fewer = replace(model, earlier=model.earlier and round(model.earlier * share))
@@ -125,7 +132,7 @@ class Bootstrap:
 
     def _replicates(self, ordering: NormalOrdering, model: Hypothesis, n: int) -> np.ndarray:
         """z for ensembles of n matrices, as (observables, count)."""
-        true, errors = with_errors(ordering, model, model.vector)
+        true, errors = with_errors(ordering, model, model.blocks.vector())
         plan, size = ordering.plan, min(n, MAX_MATRICES)
 
         def excess(arrays: Arrays) -> np.ndarray:
@@ -137,13 +144,9 @@ class Bootstrap:
         if model.earlier:  # Each ensemble meets another fit to so many other matrices.
             generator = np.random.default_rng(self.seed)
             vectors = model.refit(model.draw_moments(self.count, model.earlier, generator)).vector()
-
-            def expected(part: np.ndarray) -> list[np.ndarray]:
-                fits = in_floats(ordering, model, part)
-                return [fits.predicted, fits.deviations(model, n)]
-
             parts = np.array_split(vectors, self.count // _CHUNK_MODELS)
-            predicted, deviations = np.dstack(list(ordered_map(expected, parts, self.workers)))
+            fits = ordered_map(partial(in_floats, ordering, model), parts, self.workers)
+            predicted, deviations = np.dstack([[f.predicted, f.deviations(model, n)] for f in fits])
             differences += true.predicted[:, None] - predicted
         reliable = (errors.deviations(model) < 1e-3 * true.deviations(model))[:, None]
         return differences * sqrt(n) / np.where(reliable & (deviations > 0), deviations, np.nan)

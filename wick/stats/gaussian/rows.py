@@ -1,19 +1,15 @@
 """The rows of a Gaussianity table, for one group of matrices at a time."""
 
-from __future__ import annotations
-
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array, vstack
+from scipy.special import stdtr
 
 import graphinv as gi
-from graphinv._support.progress import log
 from graphinv.ensemble.stacks import Stacks
-from graphinv.errors import InputError
 from graphinv.graphs import Quantity, Spaces
 from wick.model.blocks import ROUNDING
 from wick.model.families import GENERAL
@@ -26,9 +22,6 @@ from wick.stats.gaussian.hypothesis import Hypothesis
 from wick.stats.gaussian.null import Bootstrap
 from wick.stats.grouping import Group
 from wick.stats.series import Series
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 COLUMNS = ("observed", "predicted", "std", "normalized_difference", "z", "p")
 Columns = dict[str, np.ndarray]
@@ -45,7 +38,7 @@ class Combinations(NamedTuple):
 
     coordinates: Coordinates
     plan: gi.Plan
-    weights: csr_array
+    weights: csr_array | np.ndarray
     offsets: np.ndarray
 
     def over(self, group: Group, workers: int) -> Series:
@@ -61,53 +54,35 @@ class Combinations(NamedTuple):
         return stacks.reduce(measure, Series.merge, "Evaluating observables", size, on_device=True)
 
 
-class Rows:
-    """The quantities of a table. Those past the limit on work are described, but not tested."""
-
-    def __init__(
-        self,
-        quantities: Sequence[Quantity],
-        spaces: Spaces,
-        simulations: int,
-        seed: int | None,
-        workers: int,
-    ) -> None:
-        if not isinstance(simulations, Integral) or not (simulations == 0 or simulations >= 100):
-            raise InputError(f"expected 0 simulations or at least 100, not {simulations}")
-        self.quantities, self.bootstrap = quantities, Bootstrap(simulations, seed, workers)
-        self.tested = _affordable([quantity.degree for quantity in quantities], spaces)
-        if beyond := np.sum(~self.tested):
-            log.warning(
-                f"No z or p for {beyond:,} of the observables: variances of so high a degree are "
-                "past the limit on work. Fewer at a time may get them, up to degree 7."
-            )
-
-    def measure(
-        self, group: Group, model: Hypothesis, coordinates: Coordinates
-    ) -> tuple[Columns, Combinations]:
-        """The columns, and each matrix's part in the departures of the rows that have one."""
-        quantities, exponents = zip(*map(coordinates.convert, self.quantities), strict=True)
-        columns: Columns = {}
-        for tested in (False, True):
-            places = np.flatnonzero(self.tested == tested)
-            if chosen := tuple(quantities[place] for place in places):
-                ordering = normal_ordering(chosen, model.layout.spaces, tested)
-                part, shares = _measure(group, ordering, model, coordinates, self.bootstrap)
-                for name, column in part.items():
-                    columns.setdefault(name, np.empty(len(quantities)))[places] = column
-        for name in ("observed", "predicted", "std"):
-            columns[name] = restored(columns[name], np.array(exponents))
-        return columns, shares
+def measure(
+    group: Group,
+    quantities: Sequence[Quantity],
+    model: Hypothesis,
+    coordinates: Coordinates,
+    bootstrap: Bootstrap,
+) -> tuple[Columns, Combinations]:
+    """The columns, and each matrix's part in the departures of the rows that have one."""
+    converted, exponents = zip(*map(coordinates.convert, quantities), strict=True)
+    within = affordable(quantities, model.layout.spaces)
+    columns: Columns = {}
+    for tested in (False, True):
+        places = np.flatnonzero(within == tested)
+        if chosen := tuple(converted[place] for place in places):
+            ordering = normal_ordering(chosen, model.layout.spaces, tested)
+            part, shares = _measure(group, ordering, model, coordinates, bootstrap)
+            for name, column in part.items():
+                columns.setdefault(name, np.empty(len(quantities)))[places] = column
+    for name in ("observed", "predicted", "std"):
+        columns[name] = restored(columns[name], np.array(exponents))
+    return columns, shares
 
 
-def _affordable(degrees: Sequence[int], spaces: Spaces) -> np.ndarray:
-    """Which rows have variances within the limit on work, taking whole degrees from the lowest."""
-    work, top, cost = 0.0, 0, (len(parameters(GENERAL, spaces)) / 13) ** 1.2
-    for degree, count in sorted(Counter(degrees).items()):
-        work += count * cost * 16.0 ** (min(degree, 20) - 4)
-        if work <= _MAX_WORK:
-            top = degree
-    return np.array(degrees) <= top
+def affordable(quantities: Sequence[Quantity], spaces: Spaces) -> np.ndarray:
+    """Which have variances within the limit on work, taking whole degrees from the lowest."""
+    degrees = np.array([quantity.degree for quantity in quantities])
+    cost = (len(parameters(GENERAL, spaces)) / 13) ** 1.2
+    work = np.cumsum(np.bincount(degrees, cost * 16.0 ** (degrees.clip(max=20) - 4)))
+    return work[degrees] <= _MAX_WORK
 
 
 def _measure(
@@ -118,9 +93,6 @@ def _measure(
     bootstrap: Bootstrap,
 ) -> tuple[Columns, Combinations]:
     """The result is in the units of the coordinates."""
-    from scipy.sparse import vstack
-    from scipy.special import stdtr
-
     n, k = group.stacks.n, len(ordering.degrees)
     expected, noise = expand(ordering, model)
     values, shares = ordering.matrix(expected.shifts), expected.shares(ordering, model)

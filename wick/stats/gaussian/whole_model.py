@@ -6,16 +6,15 @@ large if indices are not exchangeable. Their joint distribution depends only on 
 ranges, so one simulation serves every group of that kind.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import lru_cache
 from math import sqrt
 from operator import add
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from array_api_compat import array_namespace
+from scipy.special import ndtr
 
 from graphinv.ensemble.stacks import Stacks
 from wick.model.blocks import Blocks
@@ -50,7 +49,7 @@ class Whitener(NamedTuple):
     ranges: Ranges
 
     @classmethod
-    def of(cls, moments: Blocks, layout: Layout, n: int, read: Reader) -> Whitener:
+    def of(cls, moments: Blocks, layout: Layout, n: int, read: Reader) -> Self:
         """For the n matrices that have these moments."""
         coordinates, maps, ranges = Coordinates.of(moments, layout, read), {}, {}
         for block, covariance in coordinates.moments(moments).covariances.items():
@@ -95,18 +94,12 @@ def fold_count(n: int, layout: Layout) -> int:
 
 
 def whitened_p(
-    whitener: Whitener,
-    summary: tuple[np.ndarray, Arrays],
-    n: int,
-    seed: int | None,
-    workers: int,
+    whitener: Whitener, averages: np.ndarray, sums: Arrays, n: int, seed: int | None, workers: int
 ) -> float:
     """The chance of statistics so far out, if the model holds. NaN if none of them can vary."""
-    from scipy.special import ndtr
-
     layout, size = whitener.coordinates.layout, min(n, MAX_MATRICES)
     folds, weight = fold_count(n, layout), sqrt(size / n)
-    z = _statistics(layout, whitener.ranges, n, folds, *summary)
+    z = _statistics(layout, whitener.ranges, n, folds, averages, sums)
     if not np.isfinite(z).any():
         return np.nan
     small = _white(layout, whitener.ranges).smaller(_MAX_ENTRIES // size).layout
@@ -133,8 +126,6 @@ def whitened_p(
 
 def moments_p(model: Hypothesis, moments: Blocks, n: int, seed: int | None) -> float:
     """The chance of means and covariances so far from the model's, for n matrices."""
-    from scipy.special import ndtr
-
     generator = np.random.default_rng(seed)
     drawn = model.draw_moments(_SIMULATIONS, n, generator)
     ours, theirs = model.blocks, model.blocks
@@ -164,7 +155,7 @@ def _white(layout: Layout, ranges: Ranges) -> Hypothesis:
         values, vectors = np.linalg.eigh(projector)
         projectors[block] = (vectors * (values > 0.5) @ vectors.T).round(14)
     rounding = Blocks(mean, {block: 1e-6 * np.eye(len(p)) for block, p in rough.items()})
-    return Hypothesis(layout, GENERAL, Blocks(mean, projectors).vector(), rounding.vector())
+    return Hypothesis(layout, GENERAL, Blocks(mean, projectors), rounding)
 
 
 @lru_cache(maxsize=16)

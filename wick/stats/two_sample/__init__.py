@@ -1,13 +1,12 @@
 """Whether two groups of matrices differ: a permutation test that assumes nothing Gaussian."""
 
-from __future__ import annotations
-
 from math import ceil, prod
 from numbers import Integral
 from operator import add
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
+from scipy.special import ndtri
 
 import graphinv as gi
 from graphinv._support.attrs import shared
@@ -25,9 +24,6 @@ from wick.stats.series import Series
 from wick.stats.two_sample.permutation import Design
 from wick.stats.two_sample.samples import Clusters, samples_of
 from wick.stats.verdict import LEVEL, Verdict, p_remark
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _MAX_ENTRIES = 1 << 24
 _MOST_OBSERVABLES = 1000
@@ -75,8 +71,6 @@ def two_sample(
         >>> [two_sample(a, scale * b).attrs["verdict"]["significant"] for scale in (1, 1.3)]
         [False, True]
     """
-    import pandas as pd
-
     if not isinstance(permutations, Integral) or permutations < 99:
         raise InputError(f"expected at least 99 permutations, not {permutations!r}")
     require_one_clustering(clusters, block_length)
@@ -144,9 +138,6 @@ def _effects(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def _scores(values: np.ndarray) -> np.ndarray:
     """Normal scores of the ranks, on which no single matrix can decide or hide a difference."""
-    import pandas as pd
-    from scipy.special import ndtri
-
     # Values that differ only by rounding, as equal counts may, must tie.
     rounded = np.round(values / np.maximum(abs(values).max(axis=0), 1e-300), 13)
     scores = ndtri(pd.DataFrame(rounded).rank().to_numpy() / (len(values) + 1))
