@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 import graphinv as gi
 from graphinv.errors import InputError
 from graphinv.geometry import observable_vectors, unusual
-from graphinv.geometry.nodes import node_departures
+from graphinv.geometry.queries import node_departures
 
 FEW = ["ii", "ij", "ij,ij", "ij,ji"]
 REGIONS = list("abcdefgh")

@@ -101,7 +101,7 @@ def test_the_whole_sweep_has_the_papers_layout(run, words, others, pairs, tmp_pa
 
 
 def test_a_sweep_outlives_baselines_that_are_too_large(run, monkeypatch):
-    monkeypatch.setattr("graphinv.lexical.relations.baselines.MOST_FLATTENED_ENTRIES", 100)
+    monkeypatch.setattr("graphinv.lexical.relations.sweeps.MOST_FLATTENED_ENTRIES", 100)
     assert "Mean cosine, diagonal" in run("--sweep --set pimo13 --metric diagonal")
     assert "the limit is 100" in run("--baselines", status=2)
 

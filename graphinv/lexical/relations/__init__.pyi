@@ -1,5 +1,3 @@
-from .baselines import matrix_baselines as matrix_baselines
-from .baselines import vector_baselines as vector_baselines
 from .hypernyms import wordnet_hypernyms as wordnet_hypernyms
 from .plots import plot_angles as plot_angles
 from .plots import plot_cosines as plot_cosines
@@ -9,7 +7,9 @@ from .report import relations as relations
 from .report import vector_relations as vector_relations
 from .sweeps import PAPER_METRICS as PAPER_METRICS
 from .sweeps import PAPER_WEIGHTS as PAPER_WEIGHTS
+from .sweeps import matrix_baselines as matrix_baselines
 from .sweeps import set_title as set_title
 from .sweeps import sweep as sweep
+from .sweeps import vector_baselines as vector_baselines
 from .validation import cross_validate as cross_validate
 from .validation import learn_weights as learn_weights
