@@ -17,6 +17,7 @@ from wick.model.blocks import (
     ROUNDING,
     Blocks,
     Spectrum,
+    is_positive,
     require_distribution,
     without_rounding,
 )
@@ -75,13 +76,11 @@ def values_of_couplings(
         within, directions = np.linalg.eigh(admitted)
         basis, block = directions[:, within > 0.5], given.covariances[name]
         margin = np.diag(margins.variances()[name] + ROUNDING * given.variances()[name])
-        try:  # The scales of the rows do not matter to Cholesky's method.
-            np.linalg.cholesky(basis.T @ (block - margin) @ basis)
-        except np.linalg.LinAlgError:
+        if not is_positive(basis.T @ (block - margin) @ basis):
             raise InputError(
                 f"this action cannot be normalised: its couplings in the block {name} are not "
                 "positive definite, so exp(-S) does not fall in every direction"
-            ) from None
+            )
         covariances[name] = basis @ np.linalg.solve(basis.T @ block @ basis, basis.T)
     return _in_family(Blocks(covariances["X0"] @ given.mean, covariances).vector(), own)
 

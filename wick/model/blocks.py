@@ -54,6 +54,22 @@ def squared_norms(blocks: Blocks, layout: Layout) -> np.ndarray:
     return layout.by_array(blocks.variances()) + layout.by_array({"X0": blocks.mean**2})
 
 
+def entry_variances(blocks: Blocks, layout: Layout) -> np.ndarray:
+    """For each array, the variance of an average entry about the array's own part in X0."""
+    variances = blocks.variances()
+    entries = [prod(shape) for shape in layout.shapes]
+    return layout.by_array(variances | {"X0": 0 * variances["X0"]}) / entries
+
+
+def is_positive(matrices: np.ndarray) -> bool:
+    """By Cholesky's method, to which the scales of the rows do not matter."""
+    try:
+        np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
 class Spectrum:
     """covariance = S U diag(values) U^T S, for the diagonal matrix S of the deviations.
 
@@ -107,8 +123,8 @@ def rounding(blocks: Blocks, layout: Layout, stacks: Stacks) -> Blocks:
     entries, largest = np.array([prod(shape) for shape in layout.shapes]), np.zeros(len(norms))
     for name, owners in layout.owners.items():
         np.maximum.at(largest, owners, variances[name])
-    # The blocks but X0 are differences of sums over the entries of centred arrays.
-    centred = layout.by_array(variances | {"X0": 0 * variances["X0"]}) / entries
+    # The blocks but X0 are differences of sums over all entries, where equal ones round alike.
+    centred = (ROUNDING + EPSILON * entries / 16) * entry_variances(blocks, layout)
     # Digits add resolution^2 / 12, or twice that to symmetric matrices, and a few matrices may show
     # ten times more. Digits as coarse as the data's spread, as in 0 and 0.5, are part of the data.
     spread = layout.by_array(variances) / entries
@@ -120,7 +136,7 @@ def rounding(blocks: Blocks, layout: Layout, stacks: Stacks) -> Blocks:
         aligned = 16 * norms / prod(layout.sizes[space] for space in block.spaces)
         by_rows = np.minimum(epsilon**2 * aligned, min(epsilon, 1e-4) * largest)
         stored = epsilon**2 * norms / entries + by_rows + digits
-        summed = EPSILON**2 * aligned + (0 if name == "X0" else ROUNDING * centred)
+        summed = EPSILON**2 * aligned + (0 if name == "X0" else centred)
         floors[name] = np.diag(ROUNDING * variances[name] + (stored + summed)[layout.owners[name]])
     return Blocks(0 * blocks.mean, floors)
 

@@ -16,7 +16,7 @@ from wick.model.irreducibles import hollow, moments, require_moderate, transform
 from wick.model.layout import Layout
 from wick.model.parametrisation import Parametrisation
 
-_CHUNK_ENTRIES = 1 << 17
+_CHUNK_ENTRIES = 1 << 19
 
 
 def sample(
@@ -27,6 +27,8 @@ def sample(
     workers: int | None,
 ) -> list[np.ndarray]:
     """n arrays for each name. Each chunk has its own stream, so threads change nothing."""
+    from wick.model.normals import fill_normal
+
     layout, family = own.layout, own.family
     stacks = [np.empty((n, *shape)) for shape in layout.shapes]
     roots = {name: root(block) for name, block in blocks.covariances.items()}
@@ -36,7 +38,9 @@ def sample(
     def fill(start: int) -> int:
         parts = [stack[start : start + step] for stack in stacks]
         for place, part in enumerate(parts):
-            np.random.Generator(np.random.SFC64([*entropy, start, place])).standard_normal(out=part)
+            fill_normal(
+                np.random.Generator(np.random.SFC64([*entropy, start, place])), part.ravel()
+            )
         for part, drawn in zip(parts, transform(layout, parts, roots, blocks.mean), strict=True):
             # What the family promises holds exactly, and not only up to rounding.
             exact = (drawn + drawn.mT) / 2 if family.symmetric else drawn

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, product
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import Spaces, array_name, is_vector
 from wick.engine.deltas import Coupling
-from wick.model.blocks import Blocks
+from wick.model.blocks import Blocks, entry_variances, is_positive
 from wick.model.families import GENERAL
 from wick.model.layout import Layout
 from wick.model.parameters import tensor_of
@@ -85,21 +86,46 @@ def shifted(layout: Layout, arrays: Sequence[Array], mean: np.ndarray) -> list[A
 def moments(layout: Layout, arrays: Sequence[Array]) -> Blocks:
     """The general model that fits the n arrays of each name.
 
-    Each array first loses its own part in X0, so that a large mean costs no digits.
+    Where the mean is so large that it costs digits, each array loses its own part in X0, and the
+    sums are taken again.
     """
-    matrices, (listed, counts) = _as_matrices(layout, arrays), _tensors(layout, 1)
-    totals = [to_host(_total(matrices[deltas.target], deltas.diagonal)) for deltas in listed]
-    trivial = np.stack(totals, axis=-1) @ counts.T
-    # As an ensemble of its own, each array has its own mean.
-    apart = [matrix[..., None, :, :] for matrix in matrices.values()]
-    centred = shifted(layout, _as_arrays(layout, apart), -trivial)
-    values = values_of(low_plan(layout.spaces), layout, centred, 1)[..., 0, :]
-    estimators, n = parametrisation(GENERAL, layout).estimators, values.shape[-2]
-    trivial += values @ estimators[: len(counts)].T  # What rounding left behind.
-    found = Blocks.from_vector(np.ones(n) / n @ values @ estimators.T, layout.spaces)
-    mean = np.ones(n) / n @ trivial
+    trivial, found = _measured(layout, arrays)
+    if _blurred(layout, found):
+        apart = [M[..., None, :, :] for M in _as_matrices(layout, arrays).values()]
+        centred = shifted(layout, _as_arrays(layout, apart), -trivial)
+        left, found = _measured(
+            layout, [c.reshape(a.shape) for c, a in zip(centred, arrays, strict=True)]
+        )
+        trivial += left
+    mean = trivial.mean(axis=-2)
     trivial -= mean[..., None, :]
-    return Blocks(mean, found.covariances | {"X0": trivial.mT @ trivial / n})
+    return Blocks(mean, found.covariances | {"X0": trivial.mT @ trivial / trivial.shape[-2]})
+
+
+def _measured(layout: Layout, arrays: Sequence[Array]) -> tuple[np.ndarray, Blocks]:
+    """Each array's coordinates in X0, and the moments about 0."""
+    own = parametrisation(GENERAL, layout)
+    values = values_of(low_plan(layout.spaces), layout, arrays, 1)
+    averages = np.full(values.shape[-2], 1 / values.shape[-2]) @ values
+    trivial = values @ own.estimators[own.degrees == 1].T
+    return trivial, Blocks.from_vector(averages @ own.estimators.T, layout.spaces)
+
+
+def _blurred(layout: Layout, found: Blocks) -> bool:
+    """Whether the part in X0, which had to be taken from the other blocks' sums, dwarfs one.
+
+    It may be 2^14 times a variance, or for a variance of 0, 16 times that of an entry.
+    """
+    trivial, spread = (
+        layout.by_array({"X0": found.variances()["X0"]}),
+        entry_variances(found, layout),
+    )
+    for name, block in list(layout.blocks.items())[1:]:
+        margins = spread / 2**10 - trivial / prod(layout.sizes[s] for s in block.spaces) / 2**14
+        margin = margins[..., layout.owners[name], None] * np.eye(len(block.rows))
+        if not is_positive(found.covariances[name] + margin):
+            return True
+    return False
 
 
 @lru_cache(maxsize=16)
@@ -166,19 +192,11 @@ def _partial_sums(M: Array) -> dict[str, Array]:
     """By M's two indices, of which k and l are summed. i runs down a result, and j across it."""
     R, C = M.shape[-2:]
     ones = beside(M, np.ones((max(R, C), 1)))
-    rows, columns = M @ ones[:C], ones[:R].mT @ M
+    rows, columns = (M.reshape(-1, C) @ ones[:C]).reshape(*M.shape[:-1], 1), ones[:R].mT @ M
     diagonal = array_namespace(M).linalg.diagonal(M)[..., None]
     sums = {"ij": M, "il": rows, "kj": columns, "ii": diagonal}
     turned = {indices.translate(str.maketrans("ij", "ji")): s.mT for indices, s in sums.items()}
     return sums | turned | {"kl": columns @ ones[:C], "kk": diagonal.mT @ ones[: min(R, C)]}
-
-
-def _total(M: Array, diagonal: bool) -> Array:
-    """The sum of all entries, or the trace. A product with ones is quicker than a short sum."""
-    if diagonal:
-        return array_namespace(M).linalg.diagonal(M) @ beside(M, np.ones(M.shape[-1]))
-    R, C = M.shape[-2:]
-    return (M.reshape(-1, C) @ beside(M, np.ones(C))).reshape(M.shape[:-1]) @ beside(M, np.ones(R))
 
 
 def _assembled(layout: Layout, terms: Iterable[_Term]) -> list[Array]:

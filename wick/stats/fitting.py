@@ -19,7 +19,6 @@ from wick.stats.grouping import groups_of
 from wick.stats.labelling import Labelling
 from wick.stats.reading import Reader
 
-_CHUNK_ENTRIES = 1 << 20
 _LEAST_SQUARE = 1e-260  # Below it, the variance of rounding is too small for float64.
 
 
@@ -75,9 +74,8 @@ def fit_stacks(stacks: Stacks, family: Family, workers: int | None = None) -> Fi
             read(chunk)  # Only now is it worth a pass to name the matrix at fault.
             raise
 
-    size = None if stacks.accelerated else _CHUNK_ENTRIES // layout.entries + 1
     with blas_threads(1), np.errstate(over="ignore", invalid="ignore"):
-        _, found = stacks.reduce(measure, _merged, "Fitting", size, workers=workers, on_device=True)
+        _, found = stacks.reduce(measure, _merged, "Fitting", workers=workers, on_device=True)
         norms = squared_norms(found, layout)
     if not norms.sum() < LARGEST_SQUARE:
         raise InputError("the squares of the entries overflow float64; rescale the matrices")
