@@ -9,16 +9,14 @@ E[prod_d c_d (c_d - 1) ... (c_d - m_d + 1)] = prod_d d^-m_d when sum_d d m_d <= 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from itertools import product
 from math import prod
 from operator import mul
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from graphinv._support.progress import track
 from graphinv.errors import LimitError
-from graphinv.graphs.selection import GraphKind, degree_range, graph_kind
-from graphinv.graphs.spaces import SpacesLike
+from graphinv.graphs.selection import Filters, GraphKind, selected
 
 if TYPE_CHECKING:
     from flint import fmpq_mpoly, fmpq_poly
@@ -27,26 +25,14 @@ MAX_TERMS = 600_000
 MAX_DEGREE = 200
 
 
-def count(
-    degree: int | None = None,
-    *,
-    max_degree: int | None = None,
-    connected: bool = False,
-    max_vertices: int | None = None,
-    names: str | Iterable[str] | None = None,
-    spaces: SpacesLike | None = None,
-    symmetric: bool = False,
-    zero_diagonal: bool = False,
-    free: int | str = 0,
-) -> int:
+def count(degree: int | None = None, **filters: Unpack[Filters]) -> int:
     """The number of observables that `observables` gives for the same arguments.
 
     Examples:
         >>> count(degree=4), count(max_degree=4), count(degree=12)
         (296, 361, 2188063401)
     """
-    kind = graph_kind(names, spaces, max_vertices, symmetric, zero_diagonal, free)
-    return count_kind(kind, degree_range(degree, max_degree), connected)
+    return count_kind(*selected(degree, **filters))
 
 
 def count_kind(kind: GraphKind, degrees: range, connected: bool) -> int:

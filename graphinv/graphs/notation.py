@@ -30,17 +30,23 @@ Factor = tuple[str, str, str]
 """An edge whose vertices are the indices as they were written."""
 
 NAME = r"[A-Za-z][A-Za-z0-9]*"
-_ALONE = r"(?![A-Za-z0-9_])"
 _INDEX = r"[A-Za-z0-9]+"
-_SUBSCRIPT = (
-    rf"([A-Za-z]+){_ALONE}|\{{\s*([A-Za-z][A-Za-z\s]*)\}}"
-    rf"|\{{\s*({_INDEX}(?:\s*,\s*{_INDEX})+|[A-Za-z][0-9]+)\s*\}}"
+_NUMBER = r"[0-9]+/[0-9]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_TERM = re.compile(
+    rf"""(?:\A\s*|(?=[-+])) (?P<sign>[-+]?) \s*
+    (?: (?P<number>{_NUMBER}) \s* (?:\*\s*(?=[A-Za-z]))? )?
+    (?P<factors>[^-+]*) (?:->(?P<free>[^-+]*))?""",
+    re.VERBOSE,
 )
-_DIGITS = r"[0-9]{1,4000}"
-_EXPONENT = r"[eE][-+]?[0-9]+"
-_NUMBER = rf"({_DIGITS})(?:/({_DIGITS}))?(?![0-9.]|{_EXPONENT})|[0-9]*\.?[0-9]*(?:{_EXPONENT})?"
-_SIGN = r"\s*(\+|-(?!>))\s*"
-_END_OF_TERM = r"\s*(?=\Z|\+|-(?!>))"
+_FACTOR = re.compile(
+    rf"""(?:(?P<name>{NAME})_)?
+    (?: (?P<letters> [A-Za-z]+ | \{{[A-Za-z\s]+\}} )
+      | \{{\s* (?P<words> {_INDEX}(?:\s*,\s*{_INDEX})+ | [A-Za-z][0-9]+ ) \s*\}} )
+    (?:\^ (?P<power> [1-9][0-9]* | \{{[1-9][0-9]*\}} ))?
+    (?P<separator> \s*[,*]\s*(?=\S) | \s+ | \Z | (?<=\}}) )?""",
+    re.VERBOSE,
+)
+_EXAMPLE = "a factor, as in ij,jk,ki or v_i M_ij^2 or M_{i1,i2}"
 _EXCERPT = 30
 
 
@@ -51,115 +57,65 @@ def check_name(name: object, of: str = "matrix") -> str:
     return str(name)
 
 
-class _Cursor:
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.position = 0
-
-    def accept(self, pattern: str) -> re.Match[str] | None:
-        match = re.compile(pattern).match(self.text, self.position)
-        if match:
-            self.position = match.end()
-        return match
-
-    def expect(self, pattern: str, description: str) -> re.Match[str]:
-        match = self.accept(pattern)
-        if not match:
-            raise InputError(f"{self.place()}: expected {description}")
-        return match
-
-    def place(self) -> str:
-        before = self.text[: self.position][-_EXCERPT:]
-        after = self.text[self.position :][:_EXCERPT]
-        return (
-            f"cannot read the observable at character {self.position + 1}, {before + '▶' + after!r}"
-        )
-
-
 def parse(text: str) -> list[tuple[Coefficient, list[Factor]]]:
     """The terms of a sum such as ``2 ij,ij - ij,ji + 1``. A constant has no factors."""
-    cursor = _Cursor(text)
-    cursor.accept(r"\s*")
-    terms: list[tuple[Coefficient, list[Factor]]] = []
-    while not terms or not cursor.accept(r"\Z"):
-        sign = cursor.accept(_SIGN)
-        number = _number(cursor) if cursor.accept(r"(?=\.?[0-9])") else None
-        is_constant = number is not None and cursor.accept(_END_OF_TERM)
-        if number is not None and not is_constant:
-            cursor.accept(r"\s*\*?\s*")
-        coefficient = (-1 if sign and sign[1] == "-" else 1) * (1 if number is None else number)
-        terms.append((coefficient, [] if is_constant else _factors(cursor)))
+    terms = []
+    for term in _TERM.finditer(text):
+        factors = _factors(text, *term.span("factors"))
+        if not (factors or term["number"]):
+            raise _unreadable(text, term.start("factors"), _EXAMPLE)
+        if free := (term["free"] or "").strip().strip("{}"):
+            if not any(free in factor[:2] for factor in factors):
+                raise _unreadable(text, term.start("free"), "one index of the factors, left free")
+            factors.append((free, free, FREE))
+        try:
+            number = _number(term["number"] or "1")
+        except (ValueError, ArithmeticError):
+            raise _unreadable(text, term.start("number"), "a finite coefficient") from None
+        terms.append((-number if term["sign"] == "-" else number, factors))
     return terms
 
 
-def _number(cursor: _Cursor) -> Coefficient:
-    match = cursor.expect(_NUMBER, "a number")
-    if match[1] and not match[2]:
-        return int(match[1])
-    if match[1] and int(match[2]):
-        return Fraction(int(match[1]), int(match[2]))
-    if match[1] or math.isinf(float(match[0])):
-        raise InputError(f"{cursor.place()}: expected a finite coefficient")
-    return float(match[0])
+def _number(text: str) -> Coefficient:
+    if "/" in text:
+        return Fraction(text)
+    if text.isdigit():
+        return int(text)
+    if math.isinf(float(text)):
+        raise OverflowError
+    return float(text)
 
 
-def _factors(cursor: _Cursor) -> list[Factor]:
-    read = _named_factor if cursor.accept(r"(?=[^-+]*_)") else _plain_factor
+def _factors(text: str, position: int, end: int) -> list[Factor]:
+    """Either every factor has a name, or each is two letters for the default matrix."""
+    named = "_" in text[position:end]
     factors: list[Factor] = []
-    while True:
-        factors += [read(cursor)] * _power(cursor, len(factors))
-        if cursor.accept(r"\s*->\s*"):
-            return factors + _free_index(cursor, factors)
-        if cursor.accept(_END_OF_TERM):
-            return factors
-        cursor.expect(r"\s*[,*]\s*|\s+|(?<=\})", "a comma or a space before the next factor")
+    while position < end:
+        factor = _FACTOR.match(text, position, end)
+        if not factor or named != bool(factor["name"]):
+            raise _unreadable(text, position, _EXAMPLE)
+        name = factor["name"] or DEFAULT_NAME
+        indices = re.findall("[A-Za-z]", factor["letters"] or "")
+        indices += re.findall(_INDEX, factor["words"] or "")
+        if len(indices) != 2 and not (named and len(indices) == 1):
+            expected = "two indices, or a vector such as v_i; tensors of rank 3 are not supported"
+            raise _unreadable(text, position, expected)
+        if factor["separator"] is None:
+            raise _unreadable(text, factor.end(), "a whole power, or a comma and another factor")
+        power = float((factor["power"] or "1").strip("{}"))
+        if len(factors) + power > MAX_POWER:
+            raise LimitError(f"powers may raise the degree to {MAX_POWER:,} at most")
+        colour = name if len(indices) == 2 else vector_colour(name)
+        factors += [(indices[0], indices[-1], colour)] * int(power)
+        position = factor.end()
+    return factors
 
 
-def _plain_factor(cursor: _Cursor) -> Factor:
-    letters = cursor.expect(
-        rf"[A-Za-z]{{2,3}}{_ALONE}", "two index letters, as in ij,jk,ki, or a vector such as v_i"
+def _unreadable(text: str, position: int, expected: str) -> InputError:
+    excerpt = f"{text[:position][-_EXCERPT:]}▶{text[position:][:_EXCERPT]}"
+    return InputError(
+        f"cannot read the observable at character {position + 1}, {excerpt!r}: expected {expected}"
     )
-    return _factor(cursor, DEFAULT_NAME, letters)
-
-
-def _named_factor(cursor: _Cursor) -> Factor:
-    name = cursor.expect(f"({NAME})_", "a matrix name and an underscore, as in M_ij")[1]
-    match = cursor.expect(_SUBSCRIPT, "one index or two, as in v_i, M_ij or M_{i1,i2}")
-    return _factor(cursor, name, match)
-
-
-def _factor(cursor: _Cursor, name: str, subscript: re.Match[str]) -> Factor:
-    indices = re.findall(_INDEX if subscript.lastindex == 3 else "[A-Za-z]", subscript[0])
-    if len(indices) > 2:
-        cursor.position = subscript.start()
-        raise InputError(
-            f"{cursor.place()}: {name} has {len(indices)} indices, and tensors of rank 3 or more "
-            "are not supported; a factor has one index or two"
-        )
-    return indices[0], indices[-1], name if len(indices) == 2 else vector_colour(name)
-
-
-def _free_index(cursor: _Cursor, factors: list[Factor]) -> list[Factor]:
-    if cursor.accept(_END_OF_TERM):
-        return []
-    match = cursor.expect(rf"({_INDEX})|\{{({_INDEX})\}}", "an index after ->")
-    index = match[1] or match[2]
-    if not any(index in factor[:2] for factor in factors):
-        raise InputError(f"{cursor.place()}: expected one index of the factors to be left free")
-    cursor.expect(_END_OF_TERM, "no more than one free index")
-    return [(index, index, FREE)]
-
-
-def _power(cursor: _Cursor, degree_so_far: int) -> int:
-    if not cursor.accept(r"\^"):
-        return 1
-    match = cursor.expect(
-        r"([1-9][0-9]*)|\{([1-9][0-9]*)\}", "a positive whole power, as in M_ij^3"
-    )
-    power = float(match[1] or match[2])
-    if degree_so_far + power > MAX_POWER:
-        raise LimitError(f"{cursor.place()}: powers may raise the degree to {MAX_POWER:,} at most")
-    return int(power)
 
 
 def to_text(edges: Sequence[Edge]) -> str:
@@ -203,15 +159,17 @@ def _powers(edges: Sequence[Edge], indices: Sequence[str]) -> list[tuple[str, li
 
 def sum_to_text(terms: Iterable[tuple[Sequence[Edge], Coefficient]], latex: bool = False) -> str:
     """A sum of terms, as text that `parse` reads if the coefficients are numbers, or as LaTeX."""
-    written = ""
+    written = []
     for edges, value in terms:
         negative = bool(value < 0) if isinstance(value, Real) else value.could_extract_minus_sign()
         size = -value if negative else value
-        words = [] if size == 1 and edges else [_coefficient(size, latex)]
-        words += [to_latex(edges) if latex else to_text(edges)] * bool(edges)
-        written += (" - " if negative else " + ") if written else "-" * negative
-        written += " ".join(words)
-    return written or "0"
+        written.append("-" if negative else "+")
+        if size != 1 or not edges:
+            written.append(_coefficient(size, latex))
+        if edges:
+            written.append(to_latex(edges) if latex else to_text(edges))
+    text = " ".join(written)
+    return text[:1].strip("+") + text[2:] or "0"
 
 
 def _coefficient(value: Coefficient, latex: bool) -> str:

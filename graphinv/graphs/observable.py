@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property, lru_cache, total_ordering
 from importlib import import_module
-from itertools import chain
+from itertools import islice
 from numbers import Integral, Rational, Real
 from typing import TYPE_CHECKING, Any
 
@@ -64,7 +64,7 @@ class _Algebra:
         return any(e[2] == FREE for term in self.terms for part in term.parts for e in part)
 
     def __add__(self, other: PolynomialLike) -> Polynomial:
-        return Polynomial(self)._plus(Polynomial(other).items())
+        return Polynomial(self)._add(Polynomial(other).items())
 
     __radd__ = __add__
 
@@ -231,7 +231,6 @@ class Observable(_Algebra):
         other = read_text(other) if isinstance(other, str) else other
         if not isinstance(other, Observable):
             return self._times(other)
-        ranks_of(chain(*self._parts, *other._parts))
         if not (self.free and other.free):
             return self.from_parts(in_order(self._parts + other._parts))
         ours, theirs = self.edges, other.edges
@@ -295,40 +294,35 @@ class Polynomial(_Algebra, Mapping[Observable, Coefficient]):
         True
     """
 
-    _terms: dict[Observable, Coefficient]
-    _colours: frozenset[frozenset[str]]
-    """Those of each term, so that a long sum is checked without a look at every term."""
-
     def __init__(self, terms: PolynomialLike = 0) -> None:
         terms = read_text(terms) if isinstance(terms, str) else terms
-        if not isinstance(terms, Polynomial):
-            given = terms.terms if isinstance(terms, Observable) else terms
-            pairs = given.items() if isinstance(given, Mapping) else [(ONE, given)]
-            terms = self.from_terms((_key(key), _checked(value)) for key, value in pairs)
-        vars(self).update(vars(terms))
+        self._terms: dict[Observable, Coefficient] = {}
+        if isinstance(terms, Polynomial):
+            self._terms = terms._terms.copy()
+        elif isinstance(terms, Observable):
+            self._terms[terms] = 1
+        else:
+            pairs = terms.items() if isinstance(terms, Mapping) else [(ONE, terms)]
+            self._add((_key(key), _checked(value)) for key, value in pairs)
 
     @classmethod
     def from_terms(cls, terms: Iterable[tuple[Observable, Coefficient]]) -> Polynomial:
         """Add up terms, in which an observable may come more than once."""
-        zero = object.__new__(cls)
-        zero._terms, zero._colours = {}, frozenset()
-        return zero._plus(terms)
+        return cls()._add(terms)
 
-    def _plus(self, terms: Iterable[tuple[Observable, Coefficient]]) -> Polynomial:
-        sums: dict[Observable, Coefficient] = {}
+    def _add(self, terms: Iterable[tuple[Observable, Coefficient]]) -> Polynomial:
+        """In place, so only for a polynomial that is still being made."""
+        sums = self._terms
+        free = {term.free for term in islice(sums, 2) if term.parts}  # One speaks for them all.
         for term, value in terms:
-            known = sums[term] if term in sums else self._terms.get(term)
-            sums[term] = value if known is None else known + value
-        total = object.__new__(Polynomial)
-        total._terms, colours = self._terms | sums, self._colours
-        if not all(sums.values()):
-            total._terms = sums = {term: value for term, value in total._terms.items() if value}
-            colours = frozenset()
-        total._colours = colours | {frozenset(e[2] for e in chain(*term.parts)) for term in sums}
-        if len({FREE in each for each in total._colours if each}) > 1:
+            if term.parts:
+                free.add(term.free)
+            sums[term] = sums[term] + value if term in sums else value
+            if not sums[term]:
+                del sums[term]
+        if len(free) > 1:
             raise InputError("terms with a free index and terms without one cannot be added")
-        ranks_of((0, 0, colour) for colour in chain(*total._colours))
-        return total
+        return self
 
     @cached_property
     def terms(self) -> Mapping[Observable, Coefficient]:
@@ -371,8 +365,6 @@ class Polynomial(_Algebra, Mapping[Observable, Coefficient]):
 
     def __eq__(self, other: object) -> bool:
         try:
-            if isinstance(other, Mapping):
-                return self._terms == {_key(key): c for key, c in other.items() if c != 0}
             return not isinstance(other, str) and self._terms == Polynomial(other)._terms
         except InputError:
             return False

@@ -4,11 +4,25 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
+from typing import TypedDict
 
 from graphinv.errors import InputError
 from graphinv.graphs.canonical import vector_colour
 from graphinv.graphs.notation import check_name
 from graphinv.graphs.spaces import Spaces, SpacesLike, as_spaces
+
+
+class Filters(TypedDict, total=False):
+    """`observables` explains them."""
+
+    max_degree: int | None
+    connected: bool
+    max_vertices: int | None
+    names: str | Iterable[str] | None
+    spaces: SpacesLike | None
+    symmetric: bool
+    zero_diagonal: bool
+    free: int | str
 
 
 @dataclass(frozen=True)
@@ -32,15 +46,18 @@ class GraphKind:
         return min(2 * degree, self.max_vertices or 2 * degree)
 
 
-def graph_kind(
-    names: str | Iterable[str] | None,
-    spaces: SpacesLike | None,
-    max_vertices: int | None,
-    symmetric: bool,
-    zero_diagonal: bool,
-    free: int | str,
-) -> GraphKind:
-    """Check the filters."""
+def selected(
+    degree: int | None = None,
+    max_degree: int | None = None,
+    connected: bool = False,
+    max_vertices: int | None = None,
+    names: str | Iterable[str] | None = None,
+    spaces: SpacesLike | None = None,
+    symmetric: bool = False,
+    zero_diagonal: bool = False,
+    free: int | str = 0,
+) -> tuple[GraphKind, range, bool]:
+    """Check the filters, and give the kind, the degrees, and whether graphs must be connected."""
     listed = list(map(check_name, [names] if isinstance(names, str) else names or ()))
     if len(set(listed)) < len(listed) or (names is not None and not listed):
         raise InputError(f"names must be one or more different matrix names, not {listed}")
@@ -52,7 +69,8 @@ def graph_kind(
     if free not in (0, 1, *declared.spaces):
         raise InputError(f"free must be 0, 1 or the name of a space in '{declared}', not {free!r}")
     roots = (free,) if isinstance(free, str) else declared.spaces * int(free)
-    return GraphKind(declared, max_vertices, bool(symmetric), bool(zero_diagonal), roots)
+    kind = GraphKind(declared, max_vertices, bool(symmetric), bool(zero_diagonal), roots)
+    return kind, degree_range(degree, max_degree), connected
 
 
 def degree_range(exact: int | None, most: int | None, word: str = "degree") -> range:

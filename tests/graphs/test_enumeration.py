@@ -9,7 +9,7 @@ import pytest
 
 import graphinv as gi
 from graphinv.graphs import growth
-from graphinv.graphs.selection import graph_kind
+from graphinv.graphs.selection import selected
 
 FILTERS = {
     "all": {},
@@ -72,7 +72,7 @@ def test_enumerated_graphs_are_canonical():
 
 @pytest.mark.parametrize("symmetric", [False, True])
 def test_compiled_growth_equals_interpreted(symmetric):
-    kind = graph_kind(None, "M(s,s) N(s,s) v(s)", None, symmetric, False, 0)
+    kind, _, _ = selected(3, spaces="M(s,s) N(s,s) v(s)", symmetric=symmetric)
     sides = np.array([(0, 0, 2), (0, 0, 2), (0, 0, 1)])
     arguments = growth._connected_codes(kind, 3, False), sides, 10, symmetric, True
     np.testing.assert_array_equal(
@@ -98,7 +98,7 @@ def test_text_and_order_are_pinned(hash_seed):
 def test_too_many_graphs_are_refused_with_the_count():
     with pytest.raises(gi.LimitError, match="257,150,093"):
         gi.observables(degree=11)
-    with pytest.raises(gi.LimitError, match="more than"):
+    with pytest.raises(gi.LimitError, match="at least"):
         gi.iter_observables(max_degree=10**9)
     with pytest.raises(gi.LimitError, match="degree 1000"):
         gi.count(degree=1000)

@@ -63,7 +63,7 @@ def test_free_terms_read_back():
 
 @pytest.mark.parametrize(
     "given",
-    ["ii +", "1/0 ii", "1e999 ii", "g ii", "ii + ii->i", "v_i + v_ii", {"ii": "2"}, {"ii": np.nan}],
+    ["ii +", "1/0 ii", "1e999 ii", "g ii", "ii + ii->i", "2 * -ii", {"ii": "2"}, {"ii": np.nan}],
     ids=str,
 )
 def test_bad_polynomials(given):
@@ -101,6 +101,6 @@ def test_long_sums_and_their_squares():
     assert list(total) == graphs
     assert total - total + "v_i->i" == {"v_i->i": 1}
     with pytest.raises(gi.InputError, match="as a vector"):
-        total + "M_i"
+        gi.evaluate(total + "M_i", np.eye(2))
     wide = sum(gi.observables(max_degree=4)[:170])
     assert sum((wide**2).values()) == 170**2

@@ -99,7 +99,7 @@ def test_a_vector_is_not_a_diagonal_and_a_free_index_is_no_factor():
         ("v_i v_ij", "v is used as a vector"),
         ("ij->k", "one index of the factors"),
         ("ij->ij", "one index of the factors"),
-        ("ij->i,j", "no more than one"),
+        ("ij->i,j", "one index of the factors"),
     ],
 )
 def test_bad_observables(text, cause):
