@@ -111,8 +111,9 @@ def test_many_groups_with_labels_that_look_like_markup(browse):
         afterMore: (all("#more")[0].click(), shown().length),
         filtered: (filter("ONERROR"), column("group"))}""",
     )
-    assert (seen["title"], seen["injected"], seen["groups"]) == (HOSTILE, 0, labels)
-    assert (seen["parameters"], seen["atFirst"], seen["afterMore"]) == (11, 500, 572)
+    titles = [f"<b>kind {label}" for label in labels]
+    assert (seen["title"], seen["injected"], seen["groups"]) == (HOSTILE, 0, titles)
+    assert (seen["parameters"], seen["atFirst"], seen["afterMore"]) == (11 * 13, 500, 572)
     assert (seen["largest"], seen["found"]) == ("572", "1")
     assert seen["filtered"] == [f"<b>kind {HOSTILE}"] * 52
 
