@@ -15,10 +15,6 @@ _MOST_PAIRED_VECTORS = 12
 _FIRST_LOOK = 200
 
 
-def spaces_of(matrices: Matrices, spaces: SpacesLike | None = None) -> Spaces:
-    return as_any_stacks(matrices, spaces=spaces).spaces
-
-
 def default_observables(matrices: Matrices, spaces: SpacesLike | None = None) -> list[Observable]:
     """Observables that suit the matrices.
 

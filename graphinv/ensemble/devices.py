@@ -99,8 +99,6 @@ def double_precision() -> AbstractContextManager[object]:
 class DeviceStack(LazyStack):
     """A source whose passes run in the library and on the device of the array `like`."""
 
-    placed = True
-
     def __init__(self, source: Source, like: DeviceArray) -> None:
         super().__init__(partial(_on_host, source), source.shape, numpy_dtype(source))
         self.source, self.like = source, like

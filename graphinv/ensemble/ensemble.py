@@ -177,12 +177,8 @@ class Ensemble(Labelled):
             mixed = _mixed(*lazy, weight, transpose, 0, len(self))
         else:
             mixed = LazyStack(partial(_mixed, self.source, second, weight, transpose), self.shape)
-        return Ensemble(
-            self.holding(mixed),
-            nodes=nodes[turn],
-            epsilon=other.epsilon,
-            resolution=other.resolution,
-        )
+        both = self.holding(mixed)
+        return Ensemble(both, nodes=nodes[turn], epsilon=other.epsilon, resolution=other.resolution)
 
     def to_dask(self) -> Self:
         """The same ensemble as a Dask graph, so that workers read and process the matrices."""

@@ -47,10 +47,8 @@ def as_stacks(
     declared = declaration(spaces, usage)
     ranks = {name: len(sides) for name, sides in declared.items()} if declared else usage.ranks
     if isinstance(matrices, Stacks):
-        stacks = matrices
-        if names and tuple(names) != stacks.names:
-            require_names(names, stacks.names)
-            stacks = stacks.only(names)
+        _require_names(names or (), matrices.names)
+        stacks = matrices.only(names or matrices.names)
     else:
         is_named = len(ranks) == 1 and (declared or 1 in ranks.values())
         given = by_name(matrices, next(iter(ranks)) if is_named else DEFAULT_NAME)
@@ -106,7 +104,7 @@ def labels_matched(parts: dict[str, L]) -> tuple[L, dict[str, L]]:
     }
 
 
-def require_names(wanted: Iterable[str], present: Iterable[str]) -> None:
+def _require_names(wanted: Iterable[str], present: Iterable[str]) -> None:
     if missing := [name for name in wanted if name not in present]:
         raise InputError(
             f"got matrices named {listing(present)}, but the observables also use "
@@ -116,7 +114,7 @@ def require_names(wanted: Iterable[str], present: Iterable[str]) -> None:
 
 def require_ranks(usage: Usage, ranks: Mapping[str, int]) -> None:
     """Refuse arrays that are not those that the observables use."""
-    require_names(usage.ranks, ranks)
+    _require_names(usage.ranks, ranks)
     for name, rank in usage.ranks.items():
         if ranks[name] != rank:
             held, used = ("vector", "matrix") if rank == 2 else ("matrix", "vector")
@@ -126,7 +124,7 @@ def require_ranks(usage: Usage, ranks: Mapping[str, int]) -> None:
 def _joined(
     given: Mapping[str, Stack], names: tuple[str, ...], ranks: dict[str, int], declared: bool
 ) -> Stacks:
-    require_names(names, given)
+    _require_names(names, given)
     used = [name for name in given if name in names]
     parts = open_each(used, lambda name: opened(given[name], ranks.get(name), declared))
     result_shape = max((part.result_shape for part in parts.values()), key=len)
@@ -163,9 +161,8 @@ def opened(value: Stack, rank: int | None, declared: bool) -> Ensemble:
             return Ensemble(value.array, nodes=(value.labels, None), **stated)
         return Ensemble(value.array, value.labels, rank=1, **stated)
     if is_sparse(value):
-        ensemble = (
-            value if isinstance(value, SparseEnsemble) else SparseEnsemble(value)
-        ).densified()
+        graphs = value if isinstance(value, SparseEnsemble) else SparseEnsemble(value)
+        ensemble = graphs.densified()
         ensemble.result_shape = () if is_graph(value) else (len(ensemble),)
     else:
         ensemble = value if isinstance(value, Ensemble) else Ensemble(value, rank=rank)

@@ -214,9 +214,6 @@ class SparseEnsemble(Labelled):
         return Ensemble(aligned.dense_source(), self.labels, nodes=(first, first))
 
 
-DenseBlocks = SparseEnsemble.dense_source
-
-
 def is_sparse(matrices: Any) -> bool:
     """Whether this is input for a `SparseEnsemble`, or a mapping that holds some."""
     if type(matrices) is np.ndarray and not matrices.dtype.hasobject:

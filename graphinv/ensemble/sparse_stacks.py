@@ -55,12 +55,9 @@ class SparseStacks(Rows, Mapping[str, SparseEnsemble]):
         """The declared spaces, or else those of a rectangle or of graphs with vectors."""
         if self.declared:
             return self.declared
-        square = all((array.shapes == array.shapes[:, :1]).all() for array in self.values())
-        alike = all(np.array_equal(a.shapes, self[self.names[0]].shapes) for a in self.values())
-        if len(self) > 1 and not (square and alike):
-            raise InputError(
-                f"these arrays are not all square; {how_to_declare(self.shapes_of(0))}"
-            )
+        square = not np.ptp(np.hstack([array.shapes for array in self.values()]), axis=1).any()
+        if len(self) > 1 and not square:
+            raise InputError(f"the arrays are not all square; {how_to_declare(self.shapes_of(0))}")
         axes = (DEFAULT_SPACE,) * 2 if square else RECTANGLE
         return Spaces({name: axes[: array.rank] for name, array in self.items()})
 

@@ -123,6 +123,8 @@ class Stacks(Rows):
 
     def only(self, names: Sequence[str]) -> Self:
         """The stacks with these names, in this order."""
+        if tuple(names) == self.names:
+            return self
         places = [self.names.index(name) for name in names]
         fields = ("sources", "names", "shapes", "resolutions", "nodes", "hints")
         kept: dict[str, Any] = {f: tuple(getattr(self, f)[p] for p in places) for f in fields}
