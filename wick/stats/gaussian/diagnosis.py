@@ -27,7 +27,7 @@ from wick.stats.series import Series
 
 MIN_TO_RELABEL, MIN_TO_ROTATE, MIN_TO_EXPLAIN = 2, 8, 16
 _GRID = 100
-_RELABELLINGS = 199
+_RELABELLINGS = [10] * 19 + [9]  # In batches, to bound the memory.
 _MIXTURES = 400
 _BLOCK = 32
 _BATCH_ENTRIES = 1 << 20
@@ -49,18 +49,24 @@ def exchangeable_p(sums: Arrays, layout: Layout, seed: int | None) -> float:
         matrices.append((array, *spaces))
         for space, other in zip(spaces, (3, 2), strict=True):
             margins.append((to_host(array.sum(axis=other)) / np.sqrt(array.shape[other]), space))
-    generator, folds = np.random.default_rng(seed), np.arange(sums[0].shape[1])[:, None]
-    orders = {space: np.tile(np.arange(D), folds.shape) for space, D in layout.sizes.items()}
-    statistics = np.zeros((1 + _RELABELLINGS, 2, 2))
-    for at_nodes, at_entries in statistics:  # The first is the data.
-        for margin, space in margins:
-            at_nodes += _squared_sum(margin[:, folds, orders[space]])
+    generator, count = np.random.default_rng(seed), sums[0].shape[1]
+    folds = np.arange(count)[:, None]
+
+    def statistics(orders: dict[str, np.ndarray]) -> np.ndarray:
+        """For each copy, from the order (copies, folds, size) of each space."""
+        at_nodes = sum(_squared_sum(margin[:, folds, orders[space]]) for margin, space in margins)
+        at_entries = np.zeros_like(at_nodes)
         for matrix, *spaces in matrices:
-            rows, columns = (orders[space][:, _grid(layout.sizes[space])] for space in spaces)
-            relabelled = matrix[:, folds[..., None], rows[..., None], columns[:, None]]
-            at_entries += _squared_sum(relabelled)
-        orders = {space: generator.permuted(order, axis=1) for space, order in orders.items()}
-    return _rank(_standardised(statistics.reshape(-1, 4), 1e-9 * statistics[0].max()))
+            i, j = (orders[space][..., _grid(layout.sizes[space])] for space in spaces)
+            at_entries += _squared_sum(matrix[:, folds[..., None], i[..., None], j[..., None, :]])
+        return np.vstack([at_nodes, at_entries]).T
+
+    same = {space: np.tile(np.arange(D), (1, count, 1)) for space, D in layout.sizes.items()}
+    found = [statistics(same)]
+    for copies in _RELABELLINGS:
+        orders = {s: generator.permuted(each.repeat(copies, 0), axis=2) for s, each in same.items()}
+        found.append(statistics(orders))
+    return _rank(_standardised(np.vstack(found), 1e-9 * found[0].max()))
 
 
 def any_gaussian(
@@ -78,7 +84,7 @@ def any_gaussian(
     affordable = _ROTATION_WORK // (stacks.n * layout.entries * max(shares.weights.shape[1], 100))
     least = max(ceil(49 ** (1 / len(lengths))), 4)  # For enough mixtures to reach the level.
     # A departure in one block alone gives a p of about 1 / copies.
-    copies = min(max(affordable, least), max(100 // len(lengths), 25))
+    copies = min(max(affordable, least), 100 if len(lengths) == 1 else 25)
     entropy = np.random.default_rng(seed).integers(1 << 62)
 
     def measure(chunk: Stacks) -> np.ndarray:
@@ -141,8 +147,8 @@ def _grid(size: int) -> slice:
 
 
 def _squared_sum(folds: DeviceArray) -> np.ndarray:
-    """|sum_a f_a|^2 for (2, folds, ...)."""
-    return to_host((folds.sum(axis=1) ** 2).reshape(2, -1).sum(axis=1))
+    """|sum_a f_a|^2 for (2, copies, folds, ...)."""
+    return to_host((folds.sum(axis=2) ** 2).reshape(*folds.shape[:2], -1).sum(axis=2))
 
 
 def _standardised(statistics: np.ndarray, rounding: float | np.ndarray) -> np.ndarray:

@@ -77,8 +77,10 @@ def in_floats(ordering: NormalOrdering, model: Hypothesis, vectors: np.ndarray) 
 def with_errors(
     ordering: NormalOrdering, model: Hypothesis, vector: np.ndarray
 ) -> tuple[Expansion, Expansion]:
-    """In floats for one model, and the errors: a nudge to the model changes little but rounding."""
-    nudged = in_floats(ordering, model, np.outer([1, 1 + 1e-12, 1 - 1e-12], vector))
+    """In floats for one model, and the errors: a nudge to the unit changes little but rounding."""
+    units = np.array([[1], [1 + 1e-12], [1 - 1e-12]])
+    degrees = parametrisation(GENERAL, model.layout).degrees
+    nudged = in_floats(ordering, model, vector * units**degrees)
     errors = Expansion._make(np.ptp(part, axis=1) for part in nudged)
     return Expansion._make(part[:, 0] for part in nudged), errors
 

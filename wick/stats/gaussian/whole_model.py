@@ -104,13 +104,13 @@ def whitened_p(
         return np.nan
     small = _white(layout, whitener.ranges).smaller(_MAX_ENTRIES // size).layout
     rough = tuple(np.round(whitener.ranges, 2))
-    quantiles, replicates, ranks = _simulated(small, rough, size, folds, seed, workers)
+    quantiles, in_order, places = _simulated(small, rough, size, folds, seed, workers)
     observed = quantiles.scores(z, weight)
     if small != layout:
         # In the larger spaces a tail lies between the simulated and the normal one, on either side.
         observed = observed.clip(np.minimum(z, 0), np.maximum(z, 0))
-    simulated = quantiles.scores(weight * replicates + (1 - weight) * ranks, weight)
-    scores = np.column_stack([observed, simulated])
+    simulated = quantiles.scores(weight * in_order + (1 - weight) * quantiles.ranks, weight)
+    scores = np.column_stack([observed, np.take_along_axis(simulated, places, axis=1)])
     if not (usable := np.isfinite(scores).all(axis=1)).any():
         return np.nan
     weights = np.vstack([probes_of(layout.spaces).weights, EXCHANGE_WEIGHTS])[usable]
@@ -201,7 +201,7 @@ def _statistics(
 def _simulated(
     layout: Layout, ranges: Ranges, n: int, folds: int, seed: int | None, workers: int
 ) -> tuple[Quantiles, np.ndarray, np.ndarray]:
-    """The quantiles of the statistics, their simulated values, and the normal scores of those."""
+    """The quantiles of the statistics, their sorted values, and each simulation's places there."""
     plan, _ = probes_of(layout.spaces).plan, _expected(layout, ranges)  # Once, before the threads.
 
     def statistics(arrays: Arrays) -> np.ndarray:
@@ -210,5 +210,4 @@ def _simulated(
         return _statistics(layout, ranges, n, folds, averages, sums)
 
     replicates = simulate(statistics, _white(layout, ranges), n, _SIMULATIONS, seed, workers)
-    quantiles = Quantiles(replicates)
-    return quantiles, replicates, quantiles.ranks[replicates.argsort().argsort()]
+    return Quantiles(replicates), np.sort(replicates), replicates.argsort().argsort()
