@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from wick.model.families import sorted_names
 from wick.stats.labelling import Key, Labelling, labels_of, members_of, numbered
 
 
-class Ensembles(dict[object, Matrices]):
+class Ensembles(dict[Any, Any]):
     """Ensembles by title, each of which is a group of its own."""
 
 
@@ -52,16 +52,17 @@ def groups_of(
 ) -> list[Group]:
     """The arrays called `names`, or else all, checked and divided. Nothing is read yet."""
     require_one_clustering(clusters, block_length)
-    titled, groups = isinstance(matrices, Ensembles), []
-    for title, each in matrices.items() if titled else [(None, matrices)]:
+    ensembles, groups = [(Key(), matrices)], []
+    if isinstance(matrices, Ensembles):
+        ensembles = [({"ensemble": title}, each) for title, each in matrices.items()]
+    for title, each in ensembles:
         stacks = as_stacks(each, names or None, observables=observables, spaces=spaces)
         stacks = replace(stacks.only(sorted_names(stacks.names)), positions=None)
         stacks.spaces.check(observables or ())
         for group in _divided(stacks, by, clusters):
-            if titled and "ensemble" in group.key:
+            if title.keys() & group.key.keys():
                 raise InputError("the titles are called 'ensemble'; rename that grouping")
-            key = {"ensemble": title} | group.key if titled else group.key
-            groups.append(group._replace(key=key))
+            groups.append(group._replace(key=title | group.key))
     if block_length is not None:
         groups = [group.in_blocks(block_length) for group in groups]
     for group in groups:

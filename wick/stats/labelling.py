@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Labelling: TypeAlias = int | Collection[Any]
 """Leading axes, a label for each matrix, a mapping, a Series or a DataFrame."""
+Labels: TypeAlias = tuple[Hashable, ...]
 Key: TypeAlias = dict[str, object]
 """A group's label in each grouping, such as {"epoch": 3, "layer": 0}."""
 
@@ -37,8 +38,8 @@ def numbered(labels: Iterable[Hashable]) -> np.ndarray:
     return np.array([numbers.setdefault(label, len(numbers)) for label in labels])
 
 
-def labels_of(spec: Labelling, stacks: Rows, noun: str) -> tuple[list[str], list[Hashable]]:
-    """The names of the groupings, and each matrix's labels in them, as a tuple."""
+def labels_of(spec: Labelling, stacks: Rows, noun: str) -> tuple[list[str], list[Labels]]:
+    """The names of the groupings, and each matrix's labels in them."""
     if isinstance(spec, int | np.integer):
         spec = (spec,)
     if isinstance(spec, str) or not isinstance(spec, Collection):
@@ -91,8 +92,8 @@ def _table(spec: Collection[Any], stacks: Rows, noun: str) -> pd.DataFrame:
     if (empty := (table.isna() | (table == "")).any(axis=1).to_numpy()).any():
         raise InputError(f"{stacks.describe(int(empty.argmax()))} has no {noun}")
     # A table of subjects often has their ages too, and every column would divide them.
-    counts = table.nunique()
-    if is_table and len(counts) > 1 and counts.max() > max(stacks.n**0.5, 2):
+    counts, most = table.nunique(), stacks.n**0.5 if is_table else stacks.n - 1
+    if len(counts) > 1 and counts.max() > max(most, 2):
         raise InputError(
             f"the table of {noun}s has the columns {listing(table, 10)}, and {counts.idxmax()!r} "
             f"takes {counts.max():,} values among {stacks.n:,} matrices; name those that make the "

@@ -13,8 +13,8 @@ from graphinv._support.threads import resolve_workers
 from graphinv.ensemble.devices import double_precision
 from graphinv.ensemble.entrance import Matrices
 from graphinv.errors import InputError, LimitError
-from graphinv.graphs import ObservablesLike, SpacesLike
-from wick.model.families import family_named
+from graphinv.graphs import ObservablesLike, Quantity, SpacesLike
+from wick.model.families import Family, family_named
 from wick.model.gaussian import GaussianModel
 from wick.stats.gaussian.diagnosis import pictures
 from wick.stats.gaussian.examination import Estimate, estimate, examine
@@ -29,6 +29,7 @@ ModelLike = GaussianModel | Mapping[str, Any] | str | Path
 
 MAX_OBSERVABLES = 100_000
 _PICTURED_GROUPS = 4
+_RESERVED = {*COLUMNS, "observable", "parameter", "value", "standard_error"}
 
 
 def gaussianity(
@@ -82,20 +83,7 @@ def gaussianity(
     groups = groups_of(
         matrices, by, clusters, block_length, spaces=spaces, names=names, observables=chosen
     )
-    known = groups[0].stacks.spaces
-    if any(group.stacks.spaces != known for group in groups):
-        raise InputError("ensembles that are compared must have the same arrays and spaces")
-    listed = chosen
-    if listed is None:
-        degrees = default_degrees(given)
-        require_few(sum(gi.count(k, spaces=known, **kind.filters) for k in degrees))
-        listed = tuple(o for k in degrees for o in gi.observables(k, spaces=known, **kind.filters))
-    if beyond := sum(~affordable(listed, known)):
-        log.warning(
-            f"No z or p for {beyond:,} of the observables: variances of so high a degree are past "
-            "the limit on work. Fewer at a time may get them, up to degree 7."
-        )
-
+    listed = _rows(chosen, groups, kind, given)
     bootstrap = Bootstrap(simulations, seed, resolve_workers(workers))
     with double_precision():
         found = [examine(g, listed, not chosen, kind, given, bootstrap) for g in _tracked(groups)]
@@ -174,6 +162,28 @@ def require_few(observables: int) -> None:
         )
 
 
+def _rows(
+    chosen: Sequence[Quantity] | None,
+    groups: Sequence[Group],
+    family: Family,
+    given: GaussianModel | None,
+) -> Sequence[Quantity]:
+    """The chosen quantities, or else the default ones."""
+    spaces = groups[0].stacks.spaces
+    if any(group.stacks.spaces != spaces for group in groups):
+        raise InputError("ensembles that are compared must have the same arrays and spaces")
+    if chosen is None:
+        filters: dict[str, Any] = {"spaces": spaces, **family.filters}
+        require_few(sum(gi.count(k, **filters) for k in default_degrees(given)))
+        chosen = [o for k in default_degrees(given) for o in gi.observables(k, **filters)]
+    if beyond := sum(~affordable(chosen, spaces)):
+        log.warning(
+            f"No z or p for {beyond:,} of the observables: variances of so high a degree are past "
+            "the limit on work. Fewer at a time may get them, up to degree 7."
+        )
+    return chosen
+
+
 def _given(model: ModelLike | None, family: str | None) -> GaussianModel | None:
     if isinstance(model, Mapping):
         model = GaussianModel.from_dict(model)
@@ -185,7 +195,9 @@ def _given(model: ModelLike | None, family: str | None) -> GaussianModel | None:
 
 
 def _tracked(groups: Sequence[Group]) -> Iterator[Group]:
-    """The groups, with progress where there are several."""
+    """The groups of a table, with progress where there are several."""
+    if taken := groups[0].key.keys() & _RESERVED:
+        raise InputError(f"the result has its own column {taken.pop()!r}; rename that grouping")
     if len(groups) == 1:
         yield from groups
         return
@@ -197,13 +209,10 @@ def _tracked(groups: Sequence[Group]) -> Iterator[Group]:
 
 def _stacked(groups: Sequence[Group], tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """The groups' tables one below another, with their keys as levels of the index."""
-    levels, first = list(groups[0].key), tables[0]
-    if taken := set(levels) & {first.index.name, *first.columns}:
-        raise InputError(f"the result has its own column {taken.pop()!r}; rename that grouping")
-    if not levels:
-        return first
+    if not groups[0].key:
+        return tables[0]
     keys = [tuple(group.key.values()) for group in groups]
-    return pd.concat(tables, keys=keys, names=[*levels, first.index.name])
+    return pd.concat(tables, keys=keys, names=[*groups[0].key, tables[0].index.name])
 
 
 def _parameters(groups: Sequence[Group], estimates: Sequence[Estimate]) -> pd.DataFrame:
@@ -213,7 +222,7 @@ def _parameters(groups: Sequence[Group], estimates: Sequence[Estimate]) -> pd.Da
         values = pd.Series(model.parameters).rename_axis("parameter")
         tables.append(pd.DataFrame({"value": values, "standard_error": errors}))
         described.append({"n": group.stacks.n, "D": model.D, "model": model.to_dict()})
-    attrs = described[0]
+    attrs: dict[str, Any] = described[0]
     if groups[0].key:
         attrs = {
             "n": sum(group.stacks.n for group in groups),

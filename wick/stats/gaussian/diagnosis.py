@@ -4,7 +4,7 @@ Both tests are exact. Each ranks the data among copies that would be as likely i
 held: relabelled copies, and copies that are rotated along the axis of the matrices.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from math import ceil
 from operator import add
@@ -18,7 +18,7 @@ from graphinv.ensemble.stacks import Stacks
 from wick.model.families import Family
 from wick.model.irreducibles import values_of
 from wick.model.layout import Layout
-from wick.stats.gaussian.coordinates import Arrays, mixed
+from wick.stats.gaussian.coordinates import Arrays, Coordinates, mixed
 from wick.stats.gaussian.probes import probes_of
 from wick.stats.gaussian.rows import Combinations
 from wick.stats.gaussian.whole_model import Whitener
@@ -46,7 +46,7 @@ def exchangeable_p(sums: Arrays, layout: Layout, seed: int | None) -> float:
         if len(spaces) == 1:
             margins.append((to_host(array), spaces[0]))
             continue
-        matrices.append((array, *spaces))
+        matrices.append((array, spaces))
         for space, other in zip(spaces, (3, 2), strict=True):
             margins.append((to_host(array.sum(axis=other)) / np.sqrt(array.shape[other]), space))
     generator, count = np.random.default_rng(seed), sums[0].shape[1]
@@ -56,7 +56,7 @@ def exchangeable_p(sums: Arrays, layout: Layout, seed: int | None) -> float:
         """For each copy, from the order (copies, folds, size) of each space."""
         at_nodes = sum(_squared_sum(margin[:, folds, orders[space]]) for margin, space in margins)
         at_entries = np.zeros_like(at_nodes)
-        for matrix, *spaces in matrices:
+        for matrix, spaces in matrices:
             i, j = (orders[space][..., _grid(layout.sizes[space])] for space in spaces)
             at_entries += _squared_sum(matrix[:, folds[..., None], i[..., None], j[..., None, :]])
         return np.vstack([at_nodes, at_entries]).T
@@ -89,7 +89,7 @@ def any_gaussian(
 
     def measure(chunk: Stacks) -> np.ndarray:
         """The sums for each mixture, the data first, and last the mean of the rotated copies'."""
-        generator = np.random.default_rng([entropy, chunk.positions[0]])
+        generator = np.random.default_rng([entropy, np.asarray(chunk.positions)[0]])
         size = chunk.n if chunk.n % _BLOCK else _BLOCK
         batches = min(copies * chunk.n * layout.entries // _BATCH_ENTRIES + 1, copies)
         rotations = np.array_split(_rotations(copies, size, generator)[:, None], batches)
@@ -120,7 +120,7 @@ def any_gaussian(
     return p, explained if stacks.n >= MIN_TO_EXPLAIN else None
 
 
-def entrywise(stacks: Stacks, read: Callable[[Stacks], Arrays]) -> list[Series]:
+def entrywise(stacks: Stacks, read: Reader | Coordinates) -> list[Series]:
     """For each array, the series of its entries on the grid."""
 
     def measure(chunk: Stacks) -> list[Series]:

@@ -84,7 +84,7 @@ def _differences(groups: Sequence[Evidence], rows: Sequence[str]) -> dict[str, o
 def _size(found: Evidence, rows: Sequence[str]) -> dict[str, object]:
     columns, stacks = found.columns, found.group.stacks
     departures = np.nan_to_num(columns["departure"], posinf=np.inf)
-    row = departures.argmax()
+    row = int(departures.argmax())
     departure, outlier = float(departures[row]), None
     # Among a few matrices, or in a small departure, one of them leads by chance.
     if stacks.n >= 5 and departure >= 1 and columns["carried"][row] > 0.5 + 2 / stacks.n:
@@ -158,7 +158,7 @@ def _why(found: Evidence, units: str) -> Iterator[str]:
             f"A Gaussian with the data's own mean and covariance explains {share} of the "
             f"departure, {rest} {p_remark(p)}."
         )
-    if min(p, found.exchangeable_p, 1 if found.moments_p is None else found.moments_p) > LEVEL:
+    if all(each is None or each > LEVEL for each in (p, found.exchangeable_p, found.moments_p)):
         yield "Neither test finds the cause, which may be correlations between particular entries."
 
 

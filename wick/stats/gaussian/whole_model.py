@@ -16,6 +16,7 @@ import numpy as np
 from array_api_compat import array_namespace
 from scipy.special import ndtr
 
+from graphinv.ensemble.devices import DeviceArray
 from graphinv.ensemble.stacks import Stacks
 from wick.model.blocks import Blocks
 from wick.model.families import GENERAL
@@ -31,7 +32,7 @@ from wick.stats.reading import Reader
 
 Ranges = tuple[float, ...]
 """The projector on each block's range, as general parameters."""
-_Sums = tuple[np.ndarray, dict[int, Arrays]]
+_Sums = tuple[np.ndarray, dict[int, list[DeviceArray]]]
 
 _SIMULATIONS = 2000
 _MAX_ENTRIES = 40 * 8**2
@@ -71,7 +72,7 @@ class Whitener(NamedTuple):
         count = fold_count(units, layout)
 
         def measure(chunk: Stacks) -> _Sums:
-            places, arrays = chunk.positions, self(chunk)
+            places, arrays = np.asarray(chunk.positions), self(chunk)
             folds = (places if clusters is None else clusters[places]) * count // units
             sums = _fold_sums(folds, layout, arrays)
             by_fold = {f: [s[:, k] for s in sums] for k, f in enumerate(np.unique(folds))}

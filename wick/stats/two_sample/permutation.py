@@ -84,7 +84,7 @@ class Design(NamedTuple):
     def test_together(self, scores: np.ndarray, count: int, seed: int | None) -> float:
         """The p-value of |difference of the groups' means|^2 over its variance."""
         # A rotation leaves no more columns than units.
-        scores = np.linalg.qr((scores - scores.mean(axis=0)).T, mode="r").T
+        scores = np.transpose(np.linalg.qr((scores - scores.mean(axis=0)).T, mode="r"))
         norms, (m, n) = (scores**2).sum(axis=1), self.sizes
 
         def distance(second: np.ndarray) -> np.ndarray:
