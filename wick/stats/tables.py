@@ -91,7 +91,7 @@ def gaussianity(
     table = _stacked(groups, [pd.DataFrame(each.columns, index, COLUMNS) for each in found])
 
     parameters = _parameters(groups, [each.estimate for each in found])
-    attrs = parameters.attrs
+    attrs = dict(parameters.attrs)
     if "groups" in attrs:
         for description, each in zip(attrs["groups"], found, strict=True):
             description["verdict"] = judge([each], index)
