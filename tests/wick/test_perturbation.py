@@ -220,9 +220,9 @@ def test_reduction_in_each_space():
 def test_work_past_a_limit_is_refused_before_it_is_done(work, monkeypatch):
     made, contract = [], batches.contract
 
-    def counting(graphs, count, deltas):
+    def counting(graphs, deltas):
         made.append(graphs.size * len(deltas))
-        return contract(graphs, count, deltas)
+        return contract(graphs, deltas)
 
     monkeypatch.setattr(batches, "contract", counting)
     with pytest.raises(gi.LimitError, match="limit"):

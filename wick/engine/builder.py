@@ -17,7 +17,7 @@ from graphinv.graphs.canonical import Edge, canonical_parts
 from wick import theorem
 from wick.engine import batches
 from wick.engine.batches import Batch
-from wick.engine.deltas import Coupling, allowed_deltas, end_spaces, partitions
+from wick.engine.deltas import Coupling, Partition, allowed_deltas, end_spaces, partitions
 from wick.engine.limits import Forecast, check_degree
 from wick.engine.recursion import Recursion, Step
 from wick.theorem import Move, Rule
@@ -93,7 +93,7 @@ class _Builder:
         theory: Theory,
         expanding: bool = False,
     ) -> None:
-        self.rule, self.theory, self.size = rule, theory, len(pairs)
+        self.theory, self.size = theory, len(pairs)
         self.degrees = np.array([len(left) + len(right) for left, right in pairs], int)
         self.colours = sorted({edge[2] for pair in pairs for graph in pair for edge in graph})
         self.weights: dict[_Weight, int] = {(None, ()): 0}
@@ -114,15 +114,15 @@ class _Builder:
                     continue
                 edges = tuple(range(pending + ordered))
                 moves = [
-                    (move, columns, *self.deltas(colours))
+                    (move, colours, columns)
                     for move in rule(edges[:pending], edges[pending:])
                     for colours, columns in graphs.by_colours(move.contracted)
+                    if self.deltas(colours)[0]
                 ]
-                work = sum(len(columns) * len(deltas) for _, columns, deltas, _ in moves)
+                work = sum(len(self.deltas(colours)[0]) * len(c) for _, colours, c in moves)
                 forecast.add_contractions(pending if expanding else sum(shape), work)
-                for move, columns, deltas, weights in moves:
-                    if deltas:
-                        self._apply(move, nodes[columns], graphs.take(columns), deltas, weights)
+                for move, colours, columns in moves:
+                    self._apply(move, colours, nodes[columns], graphs.take(columns))
                 advance(graphs.size)
 
     def backward(self) -> Recursion:
@@ -162,8 +162,8 @@ class _Builder:
             parents = np.array(numbers, np.int32)
             self._send(shape, Batch(ends, colours, parents * expanding), parents, 0 * parents)
 
-    def _deltas(self, numbers: tuple[int, ...]) -> tuple[list[int], np.ndarray]:
-        """The numbers of the partitions that may replace edges of these colours.
+    def _deltas(self, numbers: tuple[int, ...]) -> tuple[list[Partition], np.ndarray]:
+        """The products of deltas that may replace edges of these colours.
 
         With them comes the number of each one's weight, for each set of ends that it may free.
         """
@@ -175,15 +175,16 @@ class _Builder:
         for blocks in allowed_deltas(colours, spaces):
             key = (colours, blocks) if colours else None
             if key is None or support is None or key in support:
-                deltas.append(partitions(len(ends)).index(blocks))
+                deltas.append(blocks)
                 rows.append([self.weights.setdefault((key, f), len(self.weights)) for f in freed])
         return deltas, np.array(rows, np.int32)
 
     def _apply(
-        self, move: Move, nodes: np.ndarray, graphs: Batch, deltas: list[int], weights: np.ndarray
+        self, move: Move, colours: tuple[int, ...], nodes: np.ndarray, graphs: Batch
     ) -> None:
+        deltas, weights = self.deltas(colours)
         graphs = graphs.with_edges([*move.contracted, *move.rest, *move.ordered])
-        smaller, freed = batches.contract(graphs, len(move.contracted), deltas)
+        smaller, freed = batches.contract(graphs, deltas)
         shape, chosen = (len(move.rest), len(move.ordered)), np.take_along_axis(weights, freed, 1)
         self._send(shape, smaller, np.tile(nodes, len(deltas)), chosen.ravel())
 
@@ -195,8 +196,6 @@ class _Builder:
         """Number the distinct graphs of a layer, and link each to the graphs that it came from."""
         arrived, links = zip(*self.waiting.pop(shape), strict=True)
         graphs, spelt = batches.distinct(batches.concatenate(arrived))
-        if self.rule is theorem.overlap:  # <:G: :H:> = <:H: :G:>
-            graphs = batches.sort_halves(graphs)
         graphs, merged = batches.distinct(batches.sort_edges(graphs, shape[0]))
         nodes = self.size + np.arange(graphs.size, dtype=np.int32)
         self.size += graphs.size
