@@ -7,22 +7,21 @@ factors. Each f_j is a polynomial in c_d, the numbers of cycles of length d in e
 E[prod_d c_d (c_d - 1) ... (c_d - m_d + 1)] = prod_d d^-m_d when sum_d d m_d <= n, and 0 otherwise.
 """
 
-from __future__ import annotations
-
 from itertools import product
 from math import prod
 from operator import mul
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
+
+from flint import fmpq_mpoly, fmpq_mpoly_ctx, fmpq_poly
 
 from graphinv._support.progress import track
 from graphinv.errors import LimitError
 from graphinv.graphs.selection import Filters, GraphKind, selected
 
-if TYPE_CHECKING:
-    from flint import fmpq_mpoly, fmpq_poly
-
 MAX_TERMS = 600_000
 MAX_DEGREE = 200
+
+_T = fmpq_poly([0, 1])
 
 
 def count(degree: int | None = None, **filters: Unpack[Filters]) -> int:
@@ -71,8 +70,6 @@ class _Permutation:
     """
 
     def __init__(self, kind: GraphKind, limit: int) -> None:
-        from flint import fmpq_mpoly_ctx
-
         self._kind, self._limit = kind, limit
         keys = list(product(kind.spaces.spaces, range(1, limit + 1)))
         t, *counts = fmpq_mpoly_ctx.get(("c", 1 + len(keys)), "lex").gens()
@@ -118,8 +115,6 @@ class _Permutation:
 
 def _by_vertices(kind: GraphKind, top: int, rooted: bool = False) -> dict[int, fmpq_poly]:
     """For each degree up to `top`, the graphs as a polynomial in t."""
-    from flint import fmpq_poly
-
     permutation = _Permutation(kind, kind.vertex_limit(top))
     roots = sum(permutation.fixed_vertices(space, 1) for space in kind.free)
     zero, one = permutation.zero, permutation.one
@@ -132,9 +127,8 @@ def _by_vertices(kind: GraphKind, top: int, rooted: bool = False) -> dict[int, f
             exponential.append(permutation.within_limit(exponential[-1] * fixed / (j * m)))
         products = (sum(map(mul, series[k::-j], exponential), zero) for k in range(top + 1))
         series = [permutation.averaged(value, j) for value in products]
-    t = fmpq_poly([0, 1])
     return {
-        k: sum((c * t ** int(powers[0]) for powers, c in series[k].terms()), 0 * t)
+        k: sum((c * _T ** int(powers[0]) for powers, c in series[k].terms()), 0 * _T)
         for k in range(1, top + 1)
     }
 
@@ -154,14 +148,11 @@ def _rooted(
 
 def _connected(every: dict[int, fmpq_poly], limit: int) -> dict[int, fmpq_poly]:
     """Invert the Euler transform: every graph is a multiset of connected ones."""
-    from flint import fmpq_poly
-
-    t = fmpq_poly([0, 1])
     weighted: dict[int, fmpq_poly] = {}
     connected: dict[int, fmpq_poly] = {}
     for k in sorted(every):
         weighted[k] = k * every[k] - sum(weighted[j] * every[k - j] for j in range(1, k))
         weighted[k] = weighted[k].truncate(limit + 1)
-        repeats = sum(d * connected[d](t ** (k // d)) for d in range(1, k) if k % d == 0)
+        repeats = sum(d * connected[d](_T ** (k // d)) for d in range(1, k) if k % d == 0)
         connected[k] = ((weighted[k] - repeats) / k).truncate(limit + 1)
     return connected

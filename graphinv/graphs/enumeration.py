@@ -87,7 +87,7 @@ def _closed(kind: GraphKind, degree: int, connected: bool, compiled: bool) -> It
 
 def _rooted(kind: GraphKind, degree: int, connected: bool, compiled: bool) -> Iterator[Observable]:
     """Every way of leaving one index of a closed observable free."""
-    found = set()
+    found: set[Observable] = set()
     for graph in _closed(replace(kind, free=()), degree, connected, compiled):
         ways = zip(
             graph.rootings(kind.symmetric), kind.spaces.of_vertices(graph.edges), strict=True

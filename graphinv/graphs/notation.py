@@ -64,7 +64,7 @@ def parse(text: str) -> list[tuple[Coefficient, list[Factor]]]:
         factors = _factors(text, *term.span("factors"))
         if not (factors or term["number"]):
             raise _unreadable(text, term.start("factors"), _EXAMPLE)
-        if free := (term["free"] or "").strip().strip("{}"):
+        if free := re.sub(r"^\{(.+)\}$", r"\1", (term["free"] or "").strip()):
             if not any(free in factor[:2] for factor in factors):
                 raise _unreadable(text, term.start("free"), "one index of the factors, left free")
             factors.append((free, free, FREE))

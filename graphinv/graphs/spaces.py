@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from graphinv._support.messages import listing
@@ -66,14 +67,14 @@ class Usage(NamedTuple):
     def classes(self) -> dict[Axis, Axis]:
         """For each axis, the first of those that indices tie it to."""
         first = {(name, side): (name, side) for name, r in self.ranks.items() for side in range(r)}
-        for a, b in [*self.joins, *zip(self.free, self.free[1:], strict=False)]:
+        for a, b in [*self.joins, *pairwise(self.free)]:
             kept, merged = sorted([first[a], first[b]])
             first = {axis: kept if old == merged else old for axis, old in first.items()}
         return first
 
     def check_lengths(self, shapes: Mapping[str, Shape]) -> None:
         """Refuse arrays on which an index would run over two lengths."""
-        for a, b in [*self.joins, *zip(self.free, self.free[1:], strict=False)]:
+        for a, b in [*self.joins, *pairwise(self.free)]:
             first, second = shapes[a[0]][a[1]], shapes[b[0]][b[1]]
             if first == second:
                 continue

@@ -36,7 +36,7 @@ class Batch(NamedTuple):
         """Each combination of colours that these edges have, and the graphs that have it."""
         colours = self.colours[list(edges)]
         for combination in product(*map(np.unique, colours)):
-            columns = np.flatnonzero((combination == colours.T).all(axis=1))
+            columns = np.flatnonzero(np.equal(colours.T, combination).all(axis=1))
             if len(columns):
                 yield combination, columns
 

@@ -6,7 +6,6 @@ no value of any coupling or size, so it is done once and kept as a `Recursion`.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -83,6 +82,29 @@ class _Links(NamedTuple):
     weights: np.ndarray
 
 
+class _Deltas(dict[tuple[int, ...], tuple[list[Partition], np.ndarray]]):
+    """By the numbers of one colour or two: the products of deltas that may replace such edges.
+
+    With them comes the number of each one's weight, for each set of ends that it may free.
+    """
+
+    def __init__(self, colours: Sequence[str], theory: Theory) -> None:
+        self.colours, self.theory = colours, theory
+        self.weights: dict[_Weight, int] = {(None, ()): 0}
+
+    def __missing__(self, numbers: tuple[int, ...]) -> tuple[list[Partition], np.ndarray]:
+        colours, (spaces, support, _) = tuple(self.colours[n] for n in numbers), self.theory
+        ends = list(enumerate(end_spaces(colours, spaces)))
+        freed = [tuple(sorted(s for e, s in ends if bits >> e & 1)) for bits in range(16)]
+        deltas, rows = [], []
+        for blocks in allowed_deltas(colours, spaces):
+            key = (colours, blocks) if colours else None
+            if key is None or support is None or key in support:
+                deltas.append(blocks)
+                rows.append([self.weights.setdefault((key, f), len(self.weights)) for f in freed])
+        return self.setdefault(numbers, (deltas, np.array(rows, np.int32)))
+
+
 class _Builder:
     """Takes graphs apart a layer at a time, merging the equal ones that each layer receives."""
 
@@ -93,11 +115,9 @@ class _Builder:
         theory: Theory,
         expanding: bool = False,
     ) -> None:
-        self.theory, self.size = theory, len(pairs)
         self.degrees = np.array([len(left) + len(right) for left, right in pairs], int)
         self.colours = sorted({edge[2] for pair in pairs for graph in pair for edge in graph})
-        self.weights: dict[_Weight, int] = {(None, ()): 0}
-        self.deltas = cache(self._deltas)
+        self.size, self.deltas = len(pairs), _Deltas(self.colours, theory)
         self.waiting: dict[_Shape, list[tuple[Batch, _Links]]] = defaultdict(list)
         self.layers: list[_Links] = []
         self.finished: list[tuple[np.ndarray, Batch]] = []
@@ -117,9 +137,9 @@ class _Builder:
                     (move, colours, columns)
                     for move in rule(edges[:pending], edges[pending:])
                     for colours, columns in graphs.by_colours(move.contracted)
-                    if self.deltas(colours)[0]
+                    if self.deltas[colours][0]
                 ]
-                work = sum(len(self.deltas(colours)[0]) * len(c) for _, colours, c in moves)
+                work = sum(len(self.deltas[colours][0]) * len(c) for _, colours, c in moves)
                 forecast.add_contractions(pending if expanding else sum(shape), work)
                 for move, colours, columns in moves:
                     self._apply(move, colours, nodes[columns], graphs.take(columns))
@@ -162,27 +182,10 @@ class _Builder:
             parents = np.array(numbers, np.int32)
             self._send(shape, Batch(ends, colours, parents * expanding), parents, 0 * parents)
 
-    def _deltas(self, numbers: tuple[int, ...]) -> tuple[list[Partition], np.ndarray]:
-        """The products of deltas that may replace edges of these colours.
-
-        With them comes the number of each one's weight, for each set of ends that it may free.
-        """
-        colours = tuple(self.colours[number] for number in numbers)
-        spaces, support, _ = self.theory
-        ends = list(enumerate(end_spaces(colours, spaces)))
-        freed = [tuple(sorted(s for e, s in ends if bits >> e & 1)) for bits in range(16)]
-        deltas, rows = [], []
-        for blocks in allowed_deltas(colours, spaces):
-            key = (colours, blocks) if colours else None
-            if key is None or support is None or key in support:
-                deltas.append(blocks)
-                rows.append([self.weights.setdefault((key, f), len(self.weights)) for f in freed])
-        return deltas, np.array(rows, np.int32)
-
     def _apply(
         self, move: Move, colours: tuple[int, ...], nodes: np.ndarray, graphs: Batch
     ) -> None:
-        deltas, weights = self.deltas(colours)
+        deltas, weights = self.deltas[colours]
         graphs = graphs.with_edges([*move.contracted, *move.rest, *move.ordered])
         smaller, freed = batches.contract(graphs, deltas)
         shape, chosen = (len(move.rest), len(move.ordered)), np.take_along_axis(weights, freed, 1)
@@ -211,7 +214,9 @@ class _Builder:
         examples, ranks = batches.unique_columns([weights, targets, sources])
         targets, sources, weights = targets[examples], sources[examples], weights[examples]
         counts, bounds = np.bincount(ranks).astype(np.int32), batches.run_bounds(weights)
-        listed = list(self.weights)
+        listed = list(self.deltas.weights)
         for part in map(slice, bounds, bounds[1:]):
-            starts, weight = batches.run_bounds(targets[part]), listed[weights[part.start]]
-            yield Step(*weight, targets[part][starts[:-1]], starts, sources[part], counts[part])
+            coupling, freed = listed[weights[part.start]]
+            starts = batches.run_bounds(targets[part])
+            heads = targets[part][starts[:-1]]
+            yield Step(coupling, freed, heads, starts, sources[part], counts[part])

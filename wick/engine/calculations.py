@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import accumulate, product
 from math import comb, factorial, prod
 from numbers import Integral
@@ -80,7 +80,7 @@ def cumulant(quantities: Sequence[Quantity], theory: Theory) -> Calculation:
     A, counts = quantities[0], Counter(quantities[1:])
     _check_products(Counter(quantities), prod(comb(n + 2, 2) for n in counts.values()))
     subsets = _subsets(counts.values())
-    products = [prod(map(pow, counts, S), start=ONE) for S in subsets]
+    products = [reduce(mul, map(pow, counts, S), ONE) for S in subsets]
 
     def combine(values: list[Value]) -> list[Value]:
         plain = dict(zip(subsets, values[len(subsets) :], strict=True))
@@ -100,14 +100,17 @@ def series(quantities: Sequence[Quantity], V: Quantity, order: int, theory: Theo
     check_degree(order)
     for quantity in quantities:
         _check_products(Counter([quantity] + [V] * order))
-    powers, length = list(accumulate([V] * order, mul, initial=ONE)), order + 1
+    powers = list(accumulate([V] * order, mul, initial=ONE))
 
     def combine(values: list[Value]) -> list[Value]:
-        terms = [x / ((-1) ** (n % length) * factorial(n % length)) for n, x in enumerate(values)]
-        below, above = terms[:length], terms[length:]
-        for n in range(len(above)):
-            above[n] -= sum(above[n - k] * below[k] for k in range(1, n % length + 1))
-        return above
+        below, *rows = (
+            [values[start + k] / ((-1) ** k * factorial(k)) for k in range(order + 1)]
+            for start in range(0, len(values), order + 1)
+        )
+        for row in rows:  # Long division, by a series that starts with 1.
+            for k in range(1, order + 1):
+                row[k] -= sum(row[j] * below[k - j] for j in range(k))
+        return [coefficient for row in rows for coefficient in row]
 
     products = [quantity * power for quantity in (ONE, *quantities) for power in powers]
     return moments(products, theory)._replace(combine=combine)

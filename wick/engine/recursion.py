@@ -50,7 +50,7 @@ class Recursion:
             add_step = _add_objects
         values = np.zeros((self.size, *shape), float if shape else object)
         values[self.inputs] = 1
-        weights = {None: np.ones(shape) if shape else 1, **couplings}
+        weights = dict([(None, np.ones(shape) if shape else 1), *couplings.items()])
         steps = [step for step in self.steps if step.coupling in weights]
         with track("Summing contractions", sum(len(step.sources) for step in steps)) as advance:
             for step in steps:

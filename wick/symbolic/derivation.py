@@ -56,12 +56,13 @@ class _Ring:
 
         generators = [*scales, *self._others, *sizes]
         self._x = fmpq_mpoly_ctx.get(("x", len(generators)), "lex").gens()
+        self._zero = 0 * self._x[0]
         self.sizes = dict(zip(basis.spaces.spaces, self._x[-len(sizes) :], strict=True))
         images = [self._x[generators.index(part)] for part in found.symbols]
         self.coefficients = {}
         for given, polynomial in zip(coefficients, polynomials, strict=True):
             terms = ((powers, fmpq(str(c))) for powers, c in polynomial.items())
-            self.coefficients[given] = 0 * self._x[0] + _at(terms, images)
+            self.coefficients[given] = self._zero + _at(terms, images)
 
         scaled = {p: p * scale for p, scale in scales.items()}
         self._meanings = [*scaled.values(), *(x.xreplace(scaled).factor() for x in self._others)]
@@ -69,7 +70,7 @@ class _Ring:
         self._term, self._factored = cache(self._new_term), cache(self._newly_factored)
 
     def coupling(self, polynomial: InVariables) -> fmpq_mpoly:
-        return sum(
+        return self._zero + sum(
             _at(in_sizes.terms(), self.sizes.values()) * prod(self._x[v] for v in monomial)
             for monomial, in_sizes in polynomial.items()
         )

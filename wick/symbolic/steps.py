@@ -92,17 +92,17 @@ def _tagged_basis(basis: Basis, pairs: int) -> Basis:
 
 
 def _titles(graph: Observable, coefficient: Coefficient, groups: Groups) -> tuple[str, str]:
-    def written(factor: str, opening: str, closing: str) -> str:
-        factors = [
-            factor.format(array_name(colour), LETTERS[i] + LETTERS[j] * (not is_vector(colour)))
-            for i, j, colour in graph.edges
-        ]
-        return " ".join(
-            opening + " ".join(factors[e] for e in group) + closing + "_c" * (len(group) - 1)
-            for group in groups
-        )
+    factors = [
+        (array_name(colour), LETTERS[i] if is_vector(colour) else LETTERS[i] + LETTERS[j])
+        for i, j, colour in graph.edges
+    ]
 
-    text, latex = written("{}_{}", "<", ">"), written("{}_{{{}}}", r"\langle ", r"\rangle")
+    def written(factor: str, mean: str, pair: str) -> str:
+        words = [factor.format(*each) for each in factors]
+        return " ".join((mean, pair)[len(g) - 1].format(*(words[e] for e in g)) for g in groups)
+
+    text = written("{}_{}", "<{}>", "<{} {}>_c")
+    latex = written("{}_{{{}}}", r"\langle {}\rangle", r"\langle {} {}\rangle_c")
     latex = latex and rf"\sum {latex}"
     if coefficient == 1 and groups:
         return text, latex
