@@ -70,10 +70,9 @@ def evaluate_distinct(
     listed, single = as_observables(observables)
     usage = Usage.of(listed)
     stacks = as_stacks(matrices, list(usage.ranks), observables=usage, spaces=spaces)
-    declared = stacks.spaces
+    declared, sizes = stacks.spaces, stacks.sizes
     declared.check(usage)
     halves = Spaces({part + name: declared[name] for name in declared for part in (_LOOP, _LINK)})
-    sizes = stacks.sizes
     plan = gi.Plan([_split_sums(quantity, halves, sizes) for quantity in listed])
 
     def evaluate_chunk(chunk: Stacks) -> list[np.ndarray]:

@@ -235,12 +235,20 @@ def test_threads_change_no_digit():
     assert not np.array_equal(*(model.sample(1, generator)["M"] for _ in range(2)))
 
 
-@pytest.mark.parametrize("D", [5, 6, 7, 8, 13])
-def test_the_large_blocks_at_every_remainder_of_four(D):
-    stacks = {"M": noise(3, D, D).astype(np.float32), "N": noise(3, D, D, seed=1)}
+def test_single_precision_is_summed_in_double():
+    stacks = {"M": noise(3, 13, 13).astype(np.float32), "N": noise(3, 13, 13, seed=1)}
     listed = ["M_ij M_ij", "M_ij M_ji", "M_ij N_ij", "M_ij N_ji"]
     model = wick.fit(stacks)
-    assert model.expect(listed) == pytest.approx(gi.evaluate(listed, stacks).mean(axis=0), rel=1e-6)
+    averages = gi.evaluate(listed, stacks | {"M": stacks["M"].astype(float)}).mean(axis=0)
+    assert model.expect(listed) == pytest.approx(averages, rel=1e-12)
+
+
+@pytest.mark.parametrize("mean", [0, 0.2, 3, 1e5])
+def test_empty_blocks_stay_empty_whatever_the_mean(mean):
+    halves = 0.1 * np.sign(noise(2, 500, 1))
+    model = wick.fit(mean + halves + halves.mT)
+    assert model.parameters["X2"] == model.parameters["X3"] == model.parameters["XH_33"] == 0
+    assert model.parameters["XH_12"] == pytest.approx(500 * halves.var(axis=1, ddof=1).mean())
 
 
 def test_a_nearly_symmetric_ensemble_keeps_its_small_antisymmetric_part():

@@ -25,7 +25,7 @@ InVariables = dict[tuple[int, ...], fmpz_mpoly]
 
 @dataclass(frozen=True)
 class Variable:
-    """The polynomials are in scale * variable. `graph` is the coupling that it is named for.
+    """The polynomials are in scale * variable.
 
     While the entries stay fixed, it grows as the geometric mean of `sizes` to the power `growth`.
     """
@@ -35,7 +35,6 @@ class Variable:
     scale: Scale
     sizes: tuple[str, ...]
     growth: Fraction = Fraction(0)
-    graph: Coupling | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,8 +112,7 @@ def _delta(family: Family, spaces: Spaces) -> Basis:
     one = ring(spaces).constant(1)
     couplings: dict[Coupling, InVariables] = {key: {(n,): one} for key, n in numbers.items()}
     variables = (
-        Variable(_name("ac", g, spaces), len(g[0]), over(one), _vertices(g, spaces), graph=g)
-        for g in graphs
+        Variable(_name("ac", g, spaces), len(g[0]), over(one), _vertices(g, spaces)) for g in graphs
     )
     return Basis(spaces, tuple(variables), couplings, numbers)
 
@@ -142,7 +140,7 @@ def _moments(family: Family, spaces: Spaces) -> Basis:
     for graph in graphs:
         name, degree, vertices = _name("mm", graph, spaces), len(graph[0]), _vertices(graph, spaces)
         growth = Fraction(len(vertices))
-        variables.append(Variable(name, degree, scales[degree], vertices, growth, graph))
+        variables.append(Variable(name, degree, scales[degree], vertices, growth))
     return Basis(spaces, tuple(variables), couplings, numbers)
 
 

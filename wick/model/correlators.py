@@ -104,5 +104,5 @@ class Correlators:
         return Theory(self.layout.spaces, frozenset(self._exact.values))
 
     def _numbers(self, calculation: Calculation) -> np.ndarray:
-        outputs = self._exact.run(calculation.recursion, calculation.recursion.degrees)
+        outputs = self._exact.run(calculation.recursion)
         return rounded(calculation.results(outputs.tolist(), rational))

@@ -5,7 +5,7 @@ are fractions over powers of two, so in a small enough unit of the entries every
 integer, and nothing is rounded until the end.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from numbers import Rational
 from typing import NamedTuple
 
@@ -30,12 +30,12 @@ class Couplings(NamedTuple):
         """Those of the mean (1) or of the covariance (2), with the others 0."""
         return self._replace(values={k: v for k, v in self.values.items() if len(k[0]) == degree})
 
-    def run(self, recursion: Recursion, degrees: Iterable[int]) -> np.ndarray:
-        """The outputs, which have these degrees in the entries: fractions, or (outputs, models)."""
+    def run(self, recursion: Recursion) -> np.ndarray:
+        """The outputs as fractions, or as floats (outputs, models)."""
         outputs = recursion.run(self.values, self.sizes)
         if self.bits is None:
             return outputs
-        return outputs * np.array([fmpq(1, 1 << self.bits * int(d)) for d in degrees], object)
+        return outputs * fmpq(1, 1 << self.bits) ** recursion.degrees.astype(object)
 
 
 def rational(coefficient: Coefficient) -> fmpq:

@@ -11,8 +11,9 @@ import numpy as np
 from graphinv._support.progress import track
 from graphinv._support.threads import blas_threads, ordered_map, resolve_workers
 from graphinv.ensemble.stacks import Stacks
+from wick.model.admission import admitted, require_moderate, without_diagonals
 from wick.model.blocks import ROUNDING, Blocks, Spectrum, root, rounding, squared_norms
-from wick.model.irreducibles import hollow, moments, require_moderate, transform
+from wick.model.irreducibles import moments, transform
 from wick.model.layout import Layout
 from wick.model.parametrisation import Parametrisation
 
@@ -29,7 +30,7 @@ def sample(
     """n arrays for each name. Each chunk has its own stream, so threads change nothing."""
     from wick.model.normals import fill_normal
 
-    layout, family = own.layout, own.family
+    layout = own.layout
     stacks = [np.empty((n, *shape)) for shape in layout.shapes]
     roots = {name: root(block) for name, block in blocks.covariances.items()}
     entropy = np.random.default_rng(seed).integers(2**63, size=2).tolist()
@@ -41,10 +42,9 @@ def sample(
             fill_normal(
                 np.random.Generator(np.random.SFC64([*entropy, start, place])), part.ravel()
             )
-        for part, drawn in zip(parts, transform(layout, parts, roots, blocks.mean), strict=True):
-            # What the family promises holds exactly, and not only up to rounding.
-            exact = (drawn + drawn.mT) / 2 if family.symmetric else drawn
-            part[...] = hollow(exact) if family.zero_diagonal else exact
+        drawn = admitted(own.family, transform(layout, parts, roots, blocks.mean))
+        for part, matrices in zip(parts, drawn, strict=True):
+            part[...] = matrices
         return len(parts[0])
 
     threads = resolve_workers(workers)
@@ -58,14 +58,14 @@ def log_densities(
     blocks: Blocks, own: Parametrisation, stacks: Stacks, workers: int | None
 ) -> np.ndarray:
     """log p for each row of the stacks, or -inf off the support. It may skip the diagonal."""
-    layout, zero_diagonal = own.layout, own.family.zero_diagonal
+    layout, family = own.layout, own.family
     spectra = {name: Spectrum(block) for name, block in blocks.covariances.items()}
     rank = sum(dimension * spectra[name].rank for name, dimension in layout.dimensions.items())
     slack = 16 * layout.by_array(rounding(blocks, layout, stacks).variances())
 
     def distances_in(chunk: Stacks) -> list[np.ndarray]:
         """Mahalanobis' squared distances, from each matrix's own moments about the mean."""
-        arrays = [hollow(source) if zero_diagonal else source for source in chunk.sources]
+        arrays = without_diagonals(family, chunk.sources)
         require_moderate(chunk, arrays)
         mean, each = moments(layout, [array[:, None] for array in arrays])
         step = (mean - blocks.mean)[..., None]

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Flag, auto
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from graphinv.errors import InputError
 from graphinv.graphs import Spaces
@@ -74,13 +74,16 @@ class Family:
     symmetric: bool = False
     zero_diagonal: bool = False
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return family_named, (self.name,)
+
     @property
     def saturated(self) -> bool:
         """Whether it fits every linear and quadratic moment of the matrices that it admits."""
         return self.channels[0].block == "X0"
 
     @property
-    def filters(self) -> dict[str, bool]:
+    def filters(self) -> dict[str, Any]:
         """The keywords of `graphinv.observables` that list those that differ in this family."""
         return {"symmetric": self.symmetric, "zero_diagonal": self.zero_diagonal}
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
-from itertools import compress
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -13,16 +12,16 @@ import numpy as np
 
 from graphinv.ensemble.entrance import Matrices, as_stacks
 from graphinv.errors import InputError, LimitError
-from graphinv.graphs import Polynomial, PolynomialLike, Spaces, SpacesLike, as_quantity, as_spaces
+from graphinv.graphs import Polynomial, PolynomialLike, SpacesLike, as_quantity, as_spaces
 from graphinv.graphs.spaces import RECTANGLE, size_symbol
 from wick.engine.deltas import graph_of
-from wick.model import action, density
+from wick.model import density, descriptions
 from wick.model.bases import basis_named, checked_basis
 from wick.model.blocks import Blocks, require_distribution
 from wick.model.correlators import Correlators
-from wick.model.families import GENERAL, Names, family_named, sorted_names
+from wick.model.families import GENERAL, family_named, sorted_names
 from wick.model.layout import Layout, Sizes, sizes_of
-from wick.model.parametrisation import Parametrisation, in_order, parametrisation
+from wick.model.parametrisation import Parametrisation, parametrisation
 
 FORMAT = "wick-gaussian-model"
 MAX_SAMPLE_BYTES = 32 << 30
@@ -57,8 +56,11 @@ class GaussianModel(Correlators):
         given = _by_name(parameters)
         arrays = _arrays_in(given, family_named(family).means[0].label)
         self.parametrisation = own = _parametrisation(family, D, spaces, arrays)
-        self.layout = own.layout
-        self.values = _present(given, own.names, own.present, f"the {self.family} family")
+        self.layout, self.family = own.layout, own.family.name
+        self.spaces, self.names, self.sizes = own.layout.spaces, own.layout.names, own.layout.sizes
+        self.values = descriptions.in_order(
+            given, own.names, f"the {self.family} family", own.present
+        )
         require_distribution(Blocks.from_vector(self.values, self.spaces, own.family))
 
     @classmethod
@@ -84,7 +86,7 @@ class GaussianModel(Correlators):
         """
         polynomial = as_quantity(S)
         own = _parametrisation(family, D, spaces, polynomial.names)
-        return cls.from_values(action.values_of_action(polynomial, own), own)
+        return cls.from_values(descriptions.values_of_action(polynomial, own), own)
 
     @classmethod
     def from_couplings(
@@ -97,9 +99,7 @@ class GaussianModel(Correlators):
         """The inverse of `couplings`."""
         given = _by_name(couplings)
         own = _parametrisation(family, D, spaces, _arrays_in(given, "J1"))
-        present = parametrisation(GENERAL, own.layout).present
-        vector = _present(given, action.coupling_names(own.layout), present, "the action")
-        return cls.from_values(action.values_of_couplings(vector, own, 0 * vector), own)
+        return cls.from_values(descriptions.values_of_couplings(given, own), own)
 
     @classmethod
     def from_variables(
@@ -116,23 +116,7 @@ class GaussianModel(Correlators):
             return cls(D, given, family, spaces)
         arrays = _arrays_in(given, "a_ij" if basis == "delta" else "m_ij")
         own = _parametrisation(family, D, spaces, arrays)
-        return cls.from_values(action.values_of_variables(given, basis, own), own)
-
-    @property
-    def family(self) -> str:
-        return self.parametrisation.family.name
-
-    @property
-    def spaces(self) -> Spaces:
-        return self.layout.spaces
-
-    @property
-    def names(self) -> Names:
-        return self.layout.names
-
-    @property
-    def sizes(self) -> dict[str, int]:
-        return dict(self.layout.sizes)
+        return cls.from_values(descriptions.values_of_variables(given, basis, own), own)
 
     @property
     def D(self) -> Sizes:
@@ -164,25 +148,25 @@ class GaussianModel(Correlators):
 
         For a singular model that holds on its support.
         """
-        return action.action_of(self.blocks, self.parametrisation)
+        return descriptions.action_of(self.blocks, self.parametrisation)
 
     def couplings(self) -> dict[str, float]:
         """The action's couplings: Lambda, the inverse of each block, and J = Lambda0 mu."""
-        values = action.couplings_of(self.blocks).tolist()
-        return dict(zip(action.coupling_names(self.layout), values, strict=True))
+        values = descriptions.couplings_of(self.blocks).tolist()
+        return dict(zip(descriptions.coupling_names(self.layout), values, strict=True))
 
     def substitutions(self, basis: str = "representation") -> dict[str, float]:
         """The sizes and a basis's variables, for ``wick.expectation(..., basis=basis).subs``."""
-        variables = basis_named(basis, self.parametrisation.family, self.spaces).variables
-        keys, values = [variable.graph for variable in variables if variable.graph], self.values
+        chosen = basis_named(basis, self.parametrisation.family, self.spaces)
+        keys, values = {number: key for key, number in chosen.numbers.items()}, self.values
         if basis.lower() == "delta":
             # Below D = 4 the deltas are dependent, so the general model's couplings will not do.
             couplings = self.parametrisation.couplings(values[None]).values
-            values = np.hstack([couplings[key] for key in keys])
+            values = np.hstack([couplings[keys[number]] for number in sorted(keys)])
         elif basis.lower() == "moments":
-            values = self.expect([graph_of(key) for key in keys])
+            values = self.expect([graph_of(keys[number]) for number in sorted(keys)])
         sizes: dict[str, float] = {size_symbol(space): size for space, size in self.sizes.items()}
-        return sizes | {v.name: float(x) for v, x in zip(variables, values, strict=True)}
+        return sizes | {v.name: float(x) for v, x in zip(chosen.variables, values, strict=True)}
 
     def sample(
         self, n: int, seed: int | np.random.Generator | None = 0, *, workers: int | None = None
@@ -229,8 +213,8 @@ class GaussianModel(Correlators):
         """What `save` writes. It has version 2 only if it needs that, for its spaces."""
         data = {"format": FORMAT, "version": 1, "D": self.D, "family": self.family}
         data |= {"names": list(self.names), "parameters": self.parameters}
-        if self._declared:
-            data |= {"version": 2, "spaces": self._declared}
+        if not self.spaces.is_default:
+            data |= {"version": 2, "spaces": str(self.spaces)}
         return data | ({"n": self.n} if self.n else {})
 
     @classmethod
@@ -266,17 +250,13 @@ class GaussianModel(Correlators):
             raise InputError(f"{path} is not a model in JSON: {error}") from None
 
     def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, GaussianModel)
-            and (self.layout, self.family) == (other.layout, other.family)
-            and self.parameters == other.parameters
-        )
+        return isinstance(other, GaussianModel) and self._arguments[:4] == other._arguments[:4]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return GaussianModel, (self.D, self.parameters, self.family, self._declared, self.n)
+        return GaussianModel, self._arguments
 
     def __repr__(self) -> str:
-        given = zip(("D", "parameters", "family", "spaces", "n"), self.__reduce__()[1], strict=True)
+        given = zip(("D", "parameters", "family", "spaces", "n"), self._arguments, strict=True)
         return f"GaussianModel({', '.join(f'{k}={v!r}' for k, v in given if v)})"
 
     def _repr_html_(self) -> str:
@@ -285,8 +265,9 @@ class GaussianModel(Correlators):
         return f"<table><caption>{title}</caption>{''.join(rows)}</table>"
 
     @property
-    def _declared(self) -> str | None:
-        return None if self.spaces.is_default else str(self.spaces)
+    def _arguments(self) -> tuple[Sizes, dict[str, float], str, str | None, int | None]:
+        declared = None if self.spaces.is_default else str(self.spaces)
+        return self.D, self.parameters, self.family, declared, self.n
 
     def _comparable(self, other: GaussianModel) -> GaussianModel:
         if not isinstance(other, GaussianModel):
@@ -319,11 +300,3 @@ def _parametrisation(
         spaces = {listed[0]: RECTANGLE}
     declared = as_spaces(spaces, listed if spaces is None else ())
     return parametrisation(family_named(family), Layout(declared, sizes_of(declared, D)))
-
-
-def _present(
-    given: Mapping[str, float], names: list[str], present: np.ndarray, owner: str
-) -> np.ndarray:
-    """The numbers in order, with 0 for the parameters that the sizes lack."""
-    absent = dict.fromkeys(compress(names, ~present), 0.0)
-    return np.where(present, in_order({**absent, **given}, names, owner), 0.0)

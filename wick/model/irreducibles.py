@@ -18,10 +18,7 @@ from array_api_compat import array_namespace, device
 
 import graphinv as gi
 from graphinv.ensemble.devices import DeviceArray as Array
-from graphinv.ensemble.devices import to_host
 from graphinv.ensemble.entrance import as_stacks
-from graphinv.ensemble.stacks import Stacks
-from graphinv.errors import InputError
 from graphinv.graphs import Spaces, array_name, is_vector
 from wick.engine.deltas import Coupling
 from wick.model.blocks import Blocks, entry_variances, is_positive
@@ -30,8 +27,6 @@ from wick.model.layout import Layout
 from wick.model.parameters import tensor_of
 from wick.model.parametrisation import parametrisation
 from wick.model.tensors import value_at
-
-LARGEST_SQUARE = 1e300
 
 
 class _Deltas(NamedTuple):
@@ -89,41 +84,31 @@ def moments(layout: Layout, arrays: Sequence[Array]) -> Blocks:
     Where the mean is so large that it costs digits, each array loses its own part in X0, and the
     sums are taken again.
     """
-    trivial, found = _measured(layout, arrays)
-    if _blurred(layout, found):
-        apart = [M[..., None, :, :] for M in _as_matrices(layout, arrays).values()]
-        centred = shifted(layout, _as_arrays(layout, apart), -trivial)
-        left, found = _measured(
-            layout, [c.reshape(a.shape) for c, a in zip(centred, arrays, strict=True)]
-        )
-        trivial += left
-    mean = trivial.mean(axis=-2)
+    plan, own = low_plan(layout.spaces), parametrisation(GENERAL, layout)
+    estimators, to_means = own.estimators.T, own.estimators[own.degrees == 1].T
+    values = values_of(plan, layout, arrays, 1)
+    trivial, average = values @ to_means, np.full(values.shape[-2], 1 / values.shape[-2])
+    if _is_blurred(layout, own.blocks(average @ values @ estimators)):
+        pairs = zip(arrays, layout.shapes, strict=True)
+        apart = [array.reshape(*values.shape[:-1], 1, *shape) for array, shape in pairs]
+        values = values_of(plan, layout, shifted(layout, apart, -trivial), 1)[..., 0, :]
+        trivial += values @ to_means
+    mean, covariances = average @ trivial, own.blocks(average @ values @ estimators).covariances
     trivial -= mean[..., None, :]
-    return Blocks(mean, found.covariances | {"X0": trivial.mT @ trivial / trivial.shape[-2]})
+    return Blocks(mean, covariances | {"X0": trivial.mT @ trivial / len(average)})
 
 
-def _measured(layout: Layout, arrays: Sequence[Array]) -> tuple[np.ndarray, Blocks]:
-    """Each array's coordinates in X0, and the moments about 0."""
-    own = parametrisation(GENERAL, layout)
-    values = values_of(low_plan(layout.spaces), layout, arrays, 1)
-    averages = np.full(values.shape[-2], 1 / values.shape[-2]) @ values
-    trivial = values @ own.estimators[own.degrees == 1].T
-    return trivial, Blocks.from_vector(averages @ own.estimators.T, layout.spaces)
-
-
-def _blurred(layout: Layout, found: Blocks) -> bool:
-    """Whether the part in X0, which had to be taken from the other blocks' sums, dwarfs one.
+def _is_blurred(layout: Layout, about_zero: Blocks) -> bool:
+    """Whether the part in X0, which was taken from the sums for the other blocks, dwarfs one.
 
     It may be 2^14 times a variance, or for a variance of 0, 16 times that of an entry.
     """
-    trivial, spread = (
-        layout.by_array({"X0": found.variances()["X0"]}),
-        entry_variances(found, layout),
-    )
+    trivial = layout.by_array({"X0": about_zero.variances()["X0"]})
+    spread = entry_variances(about_zero, layout)
     for name, block in list(layout.blocks.items())[1:]:
-        margins = spread / 2**10 - trivial / prod(layout.sizes[s] for s in block.spaces) / 2**14
+        margins = (16 * spread - trivial / prod(layout.sizes[s] for s in block.spaces)) / 2**14
         margin = margins[..., layout.owners[name], None] * np.eye(len(block.rows))
-        if not is_positive(found.covariances[name] + margin):
+        if not is_positive(about_zero.covariances[name] + margin):
             return True
     return False
 
@@ -142,23 +127,6 @@ def values_of(plan: gi.Plan, layout: Layout, arrays: Sequence[Array], workers: i
     return values.reshape(*arrays[0].shape[: -len(layout.shapes[0])], -1)
 
 
-def require_moderate(chunk: Stacks, arrays: Sequence[Array]) -> None:
-    """Name the first of a chunk's matrices that is not finite, or is too large to square."""
-    xp, flat = array_namespace(*arrays), [array.reshape(chunk.n, -1) for array in arrays]
-    with np.errstate(over="ignore", invalid="ignore"):
-        fits = to_host(sum(xp.vecdot(rows, rows) for rows in flat)) < LARGEST_SQUARE
-    if not fits.all():
-        chunk.require_finite(0, arrays)
-        culprit = chunk.describe(int(fits.argmin()))
-        raise InputError(f"the squares of {culprit} overflow float64; rescale the matrices")
-
-
-def hollow(matrices: Array) -> Array:
-    """A copy with 0 on the diagonals, whatever they held."""
-    diagonal = beside(matrices, np.eye(matrices.shape[-1], dtype=bool))
-    return array_namespace(matrices).where(diagonal, 0.0, matrices)
-
-
 def beside(array: Array, numbers: np.ndarray) -> Array:
     """The numbers in the library and on the device of `array`."""
     return array_namespace(array).asarray(numbers, device=device(array))
@@ -170,15 +138,17 @@ def _tensors(layout: Layout, degree: int) -> tuple[list[_Deltas], np.ndarray]:
 
     They are those of each row of X0 for degree 1, and of each entry of each block for degree 2.
     """
-    tensors = []
-    for name in layout.blocks if degree == 2 else ["X0"]:
-        block = layout.blocks[name]
-        for rows in product(block.rows, repeat=degree):
-            couplings, scale = tensor_of(rows, block.spaces, layout.spaces)
-            unit = scale(layout.sizes) if layout.dimensions[name] else 0.0
-            tensors.append({key: unit * value_at(c, layout.sizes) for key, c in couplings.items()})
-    keys = sorted(set().union(*tensors))
-    return list(map(_Deltas.of, keys)), np.array([[t.get(k, 0.0) for k in keys] for t in tensors])
+    names = list(layout.blocks) if degree == 2 else ["X0"]
+    entries = [
+        (name, r) for name in names for r in product(layout.blocks[name].rows, repeat=degree)
+    ]
+    columns: dict[Coupling, np.ndarray] = defaultdict(lambda: np.zeros(len(entries)))
+    for place, (name, rows) in enumerate(entries):
+        couplings, scale = tensor_of(rows, layout.blocks[name].spaces, layout.spaces)
+        unit = scale(layout.sizes) if layout.dimensions[name] else 0.0
+        for key, coefficient in couplings.items():
+            columns[key][place] = unit * value_at(coefficient, layout.sizes)
+    return list(map(_Deltas.of, columns)), np.column_stack(list(columns.values()))
 
 
 def _weights(layout: Layout, degree: int, factors: np.ndarray, like: Array) -> list[_Term]:
@@ -192,6 +162,7 @@ def _partial_sums(M: Array) -> dict[str, Array]:
     """By M's two indices, of which k and l are summed. i runs down a result, and j across it."""
     R, C = M.shape[-2:]
     ones = beside(M, np.ones((max(R, C), 1)))
+    # Products with ones are quicker than short sums.
     rows, columns = (M.reshape(-1, C) @ ones[:C]).reshape(*M.shape[:-1], 1), ones[:R].mT @ M
     diagonal = array_namespace(M).linalg.diagonal(M)[..., None]
     sums = {"ij": M, "il": rows, "kj": columns, "ii": diagonal}
@@ -206,22 +177,18 @@ def _assembled(layout: Layout, terms: Iterable[_Term]) -> list[Array]:
         alike, shape = parts[deltas.target, deltas.diagonal], tuple(term.shape[-2:])
         alike[shape] = alike[shape] + term if shape in alike else term
     results = []
-    for name in layout.names:
-        on, total = (sum(p[s] for s in sorted(p)) for p in (parts[name, True], parts[name, False]))
+    for name, axes in layout.spaces.items():
+        total: Array = sum(term for _, term in sorted(parts[name, False].items()))
+        on: Array = sum(parts[name, True].values())
         if parts[name, True] and isinstance(total, np.ndarray):
             np.einsum("...ii->...i", total)[...] += on[..., 0]
         elif parts[name, True]:
             total = total + on * beside(total, np.eye(total.shape[-1], dtype=bool))
-        results.append(total)
-    return _as_arrays(layout, results)
+        results.append(total if len(axes) == 2 else total[..., 0])
+    return results
 
 
 def _as_matrices(layout: Layout, arrays: Sequence[Array]) -> dict[str, Array]:
     """A vector is a matrix of one column."""
     triples = zip(layout.names, arrays, layout.shapes, strict=True)
     return {name: array if len(shape) == 2 else array[..., None] for name, array, shape in triples}
-
-
-def _as_arrays(layout: Layout, matrices: Sequence[Array]) -> list[Array]:
-    pairs = zip(matrices, layout.shapes, strict=True)
-    return [matrix if len(shape) == 2 else matrix[..., 0] for matrix, shape in pairs]

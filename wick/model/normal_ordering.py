@@ -7,7 +7,6 @@ So covariances come without subtracting one large number from another.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
@@ -50,30 +49,29 @@ class NormalOrdering:
         self.degrees = np.array([quantity.degree for quantity in quantities], int)
 
         terms = [
-            (row, sources[graph], graph.degree, rational(coefficient))
+            (row, sources[graph], rational(coefficient))
             for row, quantity in enumerate(quantities)
             for graph, coefficient in (quantity.terms or {ONE: 0}).items()
         ]
-        rows, owners, degrees, weights = map(np.array, zip(*terms, strict=True))
+        rows, owners, weights = map(np.array, zip(*terms, strict=True))
         term, output = _matches(owners, found.owners)
         keys = rows[term] * self.width + columns[found.places[output]]
         order = np.argsort(keys)
         entries, self._starts = np.unique(keys[order], return_index=True)
-        self._expansion = replace(found.recursion, outputs=found.recursion.outputs[output[order]])
+        self._expansion, self._outputs = found.recursion, output[order]
         self._terms, self._weights = term[order], weights
-        self._contracted = degrees[self._terms] - self.graph_degrees[keys[order] % self.width]
         self.rows, self.columns = np.divmod(entries, self.width)
         self._row_starts = np.unique(self.rows, return_index=True)[1]
 
     def coefficients(self, couplings: Couplings) -> np.ndarray:
         """v, by entry. Given only the mean's couplings, they are those of O = sum_H c_H H."""
-        values = couplings.run(self._expansion, self._contracted)
+        values = couplings.run(self._expansion)[self._outputs]
         values.T[...] *= self._weights.astype(values.dtype)[self._terms]
         return np.add.reduceat(values, self._starts)
 
     def graph_means(self, couplings: Couplings) -> np.ndarray:
         """<H> for each of `graphs`."""
-        return couplings.run(self._graph_expectations, self.graph_degrees[1:])
+        return couplings.run(self._graph_expectations)
 
     def by_row(self, entries: np.ndarray) -> np.ndarray:
         """The sum of each observable's entries."""
@@ -87,8 +85,7 @@ class NormalOrdering:
 
     def overlaps(self, couplings: Couplings) -> np.ndarray:
         """<:G: :H:> for the pairs that `variances` needs."""
-        _, (above, _), recursion = self._pairs
-        return couplings.run(recursion, 2 * self.graph_degrees[above])
+        return couplings.run(self._pairs[2])
 
     def variances(
         self, v: np.ndarray, overlaps: np.ndarray, residual: np.ndarray | None = None
@@ -116,7 +113,7 @@ class NormalOrdering:
     def covariance(self, exact: Couplings) -> np.ndarray:
         """Cov(O, O') for every pair of the observables."""
         above, below = self._equal_degrees(np.setdiff1d(self.columns, 0))
-        values = exact.run(self._overlaps_of(above, below), 2 * self.graph_degrees[above])
+        values = exact.run(self._overlaps_of(above, below))
         gram = np.zeros((self.width, self.width))
         gram[above, below] = gram[below, above] = rounded(values)
         v = self.matrix(rounded(self.coefficients(exact)))

@@ -5,17 +5,11 @@ moments and reading an action are all projections, which are worked out in integ
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property, lru_cache
-from math import isfinite
-from typing import Any
 
 import numpy as np
 from flint import fmpq
 
-from graphinv._support.messages import listing
-from graphinv.errors import InputError
 from wick.engine.deltas import Coupling, coupling_of, graph_of
 from wick.model.blocks import Blocks
 from wick.model.couplings import Couplings
@@ -42,11 +36,14 @@ class Parametrisation:
         self.tensors = [{k: value_at(c, sizes) for k, c in p.couplings.items()} for p in listed]
         columns = {graph: column for column, graph in enumerate(layout.low)}
         self.terms, self.sums = np.zeros((2, len(listed), len(columns)), object)
-        keys = list(map(coupling_of, columns))
+        alike = defaultdict(list)
+        for column, key in enumerate(map(coupling_of, columns)):
+            alike[key[0]].append((column, {key: 1}))
         for row, tensor in enumerate(self.tensors):
-            self.sums[row] = [inner({key: 1}, tensor, layout.spaces, sizes) for key in keys]
             for key, count in tensor.items():
                 self.terms[row, columns[graph_of(key)]] += count
+                for column, deltas in alike[key[0]]:
+                    self.sums[row, column] += inner(deltas, {key: count}, layout.spaces, sizes)
         squares = (self.terms * self.sums).sum(axis=1)
         self.scales = np.array([p.scale(sizes) for p in listed]) * (squares != 0)
         self.present = self.scales != 0
@@ -117,7 +114,8 @@ class Parametrisation:
         """The matrix that takes parameters of `source` to those of the nearest model here."""
         if source.family is self.family:
             return np.diag(self.present.astype(float))
-        return self._projected(self.terms @ source.sums.T) * source.scales
+        products = [source.sums[:, row != 0] @ row[row != 0] for row in self.terms]
+        return self._projected(np.array(products)) * source.scales
 
     def _projected(self, products: np.ndarray) -> np.ndarray:
         """Parameters, from columns of inner products with the tensors."""
@@ -133,22 +131,3 @@ class Parametrisation:
 
 
 parametrisation = lru_cache(maxsize=64)(Parametrisation)
-
-
-def in_order(given: Mapping[str, Any], names: Sequence[str], owner: str) -> np.ndarray:
-    """The numbers that a user gave by name, which must be those of `names`."""
-    if unknown := [name for name in given if name not in names]:
-        raise InputError(
-            f"{owner} has no parameter {listing(unknown)}; it has {listing(names, 13)}"
-        )
-    if missing := [name for name in names if name not in given]:
-        raise InputError(f"{owner} also needs {listing(missing, 13)}")
-    return np.array([_finite(given[name], name) for name in names])
-
-
-def _finite(value: Any, name: str) -> float:
-    """Any real number, SymPy's too, as a float."""
-    with suppress(TypeError, OverflowError):
-        if isfinite(value):
-            return float(value)
-    raise InputError(f"the parameter {name} must be a finite number, not {value!r:.60}")

@@ -1,23 +1,25 @@
 """The method of moments: project each array on the irreducible blocks, and average."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphinv._support.threads import blas_threads
+from graphinv.ensemble.devices import DeviceArray as Array
 from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import SpacesLike
+from wick.model.admission import LARGEST_SQUARE, admitted, require_moderate, require_symmetric
 from wick.model.blocks import ROUNDING, Blocks, rounding, squared_norms, without_rounding
 from wick.model.families import Family, family_named
 from wick.model.gaussian import GaussianModel
-from wick.model.irreducibles import LARGEST_SQUARE, moments
+from wick.model.irreducibles import moments
 from wick.model.layout import Layout
 from wick.model.parametrisation import parametrisation
 from wick.stats.grouping import groups_of
 from wick.stats.labelling import Labelling
-from wick.stats.reading import Reader
 
 _LEAST_SQUARE = 1e-260  # Below it, the variance of rounding is too small for float64.
 
@@ -55,23 +57,31 @@ def fit(
 
 
 class Fit(NamedTuple):
-    """A model, what rounding could add to each general parameter, and the general fit."""
+    """A family's model, and the general one."""
 
     model: GaussianModel
-    rounding: np.ndarray
     moments: Blocks
 
 
 def fit_stacks(stacks: Stacks, family: Family, workers: int | None = None) -> Fit:
-    layout, read = Layout.of(stacks), Reader.of(stacks, family)
+    """Later passes over these stacks may rely on this one to have checked their entries."""
+    layout = Layout.of(stacks)
     own = parametrisation(family, layout)
+    corners = [first.flat[0] for first in next(stacks.chunks(1))[1]] if family.symmetric else []
+
+    def read(chunk: Stacks) -> Sequence[Array]:
+        if not family.symmetric:
+            return chunk.sources
+        require_symmetric(chunk, family, corners)
+        return admitted(family, chunk.sources)
 
     def measure(chunk: Stacks) -> tuple[int, Blocks]:
+        arrays = read(chunk)
         try:
             with np.errstate(over="ignore", invalid="ignore"):
-                return chunk.n, moments(layout, read.admitted(chunk))
+                return chunk.n, moments(layout, arrays)
         except InputError:
-            read(chunk)  # Only now is it worth a pass to name the matrix at fault.
+            require_moderate(chunk, arrays)  # Only now is it worth a pass to name the matrix.
             raise
 
     with blas_threads(1), np.errstate(over="ignore", invalid="ignore"):
@@ -82,13 +92,12 @@ def fit_stacks(stacks: Stacks, family: Family, workers: int | None = None) -> Fi
     tiny = np.flatnonzero(norms < _LEAST_SQUARE)
     if len(tiny) and stacks.reduce(lambda chunk: any(read(chunk)[x].any() for x in tiny), max):
         raise InputError("the squares of the entries underflow float64; rescale the matrices")
-    floors = rounding(found, layout, stacks)
-    found = without_rounding(found, floors)
+    found = without_rounding(found, rounding(found, layout, stacks))
     values = own.fitted(found)
     # A family's variance is a sum of general ones, and is 0 if they cancel.
     variances = found._replace(mean=0 * found.mean).vector()
     values[abs(values) < ROUNDING * abs(own.from_general) @ abs(variances)] = 0
-    return Fit(GaussianModel.from_values(values, own, stacks.n), floors.vector(), found)
+    return Fit(GaussianModel.from_values(values, own, stacks.n), found)
 
 
 def _merged(first: tuple[int, Blocks], second: tuple[int, Blocks]) -> tuple[int, Blocks]:

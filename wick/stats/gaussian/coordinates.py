@@ -10,12 +10,12 @@ from graphinv.ensemble.devices import DeviceArray
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import Observable, Polynomial, Quantity, array_name
+from wick.model.admission import admitted
 from wick.model.blocks import Blocks, squared_norms
 from wick.model.families import GENERAL, Family
 from wick.model.irreducibles import beside, shifted
 from wick.model.layout import Layout
 from wick.model.parameters import parameters
-from wick.stats.reading import Reader
 
 Arrays: TypeAlias = Sequence[DeviceArray]
 
@@ -27,19 +27,19 @@ class Coordinates(NamedTuple):
     which rounds nothing.
     """
 
-    read: Reader
+    family: Family
     layout: Layout
     mean: np.ndarray
     exponents: dict[str, int]
 
     @classmethod
-    def of(cls, blocks: Blocks, layout: Layout, read: Reader) -> Self:
+    def of(cls, blocks: Blocks, layout: Layout, family: Family) -> Self:
         exponents = np.frexp(squared_norms(blocks, layout))[1] // 2
         mean = np.ldexp(blocks.mean, -exponents[layout.owners["X0"]])
-        return cls(read, layout, mean, dict(zip(layout.names, exponents.tolist(), strict=True)))
+        return cls(family, layout, mean, dict(zip(layout.names, exponents.tolist(), strict=True)))
 
     def __call__(self, chunk: Stacks) -> Arrays:
-        pairs = zip(self.read(chunk), self.exponents.values(), strict=True)
+        pairs = zip(admitted(self.family, chunk.sources), self.exponents.values(), strict=True)
         return shifted(self.layout, [a * 0.5**exponent for a, exponent in pairs], -self.mean)
 
     def of_parameters(self, family: Family) -> np.ndarray:

@@ -4,7 +4,7 @@ Both tests are exact. Each ranks the data among copies that would be as likely i
 held: relabelled copies, and copies that are rotated along the axis of the matrices.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from math import ceil
 from operator import add
@@ -15,14 +15,14 @@ from graphinv._support.threads import memory_limit
 from graphinv.contraction.plan import Plan
 from graphinv.ensemble.devices import DeviceArray, to_host
 from graphinv.ensemble.stacks import Stacks
+from wick.model.admission import admitted
 from wick.model.families import Family
 from wick.model.irreducibles import values_of
 from wick.model.layout import Layout
-from wick.stats.gaussian.coordinates import Arrays, Coordinates, mixed
+from wick.stats.gaussian.coordinates import Arrays, mixed
 from wick.stats.gaussian.probes import probes_of
 from wick.stats.gaussian.rows import Combinations
 from wick.stats.gaussian.whole_model import Whitener
-from wick.stats.reading import Reader
 from wick.stats.series import Series
 
 MIN_TO_RELABEL, MIN_TO_ROTATE, MIN_TO_EXPLAIN = 2, 8, 16
@@ -120,7 +120,7 @@ def any_gaussian(
     return p, explained if stacks.n >= MIN_TO_EXPLAIN else None
 
 
-def entrywise(stacks: Stacks, read: Reader | Coordinates) -> list[Series]:
+def entrywise(stacks: Stacks, read: Callable[..., Arrays]) -> list[Series]:
     """For each array, the series of its entries on the grid."""
 
     def measure(chunk: Stacks) -> list[Series]:
@@ -133,7 +133,7 @@ def entrywise(stacks: Stacks, read: Reader | Coordinates) -> list[Series]:
 def pictures(stacks: Stacks, family: Family) -> Iterator[dict[str, object]]:
     """Each array's mean and standard deviation, for the entries on the grid."""
     with np.errstate(over="ignore"):
-        found = entrywise(stacks, Reader.of(stacks, family))
+        found = entrywise(stacks, lambda chunk: admitted(family, chunk.sources))
     for name, shape, series in zip(stacks.names, stacks.shapes, found, strict=True):
         seen, steps = [len(range(D)[_grid(D)]) for D in shape], [_grid(D).step for D in shape]
         mean, std = series.mean.reshape(seen), np.sqrt(series.squares / stacks.n).reshape(seen)

@@ -23,7 +23,6 @@ from wick.stats.gaussian.null import Bootstrap
 from wick.stats.gaussian.rows import Columns, Combinations, measure
 from wick.stats.gaussian.whole_model import Whitener, fold_count, moments_p, whitened_p
 from wick.stats.grouping import Group
-from wick.stats.reading import Reader
 from wick.stats.verdict import LEVEL
 
 Estimate = tuple[GaussianModel, np.ndarray]
@@ -53,7 +52,7 @@ class Evidence:
 def estimate(group: Group, family: Family, workers: int) -> Estimate:
     """The errors allow for clusters, or for blocks if neighbours are alike."""
     model = fit_stacks(group.stacks, family, workers).model
-    coordinates = Coordinates.of(model.blocks, model.layout, Reader.of(group.stacks, family))
+    coordinates = Coordinates.of(model.blocks, model.layout, family)
     _, errors, _ = _allow_for_order(group, family, coordinates, workers, entries=False)
     return model, errors
 
@@ -86,7 +85,7 @@ def examine(
     if not (whole or found.p < LEVEL):
         return found
     own = fit if stacks.n == group.stacks.n else fit_stacks(stacks, family, workers)
-    whitener = Whitener.of(own.moments, layout, stacks.n, coordinates.read)
+    whitener = Whitener.of(own.moments, layout, stacks.n, family)
     averages, sums = whitener.summary(stacks, workers)
     if whole:
         parts = [(whitened_p(whitener, averages, sums, stacks.n, seed, workers), 0.9)]
@@ -102,7 +101,7 @@ def examine(
     if found.p < LEVEL:
         # Blocks of a series touch, so only their first matrices are far enough apart.
         if group.clusters is not None and not group.block_length:
-            of_all = Whitener.of(fit.moments, layout, group.stacks.n, coordinates.read)
+            of_all = Whitener.of(fit.moments, layout, group.stacks.n, family)
             _, sums = of_all.summary(group.stacks, workers, group.clusters)
         if stacks.n >= diagnosis.MIN_TO_RELABEL:
             found.exchangeable_p = diagnosis.exchangeable_p(sums, layout, seed)
@@ -119,7 +118,7 @@ def _hypothesis(
     model, layout = given or fit.model, fit.model.layout
     if model.layout != layout:
         raise InputError(f"the model is of {model.layout}, but the matrices are {layout}")
-    coordinates = Coordinates.of(model.blocks, layout, Reader.of(stacks, family))
+    coordinates = Coordinates.of(model.blocks, layout, family)
     floors = rounding(given.blocks if given else fit.moments, layout, stacks)
     blocks, floors = coordinates.moments(model.blocks), coordinates.moments(floors)
     earlier = given.n if given else None

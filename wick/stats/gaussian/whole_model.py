@@ -19,7 +19,7 @@ from scipy.special import ndtr
 from graphinv.ensemble.devices import DeviceArray
 from graphinv.ensemble.stacks import Stacks
 from wick.model.blocks import Blocks
-from wick.model.families import GENERAL
+from wick.model.families import GENERAL, Family
 from wick.model.irreducibles import moments, transform, values_of
 from wick.model.layout import Layout
 from wick.model.normal_ordering import normal_ordering
@@ -28,7 +28,6 @@ from wick.stats.gaussian.expansion import expand
 from wick.stats.gaussian.hypothesis import Hypothesis, freedom, power
 from wick.stats.gaussian.null import MAX_MATRICES, Quantiles, simulate
 from wick.stats.gaussian.probes import EXCHANGE_WEIGHTS, probes_of
-from wick.stats.reading import Reader
 
 Ranges = tuple[float, ...]
 """The projector on each block's range, as general parameters."""
@@ -50,9 +49,9 @@ class Whitener(NamedTuple):
     ranges: Ranges
 
     @classmethod
-    def of(cls, moments: Blocks, layout: Layout, n: int, read: Reader) -> Self:
+    def of(cls, moments: Blocks, layout: Layout, n: int, family: Family) -> Self:
         """For the n matrices that have these moments."""
-        coordinates, maps, ranges = Coordinates.of(moments, layout, read), {}, {}
+        coordinates, maps, ranges = Coordinates.of(moments, layout, family), {}, {}
         for block, covariance in coordinates.moments(moments).covariances.items():
             projector = power(covariance, 0)
             # With no more numbers than its rank, a whitened block is the same for any data.

@@ -1,13 +1,17 @@
-"""Other descriptions of a model: its action, the couplings in that, and the variables of a basis.
+"""A model's descriptions: its parameters by name, its action and couplings, a basis's variables.
 
 The action is S = x^T Lambda x / 2 - J^T x, where Lambda inverts the covariance and J = Lambda mu.
 Both are invariant, so they have the blocks and the tensors of the covariance and the mean.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from math import isfinite
+from typing import Any
 
 import numpy as np
 
+from graphinv._support.messages import listing
 from graphinv.errors import InputError
 from graphinv.graphs import Observable, Polynomial, Quantity
 from wick.engine.deltas import graph_of
@@ -24,10 +28,32 @@ from wick.model.blocks import (
 from wick.model.couplings import rational, rounded
 from wick.model.families import GENERAL
 from wick.model.layout import Layout
-from wick.model.parametrisation import Parametrisation, in_order, parametrisation
+from wick.model.parametrisation import Parametrisation, parametrisation
 
 _AGREEMENT = 1e-6
 """Numbers that a family ties together may differ by this share, as printed ones do."""
+
+
+def in_order(
+    given: Mapping[str, Any], names: Sequence[str], owner: str, present: np.ndarray | bool = True
+) -> np.ndarray:
+    """The numbers that a user gave by name. Those that are not `present` are 0, given or not."""
+    needed = dict(zip(names, np.broadcast_to(present, len(names)), strict=True))
+    if unknown := [name for name in given if name not in needed]:
+        raise InputError(
+            f"{owner} has no parameter {listing(unknown)}; it has {listing(names, 13)}"
+        )
+    if missing := [name for name in names if needed[name] and name not in given]:
+        raise InputError(f"{owner} also needs {listing(missing, 13)}")
+    return np.where(present, [_finite(given.get(name, 0), name) for name in names], 0.0)
+
+
+def _finite(value: Any, name: str) -> float:
+    """Any real number, SymPy's too, as a float."""
+    with suppress(TypeError, OverflowError):
+        if isfinite(value):
+            return float(value)
+    raise InputError(f"the parameter {name} must be a finite number, not {value!r:.60}")
 
 
 def coupling_names(layout: Layout) -> list[str]:
@@ -61,12 +87,16 @@ def values_of_action(action: Quantity, own: Parametrisation) -> np.ndarray:
     general = parametrisation(GENERAL, own.layout)
     terms = ((graph, float(rational(c))) for graph, c in action.terms.items() if graph.degree)
     couplings, errors = _applied(general.from_deltas, terms, own.layout)
-    return values_of_couplings(np.where(general.degrees == 2, 2, -1) * couplings, own, 2 * errors)
+    return _inverted(np.where(general.degrees == 2, 2, -1) * couplings, own, 2 * errors)
 
 
-def values_of_couplings(
-    couplings: np.ndarray, own: Parametrisation, errors: np.ndarray
-) -> np.ndarray:
+def values_of_couplings(given: Mapping[str, float], own: Parametrisation) -> np.ndarray:
+    present = parametrisation(GENERAL, own.layout).present
+    couplings = in_order(given, coupling_names(own.layout), "the action", present)
+    return _inverted(couplings, own, 0 * couplings)
+
+
+def _inverted(couplings: np.ndarray, own: Parametrisation, errors: np.ndarray) -> np.ndarray:
     """The family's parameters for these J and Lambda, on the arrays that the family admits."""
     spaces, covariances = own.layout.spaces, {}
     given, margins = Blocks.from_vector(couplings, spaces), Blocks.from_vector(errors, spaces)
