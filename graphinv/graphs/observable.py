@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property, lru_cache, total_ordering
 from importlib import import_module
-from itertools import islice
+from itertools import islice, pairwise
 from numbers import Integral, Rational, Real
 from typing import TYPE_CHECKING, Any
 
@@ -62,6 +62,9 @@ class _Algebra:
     def free(self) -> bool:
         """Whether an index is left free, so that there is a value at each node."""
         return any(e[2] == FREE for term in self.terms for part in term.parts for e in part)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
 
     def __add__(self, other: PolynomialLike) -> Polynomial:
         return Polynomial(self)._add(Polynomial(other).items())
@@ -178,7 +181,7 @@ class Observable(_Algebra):
         if len(self._parts) < 2:
             return self._parts[0] if self._parts else ()
         edges, offset = list(self._parts[0]), 0
-        for previous, part in zip(self._parts, self._parts[1:], strict=False):
+        for previous, part in pairwise(self._parts):
             offset += vertex_count(previous)
             edges += [(row + offset, column + offset, name) for row, column, name in part]
         return tuple(edges)
@@ -265,9 +268,6 @@ class Observable(_Algebra):
 
     def __str__(self) -> str:
         return notation.to_text(self.edges)
-
-    def __repr__(self) -> str:
-        return f"Observable({str(self)!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_parts, (self._parts,)
@@ -377,12 +377,6 @@ class Polynomial(_Algebra, Mapping[Observable, Coefficient]):
 
     def __str__(self) -> str:
         return notation.sum_to_text([(term.edges, c) for term, c in self.items()])
-
-    def __repr__(self) -> str:
-        return f"Polynomial({str(self)!r})"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Polynomial, (self.terms,)
 
 
 Quantity = Observable | Polynomial

@@ -18,8 +18,6 @@ MAX_ABSENT_EDGES = 16
 _MOST_VERTICES = {"connected": (8, 5), "trees": (14, 9), "cycles": (200, 200)}
 """For each kind, without directions and with them."""
 
-PATTERN_KINDS = tuple(_MOST_VERTICES)
-
 
 def patterns(
     kind: str = "connected",
@@ -41,11 +39,11 @@ def patterns(
         >>> len(patterns("connected", 4)), len(patterns("trees", max_vertices=6))
         (6, 13)
     """
-    if kind not in PATTERN_KINDS:
-        raise InputError(f"there are no {kind!r} patterns; choose from {', '.join(PATTERN_KINDS)}")
+    if kind not in _MOST_VERTICES:
+        raise InputError(f"there are no {kind!r} patterns; choose from {', '.join(_MOST_VERTICES)}")
     sizes = degree_range(vertices, max_vertices, "vertices")
     if sizes[-1] > (most := _MOST_VERTICES[kind][bool(directed)]):
-        raise LimitError(f"{'directed ' * directed}{kind} patterns have at most {most} vertices")
+        raise LimitError(f"{kind} patterns with directed={directed} have at most {most} vertices")
     return [graph for size in sizes for graph in _patterns(kind, size, bool(directed))]
 
 

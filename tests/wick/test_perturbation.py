@@ -84,6 +84,8 @@ def test_symbolic_coefficients_are_kept(coefficient):
 def test_a_coefficient_takes_part_in_the_expansion():
     series = wick.large_d(g * QUARTIC / D**3 + NORM / D**3, family="iid", zero="mean")
     assert series.expression == 2 * g * variance**2
+    root = sympy.sqrt(wick.symbols["X2"])
+    assert wick.large_d(root * NORM, keep="X2").expression == D**2 * root**3 / 2
     with pytest.raises(gi.InputError, match="no expansion"):
         wick.large_d(sympy.log(D) * NORM)
 

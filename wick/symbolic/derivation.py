@@ -13,7 +13,7 @@ from typing import Any
 
 import sympy
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx, fmpz_mpoly
-from sympy import Add, Expr, Mul, Rational, Symbol
+from sympy import Add, Dummy, Expr, Mul, Rational, Symbol
 
 from graphinv._support.progress import track
 from graphinv.graphs.notation import Coefficient
@@ -49,12 +49,14 @@ class _Ring:
 
     def __init__(self, basis: Basis, coefficients: Collection[Coefficient]) -> None:
         scales = {Symbol(variable.name): _scale(variable) for variable in basis.variables}
-        sizes, unscaled = list(map(Symbol, basis.sizes)), {p: p / s for p, s in scales.items()}
-        exact = [_exact(c, [*scales, *sizes]).xreplace(unscaled) for c in coefficients]
-        found, polynomials = sympy.sring(exact, domain=sympy.QQ)
-        self._others = [part for part in found.symbols if part not in (*scales, *sizes)]
+        sizes, scaled = list(map(Symbol, basis.sizes)), {p: Dummy() for p in scales}
+        unscaled = {p: scaled[p] / scales[p] for p in scales}
+        exact = (_exact(c, [*scales, *sizes]) for c in coefficients)
+        in_scaled = [c.xreplace(unscaled) if c.is_polynomial(*scales) else c for c in exact]
+        found, polynomials = sympy.sring(in_scaled, domain=sympy.QQ)
+        self._others = [part for part in found.symbols if part not in (*scaled.values(), *sizes)]
 
-        generators = [*scales, *self._others, *sizes]
+        generators = [*scaled.values(), *self._others, *sizes]
         self._x = fmpq_mpoly_ctx.get(("x", len(generators)), "lex").gens()
         self._zero = 0 * self._x[0]
         self.sizes = dict(zip(basis.spaces.spaces, self._x[-len(sizes) :], strict=True))
@@ -64,8 +66,7 @@ class _Ring:
             terms = ((powers, fmpq(str(c))) for powers, c in polynomial.items())
             self.coefficients[given] = self._zero + _at(terms, images)
 
-        scaled = {p: p * scale for p, scale in scales.items()}
-        self._meanings = [*scaled.values(), *(x.xreplace(scaled).factor() for x in self._others)]
+        self._meanings = [*(p * scales[p] for p in scales), *map(sympy.factor, self._others)]
         self._in_sizes = fmpq_mpoly_ctx.get(basis.sizes, "lex")
         self._term, self._factored = cache(self._new_term), cache(self._newly_factored)
 
