@@ -133,7 +133,7 @@ def test_what_the_spaces_rule_out_is_refused():
         (lambda: wick.fit(arrays, spaces=declared, family="symmetric"), "general and iid take"),
         (lambda: model.expect("A_ij A_jk"), "breaks the spaces"),
         (lambda: wick.GaussianModel(4, model.parameters, spaces=declared), "size of each space"),
-        (lambda: model.kl(wick.fit(arrays["A"])), "not on the same matrices"),
+        (lambda: model.kl(wick.fit(arrays["A"])), "the model is of"),
         (lambda: model.logpdf(random_arrays(declared, (5, 3, 2))), "D_hidden = 5"),
     ]:
         with pytest.raises(gi.InputError, match=message):

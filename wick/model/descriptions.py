@@ -53,7 +53,7 @@ def _finite(value: Any, name: str) -> float:
     with suppress(TypeError, OverflowError):
         if isfinite(value):
             return float(value)
-    raise InputError(f"the parameter {name} must be a finite number, not {value!r:.60}")
+    raise InputError(f"{name} must be a finite number, not {value!r:.60}")
 
 
 def coupling_names(layout: Layout) -> list[str]:
@@ -85,7 +85,11 @@ def values_of_action(action: Quantity, own: Parametrisation) -> np.ndarray:
         )
     own.layout.spaces.check([action])
     general = parametrisation(GENERAL, own.layout)
-    terms = ((graph, float(rational(c))) for graph, c in action.terms.items() if graph.degree)
+    terms = (
+        (graph, _finite(c, f"the coefficient of {graph}"))
+        for graph, c in action.terms.items()
+        if graph.degree
+    )
     couplings, errors = _applied(general.from_deltas, terms, own.layout)
     return _inverted(np.where(general.degrees == 2, 2, -1) * couplings, own, 2 * errors)
 

@@ -10,24 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from graphinv.ensemble.entrance import Matrices, as_stacks
-from graphinv.errors import InputError, LimitError
+from graphinv.errors import InputError
 from graphinv.graphs import Polynomial, PolynomialLike, SpacesLike, as_quantity, as_spaces
 from graphinv.graphs.spaces import RECTANGLE, size_symbol
 from wick.engine.deltas import graph_of
-from wick.model import density, descriptions
+from wick.model import descriptions
 from wick.model.bases import basis_named, checked_basis
 from wick.model.blocks import Blocks, require_distribution
 from wick.model.correlators import Correlators
+from wick.model.density import Density
 from wick.model.families import GENERAL, family_named, sorted_names
 from wick.model.layout import Layout, Sizes, sizes_of
 from wick.model.parametrisation import Parametrisation, parametrisation
 
 FORMAT = "wick-gaussian-model"
-MAX_SAMPLE_BYTES = 32 << 30
 
 
-class GaussianModel(Correlators):
+class GaussianModel(Correlators, Density):
     """The distribution on D x D matrices, or on arrays with `spaces`, that has these parameters.
 
     `parameters` has a number for each of the family's parameters: 13 in the general one. With
@@ -62,6 +61,8 @@ class GaussianModel(Correlators):
             given, own.names, f"the {self.family} family", own.present
         )
         require_distribution(Blocks.from_vector(self.values, self.spaces, own.family))
+        self.blocks = own.blocks(self.values)
+        """The mean and the covariance blocks, such as X0, XH, X2 and X3."""
 
     @classmethod
     def from_values(
@@ -134,11 +135,6 @@ class GaussianModel(Correlators):
         """The values of the general model's parameters."""
         return self.parametrisation.general(self.values)
 
-    @property
-    def blocks(self) -> Blocks:
-        """The mean and the covariance blocks, such as X0, XH, X2 and X3."""
-        return self.parametrisation.blocks(self.values)
-
     def general(self) -> GaussianModel:
         """The same distribution as a member of the general family."""
         return self.from_values(self.vector, parametrisation(GENERAL, self.layout), self.n)
@@ -167,47 +163,6 @@ class GaussianModel(Correlators):
             values = self.expect([graph_of(keys[number]) for number in sorted(keys)])
         sizes: dict[str, float] = {size_symbol(space): size for space, size in self.sizes.items()}
         return sizes | {v.name: float(x) for v, x in zip(chosen.variables, values, strict=True)}
-
-    def sample(
-        self, n: int, seed: int | np.random.Generator | None = 0, *, workers: int | None = None
-    ) -> Any:
-        """n matrices as (n, D, D), or a mapping of stacks if the model names its arrays.
-
-        A seed gives the same matrices for any number of threads.
-        """
-        if not isinstance(n, Integral) or n < 0:
-            raise InputError(f"expected a whole number of matrices to draw, not {n!r}")
-        if (size := 8 * int(n) * self.layout.entries) > MAX_SAMPLE_BYTES:
-            raise LimitError(
-                f"{n:,} samples of {self.layout} take {size / 2**30:,.0f} GiB, and the "
-                f"limit is {MAX_SAMPLE_BYTES >> 30}; draw them in parts, with different seeds"
-            )
-        stacks = density.sample(self.blocks, self.parametrisation, int(n), seed, workers)
-        return stacks[0] if self.names == ("M",) else dict(zip(self.names, stacks, strict=True))
-
-    def logpdf(self, matrices: Matrices, *, workers: int | None = None) -> Any:
-        """The logarithm of the density at each matrix, in O(D^2) each.
-
-        A singular model has its density on its support, as in SciPy, and gives -inf off it.
-        The correlation family leaves the diagonal aside.
-        """
-        stacks = as_stacks(matrices, self.names, spaces=self.spaces)
-        if (layout := Layout.of(stacks)) != self.layout:
-            raise InputError(f"the model is of {self.layout}, but got {layout}")
-        values = density.log_densities(self.blocks, self.parametrisation, stacks, workers)
-        return values.reshape(stacks.result_shape)[()]
-
-    def entropy(self) -> float:
-        """-<logpdf>, in nats."""
-        return density.entropy(self.blocks, self.layout)
-
-    def kl(self, other: GaussianModel) -> float:
-        """KL(self || other) = <log p - log q> under this model p. Unequal supports give inf."""
-        return density.divergence(self.blocks, self._comparable(other).blocks, self.layout)
-
-    def wasserstein(self, other: GaussianModel) -> float:
-        """The 2-Wasserstein distance, for the Frobenius norm on the arrays."""
-        return density.wasserstein(self.blocks, self._comparable(other).blocks, self.layout)
 
     def to_dict(self) -> dict[str, Any]:
         """What `save` writes. It has version 2 only if it needs that, for its spaces."""
@@ -268,15 +223,6 @@ class GaussianModel(Correlators):
     def _arguments(self) -> tuple[Sizes, dict[str, float], str, str | None, int | None]:
         declared = None if self.spaces.is_default else str(self.spaces)
         return self.D, self.parameters, self.family, declared, self.n
-
-    def _comparable(self, other: GaussianModel) -> GaussianModel:
-        if not isinstance(other, GaussianModel):
-            raise InputError(f"expected another GaussianModel, not {type(other).__name__}")
-        if self.layout != other.layout:
-            raise InputError(
-                f"models of {self.layout} and of {other.layout} are not on the same matrices"
-            )
-        return other
 
 
 def _by_name(numbers: Mapping[Any, float]) -> dict[str, float]:
