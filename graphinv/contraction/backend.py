@@ -1,7 +1,7 @@
 """What `Plan` asks of a back end, and the checks that all of them share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from copy import copy
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
@@ -52,8 +52,9 @@ def arrays_in(matrices: Matrices, names: Sequence[str]) -> list[Matrices]:
 def enter(contraction: Contraction, matrices: Matrices, spaces: SpacesLike | None) -> Stacks:
     """The arrays that a contraction uses, checked against its graphs."""
     if type(matrices) is np.ndarray and spaces is None:
-        checked = _checked_once(contraction, matrices.shape, matrices.dtype)
-        return replace(checked, sources=(matrices.reshape(checked.sources[0].shape),))
+        stacks = copy(_checked_once(contraction, matrices.shape, matrices.dtype))
+        stacks.sources = (matrices.reshape(stacks.sources[0].shape),)
+        return stacks
     names = contraction.names or None
     return as_stacks(matrices, names, observables=contraction.usage, spaces=spaces)
 
@@ -86,9 +87,9 @@ def require_finite(
     start: int,
     arrays: Sequence[Array],
 ) -> None:
-    """Name the cause of a value that is not finite, in a chunk of `stacks` from row `start` on."""
+    """Name the first entry or value that is not finite, in a chunk of `stacks` from `start` on."""
+    stacks.require_finite(start, arrays)
     if not np.isfinite(values).all():
-        stacks.require_finite(start, arrays)
         row, column, *_ = np.argwhere(~np.isfinite(values))[0]
         raise overflow(contraction.observables[column], stacks.describe(start + row), values.dtype)
 

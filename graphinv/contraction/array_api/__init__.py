@@ -120,7 +120,6 @@ def _streamed(contraction: Contraction, stacks: Stacks) -> np.ndarray:
 
     def values_on(chunk: Stacks) -> list[np.ndarray]:
         values = to_host(_values(contraction, chunk, chunk.sources, library_of(chunk.sources[0])))
-        chunk.require_finite(0, chunk.sources)
         require_finite(contraction, values, chunk, 0, chunk.sources)
         return [values]
 
@@ -144,6 +143,5 @@ def _values(contraction: Contraction, stacks: Stacks, arrays: Sequence[Array], k
         routine = routine_for(contraction, plan.results, library.stepwise)
         values = library.run(routine, plan.sizes, *arrays)
         if library.readable(values):
-            stacks.require_finite(0, [*map(to_host, arrays)])
-            require_finite(contraction, to_host(values), stacks, 0, arrays)
+            require_finite(contraction, to_host(values), stacks, 0, [*map(to_host, arrays)])
     return values if contraction.usage.free else values[..., 0]

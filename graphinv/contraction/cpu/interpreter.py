@@ -10,14 +10,9 @@ from graphinv.contraction.cpu.simd import LANES, load, multiply, store
 from graphinv.contraction.cpu.sweeps import load_rows, sweep
 from graphinv.contraction.planning.planner import MAX_NESTED_LOOPS
 
-FINISHED, HANDED_BACK, PAUSED = range(3)
-"""Why the interpreter returned."""
-
-LEADER = -1
-
-MATRIX, POSITION, LOOPS, INPUTS = 0, 1, 2, 2 + 2 * MAX_NESTED_LOOPS
-"""The state: the current matrix, the next instruction, each loop's index and first instruction,
-and each input's address and the bytes of its entries."""
+MATRIX, POSITION, FAULTS, LOOPS, INPUTS = 0, 1, 2, 3, 3 + 2 * MAX_NESTED_LOOPS
+"""The state: the current matrix, the next instruction, the count of values that are not finite,
+each loop's index and first instruction, and each input's address and bytes for an entry."""
 
 
 @kernel("the contraction kernels", error_model="numpy")
@@ -29,12 +24,12 @@ def run_tape(
     state: np.ndarray,
     team: tuple[int, int, int],
     repeats: int,
-) -> int:
+) -> bool:
     """Run the tape for each row of `values`, from where `state` stands.
 
-    It returns early, to be called again, after so many `repeats` of a loop. It also hands back the
-    products for BLAS, and a team's leader hands back every sweep and product. With no repeats it
-    runs only its share of the one handed back.
+    It stops early, to be called again, after so many `repeats` of a loop. It also hands back the
+    products for BLAS, and in a team every sweep and product, and says whether it has. With no
+    repeats it runs only its share of the one handed back.
     """
     work, tape = simd.doubles_at(workspace), simd.integers_at(instructions.ctypes.data)
     inputs = simd.integers_at(state.ctypes.data) + INPUTS
@@ -56,15 +51,15 @@ def run_tape(
                 for j in range(0, axis.width, LANES):
                     store(out + j, multiply(load(a + j), load(b + j)))
             elif op in (Op.SWEEP, Op.MATMUL, Op.BLAS_PRODUCT):
-                if op == Op.BLAS_PRODUCT or share.member == LEADER:
+                if op == Op.BLAS_PRODUCT or (share.members > 1 and repeats):
                     state[MATRIX], state[POSITION] = matrix, position - 1
-                    return HANDED_BACK
+                    return True
                 if op == Op.SWEEP:
                     position = sweep(tape, position, work, inputs, matrix, share)
                 else:
                     matmul(code, work, share)
                 if repeats == 0:
-                    return PAUSED
+                    return False
             elif op == Op.ONES:
                 for j in range(axis.width):
                     out[j] = j < axis.length
@@ -94,8 +89,11 @@ def run_tape(
                 repeats -= 1
                 if repeats == 0:
                     state[MATRIX], state[POSITION] = matrix, position
-                    return PAUSED
-        position = 0
+                    return False
+        position = faults = 0
         for place, offset in enumerate(results):
-            values[matrix, place] = work[offset]
-    return FINISHED
+            values[matrix, place] = value = work[offset]
+            faults += not np.isfinite(value)
+        state[FAULTS] += faults
+    state[MATRIX] = len(values)
+    return False

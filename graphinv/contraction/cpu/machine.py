@@ -1,16 +1,19 @@
 """The means to run a tape: a workspace, the compiled interpreter, BLAS and a team of threads."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
 
-from graphinv._support.threads import cancelled, ordered_map
-from graphinv.contraction.cpu import interpreter
+from graphinv._support.threads import cancelled
 from graphinv.contraction.cpu.instructions import Code, Flag, Op, extent
+from graphinv.contraction.cpu.interpreter import FAULTS, INPUTS, MATRIX, POSITION, run_tape
 from graphinv.contraction.cpu.simd import LANES
 from graphinv.contraction.cpu.tape import Tape
 
+_FLOPS_BETWEEN_PAUSES = 2 * 10**9
 _CACHE_LINE = 64
 _BANDS = 8  # These halve the work of a symmetric product, and keep a weighted one's copy small.
 
@@ -18,48 +21,53 @@ _BANDS = 8  # These halve the work of a symmetric product, and keep a weighted o
 class Machine:
     """Runs a tape on matrices, one after another in the same memory.
 
-    A `team` of several threads shares each sweep and product. It looks out for Ctrl-C after so many
-    `repeats` of a loop.
+    A `team` of several threads shares each sweep and product.
     """
 
-    def __init__(self, tape: Tape, team: int, repeats: int) -> None:
-        self._tape, self._team, self._repeats = tape, team, repeats
+    def __init__(self, tape: Tape, team: int) -> None:
+        self._tape, self._team = tape, team
+        self._repeats = 1 + _FLOPS_BETWEEN_PAUSES // max(tape.side, LANES) ** 3
         self._memory, address = _aligned(len(tape.places))
-        own = self._memory[-tape.places.start :], address - 8 * tape.places.start
-        self._scratches = [own, *[_aligned(tape.places.stop) for _ in range(1, team)]]
+        self._work = self._memory[-tape.places.start :]
+        self._address = address - 8 * tape.places.start
+        self._scratches = [_aligned(tape.places.stop) for _ in range(1, team)]
 
-    def run(self, arrays: Sequence[np.ndarray], values: np.ndarray) -> None:
-        """Fill `values` from C-contiguous stacks."""
-        code, address = self._tape.code, self._scratches[0][1]
-        inputs = [field for array in arrays for field in (array.ctypes.data, array.itemsize)]
-        state = np.array([0] * interpreter.INPUTS + inputs, np.int64)
-        resume = partial(interpreter.run_tape, code, self._tape.results, address, values, state)
-        share = interpreter.LEADER if self._team > 1 else 0, 1, address
-        reason = interpreter.PAUSED
-        while reason != interpreter.FINISHED and not cancelled():
-            reason = resume(share, self._repeats)
-            if reason == interpreter.HANDED_BACK:
-                state[interpreter.POSITION] += self._share(
-                    resume, code[state[interpreter.POSITION] :]
-                )
+    def run(self, arrays: Sequence[np.ndarray], values: np.ndarray) -> bool:
+        """Fill `values` from C-contiguous stacks, and say whether all of them are finite."""
+        code, state = self._tape.code, np.zeros(INPUTS + 2 * len(arrays), np.int64)
+        state[INPUTS:] = [
+            field for array in arrays for field in (array.ctypes.data, array.itemsize)
+        ]
+        resume = partial(run_tape, code, self._tape.results, self._address, values, state)
+        needs_pool = self._team > 1 or self._tape.uses_blas
+        with ThreadPoolExecutor(self._team) if needs_pool else nullcontext() as pool:
+            while state[MATRIX] < len(values) and not cancelled():
+                if resume((0, self._team, self._address), self._repeats) and pool:
+                    state[POSITION] += self._share(resume, code[state[POSITION] :], pool)
+        return not state[FAULTS]
 
-    def _share(self, resume: Callable[..., int], code: np.ndarray) -> int:
+    def _share(self, resume: Callable[..., bool], code: np.ndarray, pool: Executor) -> int:
         """Run the sweep or product with which `code` starts, and give its length."""
         first = Code(*code[0].tolist())
         if first.op == Op.BLAS_PRODUCT:
-            self._blas_product(first)
+            self._blas_product(first, pool)
             return 1
         members = min(self._team, extent.py_func(first.rows).width // LANES)
-        shares = [(member, members, self._scratches[member][1]) for member in range(members)]
-        list(ordered_map(lambda share: resume(share, 0), shares, members))
-        length = 1 + np.argmax(code[:, 0] == Op.END) if first.op == Op.SWEEP else 1
-        (work, _), *others = self._scratches[:members]
-        for each in map(Code._make, code[:length].tolist()):
-            if each.op == Op.COLUMN_SUMS:
-                sums = slice(each.target, each.target + each.columns)
-                with np.errstate(all="ignore"):  # Overflow is reported once, from the results.
-                    work[sums] += sum(scratch[sums] for scratch, _ in others)
-        return int(length)
+        helpers = self._scratches[: members - 1]
+        jobs = [pool.submit(resume, (m, members, at), 0) for m, (_, at) in enumerate(helpers, 1)]
+        resume((0, members, self._address), 0)
+        length = 1 + int(np.argmax(code[:, 0] == Op.END)) if first.op == Op.SWEEP else 1
+        for job, (scratch, _) in zip(jobs, helpers, strict=True):
+            job.result()
+            self._add_column_sums(code[:length], scratch)
+        return length
+
+    @np.errstate(all="ignore")  # Overflow is reported once, from the results.
+    def _add_column_sums(self, sweep: np.ndarray, scratch: np.ndarray) -> None:
+        for code in map(Code._make, sweep.tolist()):
+            if code.op == Op.COLUMN_SUMS:
+                sums = slice(code.target, code.target + code.columns)
+                self._work[sums] += scratch[sums]
 
     def _matrix(self, offset: int, rows: int, columns: int, transposed: int = 0) -> np.ndarray:
         if transposed:
@@ -68,15 +76,12 @@ class Machine:
         entries = self._memory[offset - self._tape.places.start :][: height * stride]
         return entries.reshape(height, stride)[:, :width]
 
-    def _blas_product(self, code: Code) -> None:
+    def _blas_product(self, code: Code, pool: Executor) -> None:
         """The team takes bands of rows, since BLAS's own threads would spin on through sweeps."""
         _, flags, target, a, b, c, height, width, inner = code
         left = self._matrix(a, height, inner, flags & Flag.LEFT_TRANSPOSED)
         right = self._matrix(c, inner, width, flags & Flag.RIGHT_TRANSPOSED)
-        out, weights = (
-            self._matrix(target, height, width),
-            self._scratches[0][0][b : b + len(right)],
-        )
+        out, weights = self._matrix(target, height, width), self._work[b : b + len(right)]
 
         def multiply(band: slice) -> None:
             with np.errstate(all="ignore"):
@@ -91,7 +96,7 @@ class Machine:
 
         count = max(self._team, _BANDS if flags & (Flag.SYMMETRIC | Flag.WEIGHTED) else 1)
         edges = [len(out) * number // count for number in range(count + 1)]
-        list(ordered_map(multiply, map(slice, edges, edges[1:]), self._team))
+        list(pool.map(multiply, map(slice, edges, edges[1:])))
 
 
 def _aligned(size: int) -> tuple[np.ndarray, int]:

@@ -1,6 +1,5 @@
 """Running a tape over a stack of matrices, on one thread or several."""
 
-import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
@@ -11,61 +10,54 @@ from graphinv._support.progress import track
 from graphinv._support.threads import blas_threads, memory_limit, ordered_map, resolve_workers
 from graphinv.contraction.backend import describe_shapes, require_affordable, require_finite
 from graphinv.contraction.cpu.machine import Machine
-from graphinv.contraction.cpu.simd import LANES
 from graphinv.contraction.cpu.tape import Tape, tape_for
 from graphinv.contraction.planning.contraction import Contraction, DensePlan, dense_plan
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import LimitError
 
 _ROWS_PER_MEMBER = 192
-# Costs are in flops. A job is long enough to hide its handling, and short enough for Ctrl-C.
-_COST_PER_INSTRUCTION = 200
-_COST_PER_ENTRY = 20
+# In flops. A job is long enough to hide its handling, and short enough for Ctrl-C.
 _SMALLEST_JOB = 2 * 10**7
 _LARGEST_JOB = 10**9
 _JOBS_PER_THREAD = 8
-
-Job = tuple[int, Sequence[np.ndarray]]
-"""The row at which a part of the stacks starts, and its C-contiguous arrays."""
 
 
 def run(contraction: Contraction, stacks: Stacks, workers: int | None) -> np.ndarray:
     """The (n, k) or (n, k, length) values. Each sum has an order that the tape fixes."""
     plan, n = dense_plan(contraction, stacks.shapes), stacks.n
-    tape, side = tape_for(contraction, plan), math.isqrt(max(map(math.prod, stacks.shapes)))
-    cost = plan.flops + _COST_PER_INSTRUCTION * len(tape.code) + _COST_PER_ENTRY * side**2
-    cost += len(tape.results)
-    jobs = cost * n // _SMALLEST_JOB
-    cores = resolve_workers(workers) if jobs or workers is not None else 1
-    threads = max(min(cores, n, jobs, _affordable_threads(plan, tape, n)), 1)
-    job_size = max(n // (threads * _JOBS_PER_THREAD), _SMALLEST_JOB // cost)
-    job_size = max(min(job_size, _LARGEST_JOB // cost), 1)
-    # Cores that have no matrix of their own help with another's.
-    team = max(min(cores // threads, side // _ROWS_PER_MEMBER), 1)
-    repeats = 1 + _LARGEST_JOB // max(side, LANES) ** 3
+    tape = tape_for(contraction, plan)
+    affordable = _affordable_threads(plan, tape, n)
     values = np.empty((n, *plan.result_shape))
     machines: dict[int, Machine] = {}
+    jobs, team = tape.cost * n // _SMALLEST_JOB, 1
 
-    def work(job: Job) -> int:
+    def work(job: tuple[int, Sequence[np.ndarray]]) -> int:
         start, arrays = job
         found = values[start : start + len(arrays[0])]
         if (thread := threading.get_ident()) not in machines:
-            machines[thread] = Machine(tape, team, repeats)
-        machines[thread].run(arrays, found.reshape(len(found), -1))
+            machines[thread] = Machine(tape, team)
         # NaN or infinity in an entry that is read reaches a result by itself.
-        if tape.unread:
-            stacks.require_finite(start, arrays)
-        require_finite(contraction, found, stacks, start, arrays)
+        if not machines[thread].run(arrays, found.reshape(len(found), -1)) or tape.unread:
+            require_finite(contraction, found, stacks, start, arrays)
         return len(found)
 
-    limit = blas_threads(1) if tape.uses_blas else nullcontext()
-    with limit, track("Evaluating", n) as advance:
-        for count in ordered_map(work, _jobs(stacks, job_size), threads):
+    if not jobs and workers is None:  # Sharing this out would take longer than doing it.
+        for job in stacks.chunks():
+            work(job)
+        return values
+    cores = resolve_workers(workers)
+    threads = max(min(cores, n, jobs, affordable), 1)
+    # Cores that have no matrix of their own help with another's.
+    team = max(min(cores // threads, tape.side // _ROWS_PER_MEMBER), 1)
+    size = max(n // (threads * _JOBS_PER_THREAD), _SMALLEST_JOB // tape.cost)
+    size = max(min(size, _LARGEST_JOB // tape.cost), 1)
+    with blas_threads(1) if tape.uses_blas else nullcontext(), track("Evaluating", n) as advance:
+        for count in ordered_map(work, _jobs(stacks, size), threads):
             advance(count)
     return values
 
 
-def _jobs(stacks: Stacks, size: int) -> Iterator[Job]:
+def _jobs(stacks: Stacks, size: int) -> Iterator[tuple[int, Sequence[np.ndarray]]]:
     for start, arrays in stacks.chunks():
         for offset in range(0, len(arrays[0]), size):
             yield start + offset, [array[offset : offset + size] for array in arrays]

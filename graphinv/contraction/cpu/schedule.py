@@ -19,8 +19,6 @@ from graphinv.contraction.planning.steps import Matrix, Step, View, operands_fir
 # Products start in batches, so that one batch's memory serves the next.
 _PRODUCTS_PER_BATCH = 4
 _TICKS_PER_BATCH = 1 << 40
-# Writing a band costs about as much as forming its entries again for this many readers.
-_FUSED_READERS = 4
 
 Factors = tuple[View, ...]
 
@@ -197,8 +195,7 @@ class _Sweep:
         leading = {_halves(factors)[0] for factors in readers}
         # In this order a product comes just before those that extend it.
         for factors in sorted(readers, key=lambda factors: [factor.key for factor in factors]):
-            is_wanted = len(factors) == 1 or factors in self._stored or factors in leading
-            if is_wanted or len(readers[factors]) > _FUSED_READERS:
+            if len(factors) == 1 or factors in self._stored or factors in leading:
                 self._sums(readers[factors], [self._product(factors)])
             else:
                 self._sums(readers[factors], [self._product(half) for half in _halves(factors)])

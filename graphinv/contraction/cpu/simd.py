@@ -28,8 +28,7 @@ _INDEX = ir.IntType(64)
 
 
 class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name=f"float64x{LANES}")
+    """Numba's type for one register."""
 
 
 @register_model(_Lanes)
@@ -38,7 +37,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _VECTOR)
 
 
-_LANES = _Lanes()
+_LANES = _Lanes(f"float64x{LANES}")
 _BLOCK = types.UniTuple(_LANES, LANES)
 
 
@@ -205,12 +204,6 @@ def store_block(builder: Any, pointer: Any, stride: Any, block: Any) -> None:
 
 
 @_emits()
-def add(builder: Any, a: Any, b: Any) -> Any:
-    """a + b, for lanes."""
-    return builder.fadd(a, b)
-
-
-@_emits()
 def multiply(builder: Any, a: Any, b: Any) -> Any:
     """a b, entry by entry, for lanes or blocks."""
     return _by_row(builder.fmul, a, b)
@@ -243,12 +236,12 @@ def row_totals(builder: Any, block: Any) -> Any:
 
 
 @_emits(_LANES)
-def column_dots(builder: Any, a: Any, b: Any) -> Any:
-    """Lane j is sum_r a_rj b_rj."""
-    lanes = builder.fmul(a[0], b[0])
+def add_column_dots(builder: Any, lanes: Any, a: Any, b: Any) -> Any:
+    """Lane j gains sum_r a_rj b_rj."""
+    dots = builder.fmul(a[0], b[0])
     for row in range(1, LANES):
-        lanes = _multiply_add(builder, a[row], b[row], lanes)
-    return lanes
+        dots = _multiply_add(builder, a[row], b[row], dots)
+    return builder.fadd(lanes, dots)
 
 
 @_emits(types.float64)

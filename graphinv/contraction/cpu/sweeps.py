@@ -81,7 +81,7 @@ def _add_block(one: Sum, kept: Any, block: Any, j: int, continued: bool) -> Any:
     if not down:
         return simd.multiply_add(block, load_block(weights + j, 0), kept)
     so_far = load(out + j) if continued else simd.zero_lanes()
-    store(out + j, simd.add(so_far, simd.column_dots(block, kept)))
+    store(out + j, simd.add_column_dots(so_far, block, kept))
     return kept
 
 

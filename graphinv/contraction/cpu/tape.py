@@ -16,6 +16,7 @@ from graphinv.contraction.planning.steps import Matrix, Step
 
 LARGEST_OWN_OPERAND = 1024**2
 """Up to this size the operands of a product stay in cache, and BLAS's copying is not repaid."""
+_COST_PER_INSTRUCTION, _COST_PER_ENTRY = 200, 20
 _BAND_ENTRIES = 1024  # The fastest cache holds this much of each of a sweep's matrices.
 
 
@@ -27,6 +28,10 @@ class Tape(NamedTuple):
     """The offset of each number that a matrix gives."""
     places: range
     """The offsets that the workspace spans."""
+    side: int
+    """The side of a square with as many entries as the largest input."""
+    cost: int
+    """The time for one matrix, in flops."""
     uses_blas: bool
     unread: bool
     """Whether there is an input of which only the diagonal reaches a result."""
@@ -41,10 +46,8 @@ class _Workspace:
 
     def __init__(self, extents: Sequence[Extent]) -> None:
         self._extents = extents
-        self.start, self.stop = (
-            0,
-            PANEL * min(max([e.width for e in extents], default=0), PANEL_ROWS),
-        )
+        widest = max([axis.width for axis in extents], default=0)
+        self.start, self.stop = 0, PANEL * min(widest, PANEL_ROWS)
         self.offsets: dict[Step, int] = {}
         self._homes: dict[Step, list[int]] = {}
         self._free: dict[tuple[bool, int], list[int]] = defaultdict(list)
@@ -93,10 +96,17 @@ def tape_for(contraction: Contraction, plan: DensePlan) -> Tape:
             if last[value] is instruction:
                 workspace.release(value)
     results = np.array([workspace.offsets[result] for result in plan.results], np.int64)
+    outputs = np.add.outer(results, np.arange(math.prod(plan.result_shape[1:]))).ravel()
+    side = math.isqrt(max(map(math.prod, plan.shapes), default=1))
     return Tape(
         np.array(code, np.int64).reshape(-1, FIELDS),
-        np.add.outer(results, np.arange(math.prod(plan.result_shape[1:]))).ravel(),
+        outputs,
         range(workspace.start, workspace.stop),
+        side,
+        plan.flops
+        + _COST_PER_INSTRUCTION * len(program)
+        + _COST_PER_ENTRY * side**2
+        + outputs.size,
         Op.BLAS_PRODUCT in code[::FIELDS],
         _has_unread_entries(contraction),
     )

@@ -15,6 +15,7 @@ from graphinv.contraction.sparse.steps import OVERHEAD, Op
 _SEARCH_RATIO = 24
 """A row this many times longer than a vector is searched, not read."""
 _CACHED_ENTRIES, _CACHED_NODES = 1 << 19, 1 << 16
+_SCRAMBLE = 2654435761  # Knuth's multiplicative hash
 _ONES = ~0
 """The operand for the vector of ones, which is the source of every program's first row."""
 
@@ -61,9 +62,10 @@ def _scatter(
     starts, columns, entries = rows
     seen[-1] += 1  # Entries may cancel, so a zero does not tell that a place is new.
     stamp, found, done = seen[-1], 0, 0
-    for i in sources if len(entries) > _CACHED_ENTRIES else sources[:0]:
-        prefetch(entries.ctypes.data + 8 * starts[i])
-        prefetch(entries.ctypes.data + 8 * starts[i] + 64)
+    if len(entries) > _CACHED_ENTRIES:
+        for i in sources:
+            prefetch(entries.ctypes.data + 8 * starts[i])
+            prefetch(entries.ctypes.data + 8 * starts[i] + 64)
     for i in sources:
         factor = source[i]
         for at in range(uint64(starts[i]), uint64(starts[i + 1])):
@@ -94,9 +96,10 @@ def _gather(
     found, done, search = 0, 0, _SEARCH_RATIO * len(sources)
     # A long vector is out of the cache, but one bit for each of its places is not.
     sifted = len(source) > _CACHED_NODES and len(sources) <= _SEARCH_RATIO * len(wanted)
-    for j in sources if sifted else sources[:0]:
-        bits[j >> 6] |= 1 << (j & 63)
-    for i in wanted if len(sources) else wanted[:0]:
+    if sifted:
+        for j in sources:
+            bits[j >> 6] |= 1 << (j & 63)
+    for i in wanted:
         total = entries.dtype.type(0)
         if starts[i + 1] - starts[i] > search:
             for j in sources:
@@ -112,8 +115,9 @@ def _gather(
                 done += 1
         if total != 0:
             found = _put(result, places, found, i, total)
-    for j in sources if sifted else sources[:0]:
-        bits[j >> 6] = 0
+    if sifted:
+        for j in sources:
+            bits[j >> 6] = 0
     return found, done
 
 
@@ -179,12 +183,12 @@ def run_loops(
             elif op == Op.SCATTER:
                 sources = support[a, : count[a]]
                 found, done = _scatter(rows, values[a], sources, limit, result, places, seen)
-            elif op == Op.GATHER:
+            elif op == Op.GATHER and count[a]:
                 sources, wanted = support[a, : count[a]], support[b, : count[b]]
                 found, done = _gather(
                     rows, values[a], sources, top[a], wanted, result, places, bits
                 )
-            else:
+            elif op == Op.TIMES:
                 limit, done = min(limit, top[a]), count[a]
                 for j in support[a, : count[a]]:
                     if j < limit:
@@ -201,25 +205,26 @@ def run_loops(
             numbers[target] = numbers[a] + numbers[b]
         elif op == Op.ADD_TURN:
             numbers[target] += number(argument) * values[a, index[level]] * numbers[b]
+        elif op == Op.ZERO:
+            numbers[target] = 0
         elif op == Op.STORE:
-            out[target, index[0]] = numbers[a]
+            out[argument, index[0]] = numbers[target]
         elif op == Op.LOOP:
-            for k in range(b):
-                numbers[target + k] = 0
-            if count[a] == 0:
-                position = argument
+            if count[target] == 0:
+                position += argument + 1
                 continue
             cursor[level] = 0
             if probe:
                 seen[size] += 1
-                cursor[level] = ((seen[size] + index[0]) * 2654435761 >> 12) % count[a]  # a hash
-                turns *= count[a]
-            index[level] = support[a, cursor[level]]
+                cursor[level] = ((seen[size] + index[0]) * _SCRAMBLE >> 12) % count[target]
+                turns *= count[target]
+            index[level] = support[target, cursor[level]]
         elif probe:  # What is left is NEXT.
-            turns /= count[a]
-        elif cursor[level] + 1 < count[a]:
+            turns /= count[target]
+        elif cursor[level] + 1 < count[target]:
             cursor[level] += 1
-            index[level], position = support[a, cursor[level]], argument
+            index[level] = support[target, cursor[level]]
+            position -= argument + 1
         work += turns * (OVERHEAD + done)
     cursor[0] = position
     return work

@@ -1,19 +1,25 @@
 """From the steps inside loops to instructions, with a register for each sparse vector."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from graphinv.contraction.planning.steps import (
-    Dot,
-    Loop,
-    ScalarProduct,
-    Step,
-    View,
-    operands_first,
-    outer_operands,
-)
-from graphinv.contraction.sparse.steps import Op, Over, Sparse
+from graphinv.contraction.planning import steps
+from graphinv.contraction.planning.steps import Loop, Step, View, operands_first, outer_operands
+from graphinv.contraction.sparse.steps import Op, Over, Plus, Sparse
+
+_OPS: dict[type[Step], Op] = {steps.Dot: Op.DOT, steps.ScalarProduct: Op.MULTIPLY, Plus: Op.ADD}
+
+
+class _Line(NamedTuple):
+    """An instruction. A vector must be kept from the first line that names it to the last."""
+
+    op: Op
+    values: tuple[Step, ...]
+    level: int = 0
+    argument: int | View = 0
+    below: int = 0
 
 
 class Program:
@@ -24,85 +30,64 @@ class Program:
     """
 
     def __init__(self, loops: Sequence[Loop]) -> None:
-        self.loops = loops
+        lines = _lines([loop.body for loop in loops], 0, set())
+        lines += [_Line(Op.STORE, (loop.body,), 0, row) for row, loop in enumerate(loops)]
+        self.loops, self.depth = loops, 1 + max(line.level for line in lines)
         self.views: dict[View, int] = {}
         self.weights: dict[Step, int] = {}
-        self.numbers = self.vectors = 0
-        self.depth = 1
-        self._lines: list[list[int]] = []
-        self._last_reads: dict[int, int] = {}
-        known: dict[Step, int] = {}
-        self._write([loop.body for loop in loops], 0, known)
-        for row, loop in enumerate(loops):
-            self._line(Op.STORE, row, known[loop.body])
-        self.code = self._with_registers()
+        self.numbers: dict[Step, int] = {}
+        self._registers: dict[Step, int] = {}
+        self._free: list[int] = []
+        last = {value: line for line in lines for value in line.values}
+        code = []
+        for line in lines:
+            op, values, level, argument, below = line
+            if isinstance(argument, View):
+                argument = self.views.setdefault(argument, len(self.views))
+            code.append([op, *[*map(self._place, values), 0, 0][:3], level, argument, below])
+            for value in values:
+                if last[value] is line and value in self._registers:
+                    self._free.append(self._registers.pop(value))
+        self.code, self.vectors = np.array(code, np.int64), len(self._free)
 
-    def _line(self, op: Op, target: int, *rest: int) -> int:
-        self._lines.append([op, target, *rest, *[0] * (5 - len(rest))])
-        return len(self._lines) - 1
+    def _place(self, value: Step) -> int:
+        if not value.axes:
+            return self.numbers.setdefault(value, len(self.numbers))
+        if not value.levels:
+            return ~self.weights.setdefault(value, len(self.weights))
+        if value not in self._registers:
+            self._registers[value] = self._free.pop() if self._free else len(self._registers)
+        return self._registers[value]
 
-    def _number(self) -> int:
-        self.numbers += 1
-        return self.numbers - 1
 
-    def _read(self, vector: Step, known: dict[Step, int]) -> int:
-        """An operand of the next line. Until it has a register, it is the line that made it."""
-        if not vector.levels:
-            return ~self.weights.setdefault(vector, len(self.weights))
-        self._last_reads[known[vector]] = len(self._lines)
-        return known[vector]
+def _lines(results: Iterable[Step], level: int, known: set[Step]) -> list[_Line]:
+    """The lines for the steps behind `results` that change with the loop at `level`."""
+    ordered = operands_first(results, lambda s: () if s in known else outer_operands(s))
+    due = [step for step in ordered if step.levels >> level and not isinstance(step, Loop)]
+    lines = []
+    for step in due:
+        if step in known:
+            continue
+        if isinstance(step, Over):
+            alike = [s for s in due if isinstance(s, Over) and s.weight is step.weight]
+            lines += _loop([total for total in alike if total not in known], level + 1, known)
+        elif isinstance(step, Sparse):
+            values = step, step.source, step.mask
+            lines.append(_Line(step.op, values, step.level, step.view or 0, step.below))
+        else:
+            lines.append(_Line(_OPS[type(step)], (step, *step.operands)))
+        known.add(step)
+    return lines
 
-    def _write(self, results: Iterable[Step], level: int, known: dict[Step, int]) -> None:
-        """Write the steps behind `results` that change with the loop at `level`."""
-        ordered = operands_first(results, lambda s: () if s in known else outer_operands(s))
-        steps = [step for step in ordered if step.levels >> level and not isinstance(step, Loop)]
-        for step in steps:
-            if step in known:
-                continue
-            if isinstance(step, Over):
-                alike = [s for s in steps if isinstance(s, Over) and s.weight is step.weight]
-                self._write_loop(alike, level + 1, known)
-            elif isinstance(step, Sparse):
-                source, mask = self._read(step.source, known), self._read(step.mask, known)
-                view = self.views.setdefault(step.view, len(self.views)) if step.view else 0
-                line = len(self._lines)
-                known[step] = self._line(step.op, line, source, mask, step.level, view, step.below)
-            else:
-                known[step] = self._number()
-                if isinstance(step, Dot):
-                    self._line(Op.DOT, known[step], *[self._read(s, known) for s in step.operands])
-                else:
-                    op = Op.MULTIPLY if isinstance(step, ScalarProduct) else Op.ADD
-                    self._line(op, known[step], *[known[s] for s in step.operands])
 
-    def _write_loop(self, sums: Sequence[Over], level: int, known: dict[Step, int]) -> None:
-        """Write one loop for all the sums that run through the same weight."""
-        self.depth = max(self.depth, level + 1)
-        outside = [s for total in sums for s in (total.weight, *outer_operands(total.loop))]
-        self._write(outside, level - 1, known)
-        weight, inside = known[sums[0].weight], dict(known)
-        known |= {total: self._number() for total in sums}
-        start = self._line(Op.LOOP, known[sums[0]], weight, len(sums), level)
-        self._write([total.loop.body for total in sums], level, inside)
-        for total in sums:
-            self._line(
-                Op.ADD_TURN, known[total], weight, inside[total.loop.body], level, total.times
-            )
-        for vector in outside:
-            if isinstance(vector, Sparse):
-                self._read(vector, known)
-        self._lines[start][5] = self._line(Op.NEXT, 0, weight, 0, level, start + 1) + 1
-
-    def _with_registers(self) -> np.ndarray:
-        """Give each vector a register that is free from its making to its last reading."""
-        registers: dict[int, int] = {}
-        busy_until: list[int] = []
-        for place, line in enumerate(self._lines):
-            if line[0] <= Op.TIMES:
-                spare = [register for register, end in enumerate(busy_until) if end < place]
-                line[1] = registers[place] = spare[0] if spare else len(busy_until)
-                busy_until[line[1] : line[1] + 1] = [self._last_reads[place]]
-            reads = 2 if line[0] <= Op.DOT else line[0] in (Op.ADD_TURN, Op.LOOP, Op.NEXT)
-            line[2 : 2 + reads] = [registers.get(made, made) for made in line[2 : 2 + reads]]
-        self.vectors = len(busy_until)
-        return np.array(self._lines, np.int64)
+def _loop(sums: Sequence[Over], level: int, known: set[Step]) -> list[_Line]:
+    """One loop for all the sums that run through the same weight."""
+    weight = sums[0].weight
+    outside = weight, *[step for total in sums for step in outer_operands(total.loop)]
+    before = _lines(outside, level - 1, known) + [_Line(Op.ZERO, (total,)) for total in sums]
+    body = _lines([total.loop.body for total in sums], level, set(known))
+    body += [_Line(Op.ADD_TURN, (s, weight, s.loop.body), level, s.times) for s in sums]
+    known.update(sums)
+    kept = tuple(step for step in outside if isinstance(step, Sparse))
+    start, end = _Line(Op.LOOP, (weight,), level, len(body)), _Line(Op.NEXT, kept, level, len(body))
+    return [*before, start, *body, end]

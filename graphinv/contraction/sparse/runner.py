@@ -165,7 +165,7 @@ class Runner:
         """A support has room for one place that is not counted, and `seen` for its stamp."""
         values = np.zeros((program.vectors, self.size), self.dtype)
         support = np.empty((program.vectors, self.size + 1), np.uint32)
-        numbers = np.zeros(program.numbers, self.dtype)
+        numbers = np.zeros(len(program.numbers), self.dtype)
         count, top = np.zeros((2, program.vectors), np.int64)
         seen, bits = np.zeros(self.size + 1, np.int64), np.zeros(self.size // 64 + 1, np.int64)
         index, cursor = np.zeros((2, program.depth), np.int64)

@@ -27,13 +27,14 @@ class Op(IntEnum):
     SCATTER = 1  # v_j = sum_i source_i view_ij
     GATHER = 2  # v_i = sum_j view_ij source_j, only where mask_i is not zero
     TIMES = 3  # v_j = source_j mask_j
-    DOT = 4
-    MULTIPLY = 5
-    ADD = 6
-    ADD_TURN = 7
-    STORE = 8
-    LOOP = 9
-    NEXT = 10
+    DOT = 4  # sum_j a_j b_j
+    MULTIPLY = 5  # a b
+    ADD = 6  # a + b
+    ZERO = 7
+    ADD_TURN = 8  # target += argument a_t b
+    STORE = 9  # The target is the value at t of the outermost loop whose place is the argument.
+    LOOP = 10  # Run the next `argument` instructions for each t in the support of the target.
+    NEXT = 11
 
 
 @dataclass(eq=False)
