@@ -8,7 +8,7 @@ from graphinv.contraction.cpu.instructions import Op, Share, code_at, extent
 from graphinv.contraction.cpu.products import matmul
 from graphinv.contraction.cpu.simd import LANES, load, multiply, store
 from graphinv.contraction.cpu.sweeps import load_rows, sweep
-from graphinv.contraction.planning.planner import MAX_NESTED_LOOPS
+from graphinv.contraction.planning.builder import MAX_NESTED_LOOPS
 
 MATRIX, POSITION, FAULTS, LOOPS, INPUTS = 0, 1, 2, 3, 3 + 2 * MAX_NESTED_LOOPS
 """The state: the current matrix, the next instruction, the count of values that are not finite,

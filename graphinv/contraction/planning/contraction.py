@@ -6,7 +6,7 @@ from functools import lru_cache, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from graphinv.contraction.planning.costs import Costs, count_flops
-from graphinv.contraction.planning.planner import plan_steps
+from graphinv.contraction.planning.planner import Planner
 from graphinv.contraction.planning.steps import Sizes, Step
 from graphinv.errors import InputError
 from graphinv.graphs import Observable, Usage
@@ -45,8 +45,10 @@ class Contraction:
         return contraction_of, (self.observables,)
 
 
-contraction_of = lru_cache(maxsize=32)(Contraction)
-"""Callers, or tasks on a worker, that bring the same graphs plan them once."""
+@lru_cache(maxsize=32)
+def contraction_of(observables: tuple[Observable, ...]) -> Contraction:
+    """Callers, or tasks on a worker, that bring the same graphs plan them once."""
+    return Contraction(observables)
 
 
 def remembered(
@@ -90,4 +92,4 @@ def dense_plan(contraction: Contraction, shapes: Shapes) -> DensePlan:
 
 @remembered
 def _results(contraction: Contraction, costs: Costs) -> tuple[Step, ...]:
-    return plan_steps(contraction.observables, contraction.axes, costs)
+    return Planner(contraction.axes, costs).plan(contraction.observables)

@@ -10,15 +10,13 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import islice
-from typing import cast
 
-from graphinv.contraction.planning.builder import StepBuilder
-from graphinv.contraction.planning.planner import MAX_NESTED_LOOPS
+from graphinv.contraction.planning.builder import MAX_NESTED_LOOPS, StepBuilder
+from graphinv.contraction.planning.network import Network
 from graphinv.contraction.planning.steps import Dot, Input, Row, Step, View, operands_first
 from graphinv.contraction.sparse.steps import Costs, Op, Over, Plus, Sparse, Structure, bounds
-from graphinv.errors import LimitError
-from graphinv.graphs import FREE, array_name, free_vertex
-from graphinv.graphs.canonical import Part, canonical_parts, split_components, vertex_count
+from graphinv.graphs import FREE, array_name
+from graphinv.graphs.canonical import Part, canonical_parts
 
 _SEARCHED_VERTICES = 6
 """Up to this size every group of vertices is tried for a loop, and beyond it only the first."""
@@ -28,36 +26,24 @@ _SEARCH_WORK, _SEARCH_GROWTH = 100, 8
 """A search for the best route is as much work as this, times the growth for each vertex."""
 _LEAST_ORDERED_DEGREE = 4
 
-Network = Sequence[tuple[int, int, View | Step | int]]
-"""A connected graph on its way to a number. A link (i, j, View) is given both ways round. At a
-vertex stand weights (i, i, Step), and bounds (i, i, int) with a bit for each loop it stays below.
-"""
 Lengths = tuple[float, ...]
+Ties = tuple[tuple[int, ...], ...]
+Weight = Step | int
+"""What stands at a vertex: a vector, or a bound with a bit for each loop that it stays below."""
 
 
-def _neighbours(network: Network) -> dict[int, set[int]]:
-    around: dict[int, set[int]] = defaultdict(set)
-    for i, j, _ in network:
-        around[i] |= {j} - {i}
-    return around
+def _edges(network: Network) -> list[tuple[int, int, int]]:
+    """The network with a number for each factor, and its links both ways round."""
+    edges = []
+    for i, around in network.links.items():
+        edges += [(i, j, view.key) for j, link in around.items() for view in link]
+        edges += [(i, i, -w if isinstance(w, int) else w.number) for w in network.weights[i]]
+    return edges
 
 
-def _at(network: Network, vertex: int) -> list[Step | int]:
-    """The weights and bounds at a vertex."""
-    return [factor for i, _, factor in network if i == vertex and not isinstance(factor, View)]
-
-
-def _without(network: Network, vertex: int) -> Network:
-    return [edge for edge in network if vertex not in edge[:2]]
-
-
-def _form(network: Network, marked: int | None = None) -> Hashable:
-    """A key that is equal for isomorphic networks."""
-    edges = [
-        (i, j, f.key if isinstance(f, View) else f.number if isinstance(f, Step) else -f)
-        for i, j, f in network
-    ]
-    return canonical_parts(edges + [(marked, marked, 0)] * (marked is not None))
+def _form(network: Network, marked: int) -> Hashable:
+    """A key that is equal for networks that are isomorphic, with their marked vertices."""
+    return canonical_parts([*_edges(network), (marked, marked, 0)])
 
 
 class Planner(StepBuilder):
@@ -72,95 +58,75 @@ class Planner(StepBuilder):
         self._totals: dict[Hashable, Step] = {}
         self._shared: set[Step] = set()
 
+    def input(self, name: str) -> View:
+        return View(self._intern(Input, (0, 0), name, symmetric=self.structures[name].symmetric))
+
+    def input_vector(self, name: str) -> Step:
+        return self.diagonal(name)  # It is held as a diagonal matrix.
+
     def plan(self, part: Part) -> Step | None:
         """A graph's value, which is a vector if it has a free index. None stands for zero."""
-        network: list[tuple[int, int, View]] = []
-        free = free_vertex(part)
-        for i, j, colour in part:
-            if colour != FREE:
-                name = array_name(colour)
-                symmetric = self.structures[name].symmetric
-                view = View(self._intern(Input, (0, 0), name, symmetric=symmetric))
-                network += [(i, j, view)] if i == j else [(i, j, view), (j, i, view.T)]
-        if (closed := self._merged(network, ())) is None:
+        diagonals = [array_name(colour) for i, j, colour in part if i == j and colour != FREE]
+        if any(self.structures[name].hollow for name in diagonals):
             return None
-        result = self._route(closed, free, searching=False)
-        search = _SEARCH_WORK * _SEARCH_GROWTH ** min(vertex_count(part), _SEARCHED_VERTICES)
+        network = self.network(part)
+        result = self._route(network.copy(), searching=False)
+        search = _SEARCH_WORK * _SEARCH_GROWTH ** min(len(network.links), _SEARCHED_VERTICES)
         if self.nodes * self.costs.work([result], (), self._shared) > search:
-            result = self._route(closed, free, searching=True)
+            result = self._route(network, searching=True)
         self._shared.update(step for step in operands_first([result]) if step.levels <= 1)
         return result
 
-    def _route(self, network: Network, free: int | None, searching: bool) -> Step:
-        self._searching = searching
-        core = self._without_branches(network, free)
-        return self._total(core, ()) if free is None else self._weight(_at(core, free))
+    def _route(self, network: Network, searching: bool) -> Step:
+        """What hangs from a single vertex becomes a weight there, from the outside inwards."""
+        self._searching, free = searching, network.free
+        while branches := list(_branches(self._sum_leaves(network, (), free))):
+            vertex, branch = min(branches, key=lambda found: len(found[1]))
+            body = self._body(network.only([vertex, *branch]), vertex, (self.costs.neighbour,))
+            network.add(vertex, vertex, self.loop(body, 0))
+            for member in branch:
+                network.remove(member)
+        return self._total(network, ()) if free is None else self._weight(network.weights[free])
 
-    def _merged(self, network: Network, tied: Sequence[int]) -> Network | None:
-        """The network in which the `tied` vertices are one, unless that is zero."""
-        merged = []
-        for i, j, factor in network:
-            row, column = (tied[0] if vertex in tied else vertex for vertex in (i, j))
-            if row != column or not isinstance(factor, View):
-                merged.append((row, column, factor))
-            elif self._structure(factor).hollow:
-                return None
-            elif i <= j:
-                merged.append((row, row, self.diagonal(_name(factor))))
+    def _tied(self, network: Network, tied: Sequence[int]) -> Network:
+        """The network in which the `tied` vertices are one."""
+        merged, first = network.copy(), tied[0]
+        for vertex in tied[1:]:
+            weights, around = merged.remove(vertex)
+            merged.weights[first] += weights
+            for other, link in around.items():
+                for view in link:
+                    merged.add(first, other, self.diagonal(_name(view)) if other == first else view)
         return merged
 
-    def _structure(self, view: View) -> Structure:
-        return self.structures[_name(view)]
+    def _link(self, views: Sequence[View]) -> View:
+        """The product of parallel edges. A matrix of 0 and 1 is its own square."""
+        powers = {
+            v: 1 if self.structures[_name(v)].binary else n for v, n in Counter(views).items()
+        }
+        return self.hadamard(list(Counter(powers).elements()))
 
-    def _link(self, network: Network, row: int, column: int) -> View:
-        counts = Counter(
-            f for i, j, f in network if (i, j) == (row, column) and isinstance(f, View)
-        )
-        return self.hadamard(
-            [v for v, n in counts.items() for _ in range(1 if self._structure(v).binary else n)]
-        )
-
-    def _without_branches(self, network: Network, keep: int | None) -> Network:
-        """Turn what hangs from a single vertex into a weight there, from the outside inwards."""
-        while True:
-            network = self._without_leaves(network, (), keep)
-            branches = []
-            for vertex in _neighbours(network):
-                pieces = split_components((i, j, i) for i, j, _ in self._cut(network, vertex, 0))
-                groups = [{int(member) for _, _, member in piece} for piece in pieces]
-                if len(groups) > 1 or vertex == keep:
-                    branches += [(len(g), vertex, g) for g in groups if keep not in g]
-            if not branches:
-                return network
-            _, vertex, branch = min(branches, key=lambda found: found[0])
-            inside = [edge for edge in network if branch.intersection(edge[:2])]
-            loop = self.loop(self._body(inside, vertex, (self.costs.neighbour,)), 0)
-            network = [edge for edge in network if edge not in inside] + [(vertex, vertex, loop)]
-
-    def _without_leaves(self, network: Network, lengths: Lengths, keep: int | None) -> Network:
-        """Sum over leaves a layer at a time, which keeps chains short."""
-        around = _neighbours(network)
-        leaves = [vertex for vertex in around if len(around[vertex]) == 1]
-        for leaf in leaves:
-            if leaf != keep and around[leaf]:
-                parent = around[leaf].pop()
-                weight = self._from_leaf(network, leaf, parent, lengths)
-                network = [*_without(network, leaf), (parent, parent, weight)]
-                around[parent].remove(leaf)
-                leaves += [parent] * (len(around[parent]) == 1)
+    def _sum_leaves(self, network: Network, lengths: Lengths, keep: int | None) -> Network:
+        for leaf in network.leaves(keep, fewest=1):
+            weights, around = network.remove(leaf)
+            ((parent, link),) = around.items()
+            view, source = self._link([view.T for view in link]), self._weight(weights)
+            network.add(
+                parent, parent, self._carried(view, source, network.weights[parent], lengths)
+            )
         return network
 
-    def _from_leaf(self, network: Network, leaf: int, parent: int, lengths: Lengths) -> Step:
-        view, source = self._link(network, parent, leaf), self._weight(_at(network, leaf))
+    def _carried(self, view: View, source: Step, there: Sequence[Weight], lengths: Lengths) -> Step:
+        """sum_j view_ij source_j, for a vertex i at which these weights stand."""
         if not source.levels:
             return self.matvec(view, [source])
         waiting = [
-            factor
-            for factor in _at(network, parent)
-            if isinstance(factor, int | Row) or getattr(factor, "op", None) == Op.SCATTER
+            weight
+            for weight in there
+            if isinstance(weight, int | Row) or getattr(weight, "op", None) == Op.SCATTER
         ]
         ways = [self._sparse(Op.SCATTER, view.T, source, self.unit, _below(waiting))]
-        if any(isinstance(factor, Step) for factor in waiting):
+        if any(isinstance(weight, Step) for weight in waiting):
             ways.append(self._sparse(Op.GATHER, view, source, self._weight(waiting), 0))
         return self._cheapest(ways, lengths)
 
@@ -171,7 +137,7 @@ class Planner(StepBuilder):
         step = self._intern(Sparse, (0,), op, view, source, mask, below, level)
         return _within(step, below | (op == Op.ROW) << level)
 
-    def _weight(self, factors: Sequence[Step | int], summed: bool = False) -> Step:
+    def _weight(self, factors: Sequence[Weight], summed: bool = False) -> Step:
         """The product of what stands at a vertex, or its sum. Outer loops' factors come first."""
         vectors = [factor for factor in factors if isinstance(factor, Step)]
         dense = [vector for vector in vectors if not vector.levels]
@@ -205,83 +171,89 @@ class Planner(StepBuilder):
 
     def _total(self, network: Network, lengths: Lengths) -> Step:
         """The sum over every vertex."""
-        around = _neighbours(network)
+        around = network.links
         if len(around) == 1:
-            return self._weight(_at(network, *around), summed=True)
+            return self._weight(network.weights[min(around)], summed=True)
         compared = self._searching and len(around) <= _ORDERED_VERTICES
-        key = (_form(network) if compared else tuple(network)), lengths
+        key = (canonical_parts if compared else tuple)(_edges(network)), compared, lengths
         if key not in self._totals:
             if sum(map(len, around.values())) == 2 * len(around) - 2:
                 roots = list(around) if compared else [None]
-                trees = [self._without_leaves(network, lengths, root) for root in roots]
+                trees = [self._sum_leaves(network.copy(), lengths, root) for root in roots]
                 ways = [self._total(tree, lengths) for tree in trees]
             else:
-                core = self._without_leaves(network, lengths, None)
+                core = self._sum_leaves(network.copy(), lengths, None)
                 ways = [self._ordered(core, ties, lengths) for ties in self._groups(core, lengths)]
             self._totals[key] = self._cheapest(ways, lengths)
         return self._totals[key]
 
-    def _groups(self, network: Network, lengths: Lengths) -> Iterable[list[tuple[int, ...]]]:
+    def _groups(self, network: Network, lengths: Lengths) -> Iterable[Ties]:
         """The groups of vertices worth trying for a loop, each as the ways in which it can tie."""
-        around = _neighbours(network)
+        around = network.links
         # An inner loop needs a sparse weight to run through.
         reached = [
             vertex
             for vertex in sorted(around, key=lambda vertex: -len(around[vertex]))
-            if not lengths or any(getattr(factor, "levels", 0) for factor in _at(network, vertex))
+            if not lengths or any(getattr(w, "levels", 0) for w in network.weights[vertex])
         ]
         if not self._searching or len(around) > _ORDERED_VERTICES:
-            return [[(reached[0],)]]
-        ordering = self.costs.neighbour > _LEAST_ORDERED_DEGREE
+            return [((reached[0],),)]
         orbits = defaultdict(list)
         for vertex in reached:
             orbits[_form(network, vertex)].append(vertex)
-        groups = [g for orbit in orbits.values() for g in ([orbit] * ordering + [orbit[:1]])]
-        groups += [reached] * ordering
-        ties = (list(islice(self._ties(network, group), _MOST_CASES + 1)) for group in groups)
-        usable = (list(t) for t in dict.fromkeys(map(tuple, ties)) if len(t) <= _MOST_CASES)
-        return islice(usable, None if len(around) + len(lengths) <= _SEARCHED_VERTICES else 1)
+        if self.costs.neighbour > _LEAST_ORDERED_DEGREE:
+            groups = [*(g for orbit in orbits.values() for g in (orbit, orbit[:1])), reached]
+        else:
+            groups = [orbit[:1] for orbit in orbits.values()]
+        found = (tuple(islice(self._ties(network, group), _MOST_CASES + 1)) for group in groups)
+        usable = [ties for ties in dict.fromkeys(found) if len(ties) <= _MOST_CASES]
+        return usable if len(around) + len(lengths) <= _SEARCHED_VERTICES else usable[:1]
 
     def _ties(self, network: Network, group: Sequence[int]) -> Iterator[tuple[int, ...]]:
-        """The subsets of a group whose vertices can take one value."""
+        """The subsets of a group that can take one value, since no hollow matrix links them."""
         found: list[tuple[int, ...]] = [()]
         for vertex in group:
-            for tied in [(*earlier, vertex) for earlier in found]:
-                if self._merged(network, tied) is not None:
-                    found.append(tied)
-                    yield tied
+            links = network.links[vertex].items()
+            apart = {j for j, link in links for v in link if self.structures[_name(v)].hollow}
+            extended = [(*earlier, vertex) for earlier in found if apart.isdisjoint(earlier)]
+            found += extended
+            yield from extended
 
-    def _ordered(self, network: Network, ties: list[tuple[int, ...]], lengths: Lengths) -> Step:
+    def _ordered(self, network: Network, ties: Ties, lengths: Lengths) -> Step:
         """The total, by a loop over the greatest value that the vertices of a group take."""
-        if len(lengths) == MAX_NESTED_LOOPS:
-            raise LimitError(f"a graph needs more than {MAX_NESTED_LOOPS} nested loops to evaluate")
         group = {vertex for tied in ties for vertex in tied}
         cases = defaultdict(list)
         for tied in ties:
-            lower = [(vertex, vertex, 1 << len(lengths)) for vertex in sorted(group - {*tied})]
-            case = [*(self._merged(network, tied) or ()), *lower]
+            case = self._tied(network, tied)
+            for vertex in group.difference(tied):
+                case.add(vertex, vertex, 1 << len(lengths))
             cases[len(ties) > 1 and _form(case, tied[0])].append((case, tied[0]))
         terms = []
         for (case, vertex), *others in cases.values():
-            if len(_neighbours(case)) == 1:
+            if len(case.links) == 1:
                 terms.append(self._total(case, lengths))
                 continue
-            weight = self._weight(_at(case, vertex))
+            weight = self._weight(case.weights[vertex])
             body = self._body(case, vertex, (*lengths, self.costs.length(weight)))
             # An inner loop is never hoisted, since only its weight says where it runs.
             loop = _within(self.loop(body, len(lengths)), (1 << len(lengths)) >> 1)
             terms.append(self._intern(Over, (), weight, loop, 1 + len(others)))
         return reduce(lambda left, right: self._intern(Plus, (), left, right), terms)
 
-    def _cut(self, network: Network, vertex: int, level: int) -> Network:
-        """What is left when a loop fixes a vertex: its links become weights at its neighbours."""
-        others = sorted(_neighbours(network)[vertex])
-        rows = [(j, j, self.row(self._link(network, vertex, j), level)) for j in others]
-        return [*_without(network, vertex), *rows]
-
     def _body(self, network: Network, vertex: int, lengths: Lengths) -> Step:
-        pieces = cast(list[Network], split_components(self._cut(network, vertex, len(lengths) - 1)))
-        return self.product([self._total(piece, lengths) for piece in pieces])
+        """The rest's total when a loop fixes a vertex: its links become weights beside it."""
+        _, around = network.remove(vertex)
+        for other in sorted(around):
+            network.add(other, other, self.row(self._link(around[other]), len(lengths) - 1))
+        return self.product([self._total(piece, lengths) for piece in network.pieces()])
+
+
+def _branches(network: Network) -> Iterator[tuple[int, list[int]]]:
+    """Each vertex with a group of others that are tied to the rest by it alone."""
+    for vertex in network.links:
+        pieces = network.only(network.links.keys() - {vertex}).pieces()
+        if len(pieces) > 1 or vertex == network.free:
+            yield from ((vertex, [*p.links]) for p in pieces if network.free not in p.links)
 
 
 def _within(step: Step, levels: int) -> Step:
@@ -296,5 +268,5 @@ def _name(view: View) -> str:
     return view.matrix.name
 
 
-def _below(factors: Iterable[Step | int]) -> int:
+def _below(factors: Iterable[Weight]) -> int:
     return sum({factor for factor in factors if isinstance(factor, int)})
