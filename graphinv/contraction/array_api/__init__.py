@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -31,13 +32,14 @@ from graphinv.errors import InputError
 from graphinv.graphs import SpacesLike
 
 _EXACT = "exact"
-_ADAPTERS = {"torch": ".torch_tensors", "jax": ".jax_arrays", "cupy": ".cupy_arrays"}
 
 
 def accepts(matrices: Matrices, names: Sequence[str]) -> bool:
     """Whether any of the arrays so named is of another library, is exact, or is on a device."""
     if type(matrices) is np.ndarray:
         return matrices.dtype.hasobject
+    if isinstance(matrices, Stacks):
+        return matrices.only([name for name in names if name in matrices.names]).placed
     return any(_kind(each) or _is_placed(each) for each in arrays_in(matrices, names))
 
 
@@ -52,7 +54,7 @@ def evaluate(
         stacks = enter(contraction, matrices, spaces)
         return Values(_streamed(contraction, stacks), stacks.result_shape)
     stacks, arrays, leading_shape = _enter_arrays(contraction, matrices, spaces)
-    return Values(_values(contraction, stacks, arrays, kinds[0]), leading_shape)
+    return Values(_values(contraction, stacks, arrays), leading_shape)
 
 
 def _kind(matrices: Matrices) -> str | None:
@@ -74,8 +76,6 @@ def _kind(matrices: Matrices) -> str | None:
 
 
 def _is_placed(matrices: Matrices) -> bool:
-    if isinstance(matrices, Stacks):
-        return matrices.placed
     return isinstance(matrices, Ensemble) and isinstance(matrices.source, DeviceStack)
 
 
@@ -86,7 +86,7 @@ def _enter_arrays(
 
     Stand-ins of the same shape, which take no memory, meet the one entrance for matrices.
     """
-    given = dict(matrices) if isinstance(matrices, Mapping) else {None: matrices}
+    given: dict[Any, Any] = dict(matrices) if isinstance(matrices, Mapping) else {None: matrices}
     own = {}
     for name, value in given.items():
         if name in (None, *(contraction.names or given)) and _kind(value):
@@ -119,7 +119,7 @@ def _streamed(contraction: Contraction, stacks: Stacks) -> np.ndarray:
     """The values in float64, computed a chunk at a time on the device and brought home."""
 
     def values_on(chunk: Stacks) -> list[np.ndarray]:
-        values = to_host(_values(contraction, chunk, chunk.sources, library_of(chunk.sources[0])))
+        values = to_host(_values(contraction, chunk, chunk.sources))
         require_finite(contraction, values, chunk, 0, chunk.sources)
         return [values]
 
@@ -128,17 +128,17 @@ def _streamed(contraction: Contraction, stacks: Stacks) -> np.ndarray:
     return np.concatenate(stacks.reduce(values_on, list.__add__, "Evaluating", on_device=True))
 
 
-def _values(contraction: Contraction, stacks: Stacks, arrays: Sequence[Array], kind: str) -> Array:
-    """The values on the (n, *shape) arrays, of which some may be NumPy's."""
+def _values(contraction: Contraction, stacks: Stacks, arrays: Sequence[Array]) -> Array:
+    """The values on the (n, *shape) arrays, which are exact if all of them are NumPy's."""
     if not contraction.observables:
         return arrays[0].reshape(stacks.n, -1)[:, :0]
     require_affordable(plan := dense_plan(contraction, stacks.shapes))
-    if kind == _EXACT:
+    if not (own := [array for array in arrays if library_of(array)]):
         routine = routine_for(contraction, plan.results, True)
         values = evaluate_exactly(routine, plan.sizes, contraction.observables, stacks, arrays)
     else:
-        adapter = import_module(_ADAPTERS[kind], __package__)
-        library: Library = adapter.library_for([array for array in arrays if library_of(array)])
+        adapter = import_module(f"{__package__}.{library_of(own[0])}_arrays")
+        library: Library = adapter.library_for(own)
         arrays = [library.convert(a if library_of(a) else ready(a)) for a in arrays]
         routine = routine_for(contraction, plan.results, library.stepwise)
         values = library.run(routine, plan.sizes, *arrays)

@@ -122,7 +122,7 @@ class Routine:
         return max(math.prod([sizes[a] for a in axes], start=k) for k, axes in self._arrays)
 
     def __call__(self, frame: Frame, *arguments: Array) -> Array:
-        values = dict(zip(self._arguments, arguments, strict=True))
+        values: dict[Step, Array] = dict(zip(self._arguments, arguments, strict=True))
         for operation, function, finished in self.code:
             sources = [values[source] for source in operation.operands]
             values[operation] = function(frame, *operation.details, *sources)

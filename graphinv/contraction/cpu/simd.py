@@ -18,10 +18,9 @@ from numba.extending import intrinsic, models, overload, register_model
 LANES = 8 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 4
 
 Pointer = Any
-inlined = njit(
-    forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy"
-)
-called = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+_OPTIONS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inlined = njit(forceinline=True, error_model="numpy", **_OPTIONS)
+called = njit(error_model="numpy", **_OPTIONS)
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(64)
@@ -124,7 +123,7 @@ def _interleave(builder: Any, first: Any, second: Any, run: int) -> tuple[Any, A
 _RUNS = [1 << stage for stage in range(LANES.bit_length() - 1)]
 
 
-def _pointer_at(kind: types.Type) -> Any:
+def _pointer_at(kind: Any) -> Any:
     """The function from an address to a pointer."""
     pointer = cpu_target.target_context.get_value_type(types.CPointer(kind))
     return _emits(types.CPointer(kind))(lambda builder, address: builder.inttoptr(address, pointer))

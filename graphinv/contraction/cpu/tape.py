@@ -76,8 +76,8 @@ class _Workspace:
 def tape_for(contraction: Contraction, plan: DensePlan) -> Tape:
     """The tape that computes a plan's results."""
     program = schedule(contraction, plan.results)
-    last = {value: each for each in program for value in each.values}
-    last.update(dict.fromkeys(plan.results))
+    kept = set(plan.results)
+    last = {value: each for each in program for value in each.values if value not in kept}
     extents = [extent.py_func(size) for size in plan.sizes]
     workspace, code, band = _Workspace(extents), [], 0
     for instruction in program:
@@ -93,7 +93,7 @@ def tape_for(contraction: Contraction, plan: DensePlan) -> Tape:
         offsets = [workspace.offsets[value] for value in values]
         code += [op, argument, *[*offsets, 0, 0, 0, 0][:4], *[*lengths, 0, 0, 0][:3]]
         for value in dict.fromkeys(values):
-            if last[value] is instruction:
+            if last.get(value) is instruction:
                 workspace.release(value)
     results = np.array([workspace.offsets[result] for result in plan.results], np.int64)
     outputs = np.add.outer(results, np.arange(math.prod(plan.result_shape[1:]))).ravel()

@@ -35,7 +35,8 @@ class StepBuilder:
         if (key := (kind, axes, *fields)) not in self._steps:
             step = self._steps[key] = kind(*fields, axes=axes, **derived)
             step.number, step.operands = len(self._steps), _steps_among(fields)
-            loops = {level: a for s in (step, *step.operands) for level, a in s.loops.items()}
+            loops = {level: axis for s in step.operands for level, axis in s.loops.items()}
+            loops.update(step.loops)
             if isinstance(step, steps.Loop):
                 del loops[step.level]
             step.loops, step.levels = loops, sum([1 << level for level in loops])

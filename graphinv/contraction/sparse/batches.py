@@ -70,7 +70,10 @@ def connected_values(
     with track("Evaluating", int(loads.sum()) * passes) as advance:
         left = np.ones(graphs.n, bool)
         if dtype is np.float64 and schedule.work(costs) * starts[-1] > _WORTH_COMPARING:
-            kinds = [_contraction(parts, at_nodes) for at_nodes in set(free.values())]
+            alone = [Observable.from_parts((part,)) for part in parts]
+            kinds = [
+                contraction_of(tuple(o for o in alone if o.free == f)) for f in {*free.values()}
+            ]
             for batch in _quicker_dense(graphs, schedule, kinds):
                 with shown_by(None):
                     _fill_densely(values, graphs, batch, kinds, threads)
@@ -106,11 +109,6 @@ def _batches(
     return (large + batches, []) if len(batches) < threads else (large, batches)
 
 
-def _contraction(parts: tuple[Part, ...], free: bool) -> Contraction:
-    alone = (Observable.from_parts((part,)) for part in parts)
-    return contraction_of(tuple(observable for observable in alone if observable.free == free))
-
-
 def _quicker_dense(
     graphs: SparseStacks, schedule: Schedule, contractions: Sequence[Contraction]
 ) -> Iterator[np.ndarray]:
@@ -143,11 +141,10 @@ def _fill_densely(
         name: Ensemble(array.dense_source(), labels, rank=array.rank)
         for name, array in graphs.take(batch).items()
     }
+    nodes = spans(graphs.starts[batch], graphs.sizes[batch])
     for contraction in contractions:
         found = np.asarray(cpu.evaluate(contraction, arrays, threads, None).array)
-        places = (
-            spans(graphs.starts[batch], graphs.sizes[batch]) if contraction.usage.free else batch
-        )
+        places = nodes if contraction.usage.free else batch
         for observable, column in zip(contraction.observables, found.swapaxes(0, 1), strict=True):
             values[observable.parts[0]][places] = column.ravel()
 
@@ -176,10 +173,10 @@ def multiplied(
     observable: Observable, values: Mapping[Part, np.ndarray], graphs: SparseStacks
 ) -> np.ndarray:
     """An observable's values, from the `connected_values` of its parts."""
-    spread = [part for part in observable.parts if observable.free and free_vertex(part) is None]
-    factors = (
-        values[p].repeat(graphs.sizes) if p in spread else values[p] for p in observable.parts
-    )
+    factors = [values[part] for part in observable.parts]
+    for place, part in enumerate(observable.parts):
+        if observable.free and free_vertex(part) is None:
+            factors[place] = factors[place].repeat(graphs.sizes)
     return reduce(mul, factors)
 
 

@@ -3,13 +3,14 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import pairwise
 from math import ceil
+from operator import mul
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, sparray
 
 from graphinv._support.progress import Advance
 from graphinv._support.threads import cancelled, memory_limit, ordered_map
@@ -70,7 +71,6 @@ class Runner:
         self.size, self.dtype = int(starts[-1]), next(iter(matrices.values())).dtype
         self.threads = threads
         self.values: dict[Step, Any] = {}
-        self.transposes: dict[Step, csr_array] = {}
 
     def run(self, schedule: Schedule) -> list[np.ndarray | None]:
         """A number for each graph from each closed result, and for each node from a free one."""
@@ -87,10 +87,8 @@ class Runner:
                     del self.values[operand]
         return [None if result is None else self.values[result] for result in schedule.results]
 
-    def _matrix(self, view: View) -> csr_array:
-        if view.transposed and view.matrix not in self.transposes:
-            self.transposes[view.matrix] = self.values[view.matrix].T.tocsr()
-        return (self.transposes if view.transposed else self.values)[view.matrix]
+    def _matrix(self, view: View) -> sparray:
+        return self.values[view.matrix].T if view.transposed else self.values[view.matrix]
 
     def _value(self, step: Step) -> Any:
         operands = [self.values[operand] for operand in step.operands]
@@ -102,10 +100,7 @@ class Runner:
             case steps.Diagonal():
                 return operands[0].diagonal()
             case steps.Hadamard():
-                product, *others = map(self._matrix, step.factors)
-                for factor in others:
-                    product = product.multiply(factor)
-                return product
+                return reduce(mul, map(self._matrix, step.factors))
             case steps.MatVec():
                 return self._matrix(step.view) @ operands[1]
             case steps.Dot() | Over():
@@ -116,7 +111,7 @@ class Runner:
         return operands[0] * operands[1]
 
     def _loops(self, program: Program) -> np.ndarray:
-        views = [rows_of(self._matrix(view)) for view in program.views]
+        views = [rows_of(self._matrix(view).tocsr()) for view in program.views]
         starts, columns, entries = zip(*views, strict=True)
         offsets = np.cumsum([0, *map(len, entries[:-1])])
         matrices = np.stack(starts) + offsets[:, None], _joined(columns), _joined(entries)
