@@ -39,7 +39,7 @@ def accepts(matrices: Matrices, names: Sequence[str]) -> bool:
     if type(matrices) is np.ndarray:
         return matrices.dtype.hasobject
     if isinstance(matrices, Stacks):
-        return matrices.only([name for name in names if name in matrices.names]).placed
+        return matrices.only([n for n in matrices.names if n in names] or matrices.names).placed
     return any(_kind(each) or _is_placed(each) for each in arrays_in(matrices, names))
 
 
