@@ -251,6 +251,12 @@ def test_empty_blocks_stay_empty_whatever_the_mean(mean):
     assert model.parameters["XH_12"] == pytest.approx(500 * halves.var(axis=1, ddof=1).mean())
 
 
+def test_equal_sums_have_no_variance():
+    matrices = noise(5000, 8, 8)
+    matrices += 3 - matrices.mean(axis=(1, 2), keepdims=True)
+    assert wick.fit(matrices).parameters["X0_11"] == 0
+
+
 def test_a_nearly_symmetric_ensemble_keeps_its_small_antisymmetric_part():
     large, small = noise(30, 9, 9), noise(30, 9, 9, seed=1)
     F = np.eye(9) - 1 / 9

@@ -35,7 +35,8 @@ class Couplings(NamedTuple):
         outputs = recursion.run(self.values, self.sizes)
         if self.bits is None:
             return outputs
-        return outputs * fmpq(1, 1 << self.bits) ** recursion.degrees.astype(object)
+        powers = np.arange(recursion.degrees.max(initial=0) + 1, dtype=object)
+        return outputs * (fmpq(1, 1 << self.bits) ** powers)[recursion.degrees]
 
 
 def rational(coefficient: Coefficient) -> fmpq:

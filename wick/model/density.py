@@ -9,15 +9,17 @@ from operator import add
 from typing import Any, Self
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from graphinv._support.progress import track
 from graphinv._support.threads import blas_threads, ordered_map, resolve_workers
+from graphinv.ensemble.devices import to_host
 from graphinv.ensemble.entrance import Matrices, as_stacks
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError, LimitError
 from wick.model.admission import admitted, require_moderate, without_diagonals
 from wick.model.blocks import ROUNDING, Blocks, Spectrum, rounding, squared_norms
-from wick.model.irreducibles import moments, transform
+from wick.model.irreducibles import shifted, transform
 from wick.model.layout import Layout
 from wick.model.parametrisation import Parametrisation
 
@@ -83,27 +85,27 @@ class Density:
         slack = 16 * layout.by_array(rounding(self.blocks, layout, stacks).variances())
 
         def distances_in(chunk: Stacks) -> list[np.ndarray]:
-            """Mahalanobis' squared distances, from each matrix's own moments."""
+            """Mahalanobis' squared distances from the mean."""
             arrays = without_diagonals(self.parametrisation.family, chunk.sources)
             require_moderate(chunk, arrays)
-            each = moments(layout, [array[:, None] for array in arrays])
-            step = (each.mean - self.blocks.mean)[..., None]
+            centred, xp = shifted(layout, arrays, -self.blocks.mean), array_namespace(*arrays)
 
             def squares(maps: dict[str, np.ndarray]) -> np.ndarray:
-                """The squared norm of each array's image."""
-                rows = {name: np.vecdot(L @ each.covariances[name], L) for name, L in maps.items()}
-                return layout.by_array(rows | {"X0": (maps["X0"] @ step)[..., 0] ** 2})
+                flat = [array.reshape(chunk.n, -1) for array in transform(layout, centred, maps)]
+                return to_host(xp.stack([xp.vecdot(rows, rows) for rows in flat], axis=-1))
 
             with np.errstate(over="ignore", invalid="ignore"):
                 distances = squares({name: s.whitening for name, s in spectra.items()}).sum(axis=1)
                 if rank < layout.entries:
                     missed = squares({name: s.off_support for name, s in spectra.items()})
-                    allowed = slack + ROUNDING * layout.by_array(each.variances())
-                    distances[(missed > allowed).any(axis=1)] = np.inf
+                    distances[(missed > slack).any(axis=1)] = np.inf
             return [np.where(np.isfinite(distances), distances, np.inf)]
 
+        size = None if stacks.accelerated else _CHUNK_ENTRIES // layout.entries + 1
         with blas_threads(1):
-            parts = stacks.reduce(distances_in, add, "Densities", workers=workers, on_device=True)
+            parts = stacks.reduce(
+                distances_in, add, "Densities", size, workers=workers, on_device=True
+            )
         values = (rank - np.concatenate(parts)) / 2 - self.entropy()
         return values.reshape(stacks.result_shape)[()]
 

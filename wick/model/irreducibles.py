@@ -94,6 +94,7 @@ def moments(layout: Layout, arrays: Sequence[Array]) -> Blocks:
         values = values_of(plan, layout, shifted(layout, apart, -trivial), 1)[..., 0, :]
         trivial += values @ to_means
     mean, covariances = average @ trivial, own.blocks(average @ values @ estimators).covariances
+    mean += average @ (trivial - mean[..., None, :])  # Its own rounding would pass for a variance.
     trivial -= mean[..., None, :]
     return Blocks(mean, covariances | {"X0": trivial.mT @ trivial / len(average)})
 
@@ -160,14 +161,16 @@ def _weights(layout: Layout, degree: int, factors: np.ndarray, like: Array) -> l
 
 def _partial_sums(M: Array) -> dict[str, Array]:
     """By M's two indices, of which k and l are summed. i runs down a result, and j across it."""
-    R, C = M.shape[-2:]
-    ones = beside(M, np.ones((max(R, C), 1)))
-    # Products with ones are quicker than short sums.
-    rows, columns = (M.reshape(-1, C) @ ones[:C]).reshape(*M.shape[:-1], 1), ones[:R].mT @ M
+    rows, columns = _row_sums(M), beside(M, np.ones((1, M.shape[-2]))) @ M
     diagonal = array_namespace(M).linalg.diagonal(M)[..., None]
     sums = {"ij": M, "il": rows, "kj": columns, "ii": diagonal}
     turned = {indices.translate(str.maketrans("ij", "ji")): s.mT for indices, s in sums.items()}
-    return sums | turned | {"kl": columns @ ones[:C], "kk": diagonal.mT @ ones[: min(R, C)]}
+    return sums | turned | {"kl": _row_sums(columns), "kk": _row_sums(diagonal.mT)}
+
+
+def _row_sums(M: Array) -> Array:
+    """As a column. One product with ones is quicker than many short sums."""
+    return (M.reshape(-1, M.shape[-1]) @ beside(M, np.ones(M.shape[-1]))).reshape(*M.shape[:-1], 1)
 
 
 def _assembled(layout: Layout, terms: Iterable[_Term]) -> list[Array]:

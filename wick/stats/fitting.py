@@ -89,8 +89,8 @@ def fit_stacks(stacks: Stacks, family: Family, workers: int | None = None) -> Fi
         norms = squared_norms(found, layout)
     if not norms.sum() < LARGEST_SQUARE:
         raise InputError("the squares of the entries overflow float64; rescale the matrices")
-    tiny = np.flatnonzero(norms < _LEAST_SQUARE)
-    if len(tiny) and stacks.reduce(lambda chunk: any(read(chunk)[x].any() for x in tiny), max):
+    tiny = np.flatnonzero(norms < _LEAST_SQUARE).tolist()
+    if tiny and stacks.reduce(lambda chunk: any(read(chunk)[x].any() for x in tiny), max):
         raise InputError("the squares of the entries underflow float64; rescale the matrices")
     found = without_rounding(found, rounding(found, layout, stacks))
     values = own.fitted(found)
