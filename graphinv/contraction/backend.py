@@ -13,6 +13,7 @@ from graphinv.ensemble.sources import Array
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError, LimitError
 from graphinv.graphs import Quantity, SpacesLike
+from graphinv.graphs.spaces import Shape
 
 MAX_FLOPS = 10**15
 
@@ -51,19 +52,22 @@ def arrays_in(matrices: Matrices, names: Sequence[str]) -> list[Matrices]:
 
 def enter(contraction: Contraction, matrices: Matrices, spaces: SpacesLike | None) -> Stacks:
     """The arrays that a contraction uses, checked against its graphs."""
-    if type(matrices) is np.ndarray and spaces is None:
-        stacks = copy(_checked_once(contraction, matrices.shape, matrices.dtype))
-        stacks.sources = (matrices.reshape(stacks.sources[0].shape),)
-        return stacks
-    names = contraction.names or None
-    return as_stacks(matrices, names, observables=contraction.usage, spaces=spaces)
+    names, arrays = contraction.names, arrays_in(matrices, contraction.names)
+    is_bare = len(names) == len(arrays) == 1 and type(arrays[0]) is np.ndarray
+    if not is_bare or spaces is not None:
+        return as_stacks(matrices, names or None, observables=contraction.usage, spaces=spaces)
+    (array,) = arrays
+    stacks = copy(_checked_once(contraction, array.shape, array.dtype, array is not matrices))
+    stacks.sources = (array.reshape(stacks.sources[0].shape),)
+    return stacks
 
 
 @lru_cache(maxsize=32)
-def _checked_once(contraction: Contraction, shape: tuple[int, ...], dtype: np.dtype) -> Stacks:
+def _checked_once(contraction: Contraction, shape: Shape, dtype: np.dtype, named: bool) -> Stacks:
     """The entrance looks only at a bare array's shape and type, yet it outlasts a small call."""
-    stand_in = np.broadcast_to(np.zeros((), dtype), shape)
-    return as_stacks(stand_in, contraction.names or None, observables=contraction.usage)
+    names, stand_in = contraction.names, np.broadcast_to(np.zeros((), dtype), shape)
+    given = {names[0]: stand_in} if named else stand_in
+    return as_stacks(given, names, observables=contraction.usage)
 
 
 def describe_shapes(shapes: Shapes) -> str:

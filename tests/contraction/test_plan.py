@@ -56,6 +56,12 @@ def test_the_first_matrix_that_is_not_finite_is_named(bad, workers, entry, graph
         gi.evaluate(graph, stack, workers)
 
 
+@pytest.mark.parametrize("graph", ["M_ii N_ij", "M_ij N_ij", "M_ij N_jk N_ki", "M_ij N_jk -> k"])
+def test_nan_is_found_where_it_is_not_read_or_meets_only_zeros(graph):
+    with pytest.raises(gi.InputError, match=r"of M has NaN at \[0, 1\]"):
+        gi.evaluate(graph, {"M": [[1, np.nan], [3, 4]], "N": np.zeros((2, 2))})
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("D", [2, 400, 1030])
 def test_overflow_and_nan_are_named_by_label(D):

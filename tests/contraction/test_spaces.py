@@ -97,7 +97,7 @@ def test_shapes_around_the_vector_width_and_the_panel(shape):
     named = {"M": stack[0]}
     values = gi.evaluate(observables[::-3], stack, spaces=RECTANGLE)
     assert values[0].tolist() == [einsum(o, named) for o in observables[::-3]]
-    stack[1] = np.nan  # Rows that are read in place must not run into the next matrix.
+    stack[1] = np.nan  # Padded rows must not run into the next matrix.
     assert gi.evaluate(trees, stack[0]).tolist() == [einsum(tree, named) for tree in trees]
 
 

@@ -21,29 +21,26 @@ from graphinv.contraction.planning.steps import Matrix, Step, View, operands_fir
 
 # No vector needs these, so they wait until all of their kind are ready.
 _LATE: dict[type[Step], int] = {steps.Dot: 1, steps.ScalarProduct: 2, steps.Scale: 3}
+_ALONE = Matrix, steps.Ones, steps.Diagonal, steps.Row
 _MOST_PRODUCTS_FOR_A_DOT = 16
 
 
 @remembered
 def routine_for(contraction: Contraction, results: Sequence[Step], stepwise: bool) -> Routine:
     """The routine from the arrays, in the order of their names, to the bundle of `results`."""
-    inputs = {
-        s.name: s for s in operands_first(results) if isinstance(s, steps.Input | steps.InputVector)
-    }
-    return _Writer([[inputs[name]] for name in sorted(inputs)], results, stepwise).routine()
+    given = [s for s in operands_first(results) if isinstance(s, steps.Input | steps.InputVector)]
+    return _Writer([[s] for s in sorted(given, key=lambda s: s.name)], results, stepwise).routine()
 
 
 def _totals(results: Sequence[Step]) -> dict[Step, Matrix]:
     """The dot products that sum a whole matrix, whose row sums nothing else needs."""
-    group = list(operands_first(results))
-    readers = Counter([*results, *[operand for step in group for operand in step.operands]])
+    readers = Counter([*results, *[o for step in operands_first(results) for o in step.operands]])
     totals: dict[Step, Matrix] = {}
-    for step in group:
+    for step in readers:
         match step:
-            case steps.Dot(left=steps.Ones(), right=steps.MatVec(vector=steps.Ones()) as sums) if (
-                readers[sums] == 1
-            ):
-                totals[step] = sums.view.matrix
+            case steps.Dot(left=steps.Ones(), right=steps.MatVec(vector=steps.Ones()) as sums):
+                if readers[sums] == 1:
+                    totals[step] = sums.view.matrix
     return totals
 
 
@@ -72,10 +69,7 @@ class _Writer:
 
     def _kind(self, step: Step) -> object:
         """Steps of one kind can run as one operation."""
-        if (
-            isinstance(step, Matrix | steps.Ones | steps.Diagonal | steps.Row)
-            or step in self._totals
-        ):
+        if isinstance(step, _ALONE) or step in self._totals:
             return step
         if isinstance(step, steps.Loop):
             return step.level, step.axes
@@ -94,18 +88,18 @@ class _Writer:
             return operands
 
         unknown = [step for step in self._results if step not in self._homes]
-        group = list(operands_first(unknown, unknown_operands))
+        ordered = list(operands_first(unknown, unknown_operands))
         readers: dict[Step, list[Step]] = defaultdict(list)
         turn: dict[Step, tuple[int, int]] = {}
         ready: dict[object, list[Step]] = defaultdict(list)
-        for step in reversed(group):
+        for step in reversed(ordered):
             phase, time = min([(_LATE.get(type(step), 0), 0), *[turn[r] for r in readers[step]]])
             turn[step] = phase, time - 1
             for operand in needs[step]:
                 readers[operand].append(step)
             if not needs[step]:
                 ready[self._kind(step)].append(step)
-        for due in sorted(group, key=turn.__getitem__):
+        for due in sorted(ordered, key=turn.__getitem__):
             if due not in needs:
                 continue
             yield (batch := ready.pop(self._kind(due)))
