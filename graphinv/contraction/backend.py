@@ -43,7 +43,7 @@ class Backend(Protocol):
         """Check the matrices, and evaluate the graphs on them."""
 
 
-def arrays_in(matrices: Matrices, names: Sequence[str]) -> list[Matrices]:
+def arrays_in(matrices: Matrices, names: Sequence[str]) -> list[Array]:
     """What the caller gave for the names that are used."""
     if isinstance(matrices, Mapping):
         return [matrices[name] for name in names or matrices if name in matrices]
