@@ -49,7 +49,7 @@ class Density:
                 f"{n:,} samples of {layout} take {size / 2**30:,.0f} GiB, and the "
                 f"limit is {MAX_SAMPLE_BYTES >> 30}; draw them in parts, with different seeds"
             )
-        from wick.model.normals import fill_normal
+        from wick.model.kernels import fill_normal
 
         stacks = [np.empty((n, *shape)) for shape in layout.shapes]
         roots = {name: spectrum.root for name, spectrum in self._spectra().items()}

@@ -9,7 +9,7 @@ quadratic observables, so all here takes O(D^2) a matrix.
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain, product
+from itertools import product
 from math import prod
 from typing import NamedTuple
 
@@ -66,10 +66,16 @@ def transform(
     """
     sums = {name: _partial_sums(matrix) for name, matrix in _as_matrices(layout, arrays).items()}
     entries = [maps[block].reshape(*maps[block].shape[:-2], -1) for block in layout.blocks]
-    weights = _weights(layout, 2, np.concatenate(entries, axis=-1), arrays[0])
-    level = [] if mean is None else _weights(layout, 1, mean, arrays[0])
-    terms = ((deltas, weight * sums[deltas.source][deltas.indices]) for deltas, weight in weights)
-    return _assembled(layout, chain(level, terms))
+    terms, whole = [] if mean is None else _weights(layout, 1, mean, arrays[0]), []
+    for deltas, weight in _weights(layout, 2, np.concatenate(entries, axis=-1), arrays[0]):
+        if deltas.indices in ("ij", "ji"):
+            whole.append((deltas, weight))
+        else:
+            terms.append((deltas, weight * sums[deltas.source][deltas.indices]))
+    results = dict(zip(layout.names, _assembled(layout, terms), strict=True))
+    for (target, _, source, indices), weight in whole:
+        results[target] = _added(results[target], weight, sums[source]["ij"], indices == "ji")
+    return list(results.values())
 
 
 def shifted(layout: Layout, arrays: Sequence[Array], mean: np.ndarray) -> list[Array]:
@@ -189,6 +195,17 @@ def _assembled(layout: Layout, terms: Iterable[_Term]) -> list[Array]:
             total = total + on * beside(total, np.eye(total.shape[-1], dtype=bool))
         results.append(total if len(axes) == 2 else total[..., 0])
     return results
+
+
+def _added(total: Array, weight: Array, M: Array, turned: bool) -> Array:
+    """total + weight * M or its transpose. It may overwrite the total."""
+    if not isinstance(total, np.ndarray):
+        return total + weight * (M.mT if turned else M)
+    from wick.model.kernels import add_scaled
+
+    out, source = (np.require(a, float, "CW").reshape(-1, *a.shape[-2:]) for a in (total, M))
+    add_scaled(out, np.broadcast_to(weight[..., 0, 0], M.shape[:-2]).flatten(), source, turned)
+    return out.reshape(total.shape)
 
 
 def _as_matrices(layout: Layout, arrays: Sequence[Array]) -> dict[str, Array]:
