@@ -203,7 +203,7 @@ def _added(total: Array, weight: Array, M: Array, turned: bool) -> Array:
         return total + weight * (M.mT if turned else M)
     from wick.model.kernels import add_scaled
 
-    out, source = (np.require(a, float, "CW").reshape(-1, *a.shape[-2:]) for a in (total, M))
+    out, source = (np.ascontiguousarray(a, float).reshape(-1, *a.shape[-2:]) for a in (total, M))
     add_scaled(out, np.broadcast_to(weight[..., 0, 0], M.shape[:-2]).flatten(), source, turned)
     return out.reshape(total.shape)
 

@@ -90,7 +90,7 @@ def fit_stacks(stacks: Stacks, family: Family, workers: int | None = None) -> Fi
     if not norms.sum() < LARGEST_SQUARE:
         raise InputError("the squares of the entries overflow float64; rescale the matrices")
     tiny = np.flatnonzero(norms < _LEAST_SQUARE).tolist()
-    if tiny and stacks.reduce(lambda chunk: any(read(chunk)[x].any() for x in tiny), max):
+    if len(tiny) > 0 and stacks.reduce(lambda chunk: any(read(chunk)[x].any() for x in tiny), max):
         raise InputError("the squares of the entries underflow float64; rescale the matrices")
     found = without_rounding(found, rounding(found, layout, stacks))
     values = own.fitted(found)
