@@ -1,7 +1,7 @@
 """What rows of numbers mean: one matrix, blocks, or a matrix, triangle or vector on each line."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -84,5 +84,7 @@ def with_diagonal(ensemble: Ensemble | SparseEnsemble, value: float) -> Ensemble
         ensemble.blocks.setdiag(value)
         ensemble.blocks.eliminate_zeros()
         return ensemble
-    replace = partial(np.where, np.eye(ensemble.shape[1], dtype=bool), value)
+    replace: Callable[..., np.ndarray] = partial(
+        np.where, np.eye(ensemble.shape[1], dtype=bool), value
+    )
     return ensemble.holding(mapped(replace, ensemble.source))
