@@ -62,6 +62,14 @@ def test_nan_is_found_where_it_is_not_read_or_meets_only_zeros(graph):
         gi.evaluate(graph, {"M": [[1, np.nan], [3, 4]], "N": np.zeros((2, 2))})
 
 
+def test_huge_entries_that_are_not_read_are_no_fault():
+    assert gi.evaluate("ii", np.where(np.eye(9), 1, 1.7e308)) == 9
+
+
+def test_a_tree_copies_no_matrix():
+    assert gi.Plan("ij,jk,kl,lm").workspace_bytes(3000) < 8 * 3000**2 / 100
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("D", [2, 400, 1030])
 def test_overflow_and_nan_are_named_by_label(D):

@@ -172,9 +172,9 @@ def test_the_same_bits_for_any_workers_and_chunks(D):
         assert np.concatenate(chunks).tobytes() == expected
 
 
-@pytest.mark.parametrize("D", [3, 8, 9, 16, 21])
+@pytest.mark.parametrize("D", [3, 8, 9, 16, 21, 37, 70])
 @pytest.mark.parametrize("dtypes", [(float, float), (np.float32, np.float32), (float, np.float32)])
-def test_trees_load_the_callers_rows_in_each_sweep(D, dtypes):
+def test_trees_read_the_callers_rows_in_each_sweep(D, dtypes):
     trees = ["ij,kj", "ii,ij,ij,jk,kl", "M_ij^3 N_ij N_kj M_kl", "M_ij N_ji M_ik", "M_ij N_jj N_ii"]
     M, N = np.random.default_rng(D).integers(-3, 4, (2, 3, D, D))
     named = {"M": M.astype(dtypes[0]), "N": N.astype(dtypes[1])}

@@ -18,7 +18,7 @@ class Op(IntEnum):
     SCALAR_PRODUCT = 1  # a b
     VECTOR_PRODUCT = 2  # a_i b_i
     SCALE = 3  # a_i b
-    ONES = 4
+    FILL = 4  # The argument, in every entry.
     LOAD_VECTOR = 5  # The caller's vector whose position is the argument.
     MATMUL = 6  # sum_j a_ij b_j c_jk; the argument holds flags
     BLAS_PRODUCT = 7  # The same, for the interpreter to hand back.

@@ -10,9 +10,12 @@ from graphinv.contraction.cpu.simd import LANES, load, multiply, store
 from graphinv.contraction.cpu.sweeps import load_rows, sweep
 from graphinv.contraction.planning.builder import MAX_NESTED_LOOPS
 
-MATRIX, POSITION, FAULTS, LOOPS, INPUTS = 0, 1, 2, 3, 3 + 2 * MAX_NESTED_LOOPS
-"""The state: the current matrix, the next instruction, the count of values that are not finite,
-each loop's index and first instruction, and each input's address and bytes for an entry."""
+FINISHED, NOT_FINITE, HANDED_BACK, PAUSED = range(4)
+"""Why the interpreter returned."""
+
+MATRIX, POSITION, LOOPS, INPUTS = 0, 1, 2, 2 + 2 * MAX_NESTED_LOOPS
+"""The state: the current matrix, the next instruction, each loop's index and first instruction,
+and each input's address and bytes for an entry."""
 
 
 @kernel("the contraction kernels", error_model="numpy")
@@ -24,12 +27,12 @@ def run_tape(
     state: np.ndarray,
     team: tuple[int, int, int],
     repeats: int,
-) -> bool:
+) -> int:
     """Run the tape for each row of `values`, from where `state` stands.
 
-    It stops early, to be called again, after so many `repeats` of a loop. It also hands back the
-    products for BLAS, and in a team every sweep and product, and says whether it has. With no
-    repeats it runs only its share of the one handed back.
+    It pauses, to be called again, after so many `repeats` of a loop. It also hands back the
+    products for BLAS, and in a team every sweep and product. With no repeats it runs only its
+    share of the one handed back.
     """
     work, tape = simd.doubles_at(workspace), simd.integers_at(instructions.ctypes.data)
     inputs = simd.integers_at(state.ctypes.data) + INPUTS
@@ -53,16 +56,16 @@ def run_tape(
             elif op in (Op.SWEEP, Op.MATMUL, Op.BLAS_PRODUCT):
                 if op == Op.BLAS_PRODUCT or (share.members > 1 and repeats):
                     state[MATRIX], state[POSITION] = matrix, position - 1
-                    return True
+                    return HANDED_BACK
                 if op == Op.SWEEP:
                     position = sweep(tape, position, work, inputs, matrix, share)
                 else:
                     matmul(code, work, share)
                 if repeats == 0:
-                    return False
-            elif op == Op.ONES:
+                    return PAUSED
+            elif op == Op.FILL:
                 for j in range(axis.width):
-                    out[j] = j < axis.length
+                    out[j] = code.argument if j < axis.length else 0
             elif op == Op.LOAD_VECTOR:
                 load_rows(out, inputs + 2 * code.argument, matrix, 1, axis)
             elif op == Op.SCALE:
@@ -89,11 +92,14 @@ def run_tape(
                 repeats -= 1
                 if repeats == 0:
                     state[MATRIX], state[POSITION] = matrix, position
-                    return False
-        position = faults = 0
-        for place, offset in enumerate(results):
-            values[matrix, place] = value = work[offset]
-            faults += not np.isfinite(value)
-        state[FAULTS] += faults
-    state[MATRIX] = len(values)
-    return False
+                    return PAUSED
+        position, finite = 0, True
+        for place in range(values.shape[1]):
+            values[matrix, place] = value = work[results[place]]
+            finite &= np.isfinite(value)
+        for place in range(values.shape[1], len(results)):
+            finite &= np.isfinite(work[results[place]])
+        if not finite:
+            state[MATRIX] = matrix
+            return NOT_FINITE
+    return FINISHED

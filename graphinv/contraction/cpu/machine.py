@@ -1,5 +1,6 @@
 """The means to run a tape: a workspace, the compiled interpreter, BLAS and a team of threads."""
 
+import ctypes
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import nullcontext
@@ -9,12 +10,22 @@ import numpy as np
 
 from graphinv._support.threads import cancelled
 from graphinv.contraction.cpu.instructions import Code, Flag, Op, extent
-from graphinv.contraction.cpu.interpreter import FAULTS, INPUTS, MATRIX, POSITION, run_tape
+from graphinv.contraction.cpu.interpreter import (
+    FINISHED,
+    HANDED_BACK,
+    INPUTS,
+    MATRIX,
+    NOT_FINITE,
+    PAUSED,
+    POSITION,
+    run_tape,
+)
 from graphinv.contraction.cpu.simd import LANES
 from graphinv.contraction.cpu.tape import Tape
 
 _FLOPS_BETWEEN_PAUSES = 2 * 10**9
 _CACHE_LINE = 64
+_NO_POOL = nullcontext()
 _BANDS = 8  # These halve the work of a symmetric product, and keep a weighted one's copy small.
 
 
@@ -28,25 +39,31 @@ class Machine:
         self._tape, self._team = tape, team
         self._repeats = 1 + _FLOPS_BETWEEN_PAUSES // max(tape.side, LANES) ** 3
         self._memory, address = _aligned(len(tape.places))
-        self._work = self._memory[-tape.places.start :]
         self._address = address - 8 * tape.places.start
         self._scratches = [_aligned(tape.places.stop) for _ in range(1, team)]
 
-    def run(self, arrays: Sequence[np.ndarray], values: np.ndarray) -> bool:
-        """Fill `values` from C-contiguous stacks, and say whether all of them are finite."""
-        code, state = self._tape.code, np.zeros(INPUTS + 2 * len(arrays), np.int64)
-        state[INPUTS:] = [
-            field for array in arrays for field in (array.ctypes.data, array.itemsize)
-        ]
-        resume = partial(run_tape, code, self._tape.results, self._address, values, state)
-        needs_pool = self._team > 1 or self._tape.uses_blas
-        with ThreadPoolExecutor(self._team) if needs_pool else nullcontext() as pool:
-            while state[MATRIX] < len(values) and not cancelled():
-                if resume((0, self._team, self._address), self._repeats) and pool:
-                    state[POSITION] += self._share(resume, code[state[POSITION] :], pool)
-        return not state[FAULTS]
+    @property
+    def _work(self) -> np.ndarray:
+        return self._memory[-self._tape.places.start :]
 
-    def _share(self, resume: Callable[..., bool], code: np.ndarray, pool: Executor) -> int:
+    def run(self, arrays: Sequence[np.ndarray], values: np.ndarray) -> int | None:
+        """Fill `values` from C-contiguous stacks. Returns the first row that is not finite."""
+        fields = [0] * INPUTS
+        for array in arrays:
+            fields += array.ctypes.data, array.itemsize
+        code, state = self._tape.code, np.array(fields, np.int64)
+        resume = partial(run_tape, code, self._tape.results, self._address, values, state)
+        needs_pool, reason = self._team > 1 or self._tape.uses_blas, PAUSED
+        with ThreadPoolExecutor(self._team) if needs_pool else _NO_POOL as pool:
+            while reason in (PAUSED, HANDED_BACK):
+                reason = resume((0, self._team, self._address), self._repeats)
+                if reason != FINISHED and cancelled():
+                    return None
+                if reason == HANDED_BACK and pool:
+                    state[POSITION] += self._share(resume, code[state[POSITION] :], pool)
+        return int(state[MATRIX]) if reason == NOT_FINITE else None
+
+    def _share(self, resume: Callable[..., int], code: np.ndarray, pool: Executor) -> int:
         """Run the sweep or product with which `code` starts, and give its length."""
         first = Code(*code[0].tolist())
         if first.op == Op.BLAS_PRODUCT:
@@ -102,6 +119,6 @@ class Machine:
 def _aligned(size: int) -> tuple[np.ndarray, int]:
     """Memory that starts on a cache line, and its address."""
     memory = np.empty(size + _CACHE_LINE // 8)
-    address = memory.ctypes.data
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))  # .ctypes.data is slower
     padding = -address % _CACHE_LINE
     return memory[padding // 8 :], address + padding

@@ -21,34 +21,32 @@ _SMALLEST_JOB = 2 * 10**7
 _LARGEST_JOB = 10**9
 _JOBS_PER_THREAD = 8
 
+Job = tuple[int, Sequence[np.ndarray]]
+"""The row at which some matrices start, and a stack of them for each name."""
+
 
 def run(contraction: Contraction, stacks: Stacks, workers: int | None) -> np.ndarray:
     """The (n, k) or (n, k, length) values. Each sum has an order that the tape fixes."""
     plan, n = dense_plan(contraction, stacks.shapes), stacks.n
     tape = tape_for(contraction, plan)
-    affordable = _affordable_threads(plan, tape, n)
-    values = np.empty((n, *plan.result_shape))
-    machines: dict[int, Machine] = {}
-    jobs, team = tape.cost * n // _SMALLEST_JOB, 1
-
-    def work(job: tuple[int, Sequence[np.ndarray]]) -> int:
-        start, arrays = job
-        found = values[start : start + len(arrays[0])]
-        if (thread := threading.get_ident()) not in machines:
-            machines[thread] = Machine(tape, team)
-        # NaN or infinity in an entry that is read reaches a result by itself.
-        if not machines[thread].run(arrays, found.reshape(len(found), -1)) or tape.unread:
-            require_finite(contraction, found, stacks, start, arrays)
-        return len(found)
-
-    if not jobs and workers is None:  # Sharing this out would take longer than doing it.
+    jobs = tape.cost * n // _SMALLEST_JOB
+    cores = 1 if workers is None and not jobs else resolve_workers(workers)
+    if not jobs:  # Sharing this out would take longer than doing it.
+        values, machine = np.empty((n, *plan.result_shape)), Machine(tape, 1)
         for job in stacks.chunks():
-            work(job)
+            _run_job(machine, job, contraction, stacks, values)
         return values
-    cores = resolve_workers(workers)
-    threads = max(min(cores, n, jobs, affordable), 1)
+    threads = max(min(cores, n, jobs, _affordable_threads(plan, tape, n)), 1)
     # Cores that have no matrix of their own help with another's.
     team = max(min(cores // threads, tape.side // _ROWS_PER_MEMBER), 1)
+    values = np.empty((n, *plan.result_shape))
+    machines: dict[int, Machine] = {}
+
+    def work(job: Job) -> int:
+        if (thread := threading.get_ident()) not in machines:
+            machines[thread] = Machine(tape, team)
+        return _run_job(machines[thread], job, contraction, stacks, values)
+
     size = max(n // (threads * _JOBS_PER_THREAD), _SMALLEST_JOB // tape.cost)
     size = max(min(size, _LARGEST_JOB // tape.cost), 1)
     with blas_threads(1) if tape.uses_blas else nullcontext(), track("Evaluating", n) as advance:
@@ -57,7 +55,19 @@ def run(contraction: Contraction, stacks: Stacks, workers: int | None) -> np.nda
     return values
 
 
-def _jobs(stacks: Stacks, size: int) -> Iterator[tuple[int, Sequence[np.ndarray]]]:
+def _run_job(
+    machine: Machine, job: Job, contraction: Contraction, stacks: Stacks, values: np.ndarray
+) -> int:
+    start, arrays = job
+    count = len(arrays[0])
+    row = machine.run(arrays, values[start : start + count].reshape(count, -1))
+    if row is not None:
+        culprit = [array[row : row + 1] for array in arrays]
+        require_finite(contraction, values[start + row, None], stacks, start + row, culprit)
+    return count
+
+
+def _jobs(stacks: Stacks, size: int) -> Iterator[Job]:
     for start, arrays in stacks.chunks():
         for offset in range(0, len(arrays[0]), size):
             yield start + offset, [array[offset : offset + size] for array in arrays]

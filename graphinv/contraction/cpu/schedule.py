@@ -27,6 +27,10 @@ class Band(Step):
     """A matrix of which a sweep holds only the rows that it is working on."""
 
 
+class Zeros(Step):
+    """The vector of zeros."""
+
+
 class Instruction(NamedTuple):
     """An instruction whose values have no place in memory yet.
 
@@ -64,7 +68,6 @@ _PLAIN_OPS: dict[type[Step], Op] = {
     steps.ScalarProduct: Op.SCALAR_PRODUCT,
     steps.VectorProduct: Op.VECTOR_PRODUCT,
     steps.Scale: Op.SCALE,
-    steps.Ones: Op.ONES,
 }
 
 
@@ -72,6 +75,23 @@ _PLAIN_OPS: dict[type[Step], Op] = {
 def schedule(contraction: Contraction, results: Sequence[Step]) -> list[Instruction]:
     """The instructions for `results`."""
     return _Scheduler(contraction.names, set(operands_first(results, _needs))).write(results)
+
+
+@remembered
+def checks(contraction: Contraction, results: Sequence[Step]) -> list[Step]:
+    """sum_ij 0 M_ij, for each input of which only the diagonal is read.
+
+    NaN or infinity in an entry that is read reaches a result by itself. These catch the others.
+    """
+    parts = {part for observable in contraction.observables for part in observable.parts}
+    read = {name for part in parts for row, column, name in part if row != column}
+    totals: list[Step] = []
+    for matrix in operands_first(results):
+        if isinstance(matrix, steps.Input) and matrix.name not in read:
+            zeros = Zeros(axes=matrix.axes[:1])
+            sums = steps.MatVec(View(matrix), zeros, axes=zeros.axes, operands=(matrix, zeros))
+            totals.append(steps.Dot(sums, zeros, operands=(sums, zeros)))
+    return totals
 
 
 def _factors(matrix: Matrix) -> Factors:
@@ -150,6 +170,8 @@ class _Scheduler(NamedTuple):
             case steps.Row():
                 op = Op.COLUMN if step.view.transposed else Op.ROW
                 return Instruction(op, values, step.view.matrix.axes, step.level)
+            case steps.Ones() | Zeros():
+                return Instruction(Op.FILL, values, step.axes, isinstance(step, steps.Ones))
             case steps.InputVector():
                 return Instruction(Op.LOAD_VECTOR, values, step.axes, self.names.index(step.name))
         return Instruction(_PLAIN_OPS[type(step)], values, step.axes or step.operands[0].axes)

@@ -93,6 +93,15 @@ def _load(builder: Any, pointer: Any) -> Any:
     return _widen(builder, builder.load(_as_vectors(builder, pointer), align=1))
 
 
+def _load_first(builder: Any, pointer: Any, count: Any) -> Any:
+    lanes = ir.VectorType(_INDEX, LANES)(list(range(LANES)))
+    mask = builder.icmp_signed("<", lanes, _splat(builder, count))
+    vectors = _as_vectors(builder, pointer)
+    kind = vectors.type.pointee
+    name = f"llvm.masked.load.v{LANES}{kind.element.intrinsic_name}.p0"
+    return _widen(builder, _call(builder, name, kind, vectors, ir.IntType(32)(1), mask, kind(None)))
+
+
 def _store(builder: Any, pointer: Any, lanes: Any) -> None:
     builder.store(lanes, _as_vectors(builder, pointer), align=1)
 
@@ -132,6 +141,11 @@ def _pointer_at(kind: Any) -> Any:
 doubles_at, floats_at, integers_at = map(_pointer_at, [types.float64, types.float32, types.int64])
 
 
+@_emits(types.CPointer(types.int64))
+def as_integers(builder: Any, pointer: Any) -> Any:
+    return builder.bitcast(pointer, _INDEX.as_pointer())
+
+
 @_emits()
 def _advance(builder: Any, pointer: Any, count: Any) -> Any:
     return builder.gep(pointer, [count])
@@ -163,12 +177,7 @@ def load(builder: Any, pointer: Any) -> Any:
 @_emits(_LANES)
 def load_first(builder: Any, pointer: Any, count: Any) -> Any:
     """`count` numbers and then zeros, without touching the memory beyond them."""
-    lanes = ir.VectorType(_INDEX, LANES)(list(range(LANES)))
-    mask = builder.icmp_signed("<", lanes, _splat(builder, count))
-    vectors = _as_vectors(builder, pointer)
-    kind = vectors.type.pointee
-    name = f"llvm.masked.load.v{LANES}{kind.element.intrinsic_name}.p0"
-    return _widen(builder, _call(builder, name, kind, vectors, ir.IntType(32)(1), mask, kind(None)))
+    return _load_first(builder, pointer, count)
 
 
 @_emits(types.void)
@@ -188,6 +197,12 @@ def prefetch(builder: Any, address: Any) -> None:
 def load_block(builder: Any, pointer: Any, stride: Any) -> Any:
     """Rows that lie `stride` apart. A stride of 0 repeats one row."""
     return [_load(builder, row) for row in _rows(builder, pointer, stride)]
+
+
+@_emits(_BLOCK)
+def load_first_columns(builder: Any, pointer: Any, stride: Any, count: Any) -> Any:
+    """`load_first` for each row of a block."""
+    return [_load_first(builder, row, count) for row in _rows(builder, pointer, stride)]
 
 
 @_emits(_BLOCK)

@@ -1,6 +1,8 @@
 """Running the instructions of a sweep, on one band of rows after another.
 
-A kernel takes a band LANES rows at a time, in square blocks.
+A kernel takes a band in strips of LANES rows, and a strip in square blocks. A band of a caller's
+float64 matrix is read where it lies, unless it needs rows of padding. So the place of a band opens
+with a header of LANES numbers, the first of which is its address in that matrix, or else 0.
 """
 
 from typing import Any, NamedTuple
@@ -18,6 +20,10 @@ from graphinv.contraction.cpu.simd import (
     store_block,
 )
 
+_MOST_COPIED_ROWS = 12  # Copying these costs less than another band would.
+
+Strip = tuple[Pointer, int]
+"""Its first entry, and the distance between its rows."""
 Sum = tuple[Pointer, Pointer, bool]
 """Its result, its weights, and whether it runs down the columns."""
 
@@ -34,11 +40,40 @@ class Rows(NamedTuple):
 
 
 @inlined
-def _row(offset: int, row: int, band: Rows, axis: Extent) -> Pointer:
-    """A row of a whole matrix, or of one that has only the band."""
+def _top(offset: int, band: Rows, axis: Extent) -> Strip:
+    """The band's first strip: in a whole matrix, in the caller's own, or in the band's place."""
     if offset < 0:
-        return band.work + (offset + row * axis.stride)
-    return band.scratch + (offset + (row - band.start) * axis.stride)
+        return band.work + (offset + band.start * axis.stride), axis.stride
+    address = simd.as_integers(band.scratch)[offset]
+    if address:
+        return simd.doubles_at(address), axis.length
+    return band.scratch + (offset + LANES), axis.stride
+
+
+@inlined
+def _below(strip: Strip) -> Strip:
+    first, stride = strip
+    return first + LANES * stride, stride
+
+
+@inlined
+def _whole(a: Strip, b: Strip, axis: Extent) -> int:
+    """The columns that both strips have in whole blocks. The caller's rows have no padding."""
+    return min(a[1], b[1], axis.width) & -LANES
+
+
+@inlined
+def _block(strip: Strip, j: int, count: int) -> Any:
+    """`count` columns from j on, and then zeros."""
+    first, stride = strip
+    if count == LANES:
+        return load_block(first + j, stride)
+    return simd.load_first_columns(first + j, stride, count)
+
+
+@inlined
+def _product(a: Strip, b: Strip, paired: bool, j: int, count: int) -> Any:
+    return multiply(_block(a, j, count), _block(b, j, count)) if paired else _block(a, j, count)
 
 
 @inlined
@@ -96,19 +131,25 @@ def _end(one: Sum, kept: Any, row: int) -> None:
 def _pass(code: Code, band: Rows, paired: bool, down: bool, other: Sum, both: bool) -> None:
     """The band's share of one sum, or of `both` that and the `other`."""
     one, axis = _sum(code, band, down), extent(code.columns)
+    b = _top(code.b, band, axis)
+    c = _top(code.c, band, axis) if paired else b
+    whole = _whole(b, c, axis)
     for row in range(band.start, band.stop, LANES):
-        b, c = _row(code.b, row, band, axis), _row(code.c, row, band, axis)
-        kept, also_kept = _begin(one, row), _begin(other, row)
-        for j in range(0, axis.width, LANES):
-            block = load_block(b + j, axis.stride)
-            if paired:
-                block = multiply(block, load_block(c + j, axis.stride))
-            kept = _add_block(one, kept, block, j, row > band.first)
+        kept, also_kept, continued = _begin(one, row), _begin(other, row), row > band.first
+        for j in range(0, whole, LANES):
+            block = _product(b, c, paired, j, LANES)
+            kept = _add_block(one, kept, block, j, continued)
             if both:
-                also_kept = _add_block(other, also_kept, block, j, row > band.first)
+                also_kept = _add_block(other, also_kept, block, j, continued)
+        if whole < axis.width:
+            block = _product(b, c, paired, whole, axis.length % LANES)
+            kept = _add_block(one, kept, block, whole, continued)
+            if both:
+                also_kept = _add_block(other, also_kept, block, whole, continued)
         _end(one, kept, row)
         if both:
             _end(other, also_kept, row)
+        b, c = _below(b), _below(c)
 
 
 @inlined
@@ -129,30 +170,55 @@ def _sums(code: Code, after: Code, band: Rows, paired: bool) -> None:
 
 
 @inlined
-def _form(code: Code, band: Rows, inputs: Pointer, matrix: int) -> None:
-    """Run an instruction that is no sum."""
-    axis = extent(code.columns)
-    stride = axis.stride
+def _target(code: Code, band: Rows) -> Pointer:
+    """Where an instruction writes the band's first row."""
+    if code.target >= 0:
+        simd.as_integers(band.scratch)[code.target] = 0
+    return _top(code.target, band, extent(code.columns))[0]
+
+
+@inlined
+def _load(code: Code, band: Rows, given: Pointer, matrix: int) -> None:
+    axis, first = extent(code.columns), matrix * code.rows + band.start
+    if code.target >= 0 and given[1] == 8 and band.stop <= code.rows:
+        simd.as_integers(band.scratch)[code.target] = given[0] + 8 * first * axis.length
+        return
+    out = _target(code, band)
+    if band.stop > code.rows:
+        last_strip = out + (band.stop - band.start - LANES) * axis.stride
+        for j in range(0, axis.width, LANES):
+            store_block(last_strip + j, axis.stride, simd.zero_block())
+    load_rows(out, given, first, min(band.stop, code.rows) - band.start, axis)
+
+
+@inlined
+def _transpose(code: Code, band: Rows) -> None:
+    out, axis, down = _target(code, band), extent(code.columns), extent(code.rows).stride
     for row in range(band.start, band.stop, LANES):
-        out, a = _row(code.target, row, band, axis), _row(code.a, row, band, axis)
-        if code.op == Op.HADAMARD:
-            b = _row(code.b, row, band, axis)
-            for j in range(0, axis.width, LANES):
-                block = multiply(load_block(a + j, stride), load_block(b + j, stride))
-                store_block(out + j, stride, block)
-        elif code.op == Op.TRANSPOSE:
-            columns, down = band.work + (code.a + row), extent(code.rows).stride
-            for j in range(0, axis.width, LANES):
-                store_block(out + j, stride, simd.transpose(load_block(columns + j * down, down)))
-        elif code.op == Op.DIAGONAL:
-            for r in range(LANES):
-                band.work[code.target + row + r] = a[r * stride + row + r]
-        else:
-            count = min(code.rows - row, LANES)
-            if count < LANES:
-                for j in range(0, axis.width, LANES):
-                    store_block(out + j, stride, simd.zero_block())
-            load_rows(out, inputs + 2 * code.argument, matrix * code.rows + row, count, axis)
+        columns = band.work + (code.a + row)
+        for j in range(0, axis.width, LANES):
+            store_block(out + j, axis.stride, simd.transpose(load_block(columns + j * down, down)))
+        out = out + LANES * axis.stride
+
+
+@inlined
+def _hadamard(code: Code, band: Rows) -> None:
+    out, axis = _target(code, band), extent(code.columns)
+    a, b = _top(code.a, band, axis), _top(code.b, band, axis)
+    whole = _whole(a, b, axis)
+    for _ in range(band.start, band.stop, LANES):
+        for j in range(0, whole, LANES):
+            store_block(out + j, axis.stride, _product(a, b, True, j, LANES))
+        if whole < axis.width:
+            store_block(out + whole, axis.stride, _product(a, b, True, whole, axis.length % LANES))
+        out, a, b = out + LANES * axis.stride, _below(a), _below(b)
+
+
+@inlined
+def _diagonal(code: Code, band: Rows) -> None:
+    a, stride = _top(code.a, band, extent(code.columns))
+    for row in range(band.start, band.stop):
+        band.work[code.target + row] = a[(row - band.start) * stride + row]
 
 
 @simd.called
@@ -167,18 +233,27 @@ def sweep(
         end = end // LANES * (share.member + 1) // share.members * LANES
     start, scratch = first, simd.doubles_at(share.scratch)
     while start < end:
-        band, position = Rows(work, scratch, start, min(start + header.argument, end), first), body
+        stop = min(start + header.argument, end)
+        if stop > header.rows and stop - start > _MOST_COPIED_ROWS:  # Leave the padded strip apart.
+            stop -= LANES
+        band, position = Rows(work, scratch, start, stop, first), body
         while code_at(tape, position).op != Op.END:
             code, after = code_at(tape, position), code_at(tape, position + 1)
             position += 1
-            if code.op < Op.ROW_SUMS:
-                _form(code, band, inputs, matrix)
-                continue
-            if code.argument & Flag.PAIRED:
-                _sums(code, after, band, True)
+            if code.op >= Op.ROW_SUMS:
+                if code.argument & Flag.PAIRED:
+                    _sums(code, after, band, True)
+                else:
+                    _sums(code, after, band, False)
+                if code.argument & Flag.WITH_NEXT:
+                    position += 1
+            elif code.op == Op.LOAD:
+                _load(code, band, inputs + 2 * code.argument, matrix)
+            elif code.op == Op.DIAGONAL:
+                _diagonal(code, band)
+            elif code.op == Op.HADAMARD:
+                _hadamard(code, band)
             else:
-                _sums(code, after, band, False)
-            if code.argument & Flag.WITH_NEXT:
-                position += 1
+                _transpose(code, band)
         start = band.stop
     return position + 1

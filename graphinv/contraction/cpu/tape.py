@@ -9,7 +9,7 @@ import numpy as np
 
 from graphinv.contraction.cpu.instructions import FIELDS, Extent, Op, extent
 from graphinv.contraction.cpu.products import PANEL, PANEL_ROWS
-from graphinv.contraction.cpu.schedule import schedule
+from graphinv.contraction.cpu.schedule import checks, schedule
 from graphinv.contraction.cpu.simd import LANES
 from graphinv.contraction.planning.contraction import Contraction, DensePlan, remembered
 from graphinv.contraction.planning.steps import Matrix, Step
@@ -25,7 +25,7 @@ class Tape(NamedTuple):
 
     code: np.ndarray
     results: np.ndarray
-    """The offset of each number that a matrix gives."""
+    """The offset of each number that a matrix gives, and then of each check."""
     places: range
     """The offsets that the workspace spans."""
     side: int
@@ -33,8 +33,6 @@ class Tape(NamedTuple):
     cost: int
     """The time for one matrix, in flops."""
     uses_blas: bool
-    unread: bool
-    """Whether there is an input of which only the diagonal reaches a result."""
 
     @property
     def workspace_bytes(self) -> int:
@@ -55,8 +53,10 @@ class _Workspace:
     def place(self, value: Step, band: int) -> None:
         extents = [self._extents[axis] for axis in value.axes]
         is_whole = isinstance(value, Matrix)
-        if len(extents) == 2:
-            size = (extents[0].width if is_whole else band) * extents[1].stride
+        if is_whole:
+            size = extents[0].width * extents[1].stride
+        elif len(extents) == 2:
+            size = LANES + band * extents[1].stride  # A band has a header.
         else:
             size = extents[0].width if extents else 1
         free = self._homes[value] = self._free[is_whole, size]
@@ -75,8 +75,9 @@ class _Workspace:
 @remembered
 def tape_for(contraction: Contraction, plan: DensePlan) -> Tape:
     """The tape that computes a plan's results."""
-    program = schedule(contraction, plan.results)
-    kept = set(plan.results)
+    totals = checks(contraction, plan.results)
+    program = schedule(contraction, (*plan.results, *totals))
+    kept = {*plan.results, *totals}
     last = {value: each for each in program for value in each.values if value not in kept}
     extents = [extent.py_func(size) for size in plan.sizes]
     workspace, code, band = _Workspace(extents), [], 0
@@ -100,7 +101,7 @@ def tape_for(contraction: Contraction, plan: DensePlan) -> Tape:
     side = math.isqrt(max(map(math.prod, plan.shapes), default=1))
     return Tape(
         np.array(code, np.int64).reshape(-1, FIELDS),
-        outputs,
+        np.append(outputs, np.array([workspace.offsets[total] for total in totals], np.int64)),
         range(workspace.start, workspace.stop),
         side,
         plan.flops
@@ -108,7 +109,6 @@ def tape_for(contraction: Contraction, plan: DensePlan) -> Tape:
         + _COST_PER_ENTRY * side**2
         + outputs.size,
         Op.BLAS_PRODUCT in code[::FIELDS],
-        _has_unread_entries(contraction),
     )
 
 
@@ -116,9 +116,3 @@ def _band(rows: Extent, *columns: Extent) -> int:
     """Short rows are taken many at a time, to repay the reading of each instruction."""
     strips = _BAND_ENTRIES // (LANES * max(axis.stride for axis in columns))
     return min(LANES * max(strips, 1), rows.width)
-
-
-def _has_unread_entries(contraction: Contraction) -> bool:
-    parts = {part for observable in contraction.observables for part in observable.parts}
-    read = {name for part in parts for row, column, name in part if row != column}
-    return any(len(axes) == 2 and name not in read for name, axes in contraction.axes.items())
