@@ -18,6 +18,16 @@ def rows_of(matrix: csr_array) -> Rows:
     return matrix.indptr.astype(np.int64), columns, matrix.data
 
 
+@kernel("the sparse kernels")
+def multiply_rows(starts: Array, columns: Array, entries: Array, vector: Array, out: Array) -> None:
+    """out_i = sum_j M_ij vector_j, for the rows that `starts` delimits."""
+    for i in range(len(out)):
+        total = out.dtype.type(0)
+        for at in range(uint64(starts[i]), uint64(starts[i + 1])):
+            total += entries[at] * vector[columns[at]]
+        out[i] = total
+
+
 def structure_of(matrix: csr_array) -> Structure:
     binary = bool((matrix.data == 1).all())
     return Structure(_is_symmetric(*rows_of(matrix), binary), binary, not matrix.diagonal().any())

@@ -10,14 +10,14 @@ from operator import mul
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, sparray
+from scipy.sparse import csr_array
 
 from graphinv._support.progress import Advance
 from graphinv._support.threads import cancelled, memory_limit, ordered_map
 from graphinv.contraction.planning import steps
 from graphinv.contraction.planning.steps import Loop, Step, View, operands_first, outer_operands
 from graphinv.contraction.sparse.kernels import run_loops
-from graphinv.contraction.sparse.matrices import rows_of
+from graphinv.contraction.sparse.matrices import multiply_rows, rows_of
 from graphinv.contraction.sparse.program import Program
 from graphinv.contraction.sparse.steps import Costs, Over, Plus
 from graphinv.errors import LimitError
@@ -25,7 +25,7 @@ from graphinv.errors import LimitError
 MAX_WORK = 1e13
 """Entries read for one graph, which is some hours of one core."""
 _WORK_BETWEEN_CHECKS = 5e7
-_SMALLEST_JOB = 50_000
+_SMALLEST_JOB, _SMALLEST_PRODUCT_JOB = 50_000, 400_000
 _MOST_JOBS = 512
 _PROBES = 256
 
@@ -71,6 +71,7 @@ class Runner:
         self.size, self.dtype = int(starts[-1]), next(iter(matrices.values())).dtype
         self.threads = threads
         self.values: dict[Step, Any] = {}
+        self.transposes: dict[Step, csr_array] = {}
 
     def run(self, schedule: Schedule) -> list[np.ndarray | None]:
         """A number for each graph from each closed result, and for each node from a free one."""
@@ -87,8 +88,16 @@ class Runner:
                     del self.values[operand]
         return [None if result is None else self.values[result] for result in schedule.results]
 
-    def _matrix(self, view: View) -> sparray:
-        return self.values[view.matrix].T if view.transposed else self.values[view.matrix]
+    def _ranges(self, smallest: int, most: int) -> list[tuple[int, int]]:
+        """The nodes in runs of about equal load."""
+        count = min(self.loads[-1] // smallest + 1, most)
+        ends = self.loads.searchsorted(np.arange(count + 1) * self.loads[-1] // count)
+        return list(pairwise(dict.fromkeys(ends.tolist())))
+
+    def _matrix(self, view: View) -> csr_array:
+        if view.transposed and view.matrix not in self.transposes:
+            self.transposes[view.matrix] = self.values[view.matrix].T.tocsr()
+        return (self.transposes if view.transposed else self.values)[view.matrix]
 
     def _value(self, step: Step) -> Any:
         operands = [self.values[operand] for operand in step.operands]
@@ -102,7 +111,7 @@ class Runner:
             case steps.Hadamard():
                 return reduce(mul, map(self._matrix, step.factors))
             case steps.MatVec():
-                return self._matrix(step.view) @ operands[1]
+                return self._times_vector(self._matrix(step.view), operands[1])
             case steps.Dot() | Over():
                 sums = np.add.reduceat(operands[0] * operands[1], self.starts[:-1])
                 return sums * step.times if isinstance(step, Over) else sums
@@ -110,17 +119,26 @@ class Runner:
                 return operands[0] + operands[1]
         return operands[0] * operands[1]
 
+    def _times_vector(self, matrix: csr_array, vector: np.ndarray) -> np.ndarray:
+        """SciPy's product would use one thread."""
+        product, (starts, columns, entries) = np.empty_like(vector), rows_of(matrix)
+
+        def multiply(job: tuple[int, int]) -> None:
+            multiply_rows(starts[job[0] :], columns, entries, vector, product[slice(*job)])
+
+        jobs = self._ranges(_SMALLEST_PRODUCT_JOB, self.threads)
+        list(ordered_map(multiply, jobs, max(len(jobs), 1)))
+        return product
+
     def _loops(self, program: Program) -> np.ndarray:
-        views = [rows_of(self._matrix(view).tocsr()) for view in program.views]
+        views = [rows_of(self._matrix(view)) for view in program.views]
         starts, columns, entries = zip(*views, strict=True)
         offsets = np.cumsum([0, *map(len, entries[:-1])])
         matrices = np.stack(starts) + offsets[:, None], _joined(columns), _joined(entries)
         weights = np.stack([self.values[weight] for weight in program.weights])
         out = np.empty((len(program.loops), self.size), self.dtype)
         own = threading.local()
-        count = min(self.loads[-1] // _SMALLEST_JOB + 1, _MOST_JOBS)
-        ends = self.loads.searchsorted(np.arange(count + 1) * self.loads[-1] // count)
-        jobs = list(pairwise(dict.fromkeys(ends.tolist())))
+        jobs = self._ranges(_SMALLEST_JOB, _MOST_JOBS)
 
         def work(job: tuple[int, int], probe: bool = False) -> float:
             if not hasattr(own, "workspace"):
