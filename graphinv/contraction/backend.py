@@ -1,8 +1,7 @@
 """What `Plan` asks of a back end, and the checks that all of them share."""
 
-from collections.abc import Mapping, Sequence
-from copy import copy
-from functools import lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -45,29 +44,39 @@ class Backend(Protocol):
 
 def arrays_in(matrices: Matrices, names: Sequence[str]) -> list[Array]:
     """What the caller gave for the names that are used."""
-    if isinstance(matrices, Mapping):
+    if type(matrices) is not np.ndarray and isinstance(matrices, Mapping):
         return [matrices[name] for name in names or matrices if name in matrices]
     return [matrices]
 
 
 def enter(contraction: Contraction, matrices: Matrices, spaces: SpacesLike | None) -> Stacks:
     """The arrays that a contraction uses, checked against its graphs."""
-    names, arrays = contraction.names, arrays_in(matrices, contraction.names)
-    is_bare = len(names) == len(arrays) == 1 and type(arrays[0]) is np.ndarray
-    if not is_bare or spaces is not None:
-        return as_stacks(matrices, names or None, observables=contraction.usage, spaces=spaces)
-    (array,) = arrays
-    stacks = copy(_checked_once(contraction, array.shape, array.dtype, array is not matrices))
-    stacks.sources = (array.reshape(stacks.sources[0].shape),)
-    return stacks
+    arrays = arrays_in(matrices, contraction.names)
+    bare = [array for array in arrays if type(array) is np.ndarray]
+    if not 0 < len(bare) == len(contraction.names) or not isinstance(spaces, str | None):
+        return _checked(contraction, matrices, spaces)
+    kinds = tuple([(array.shape, array.dtype) for array in bare])
+    holding, shapes = _checked_once(contraction, kinds, matrices is not arrays[0], spaces)
+    return holding(sources=tuple(map(np.ndarray.reshape, bare, shapes)))
+
+
+def _checked(contraction: Contraction, matrices: Matrices, spaces: SpacesLike | None) -> Stacks:
+    names = contraction.names or None
+    return as_stacks(matrices, names, observables=contraction.usage, spaces=spaces)
 
 
 @lru_cache(maxsize=32)
-def _checked_once(contraction: Contraction, shape: Shape, dtype: np.dtype, named: bool) -> Stacks:
+def _checked_once(
+    contraction: Contraction,
+    kinds: tuple[tuple[Shape, np.dtype], ...],
+    is_named: bool,
+    spaces: str | None,
+) -> tuple[Callable[..., Stacks], list[Shape]]:
     """The entrance looks only at a bare array's shape and type, yet it outlasts a small call."""
-    names, stand_in = contraction.names, np.broadcast_to(np.zeros((), dtype), shape)
-    given = {names[0]: stand_in} if named else stand_in
-    return as_stacks(given, names, observables=contraction.usage)
+    stand_ins = [np.broadcast_to(np.zeros((), dtype), shape) for shape, dtype in kinds]
+    named = dict(zip(contraction.names, stand_ins, strict=True))
+    stacks = _checked(contraction, named if is_named else stand_ins[0], spaces)
+    return partial(Stacks, **vars(stacks)), [source.shape for source in stacks.sources]
 
 
 def describe_shapes(shapes: Shapes) -> str:

@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from functools import lru_cache
+from contextlib import suppress
+from functools import cached_property, lru_cache
 from numbers import Integral
 from typing import Any
+
+import numpy as np
 
 from graphinv.contraction import array_api, cpu, dask_arrays, sparse
 from graphinv.contraction.array_api.compiling import handle_for, is_compiling
 from graphinv.contraction.backend import Backend
 from graphinv.contraction.planning import steps
 from graphinv.contraction.planning.contraction import DensePlan, contraction_of, dense_plan
-from graphinv.contraction.polynomials import combined
+from graphinv.contraction.polynomials import Sum, combined, in_floats
 from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.sources import Array
 from graphinv.ensemble.stacks import Rows
@@ -67,12 +70,20 @@ class Plan:
             from graphinv.contraction.array_api.opaque import call
 
             return call(self._handle, matrices, spaces=spaces)
+        if type(matrices) is list:
+            matrices = _read_lists(matrices)
         for backend in BACKENDS:
             if backend.accepts(matrices, self.names):
                 break
+        if self._is_plain:
+            sums = []
+        elif backend is array_api and array_api.is_exact(matrices, self.names):
+            sums = [(quantity, quantity.terms, 1) for quantity in self.observables]
+        else:
+            sums = self._float_sums  # Symbols are refused here, before the work.
         values, leading_shape = backend.evaluate(self._contraction, matrices, workers, spaces)
-        if not self._is_plain:
-            values = combined(self.observables, self._contraction.observables, values)
+        if sums:
+            values = combined(sums, self._contraction.observables, values)
         if isinstance(values, list):
             return [one[0] for one in values] if self._single else values
         if self._single:
@@ -80,6 +91,10 @@ class Plan:
         if len(leading_shape) == 1 or isinstance(matrices, Rows):
             return values
         return values.reshape((*leading_shape, *values.shape[1:])) if leading_shape else values[0]
+
+    @cached_property
+    def _float_sums(self) -> list[Sum]:
+        return [in_floats(quantity) for quantity in self.observables]
 
     def flops(self, D: Size) -> int:
         """The arithmetic operations for one dense matrix of size D, or of the shape(s) given."""
@@ -133,8 +148,31 @@ class Plan:
         return Plan, (self.observables[0] if self._single else self.observables,)
 
 
-_recent_plan = lru_cache(maxsize=32)(Plan)
-"""Saves reading a text again. Pickles of the first release call it too."""
+def _read_lists(lists: list[Any]) -> Matrices:
+    """Nested lists of plain numbers as an array, so that each back end need not go through them."""
+    first = lists
+    while {*map(type, first)} == {list}:
+        first = first[0]
+    if {*map(type, first)} <= {int, float}:
+        with suppress(ValueError):  # Matrices of different sizes stay a list.
+            array = np.array(lists)
+            return array if array.dtype.kind in "if" else lists
+    return lists
+
+
+def _key(observables: ObservablesLike) -> tuple[Any, ...]:
+    if isinstance(observables, str):
+        return (observables,)
+    listed, single = as_observables(observables)
+    # 0.5 equals the fraction 1/2, but only a plan with the fraction is exact.
+    kinds = [type(c) for q in listed if type(q) is not Observable for c in q.terms.values()]
+    return listed[0] if single else listed, *kinds
+
+
+@lru_cache(maxsize=32)
+def _recent_plan(observables: ObservablesLike, *coefficient_types: type) -> Plan:
+    """Pickles of the first release call this too."""
+    return Plan(observables)
 
 
 def evaluate(
@@ -169,8 +207,7 @@ def evaluate(
         from graphinv.contraction.array_api.opaque import call
 
         return call(_EVALUATE, observables, matrices, spaces=spaces)
-    plan = _recent_plan(observables) if isinstance(observables, str) else Plan(observables)
-    return plan(matrices, workers, spaces=spaces)
+    return _recent_plan(*_key(observables))(matrices, workers, spaces=spaces)
 
 
 _EVALUATE = handle_for(evaluate)

@@ -78,9 +78,11 @@ def by_name(matrices: Any, unnamed: str) -> Mapping[str, Any]:
         if not all(map(is_mapping, matrices)) or any(o.keys() != first.keys() for o in others):
             raise InputError("got a list of mappings with different names; expected the same")
         matrices = {name: [sample[name] for sample in matrices] for name in first}
-    if is_mapping(matrices) and not matrices:
+    if not is_mapping(matrices):
+        return {unnamed: matrices}
+    if not matrices:
         raise InputError(f"got an empty mapping; {EXPECTED} for each matrix name")
-    return matrices if is_mapping(matrices) else {unnamed: matrices}
+    return matrices
 
 
 def open_each(names: Iterable[str], opener: Callable[[str], L]) -> dict[str, L]:
@@ -127,14 +129,16 @@ def _joined(
     _require_names(names, given)
     used = [name for name in given if name in names]
     parts = open_each(used, lambda name: opened(given[name], ranks.get(name), declared))
-    result_shape = max((part.result_shape for part in parts.values()), key=len)
+    first = parts[used[0]]
+    result_shape = first.result_shape
     if len(parts) > 1:
+        result_shape = max((part.result_shape for part in parts.values()), key=len)
         _, orders = common_order({f"the leading axes of {n}": parts[n].places for n in parts})
         for name, part in parts.items():
             if (order := orders.get(f"the leading axes of {name}")) is not None:
                 parts[name] = part.take(order)
-    first, parts = labels_matched(parts)
-    _require_one_stack(parts, ranks)
+        first, parts = labels_matched(parts)
+        _require_one_stack(parts, ranks)
     if any(isinstance(given[name], Ensemble) for name in names):
         result_shape = (len(first),)  # An ensemble's results have one axis, whatever it flattened.
     listed = [parts[name] for name in names]

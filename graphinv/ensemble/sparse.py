@@ -216,7 +216,8 @@ class SparseEnsemble(Labelled):
 
 def is_sparse(matrices: Any) -> bool:
     """Whether this is input for a `SparseEnsemble`, or a mapping that holds some."""
-    if type(matrices) is np.ndarray and not matrices.dtype.hasobject:
+    is_plain = type(matrices) is np.ndarray and not matrices.dtype.hasobject
+    if is_plain or isinstance(matrices, Ensemble):
         return False
     if isinstance(matrices, SparseEnsemble) or is_graph(matrices):
         return True

@@ -51,6 +51,11 @@ def test_symbols_need_exact_entries():
         gi.evaluate(A + B * g, M)
 
 
+def test_symbols_are_refused_before_any_entry_is_read():
+    with pytest.raises(gi.InputError, match="put numbers in place of its symbols"):
+        gi.evaluate(A + B * sympy.Symbol("g"), M * np.nan)
+
+
 def test_gradients_pass_through():
     torch = pytest.importorskip("torch")
     tensor = torch.tensor(M, dtype=torch.float32, requires_grad=True)

@@ -40,7 +40,12 @@ def accepts(matrices: Matrices, names: Sequence[str]) -> bool:
         return matrices.dtype.hasobject
     if isinstance(matrices, Stacks):
         return matrices.only([n for n in matrices.names if n in names] or matrices.names).placed
-    return any(_kind(each) or _is_placed(each) for each in arrays_in(matrices, names))
+    return any(map(_is_foreign, arrays_in(matrices, names)))
+
+
+def is_exact(matrices: Matrices, names: Sequence[str]) -> bool:
+    """Whether the arrays so named give exact values."""
+    return _EXACT in map(_kind, arrays_in(matrices, names))
 
 
 def evaluate(
@@ -75,8 +80,10 @@ def _kind(matrices: Matrices) -> str | None:
     return None
 
 
-def _is_placed(matrices: Matrices) -> bool:
-    return isinstance(matrices, Ensemble) and isinstance(matrices.source, DeviceStack)
+def _is_foreign(matrices: Matrices) -> bool:
+    if isinstance(matrices, Ensemble):
+        return isinstance(matrices.source, DeviceStack)
+    return _kind(matrices) is not None
 
 
 def _enter_arrays(
