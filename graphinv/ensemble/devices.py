@@ -20,7 +20,6 @@ from graphinv.ensemble.sources import (
     Subset,
     is_instance,
     precision,
-    ready,
     take,
 )
 from graphinv.errors import InputError
@@ -125,15 +124,21 @@ def read_beside(like: DeviceArray, source: Source, start: int, stop: int) -> Dev
     """Some matrices of a source in float64, on the device of `like`. Do not write to them."""
     xp = array_namespace(like)
     block = (source.source if isinstance(source, DeviceStack) else source)[start:stop]
-    if library_of(block) != library_of(like):
-        block = ready(to_host(block))
-        with catch_warnings(action="ignore"):  # A mapped file is read-only, and is only read.
-            block = xp.asarray(block.ravel(), device=device(like)).reshape(block.shape)
+    block = block if library_of(block) == library_of(like) else _sent(like, block)
     return xp.astype(block, xp.float64, copy=False)
 
 
-def streamed(source: Source, name: str) -> DeviceStack:
-    """A source that is sent to the device that PyTorch knows by this name."""
+def _sent(like: DeviceArray, block: DeviceArray) -> DeviceArray:
+    """A block on the device of `like`. Narrow floats travel as they are."""
+    block = to_host(block)
+    block = np.require(block, None if block.dtype in (np.half, np.single) else float, "A")
+    with catch_warnings(action="ignore"):  # A mapped file is read-only, and is only read.
+        entries = array_namespace(like).asarray(block.ravel(), device=device(like))
+    return entries.reshape(block.shape)
+
+
+def streamed(source: Source, name: str) -> Source:
+    """A source that is sent to the device that PyTorch knows by this name, if that has float64."""
     try:
         import torch
     except ImportError:
@@ -144,10 +149,12 @@ def streamed(source: Source, name: str) -> DeviceStack:
     except (RuntimeError, AssertionError, ImportError):
         known = ", ".join(["cpu", *(f"cuda:{k}" for k in range(torch.cuda.device_count()))])
         raise InputError(f"PyTorch finds no device {name!r}; choose one of {known}") from None
-    stack, n, size = DeviceStack(source, like), source.shape[0], 8 * prod(source.shape)
+    if like.is_mps:
+        return source
+    n, size = source.shape[0], 8 * prod(source.shape)
     if not like.is_cuda or size > torch.cuda.mem_get_info(like.device)[0] / 8:
-        return stack
+        return DeviceStack(source, like)
     # It leaves the card nearly empty, so it is sent just once, and not for every pass.
     step = max(n * ACCELERATOR_CHUNK_BYTES // size, 1)
-    blocks = [read_beside(like, stack, start, start + step) for start in range(0, n, step)]
+    blocks = [_sent(like, source[start : start + step]) for start in range(0, n, step)]
     return DeviceStack(array_namespace(like).concat(blocks), like)

@@ -120,6 +120,26 @@ def test_a_stream_names_the_matrix_at_fault(where, monkeypatch):
         gi.evaluate("ii", gi.Ensemble(placed(stack, where)))
 
 
+def test_a_stream_whose_nodes_come_in_another_order():
+    M = gi.Ensemble(STACK, nodes=[list("abcdef")] * 2)
+    N = gi.Ensemble(STACK[:, ::-1, ::-1], nodes=[list("fedcba")] * 2).to_device("cpu")
+    found = gi.evaluate("M_ij N_ij", {"M": M, "N": N})
+    np.testing.assert_array_equal(found, (STACK**2).sum((1, 2)), strict=True)
+
+
+def test_a_stack_kept_on_a_card_keeps_its_type(monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "is_cuda", True)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (1 << 30, 1 << 30))
+    kept = gi.Ensemble(STACK.astype(np.float32)).to_device("cpu")
+    assert kept.dtype == np.float32
+    np.testing.assert_array_equal(gi.evaluate("ij", kept[[3, 1]]), STACK[[3, 1]].sum((1, 2)))
+
+
+def test_nothing_is_streamed_to_a_device_without_float64(monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "is_mps", True)
+    assert not as_stacks(gi.Ensemble(STACK).to_device("cpu")).placed
+
+
 @pytest.mark.parametrize("name", ["cuda:99", "meta", "gpu"])
 def test_a_missing_device_is_refused(name):
     with pytest.raises(gi.InputError, match=f"no device '{name}'; choose one of cpu"):

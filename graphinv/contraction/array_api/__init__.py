@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from graphinv.contraction import cpu
 from graphinv.contraction.array_api.batching import routine_for
 from graphinv.contraction.array_api.exact import evaluate_exactly
 from graphinv.contraction.array_api.operations import Library
@@ -57,6 +58,8 @@ def evaluate(
         raise InputError(f"got {kinds[0]} and {kinds[1]} matrices together; expected one kind")
     if not kinds:
         stacks = enter(contraction, matrices, spaces)
+        if not stacks.placed:  # Matching their nodes has brought the matrices home.
+            return cpu.evaluate(contraction, stacks, workers, None)
         return Values(_streamed(contraction, stacks), stacks.result_shape)
     stacks, arrays, leading_shape = _enter_arrays(contraction, matrices, spaces)
     return Values(_values(contraction, stacks, arrays), leading_shape)
