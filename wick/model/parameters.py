@@ -11,7 +11,7 @@ from flint import fmpz_mpoly
 
 from graphinv.graphs import Spaces, vector_colour
 from graphinv.graphs.notation import DEFAULT_NAME
-from wick.engine.deltas import Coupling, Partition, join, vertex_spaces
+from wick.engine.deltas import Coupling, Partition, end_spaces, join
 from wick.model.families import Block, Channel, Family, Names, Row, blocks_of, rows_of
 from wick.model.tensors import Scale, paired, ring
 
@@ -92,9 +92,16 @@ def inner(
     sizes: Mapping[str, Any],
 ) -> Any:
     """The sum over all indices of the product of two sums of deltas, in the ring of the sizes."""
-    return sum(
-        a * b * prod(sizes[space] for space in vertex_spaces((x, join(p, q)), spaces))
-        for (x, p), a in first.items()
-        for (y, q), b in second.items()
-        if x == y
-    )
+    total = 0
+    for (colours, p), a in first.items():
+        ends = end_spaces(colours, spaces)
+        for (others, q), b in second.items():
+            if others == colours:
+                total += a * b * prod(sizes[space] for space in _free_spaces(p, q, ends))
+    return total
+
+
+@cache
+def _free_spaces(first: Partition, second: Partition, ends: tuple[str, ...]) -> tuple[str, ...]:
+    """The space of each index that two products of deltas leave free."""
+    return tuple(dict(zip(join(first, second), ends, strict=True)).values())

@@ -24,8 +24,6 @@ class Parametrisation:
 
     Attributes:
         present: Whether the sizes have each parameter. The scale of an absent one is 0.
-        terms: The tensors as polynomials, with a column for each of the layout's `low` graphs.
-        sums: What the tensors add to the expectations of those graphs, in the same shape.
     """
 
     def __init__(self, family: Family, layout: Layout) -> None:
@@ -34,20 +32,9 @@ class Parametrisation:
         self.names = [p.name for p in listed]
         self.degrees = np.array([p.degree for p in listed])
         self.tensors = [{k: value_at(c, sizes) for k, c in p.couplings.items()} for p in listed]
-        columns = {graph: column for column, graph in enumerate(layout.low)}
-        self.terms, self.sums = np.zeros((2, len(listed), len(columns)), object)
-        alike = defaultdict(list)
-        for column, key in enumerate(map(coupling_of, columns)):
-            alike[key[0]].append((column, {key: 1}))
-        for row, tensor in enumerate(self.tensors):
-            for key, count in tensor.items():
-                self.terms[row, columns[graph_of(key)]] += count
-                for column, deltas in alike[key[0]]:
-                    self.sums[row, column] += inner(deltas, {key: count}, layout.spaces, sizes)
-        squares = (self.terms * self.sums).sum(axis=1)
+        squares = np.array([inner(t, t, layout.spaces, sizes) for t in self.tensors], object)
         self.scales = np.array([p.scale(sizes) for p in listed]) * (squares != 0)
         self.present = self.scales != 0
-        self.terms[~self.present] = self.sums[~self.present] = 0
         self._squares = np.where(self.present, squares, 1)[:, None]
 
     def blocks(self, values: np.ndarray) -> Blocks:
@@ -83,6 +70,29 @@ class Parametrisation:
         bits = max(-(-b.bit_length() // d) for b, d in zip(bottoms, self.degrees, strict=True))
         whole = self._combined((tops << (bits * self.degrees).astype(object)) // bottoms)
         return Couplings({key: c for key, c in whole.items() if c}, self.layout.sizes, int(bits))
+
+    @cached_property
+    def terms(self) -> np.ndarray:
+        """The tensors as polynomials, with a column for each of the layout's `low` graphs."""
+        columns = {graph: column for column, graph in enumerate(self.layout.low)}
+        terms = np.zeros((len(self.names), len(columns)), object)
+        for row in np.flatnonzero(self.present):
+            for key, count in self.tensors[row].items():
+                terms[row, columns[graph_of(key)]] += count
+        return terms
+
+    @cached_property
+    def sums(self) -> np.ndarray:
+        """What the tensors add to the expectations of those graphs, in the same shape."""
+        layout, alike = self.layout, defaultdict(list)
+        for column, key in enumerate(map(coupling_of, layout.low)):
+            alike[key[0]].append((column, {key: 1}))
+        sums = np.zeros((len(self.names), len(layout.low)), object)
+        for row in np.flatnonzero(self.present):
+            for key, count in self.tensors[row].items():
+                for column, deltas in alike[key[0]]:
+                    sums[row, column] += inner(deltas, {key: count}, layout.spaces, layout.sizes)
+        return sums
 
     @cached_property
     def estimators(self) -> np.ndarray:
