@@ -132,6 +132,12 @@ def test_singular_data_with_a_large_mean_has_finite_departures():
     assert (table["std"][table["p"].notna()] > 0).all()
 
 
+def test_a_mean_that_dwarfs_singular_data_leaves_its_rows_tested():
+    matrices, listed = structured("antisymmetric"), ["ij,ij,ij,ij", "ij,ij,jk", "ij,ik,il"]
+    near, far = (quick(matrices + mean, listed)["z"].to_numpy() for mean in (1e3, 1e6))
+    assert far == pytest.approx(near, abs=0.02)
+
+
 def structured(kind):
     matrices = noise(60, 7, 7)
     return {

@@ -9,7 +9,8 @@ import graphinv as gi
 import wick
 from tests.wick.orbits import DECLARATIONS, dense_fit, flat, random_arrays
 from wick.model.blocks import root
-from wick.model.irreducibles import moments, shifted, transform
+from wick.model.irreducibles import shifted, transform
+from wick.model.moments import moments
 
 TYPED = json.loads((Path(__file__).parents[1] / "reference" / "typed.json").read_text())
 SIZES = [(4, 3, 2), (2, 1, 3), (3, 2, 1), (1, 5, 2)]

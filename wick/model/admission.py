@@ -21,7 +21,7 @@ def admitted(family: Family, arrays: Sequence[Array]) -> list[Array]:
     """In float64, and exactly as the family promises. They may be the same arrays, uncopied."""
     xp = array_namespace(*arrays)
     wide = [xp.astype(M, xp.float64, copy=False) for M in without_diagonals(family, arrays)]
-    return [(M + M.mT) / 2 for M in wide] if family.symmetric else wide
+    return [_symmetric_part(M) for M in wide] if family.symmetric else wide
 
 
 def without_diagonals(family: Family, arrays: Sequence[Array]) -> Sequence[Array]:
@@ -44,17 +44,19 @@ def require_moderate(chunk: Stacks, arrays: Sequence[Array]) -> None:
         raise InputError(f"the squares of {culprit} overflow float64; rescale the matrices")
 
 
-def require_symmetric(chunk: Stacks, family: Family, corners: Sequence[float]) -> None:
-    """Refuse what a family of symmetric matrices does not admit.
+def symmetrised(chunk: Stacks, family: Family, corners: Sequence[float]) -> list[Array]:
+    """The chunk's `admitted` numbers, or the refusal of a family of symmetric matrices.
 
     `corners` has the first entry of each name's first matrix, which a constant diagonal must equal.
     """
+    xp, results = array_namespace(*chunk.sources), []
     arrays = without_diagonals(family, chunk.sources)
-    require_moderate(chunk, arrays)
-    xp = array_namespace(*arrays)
     for source, M, corner in zip(chunk.sources, arrays, corners, strict=True):
-        depth, high, gap = (to_host(xp.max(a, axis=(1, 2))) for a in (-M, M, M - M.mT))
-        tolerance = _TOLERANCE * (high + depth) + 16 * chunk.epsilon * np.maximum(high, depth)
+        extremes = [xp.min(M, axis=(1, 2)), xp.max(M, axis=(1, 2)), xp.max(M - M.mT, axis=(1, 2))]
+        low, high, gap = to_host(xp.stack(extremes)).astype(float)
+        tolerance = _TOLERANCE * (high - low) + 16 * chunk.epsilon * np.maximum(high, -low)
+        if not np.isfinite(tolerance).all():
+            require_moderate(chunk, arrays)
         if (gap > tolerance).any():
             index = int((gap > tolerance).argmax())
             matrix = to_host(M[index])
@@ -64,16 +66,31 @@ def require_symmetric(chunk: Stacks, family: Family, corners: Sequence[float]) -
                 f"[{i}, {j}] and {matrix[j, i]:.6g} at [{j}, {i}]; the general family takes it"
             )
         if family.zero_diagonal:
-            diagonals = to_host(xp.linalg.diagonal(source)).astype(float)
-            found, first = _unbounded_as_one(diagonals), _unbounded_as_one(np.array(corner, float))
-            same = np.isclose(found, first, rtol=16 * chunk.epsilon, atol=tolerance[:, None])
-            if not same.all():
-                index, i = np.argwhere(~same)[0]
-                raise InputError(
-                    f"the correlation family needs a constant diagonal, but {chunk.describe(index)}"
-                    f" has {found[index, i]:.6g} at [{i}, {i}] and the first matrix starts with "
-                    f"{first:.6g}; the symmetric family takes a varying one"
-                )
+            _require_constant(chunk, to_host(xp.linalg.diagonal(source)), corner, tolerance)
+        results.append(_symmetric_part(M) if gap.any() else M)
+    return results
+
+
+def _symmetric_part(M: Array) -> Array:
+    xp = array_namespace(M)
+    wide = xp.astype(M, xp.float64, copy=False)
+    return (wide + wide.mT) / 2
+
+
+def _require_constant(
+    chunk: Stacks, diagonals: np.ndarray, corner: float, tolerance: np.ndarray
+) -> None:
+    if (diagonals == corner).all():
+        return
+    found, first = (_unbounded_as_one(np.array(values, float)) for values in (diagonals, corner))
+    same = np.isclose(found, first, rtol=16 * chunk.epsilon, atol=tolerance[:, None])
+    if not same.all():
+        index, i = np.argwhere(~same)[0]
+        raise InputError(
+            f"the correlation family needs a constant diagonal, but {chunk.describe(index)} "
+            f"has {found[index, i]:.6g} at [{i}, {i}] and the first matrix starts with "
+            f"{first:.6g}; the symmetric family takes a varying one"
+        )
 
 
 def _unbounded_as_one(values: np.ndarray) -> np.ndarray:

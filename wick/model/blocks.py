@@ -54,13 +54,6 @@ def squared_norms(blocks: Blocks, layout: Layout) -> np.ndarray:
     return layout.by_array(blocks.variances()) + layout.by_array({"X0": blocks.mean**2})
 
 
-def entry_variances(blocks: Blocks, layout: Layout) -> np.ndarray:
-    """For each array, the variance of an average entry about the array's own part in X0."""
-    variances = blocks.variances()
-    entries = [prod(shape) for shape in layout.shapes]
-    return layout.by_array(variances | {"X0": 0 * variances["X0"]}) / entries
-
-
 def is_positive(matrices: np.ndarray) -> bool:
     """By Cholesky's method, to which the scales of the rows do not matter."""
     try:
@@ -123,8 +116,8 @@ def rounding(blocks: Blocks, layout: Layout, stacks: Stacks) -> Blocks:
     entries, largest = np.array([prod(shape) for shape in layout.shapes]), np.zeros(len(norms))
     for name, owners in layout.owners.items():
         np.maximum.at(largest, owners, variances[name])
-    # The blocks but X0 are differences of sums over all entries, where equal ones round alike.
-    centred = (ROUNDING + EPSILON * entries / 16) * entry_variances(blocks, layout)
+    standard = [name for name, block in layout.blocks.items() if block.kind == "XH"]
+    margins = layout.by_array({name: variances[name] for name in standard}) / entries
     # Digits add resolution^2 / 12, or twice that to symmetric matrices, and a few matrices may show
     # ten times more. Digits as coarse as the data's spread, as in 0 and 0.5, are part of the data.
     spread = layout.by_array(variances) / entries
@@ -136,7 +129,8 @@ def rounding(blocks: Blocks, layout: Layout, stacks: Stacks) -> Blocks:
         aligned = 16 * norms / prod(layout.sizes[space] for space in block.spaces)
         by_rows = np.minimum(epsilon**2 * aligned, min(epsilon, 1e-4) * largest)
         stored = epsilon**2 * norms / entries + by_rows + digits
-        summed = EPSILON**2 * aligned + (0 if name == "X0" else centred)
+        # A large block is what remains when the row and column sums are taken away.
+        summed = EPSILON**2 * aligned + ROUNDING * margins * (len(block.spaces) == 2)
         floors[name] = np.diag(ROUNDING * variances[name] + (stored + summed)[layout.owners[name]])
     return Blocks(0 * blocks.mean, floors)
 

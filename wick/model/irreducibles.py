@@ -1,7 +1,6 @@
-"""Arrays under the invariant linear maps, and their moments in the irreducible blocks.
+"""Arrays under the linear maps that commute with the permutations.
 
-No block is ever formed. A map is a sum of deltas, and the moments follow from the linear and
-quadratic observables, so all here takes O(D^2) a matrix.
+No block is ever formed. A map is a sum of deltas, so it takes O(D^2) a matrix.
 
 `arrays` has one array (..., n, *shape) for each name of the layout, in NumPy or on a device.
 """
@@ -10,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import product
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -21,11 +19,8 @@ from graphinv.ensemble.devices import DeviceArray as Array
 from graphinv.ensemble.entrance import as_stacks
 from graphinv.graphs import Spaces, array_name, is_vector
 from wick.engine.deltas import Coupling
-from wick.model.blocks import Blocks, entry_variances, is_positive
-from wick.model.families import GENERAL
 from wick.model.layout import Layout
 from wick.model.parameters import tensor_of
-from wick.model.parametrisation import parametrisation
 from wick.model.tensors import value_at
 
 
@@ -82,42 +77,6 @@ def shifted(layout: Layout, arrays: Sequence[Array], mean: np.ndarray) -> list[A
     """New arrays, with the invariant ones added whose coordinates are `mean` (..., rows of X0)."""
     own = [(_Deltas(x, False, x, "ij"), M) for x, M in _as_matrices(layout, arrays).items()]
     return _assembled(layout, _weights(layout, 1, mean, arrays[0]) + own)
-
-
-def moments(layout: Layout, arrays: Sequence[Array]) -> Blocks:
-    """The general model that fits the n arrays of each name.
-
-    Where the mean is so large that it costs digits, each array loses its own part in X0, and the
-    sums are taken again.
-    """
-    plan, own = low_plan(layout.spaces), parametrisation(GENERAL, layout)
-    estimators, to_means = own.estimators.T, own.estimators[own.degrees == 1].T
-    values = values_of(plan, layout, arrays, 1)
-    trivial, average = values @ to_means, np.full(values.shape[-2], 1 / values.shape[-2])
-    if _is_blurred(layout, own.blocks(average @ values @ estimators)):
-        pairs = zip(arrays, layout.shapes, strict=True)
-        apart = [array.reshape(*values.shape[:-1], 1, *shape) for array, shape in pairs]
-        values = values_of(plan, layout, shifted(layout, apart, -trivial), 1)[..., 0, :]
-        trivial += values @ to_means
-    mean, covariances = average @ trivial, own.blocks(average @ values @ estimators).covariances
-    mean += average @ (trivial - mean[..., None, :])  # Its own rounding would pass for a variance.
-    trivial -= mean[..., None, :]
-    return Blocks(mean, covariances | {"X0": trivial.mT @ trivial / len(average)})
-
-
-def _is_blurred(layout: Layout, about_zero: Blocks) -> bool:
-    """Whether the part in X0, which was taken from the sums for the other blocks, dwarfs one.
-
-    It may be 2^14 times a variance, or for a variance of 0, 16 times that of an entry.
-    """
-    trivial = layout.by_array({"X0": about_zero.variances()["X0"]})
-    spread = entry_variances(about_zero, layout)
-    for name, block in list(layout.blocks.items())[1:]:
-        margins = (16 * spread - trivial / prod(layout.sizes[s] for s in block.spaces)) / 2**14
-        margin = margins[..., layout.owners[name], None] * np.eye(len(block.rows))
-        if not is_positive(about_zero.covariances[name] + margin):
-            return True
-    return False
 
 
 @lru_cache(maxsize=16)

@@ -11,16 +11,18 @@ from graphinv.ensemble.entrance import Matrices
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import SpacesLike
-from wick.model.admission import LARGEST_SQUARE, admitted, require_moderate, require_symmetric
+from wick.model.admission import LARGEST_SQUARE, require_moderate, symmetrised, without_diagonals
 from wick.model.blocks import ROUNDING, Blocks, rounding, squared_norms, without_rounding
 from wick.model.families import Family, family_named
 from wick.model.gaussian import GaussianModel
-from wick.model.irreducibles import moments
 from wick.model.layout import Layout
+from wick.model.moments import moments
 from wick.model.parametrisation import parametrisation
 from wick.stats.grouping import groups_of
 from wick.stats.labelling import Labelling
 
+_CHUNK_ENTRIES = 1 << 20
+_MARGINS = 64  # Small matrices need as much room for their row and column sums as for themselves.
 _LEAST_SQUARE = 1e-260  # Below it, the variance of rounding is too small for float64.
 
 
@@ -70,22 +72,19 @@ def fit_stacks(stacks: Stacks, family: Family, workers: int | None = None) -> Fi
     corners = [first.flat[0] for first in next(stacks.chunks(1))[1]] if family.symmetric else []
 
     def read(chunk: Stacks) -> Sequence[Array]:
-        if not family.symmetric:
-            return chunk.sources
-        require_symmetric(chunk, family, corners)
-        return admitted(family, chunk.sources)
+        return symmetrised(chunk, family, corners) if family.symmetric else chunk.sources
 
     def measure(chunk: Stacks) -> tuple[int, Blocks]:
-        arrays = read(chunk)
-        try:
-            with np.errstate(over="ignore", invalid="ignore"):
-                return chunk.n, moments(layout, arrays)
-        except InputError:
-            require_moderate(chunk, arrays)  # Only now is it worth a pass to name the matrix.
-            raise
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = moments(layout, read(chunk))
+            if not squared_norms(found, layout).sum() < LARGEST_SQUARE:
+                # Only now is it worth a pass to name the matrix.
+                require_moderate(chunk, without_diagonals(family, chunk.sources))
+        return chunk.n, found
 
+    size = None if stacks.accelerated else _CHUNK_ENTRIES // (layout.entries + _MARGINS) + 1
     with blas_threads(1), np.errstate(over="ignore", invalid="ignore"):
-        _, found = stacks.reduce(measure, _merged, "Fitting", workers=workers, on_device=True)
+        _, found = stacks.reduce(measure, _merged, "Fitting", size, workers=workers, on_device=True)
         norms = squared_norms(found, layout)
     if not norms.sum() < LARGEST_SQUARE:
         raise InputError("the squares of the entries overflow float64; rescale the matrices")

@@ -8,8 +8,9 @@ import numpy as np
 
 from wick.model.blocks import ROUNDING, Blocks, Spectrum, root
 from wick.model.families import Family
-from wick.model.irreducibles import moments, shifted, transform
+from wick.model.irreducibles import shifted, transform
 from wick.model.layout import Layout
+from wick.model.moments import moments
 from wick.model.parametrisation import parametrisation
 
 

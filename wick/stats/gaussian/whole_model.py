@@ -20,8 +20,9 @@ from graphinv.ensemble.devices import DeviceArray
 from graphinv.ensemble.stacks import Stacks
 from wick.model.blocks import Blocks
 from wick.model.families import GENERAL, Family
-from wick.model.irreducibles import moments, transform, values_of
+from wick.model.irreducibles import transform, values_of
 from wick.model.layout import Layout
+from wick.model.moments import moments
 from wick.model.normal_ordering import normal_ordering
 from wick.stats.gaussian.coordinates import Arrays, Coordinates, mixed
 from wick.stats.gaussian.expansion import expand
