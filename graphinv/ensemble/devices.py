@@ -33,6 +33,8 @@ _ARRAY_TYPES = {"torch": "Tensor", "jax": "Array", "cupy": "ndarray"}
 
 def library_of(array: object) -> str | None:
     """The name of an array's library: "torch", "jax", "cupy", or None for any other."""
+    if type(array) is np.ndarray:
+        return None
     for library, kind in _ARRAY_TYPES.items():
         if is_instance(array, library, kind):
             return library
