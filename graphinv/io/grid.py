@@ -67,10 +67,11 @@ def _cells(block: Block, dialect: Dialect) -> Cells:
 
 def _number_cells(frame: Frame, cells: Cells) -> pa.Array:
     """The cells that should be numbers. A row of another length is refused."""
-    end = frame.labelled + frame.width
+    start = int(frame.labelled and not frame.label_at)
+    end = start + frame.width
     for index in np.flatnonzero((cells.filled > end + frame.remarks) | (cells.widths < end))[:1]:
         row = cells.row(index)
-        values = row[frame.labelled :]
+        values = row[start:]
         noun = "number" if all(map(numbers.is_number, values)) else "cell"
         found = f"{len(values):,} {noun}{'' if len(values) == 1 else 's'}"
         if not any(map(numbers.is_number, row)):
@@ -79,7 +80,7 @@ def _number_cells(frame: Frame, cells: Cells) -> pa.Array:
         raise InputError(
             f"line {cells.lines[index]}: got {found}; expected {frame.width:,}{source}"
         )
-    return cells.flat.take((cells.starts[:, None] + np.arange(frame.labelled, end)).ravel())
+    return cells.flat.take((cells.starts[:, None] + np.arange(start, end)).ravel())
 
 
 def _parse(frame: Frame, decimal_comma: bool, block: Block | Cells) -> Rows:
@@ -90,7 +91,7 @@ def _parse(frame: Frame, decimal_comma: bool, block: Block | Cells) -> Rows:
     faults = (Fault(cells.lines[k // width], k % width, texts[k].as_py()) for k in wrong.tolist())
     if len(wrong) > max(len(cells) * math.isqrt(width), 1000):  # No diagonal is so long.
         raise next(faults).error()
-    labels = cells.column(0).to_pylist() if frame.labelled else []
+    labels = cells.column(frame.label_at).to_pylist() if frame.labelled else []
     return Rows(values.reshape(-1, width), cells.lines, labels, list(faults))
 
 

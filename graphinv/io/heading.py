@@ -30,6 +30,7 @@ class Frame(NamedTuple):
     """From `first_line` on, a line has a label if `labelled`, `width` numbers and `remarks` texts.
 
     `corner` and `columns` are the header, and `claimed` is the number of rows in a count line.
+    The label is in the first column, or in the one that `label_at` gives after the numbers.
     """
 
     dialect: Dialect
@@ -40,6 +41,7 @@ class Frame(NamedTuple):
     columns: list[str] | None = None
     claimed: int | None = None
     remarks: int = 0
+    label_at: int = 0
 
 
 def find_frame(
@@ -79,14 +81,39 @@ def find_frame(
     labelled = labelled or is_numbering(1)
     if not (width := width - labelled):
         raise InputError(f"line {head.lines[start]}: expected a label, then numbers")
-    if len(header) < width or not all(header[-width:]):
-        return Frame(dialect, head.lines[start], width, labelled)
+    frame = Frame(dialect, head.lines[start], width, labelled)
+    is_named = len(header) >= width and all(header[-width:])
+    return _with_header(path, frame, composed(header), head[start:]) if is_named else frame
 
-    corner, columns = header[0] if len(header) > width else "", composed(header[-width:])
-    while labelled and columns[1:] and _is_text(head[start:], len(columns), dialect):
+
+def _with_header(path: PathLike, frame: Frame, header: list[str], body: Cells) -> Frame:
+    """The frame with names on its columns. The last ones may hold labels or remarks."""
+
+    def is_text(column: int) -> bool:
+        filled = list(filter(None, body[:SAMPLE_LINES].column(column).to_pylist()))
+        return len(body) > 1 and any(filled) and all(map(_is_word, filled))
+
+    columns = header[-frame.width :]
+    corner, label_at = header[0] if len(header) > frame.width else "", 0
+    if (
+        not frame.labelled
+        and columns[1:]
+        and is_label_title(columns[-1])
+        and is_text(len(columns) - 1)
+    ):
+        corner, label_at = columns.pop(), frame.width - 1
+    while (
+        frame.labelled and frame.dialect != Dialect(" ") and columns[1:] and is_text(len(columns))
+    ):
         log.warning(f"{path}: passed over the text under {columns.pop()!r}")
-    remarks = width - len(columns)
-    return Frame(dialect, head.lines[start], len(columns), labelled, corner, columns, None, remarks)
+    return frame._replace(
+        width=len(columns),
+        labelled=frame.labelled or label_at > 0,
+        corner=corner,
+        columns=columns,
+        remarks=frame.width - len(columns),
+        label_at=label_at,
+    )
 
 
 def _holds_data(row: list[str], width: int, usual: int) -> bool:
@@ -188,11 +215,6 @@ def _is_numbering(
 def _is_automatic(names: Sequence[str]) -> bool:
     """Whether these count as programs do. People type 1 2 3 4 as data."""
     return is_count(names) and len(names) > (2 if names[0] == "0" else 9)
-
-
-def _is_text(cells: Cells, column: int, dialect: Dialect) -> bool:
-    filled = list(filter(None, cells[:SAMPLE_LINES].column(column).to_pylist()))
-    return len(cells) > 1 and any(filled) and all(map(_is_word, filled)) and dialect != Dialect(" ")
 
 
 def _is_word(cell: str) -> bool:

@@ -185,6 +185,13 @@ def test_columns_of_text_after_the_numbers_are_passed_over(write, caplog):
         gi.load(write("m.csv", text + "5,0.1,0.2\n"), layout="upper")
 
 
+def test_labels_may_come_last(write):
+    verbs = gi.load(write("m.csv", "a,b,c,d,Label\n1,2,3,4.5,eat\n0,1,1,0,run\n"))
+    assert (verbs.labels, verbs["eat"].tolist()) == (["eat", "run"], [[1, 2], [3, 4.5]])
+    with pytest.raises(gi.InputError, match="line 4: the label is missing"):
+        gi.load(write("m.csv", "a,b,c,d,id\n1,2,3,4.5,eat\n0,1,1,0,run\n1,1,1,1\n"))
+
+
 def test_triangles_in_a_binary_file(write):
     np.savez(write("m.npz", ""), rows=[[1, 2, 3], [4, 5, 6]], labels=["a", "b"])
     assert gi.load("m.npz", layout="upper")["b"].tolist() == [[0, 4, 5], [4, 0, 6], [5, 6, 0]]
