@@ -23,6 +23,7 @@ from tests.wick.isserlis import (
 )
 from wick.engine import batches, limits
 from wick.engine.builder import expectations
+from wick.model import residues
 from wick.model.normal_ordering import normal_ordering
 from wick.symbolic.closed_forms import basis_for
 from wick.symbolic.derivation import theory_of
@@ -62,8 +63,25 @@ def test_the_variances_of_polynomials_in_floats_are_the_exact_ones():
     model, listed = random_model(4), (MIXED, gi.Polynomial(1), NORM - "ij,ji")
     ordering = normal_ordering(listed, model.spaces)
     floats = model.parametrisation.couplings(np.array([model.values] * 2))
-    found = ordering.variances(ordering.coefficients(floats), ordering.overlaps(floats))
+    found = ordering.variances(floats, ordering.coefficients(floats), ordering.overlaps(floats))
     assert found[:, 1] == pytest.approx([model.cumulant([P, P]) for P in listed])
+
+
+@pytest.mark.parametrize("unit", [1, 1e-30, 1e30])
+@pytest.mark.parametrize("room", [1, 1 << 24])
+def test_residues_give_the_nearest_floats_to_the_fractions(unit, room, monkeypatch):
+    monkeypatch.setattr(residues, "_MAX_VALUES", room)
+    own = random_model(4).parametrisation
+    model = wick.GaussianModel.from_values(random_model(4).values * unit**own.degrees, own)
+    # The last has the largest prime that would do for its denominator.
+    listed = (MIXED, gi.Polynomial(1), NORM - "ij,ji", NORM * Fraction(-1, 2097143))
+    ordering, exact = normal_ordering(listed, model.spaces), own.exact_couplings(model.values)
+    edges = 2 * int(ordering.degrees.max())
+    modular = residues.Residues.of(exact, edges, 2 * [ordering.weights])
+    v = ordering.coefficients(modular)
+    assert modular.floats(v).tolist() == list(map(float, ordering.coefficients(exact)))
+    variances = modular.floats(ordering.variances(modular, v, ordering.overlaps(modular)))
+    assert variances.tolist() == [model.cumulant([P, P]) for P in listed]
 
 
 @pytest.mark.parametrize(

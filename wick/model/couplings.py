@@ -2,12 +2,13 @@
 
 Sums of deltas cancel heavily when some covariances are far smaller than others, or zero. Floats
 are fractions over powers of two, so in a small enough unit of the entries every coupling is an
-integer, and nothing is rounded until the end.
+integer, and nothing is rounded until the end. `Residues` are the quicker form for many sums.
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from numbers import Rational
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 from flint import fmpq
@@ -19,16 +20,17 @@ from wick.engine.deltas import Coupling
 from wick.engine.recursion import Recursion
 
 
-class Couplings(NamedTuple):
+@dataclass(frozen=True)
+class Couplings:
     """Arrays of floats, or with `bits` the integer couplings of the entries times 2**bits."""
 
     values: Mapping[Coupling, int | np.ndarray]
     sizes: Mapping[str, int]
     bits: int | None = None
 
-    def only(self, degree: int) -> "Couplings":
+    def only(self, degree: int) -> Self:
         """Those of the mean (1) or of the covariance (2), with the others 0."""
-        return self._replace(values={k: v for k, v in self.values.items() if len(k[0]) == degree})
+        return replace(self, values={k: v for k, v in self.values.items() if len(k[0]) == degree})
 
     def run(self, recursion: Recursion) -> np.ndarray:
         """The outputs as fractions, or as floats (outputs, models)."""
@@ -37,6 +39,22 @@ class Couplings(NamedTuple):
             return outputs
         powers = np.arange(recursion.degrees.max(initial=0) + 1, dtype=object)
         return outputs * (fmpq(1, 1 << self.bits) ** powers)[recursion.degrees]
+
+    def numbers(self, fractions: np.ndarray) -> np.ndarray:
+        """Some fractions, in the arithmetic of the outputs."""
+        return fractions.astype(float)[..., None] if self.bits is None else fractions
+
+    def reduced(self, values: np.ndarray) -> np.ndarray:
+        """Sums of products, ready to be multiplied again. Only residues have anything to do."""
+        return values
+
+    def add_products(
+        self, out: np.ndarray, v: np.ndarray, overlaps: np.ndarray, terms: np.ndarray
+    ) -> None:
+        """``out[row] += count * v[first] * v[second] * overlaps[pair]`` for each of `terms`."""
+        from wick.engine.floats import add_products
+
+        add_products(out, v, overlaps, terms)
 
 
 def rational(coefficient: Coefficient) -> fmpq:
@@ -52,9 +70,9 @@ def rational(coefficient: Coefficient) -> fmpq:
         ) from None
 
 
-def rounded(fractions: ArrayLike) -> np.ndarray:
-    """The nearest floats."""
+def rounded(fractions: ArrayLike, divisor: int = 1) -> np.ndarray:
+    """The floats nearest to the quotients."""
     try:
-        return np.array(fractions, float)
+        return np.array(np.array(fractions, object) / divisor, float)
     except OverflowError:
         raise InputError("a value overflows float64; rescale the matrices") from None

@@ -30,8 +30,8 @@ class NormalOrdering:
 
     Graph 0 is the empty one. `graphs` lists the others, and starts with all the linear and
     quadratic ones, so that these have the numbers 1 to `low`. Without `ordered` only the far
-    cheaper expansion about the mean is available. Exact couplings give fractions, and those of
-    many models in floats add a last axis.
+    cheaper expansion about the mean is available. Exact couplings give fractions. Floats
+    add a last axis for their models, and residues one for their primes.
     """
 
     def __init__(self, quantities: Sequence[Quantity], spaces: Spaces, ordered: bool) -> None:
@@ -59,15 +59,15 @@ class NormalOrdering:
         order = np.argsort(keys)
         entries, self._starts = np.unique(keys[order], return_index=True)
         self._expansion, self._outputs = found.recursion, output[order]
-        self._terms, self._weights = term[order], weights
+        self._terms, self.weights = term[order], weights
         self.rows, self.columns = np.divmod(entries, self.width)
         self._row_starts = np.unique(self.rows, return_index=True)[1]
 
     def coefficients(self, couplings: Couplings) -> np.ndarray:
         """v, by entry. Given only the mean's couplings, they are those of O = sum_H c_H H."""
         values = couplings.run(self._expansion)[self._outputs]
-        values.T[...] *= self._weights.astype(values.dtype)[self._terms]
-        return np.add.reduceat(values, self._starts)
+        values = couplings.reduced(values * couplings.numbers(self.weights)[self._terms])
+        return couplings.reduced(np.add.reduceat(values, self._starts))
 
     def graph_means(self, couplings: Couplings) -> np.ndarray:
         """<H> for each of `graphs`."""
@@ -88,26 +88,28 @@ class NormalOrdering:
         return couplings.run(self._pairs[2])
 
     def variances(
-        self, v: np.ndarray, overlaps: np.ndarray, residual: np.ndarray | None = None
+        self,
+        couplings: Couplings,
+        v: np.ndarray,
+        overlaps: np.ndarray,
+        residual: np.ndarray | None = None,
     ) -> np.ndarray:
         """Var O, with each linear or quadratic graph G replaced by sum_H residual[G, H] H."""
         terms, (above, below), _ = self._pairs
         if residual is not None:
             count = np.searchsorted(below, self.low, "right")
-            pairs = above[:count] - 1, below[:count] - 1
-            low = np.zeros((self.low, self.low, *overlaps.shape[1:]), overlaps.dtype)
+            low, overlaps = overlaps[:count], overlaps.copy()
+            overlaps[:count] = 0
             if residual.any():
-                low[pairs] = low[pairs[::-1]] = overlaps[:count]
-                low = np.tensordot(residual, np.tensordot(residual, low, (1, 1)), (1, 1))
-            overlaps = np.concatenate([low[pairs], overlaps[count:]])
-        variances = np.zeros((len(self.degrees), *v.shape[1:]), v.dtype)
-        if v.dtype == object:
-            rows, counts, first, second, pair = terms.T
-            np.add.at(variances, rows, v[first] * v[second] * counts * overlaps[pair])
-            return variances
-        from wick.engine.floats import add_products
-
-        add_products(variances, np.ascontiguousarray(v), overlaps, terms)
+                first, second = above[:count] - 1, below[:count] - 1
+                gram = np.zeros((v.shape[1], self.low, self.low))
+                gram[:, first, second] = gram[:, second, first] = low.T
+                left = np.moveaxis(couplings.numbers(residual), -1, 0)
+                for _ in range(2):  # Once on each side.
+                    gram = couplings.reduced((left @ gram).T).transpose(2, 0, 1)
+                overlaps[:count] = gram[:, first, second].T
+        variances = np.zeros((len(self.degrees), v.shape[1]))
+        couplings.add_products(variances, np.ascontiguousarray(v), overlaps, terms)
         return variances
 
     def covariance(self, exact: Couplings) -> np.ndarray:

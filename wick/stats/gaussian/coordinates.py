@@ -1,8 +1,11 @@
 """The matrices as the tests read them. Arrays are NumPy's or a device's, one for each name."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple, Self, TypeAlias
+from functools import lru_cache
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -20,7 +23,8 @@ from wick.model.parameters import parameters
 Arrays: TypeAlias = Sequence[DeviceArray]
 
 
-class Coordinates(NamedTuple):
+@dataclass(frozen=True)
+class Coordinates:
     """Reads each array about a model's `mean`, in a unit that gives it a norm near 1.
 
     So a large mean costs no digits, and high powers stay within float64. Each unit is 2**exponent,
@@ -48,7 +52,7 @@ class Coordinates(NamedTuple):
         return np.array([sum(self.exponents[name] for name in p.arrays) for p in listed])
 
     def of_graph(self, graph: Observable) -> int:
-        return sum(self.exponents[array_name(colour)] for _, _, colour in graph.edges)
+        return sum(self.exponents[name] * count for name, count in _factors(graph))
 
     def moments(self, blocks: Blocks) -> Blocks:
         """In these units."""
@@ -62,6 +66,12 @@ class Coordinates(NamedTuple):
         top, terms = max(map(self.of_graph, quantity.terms)), quantity.terms.items()
         scaled = {g: c * Fraction(2) ** (self.of_graph(g) - top) for g, c in terms}
         return Polynomial(scaled), top
+
+
+@lru_cache(maxsize=1 << 14)
+def _factors(graph: Observable) -> list[tuple[str, int]]:
+    """How often each array occurs. Every group asks again."""
+    return list(Counter(array_name(colour) for _, _, colour in graph.edges).items())
 
 
 def restored(values: np.ndarray, exponents: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from graphinv.ensemble.devices import DeviceArray, to_host
 from graphinv.ensemble.stacks import Stacks
 from wick.model.admission import admitted
 from wick.model.families import Family
-from wick.model.irreducibles import values_of
+from wick.model.irreducibles import beside, values_of
 from wick.model.layout import Layout
 from wick.stats.gaussian.coordinates import Arrays, mixed
 from wick.stats.gaussian.probes import probes_of
@@ -27,7 +27,7 @@ from wick.stats.series import Series
 
 MIN_TO_RELABEL, MIN_TO_ROTATE, MIN_TO_EXPLAIN = 2, 8, 16
 _GRID = 100
-_RELABELLINGS = [10] * 19 + [9]  # In batches, to bound the memory.
+_RELABELLINGS = 199
 _MIXTURES = 400
 _BLOCK = 32
 _BATCH_ENTRIES = 1 << 20
@@ -54,16 +54,20 @@ def exchangeable_p(sums: Arrays, layout: Layout, seed: int | None) -> float:
 
     def statistics(orders: dict[str, np.ndarray]) -> np.ndarray:
         """For each copy, from the order (copies, folds, size) of each space."""
-        at_nodes = sum(_squared_sum(margin[:, folds, orders[space]]) for margin, space in margins)
+        at_nodes = sum(_squared_sums(m, folds * m.shape[-1] + orders[s]) for m, s in margins)
         at_entries = np.zeros_like(at_nodes)
         for matrix, spaces in matrices:
             i, j = (orders[space][..., _grid(layout.sizes[space])] for space in spaces)
-            at_entries += _squared_sum(matrix[:, folds[..., None], i[..., None], j[..., None, :]])
+            R, C = matrix.shape[-2:]
+            places = (folds * R + i)[..., None] * C + j[..., None, :]
+            at_entries += _squared_sums(matrix, places)
         return np.vstack([at_nodes, at_entries]).T
 
     same = {space: np.tile(np.arange(D), (1, count, 1)) for space, D in layout.sizes.items()}
     found = [statistics(same)]
-    for copies in _RELABELLINGS:
+    entries = min(layout.entries, _GRID**2 * len(sums)) + sum(layout.sizes.values())
+    step = max(_BATCH_ENTRIES // (count * entries), 1)
+    for copies in np.diff([*range(0, _RELABELLINGS, step), _RELABELLINGS]):
         orders = {s: generator.permuted(each.repeat(copies, 0), axis=2) for s, each in same.items()}
         found.append(statistics(orders))
     return _rank(_standardised(np.vstack(found), 1e-9 * found[0].max()))
@@ -120,7 +124,7 @@ def any_gaussian(
     return p, explained if stacks.n >= MIN_TO_EXPLAIN else None
 
 
-def entrywise(stacks: Stacks, read: Callable[..., Arrays]) -> list[Series]:
+def entrywise(stacks: Stacks, read: Callable[[Stacks], Arrays]) -> list[Series]:
     """For each array, the series of its entries on the grid."""
 
     def measure(chunk: Stacks) -> list[Series]:
@@ -146,9 +150,11 @@ def _grid(size: int) -> slice:
     return slice(None, None, ceil(size / _GRID))
 
 
-def _squared_sum(folds: DeviceArray) -> np.ndarray:
-    """|sum_a f_a|^2 for (2, copies, folds, ...)."""
-    return to_host((folds.sum(axis=2) ** 2).reshape(*folds.shape[:2], -1).sum(axis=2))
+def _squared_sums(sums: DeviceArray, places: np.ndarray) -> np.ndarray:
+    """|sum_a f_a|^2 as (2, copies), for f at the flat `places` (copies, folds, ...) of each."""
+    indices = beside(sums, places.reshape(*places.shape[:2], -1))
+    totals = (each.reshape(-1)[indices].sum(axis=1) for each in sums)
+    return np.array([to_host((total * total).sum(axis=1)) for total in totals])
 
 
 def _standardised(statistics: np.ndarray, rounding: float | np.ndarray) -> np.ndarray:

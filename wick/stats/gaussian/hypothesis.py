@@ -9,6 +9,7 @@ import numpy as np
 from wick.model.blocks import ROUNDING, Blocks, Spectrum, root
 from wick.model.families import Family
 from wick.model.irreducibles import shifted, transform
+from wick.model.kernels import fill_normal
 from wick.model.layout import Layout
 from wick.model.moments import moments
 from wick.model.parametrisation import parametrisation
@@ -53,7 +54,9 @@ class Hypothesis:
         its own fit and then coloured by ours, whatever the true parameters are.
         """
         layout, (ranges, roots) = self.layout, self._ranges_and_roots
-        white = [generator.standard_normal((count, n, *shape)) for shape in layout.shapes]
+        white = [np.empty((count, n, *shape)) for shape in layout.shapes]
+        for array in white:
+            fill_normal(generator, array.ravel())
         noise = transform(layout, white, ranges if self.fitted else roots)
         if not self.fitted:
             return noise
