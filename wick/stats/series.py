@@ -1,5 +1,7 @@
 """Statistics of a series of vectors, one for each matrix, that merge from chunk to chunk."""
 
+from functools import reduce
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -89,3 +91,8 @@ class Series(NamedTuple):
         scatter = max(self.strides - jumps**2 / (self.n - 1), 0) / (2 * squares) ** 2
         least = 2 * np.sum((self.squares / squares) ** 2) / self.n
         return 1 - jumps / (2 * squares), np.sqrt(max(scatter, least))
+
+
+def merge_each(left: list[Series], right: list[Series]) -> list[Series]:
+    """Merge them in pairs. Either list may lack the last ones."""
+    return [reduce(Series.merge, filter(None, pair)) for pair in zip_longest(left, right)]

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
+from math import ceil
 from typing import Self, TypeAlias
 
 import numpy as np
 
-from graphinv.ensemble.devices import DeviceArray
+from graphinv.ensemble.devices import DeviceArray, to_host
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import Observable, Polynomial, Quantity, array_name
@@ -21,6 +22,8 @@ from wick.model.layout import Layout
 from wick.model.parameters import parameters
 
 Arrays: TypeAlias = Sequence[DeviceArray]
+
+GRID = 100
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,17 @@ def restored(values: np.ndarray, exponents: np.ndarray) -> np.ndarray:
     if np.isinf(values).any():
         raise InputError("a value overflows float64; rescale the matrices")
     return values
+
+
+def grid(size: int) -> slice:
+    """Evenly spaced indices, few enough for their entries to be followed one by one."""
+    return slice(None, None, ceil(size / GRID))
+
+
+def on_grid(arrays: Arrays) -> list[np.ndarray]:
+    """For each array (n, *shape), its entries on the `grid`, as (entries, n) on the host."""
+    parts = (to_host(array[:, *map(grid, array.shape[1:])]) for array in arrays)
+    return [part.reshape(len(part), -1).T for part in parts]
 
 
 def mixed(weights: np.ndarray, layout: Layout, arrays: Arrays) -> Arrays:

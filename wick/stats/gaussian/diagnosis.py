@@ -4,7 +4,7 @@ Both tests are exact. Each ranks the data among copies that would be as likely i
 held: relabelled copies, and copies that are rotated along the axis of the matrices.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from math import ceil
 from operator import add
@@ -19,17 +19,18 @@ from wick.model.admission import admitted
 from wick.model.families import Family
 from wick.model.irreducibles import beside, values_of
 from wick.model.layout import Layout
-from wick.stats.gaussian.coordinates import Arrays, mixed
+from wick.stats.gaussian.coordinates import GRID, Arrays, grid, mixed, on_grid
 from wick.stats.gaussian.probes import probes_of
 from wick.stats.gaussian.rows import Combinations
 from wick.stats.gaussian.whole_model import Whitener
-from wick.stats.series import Series
+from wick.stats.series import Series, merge_each
 
 MIN_TO_RELABEL, MIN_TO_ROTATE, MIN_TO_EXPLAIN = 2, 8, 16
-_GRID = 100
 _RELABELLINGS = 199
 _MIXTURES = 400
 _BLOCK = 32
+_MOST_COPIES = {1: 100, 2: 20}
+"""By the number of blocks. A departure in one block alone gives a p of up to 1 / copies."""
 _BATCH_ENTRIES = 1 << 20
 _ROTATION_WORK = 10**10
 """In entries of a rotated copy, times the graphs that are evaluated on it."""
@@ -57,7 +58,7 @@ def exchangeable_p(sums: Arrays, layout: Layout, seed: int | None) -> float:
         at_nodes = sum(_squared_sums(m, folds * m.shape[-1] + orders[s]) for m, s in margins)
         at_entries = np.zeros_like(at_nodes)
         for matrix, spaces in matrices:
-            i, j = (orders[space][..., _grid(layout.sizes[space])] for space in spaces)
+            i, j = (orders[space][..., grid(layout.sizes[space])] for space in spaces)
             R, C = matrix.shape[-2:]
             places = (folds * R + i)[..., None] * C + j[..., None, :]
             at_entries += _squared_sums(matrix, places)
@@ -65,7 +66,7 @@ def exchangeable_p(sums: Arrays, layout: Layout, seed: int | None) -> float:
 
     same = {space: np.tile(np.arange(D), (1, count, 1)) for space, D in layout.sizes.items()}
     found = [statistics(same)]
-    entries = min(layout.entries, _GRID**2 * len(sums)) + sum(layout.sizes.values())
+    entries = min(layout.entries, GRID**2 * len(sums)) + sum(layout.sizes.values())
     step = max(_BATCH_ENTRIES // (count * entries), 1)
     for copies in np.diff([*range(0, _RELABELLINGS, step), _RELABELLINGS]):
         orders = {s: generator.permuted(each.repeat(copies, 0), axis=2) for s, each in same.items()}
@@ -86,14 +87,15 @@ def any_gaussian(
     if stacks.n < MIN_TO_ROTATE or 64 * max(lengths) * layout.entries > memory_limit():
         return None, None
     affordable = _ROTATION_WORK // (stacks.n * layout.entries * max(shares.weights.shape[1], 100))
-    least = max(ceil(49 ** (1 / len(lengths))), 4)  # For enough mixtures to reach the level.
-    # A departure in one block alone gives a p of about 1 / copies.
-    copies = min(max(affordable, least), 100 if len(lengths) == 1 else 25)
-    entropy = np.random.default_rng(seed).integers(1 << 62)
+    least = max(ceil(25 ** (1 / len(lengths))), 4)  # For 25 mixtures, and so a p under 0.05.
+    copies = min(max(affordable, least), _MOST_COPIES.get(len(lengths), 25))
+    starts = np.cumsum([0, *lengths])
+    entropy = int(np.random.default_rng(seed).integers(1 << 62))
 
     def measure(chunk: Stacks) -> np.ndarray:
         """The sums for each mixture, the data first, and last the mean of the rotated copies'."""
-        generator = np.random.default_rng([entropy, np.asarray(chunk.positions)[0]])
+        number = int(np.searchsorted(starts, np.asarray(chunk.positions)[0]))
+        generator = np.random.default_rng([entropy, number])
         size = chunk.n if chunk.n % _BLOCK else _BLOCK
         batches = min(copies * chunk.n * layout.entries // _BATCH_ENTRIES + 1, copies)
         rotations = np.array_split(_rotations(copies, size, generator)[:, None], batches)
@@ -108,7 +110,10 @@ def any_gaussian(
         # The probes see more in little data than the rows do. In much data the rows see enough.
         if affordable >= least:
             found = np.hstack([found, totals(probes_of(layout.spaces).plan, whitener(chunk))])
-        chosen = [0, *generator.integers(copies, size=_MIXTURES - 1)]
+        if (every := copies ** min(len(lengths), 9)) <= _MIXTURES:
+            chosen = np.arange(every) // copies**number % copies
+        else:
+            chosen = np.insert(generator.integers(copies, size=_MIXTURES - 1), 0, 0)
         return np.vstack([found[chosen], found[1:].mean(axis=0)])
 
     whole = replace(stacks, positions=None)
@@ -124,30 +129,19 @@ def any_gaussian(
     return p, explained if stacks.n >= MIN_TO_EXPLAIN else None
 
 
-def entrywise(stacks: Stacks, read: Callable[[Stacks], Arrays]) -> list[Series]:
-    """For each array, the series of its entries on the grid."""
-
-    def measure(chunk: Stacks) -> list[Series]:
-        parts = (to_host(array[:, *map(_grid, array.shape[1:])]) for array in read(chunk))
-        return [Series.of(part.reshape(chunk.n, -1).T) for part in parts]
-
-    return stacks.reduce(measure, lambda a, b: list(map(Series.merge, a, b)), on_device=True)
-
-
 def pictures(stacks: Stacks, family: Family) -> Iterator[dict[str, object]]:
     """Each array's mean and standard deviation, for the entries on the grid."""
+
+    def measure(chunk: Stacks) -> list[Series]:
+        return list(map(Series.of, on_grid(admitted(family, chunk.sources))))
+
     with np.errstate(over="ignore"):
-        found = entrywise(stacks, lambda chunk: admitted(family, chunk.sources))
+        found = stacks.reduce(measure, merge_each, on_device=True)
     for name, shape, series in zip(stacks.names, stacks.shapes, found, strict=True):
-        seen, steps = [len(range(D)[_grid(D)]) for D in shape], [_grid(D).step for D in shape]
+        seen, steps = [len(range(D)[grid(D)]) for D in shape], [grid(D).step for D in shape]
         mean, std = series.mean.reshape(seen), np.sqrt(series.squares / stacks.n).reshape(seen)
         values = {"mean": mean.tolist(), "std": std.tolist()}
         yield {"name": name, "n": stacks.n, "steps": steps, **values}
-
-
-def _grid(size: int) -> slice:
-    """Evenly spaced indices, few enough for their entries to be followed one by one."""
-    return slice(None, None, ceil(size / _GRID))
 
 
 def _squared_sums(sums: DeviceArray, places: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from wick.model.blocks import rounding
 from wick.model.families import Family
 from wick.model.gaussian import GaussianModel
 from wick.model.irreducibles import low_plan
+from wick.model.layout import Layout
 from wick.model.parametrisation import parametrisation
 from wick.stats.fitting import Fit, fit_stacks
 from wick.stats.gaussian import diagnosis
@@ -23,6 +24,7 @@ from wick.stats.gaussian.null import Bootstrap
 from wick.stats.gaussian.rows import Columns, Combinations, measure
 from wick.stats.gaussian.whole_model import Whitener, fold_count, moments_p, whitened_p
 from wick.stats.grouping import Group
+from wick.stats.series import Series
 from wick.stats.verdict import LEVEL
 
 Estimate = tuple[GaussianModel, np.ndarray]
@@ -86,7 +88,7 @@ def examine(
         return found
     own = fit if stacks.n == group.stacks.n else fit_stacks(stacks, family, workers)
     whitener = Whitener.of(own.moments, layout, stacks.n, family)
-    averages, sums = whitener.summary(stacks, workers)
+    averages, sums = whitener.summary(stacks, workers, probed=whole)
     if whole:
         parts = [(whitened_p(whitener, averages, sums, stacks.n, seed, workers), 0.9)]
         if given or not family.saturated:
@@ -102,7 +104,7 @@ def examine(
         # Blocks of a series touch, so only their first matrices are far enough apart.
         if group.clusters is not None and not group.block_length:
             of_all = Whitener.of(fit.moments, layout, group.stacks.n, family)
-            _, sums = of_all.summary(group.stacks, workers, group.clusters)
+            _, sums = of_all.summary(group.stacks, workers, group.clusters, probed=False)
         if stacks.n >= diagnosis.MIN_TO_RELABEL:
             found.exchangeable_p = diagnosis.exchangeable_p(sums, layout, seed)
         if len(shares.offsets):
@@ -151,12 +153,11 @@ def _allow_for_order(
     estimates = Combinations(coordinates, low_plan(layout.spaces), weights, np.zeros(len(weights)))
     # Blocks that were chosen to remove a correlation get less benefit of the doubt.
     for doubt in (3.7, 2.4):
-        series = estimates.over(group, workers)
+        series, *of_entries = estimates.over(group, workers, entries)
         correlation = float(np.nanmax([0, *series.serial_correlations()]))
         if correlation <= max(0.25, doubt / sqrt(len(series.clusters) or series.n)):
             correlation = 0
-        if entries:
-            correlation = max(correlation, _entry_correlation(group.independent(), coordinates))
+        correlation = max([correlation, *(_entry_correlation(s, layout) for s in of_entries)])
         if not 0 < correlation < 1 or group.clusters is not None:
             break
         # This is the lag at which a correlation that falls geometrically is harmless.
@@ -167,9 +168,8 @@ def _allow_for_order(
     return group, restored(series.standard_errors(), coordinates.of_parameters(family)), correlation
 
 
-def _entry_correlation(stacks: Stacks, coordinates: Coordinates) -> float:
+def _entry_correlation(entries: Series, layout: Layout) -> float:
     """That of an array's entries, if it is real and enough to disturb the sums over folds."""
-    layout = coordinates.layout
-    harmless = min(0.1, 0.3 * stacks.n / fold_count(stacks.n, layout) / sqrt(layout.entries))
-    found = (series.pooled_correlation() for series in diagnosis.entrywise(stacks, coordinates))
-    return max((float(r) for r, error in found if r > max(3.5 * error, harmless)), default=0)
+    harmless = min(0.1, 0.3 * entries.n / fold_count(entries.n, layout) / sqrt(layout.entries))
+    correlation, error = entries.pooled_correlation()
+    return float(correlation) if correlation > max(3.5 * error, harmless) else 0

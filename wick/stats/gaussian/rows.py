@@ -16,12 +16,12 @@ from wick.model.families import GENERAL
 from wick.model.irreducibles import values_of
 from wick.model.normal_ordering import NormalOrdering, normal_ordering
 from wick.model.parameters import parameters
-from wick.stats.gaussian.coordinates import Coordinates, restored
+from wick.stats.gaussian.coordinates import Coordinates, on_grid, restored
 from wick.stats.gaussian.expansion import expand
 from wick.stats.gaussian.hypothesis import Hypothesis
 from wick.stats.gaussian.null import Bootstrap
 from wick.stats.grouping import Group
-from wick.stats.series import Series
+from wick.stats.series import Series, merge_each
 
 COLUMNS = ("observed", "predicted", "std", "normalized_difference", "z", "p")
 Columns = dict[str, np.ndarray]
@@ -41,17 +41,24 @@ class Combinations(NamedTuple):
     weights: csr_array | np.ndarray
     offsets: np.ndarray
 
-    def over(self, group: Group, workers: int) -> Series:
-        clusters = group.clusters
+    def over(self, group: Group, workers: int, entries: bool = False) -> list[Series]:
+        """Their series, and with `entries` those of the independent matrices on the grid."""
+        layout, clusters = self.coordinates.layout, group.clusters
+        firsts = None if clusters is None else np.unique(clusters, return_index=True)[1]
 
-        def measure(chunk: Stacks) -> Series:
-            values = values_of(self.plan, self.coordinates.layout, self.coordinates(chunk), workers)
+        def measure(chunk: Stacks) -> list[Series]:
+            arrays = self.coordinates(chunk)
+            values = values_of(self.plan, layout, arrays, workers)
             numbers = None if clusters is None else clusters[chunk.positions]
-            return Series.of(self.offsets[:, None] + self.weights @ values.T, numbers)
+            found = [Series.of(self.offsets[:, None] + self.weights @ values.T, numbers)]
+            kept = np.full(chunk.n, True) if firsts is None else firsts[numbers] == chunk.positions
+            if entries and kept.any():
+                found += [Series.of(part[:, kept]) for part in on_grid(arrays)]
+            return found
 
         size = max(_CHUNK_VALUES // sum(self.weights.shape), 64)
         stacks = replace(group.stacks, positions=None)
-        return stacks.reduce(measure, Series.merge, "Evaluating observables", size, on_device=True)
+        return stacks.reduce(measure, merge_each, "Evaluating observables", size, on_device=True)
 
 
 def measure(
@@ -99,7 +106,7 @@ def _measure(
     # Each matrix gives its k values but for a constant, and then its k shares of the differences.
     weights, offsets = vstack([values[:, 1:], shares], "csr"), -(shares @ expected.graph_means)
     both = Combinations(coordinates, ordering.plan, weights, np.concatenate([np.zeros(k), offsets]))
-    series = both.over(group, bootstrap.workers)
+    (series,) = both.over(group, bootstrap.workers)
     averages, differences = series.mean[:k], series.mean[k:]
     std = np.sqrt(series.squares[:k] / (n if n > 1 else np.nan))
 

@@ -64,9 +64,9 @@ class Whitener(NamedTuple):
         return transform(self.coordinates.layout, self.coordinates(chunk), self.maps)
 
     def summary(
-        self, stacks: Stacks, workers: int, clusters: np.ndarray | None = None
+        self, stacks: Stacks, workers: int, clusters: np.ndarray | None = None, *, probed: bool
     ) -> tuple[np.ndarray, Arrays]:
-        """The average of each probe, and the `_fold_sums`. No fold divides a cluster."""
+        """The average of each probe if `probed`, and the `_fold_sums`, which divide no cluster."""
         layout, plan = self.coordinates.layout, probes_of(self.coordinates.layout.spaces).plan
         units = stacks.n if clusters is None else clusters.max() + 1
         count = fold_count(units, layout)
@@ -76,7 +76,8 @@ class Whitener(NamedTuple):
             folds = (places if clusters is None else clusters[places]) * count // units
             sums = _fold_sums(folds, layout, arrays)
             by_fold = {f: [s[:, k] for s in sums] for k, f in enumerate(np.unique(folds))}
-            return values_of(plan, layout, arrays, workers).sum(axis=0), by_fold
+            values = values_of(plan, layout, arrays, workers) if probed else np.zeros((1, 0))
+            return values.sum(axis=0), by_fold
 
         def merge(left: _Sums, right: _Sums) -> _Sums:
             common = left[1].keys() & right[1].keys()
