@@ -52,23 +52,36 @@ def symmetrised(chunk: Stacks, family: Family, corners: Sequence[float]) -> list
     xp, results = array_namespace(*chunk.sources), []
     arrays = without_diagonals(family, chunk.sources)
     for source, M, corner in zip(chunk.sources, arrays, corners, strict=True):
-        extremes = [xp.min(M, axis=(1, 2)), xp.max(M, axis=(1, 2)), xp.max(M - M.mT, axis=(1, 2))]
-        low, high, gap = to_host(xp.stack(extremes)).astype(float)
-        tolerance = _TOLERANCE * (high - low) + 16 * chunk.epsilon * np.maximum(high, -low)
-        if not np.isfinite(tolerance).all():
-            require_moderate(chunk, arrays)
-        if (gap > tolerance).any():
-            index = int((gap > tolerance).argmax())
-            matrix = to_host(M[index])
-            i, j = np.argwhere(abs(matrix - matrix.T) > tolerance[index])[0]
-            raise InputError(
-                f"{chunk.describe(index)} is not symmetric: it has {matrix[i, j]:.6g} at "
-                f"[{i}, {j}] and {matrix[j, i]:.6g} at [{j}, {i}]; the general family takes it"
-            )
-        if family.zero_diagonal:
-            _require_constant(chunk, to_host(xp.linalg.diagonal(source)), corner, tolerance)
+        gap = to_host(xp.max(M - M.mT, axis=(1, 2)))
+        diagonals = xp.linalg.diagonal(source)
+        varies = family.zero_diagonal and (to_host(diagonals) != corner).any()
+        if gap.any() or varies:
+            tolerance = _tolerance(chunk, M, arrays)
+            _require_symmetric(chunk, M, gap, tolerance)
+        if varies:
+            _require_constant(chunk, to_host(diagonals), corner, tolerance)
         results.append(_symmetric_part(M) if gap.any() else M)
     return results
+
+
+def _tolerance(chunk: Stacks, M: Array, arrays: Sequence[Array]) -> np.ndarray:
+    """For each matrix of M, one of the chunk's `arrays`, the gap that rounding explains."""
+    xp = array_namespace(M)
+    low, high = (to_host(f(M, axis=(1, 2))).astype(float) for f in (xp.min, xp.max))
+    if not np.isfinite(high - low).all():
+        require_moderate(chunk, arrays)
+    return _TOLERANCE * (high - low) + 16 * chunk.epsilon * np.maximum(high, -low)
+
+
+def _require_symmetric(chunk: Stacks, M: Array, gap: np.ndarray, tolerance: np.ndarray) -> None:
+    if (gap > tolerance).any():
+        index = int((gap > tolerance).argmax())
+        matrix = to_host(M[index])
+        i, j = np.argwhere(abs(matrix - matrix.T) > tolerance[index])[0]
+        raise InputError(
+            f"{chunk.describe(index)} is not symmetric: it has {matrix[i, j]:.6g} at "
+            f"[{i}, {j}] and {matrix[j, i]:.6g} at [{j}, {i}]; the general family takes it"
+        )
 
 
 def _symmetric_part(M: Array) -> Array:
@@ -80,8 +93,6 @@ def _symmetric_part(M: Array) -> Array:
 def _require_constant(
     chunk: Stacks, diagonals: np.ndarray, corner: float, tolerance: np.ndarray
 ) -> None:
-    if (diagonals == corner).all():
-        return
     found, first = (_unbounded_as_one(np.array(values, float)) for values in (diagonals, corner))
     same = np.isclose(found, first, rtol=16 * chunk.epsilon, atol=tolerance[:, None])
     if not same.all():

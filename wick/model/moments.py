@@ -41,8 +41,8 @@ def moments(layout: Layout, arrays: Sequence[Array]) -> Blocks:
             mean = xp.mean(rows, axis=-2, keepdims=True)
             mean += xp.mean(rows - mean, axis=-2, keepdims=True)  # Its rounding is no variance.
             rows, n = rows - mean, rows.shape[-2]
-        flat = rows.reshape(*rows.shape[:-2], 1, -1)
-        sums[name] = to_host(xp.vecdot(flat, xp.moveaxis(flat, -2, -3)))
+        flat = rows.reshape(*rows.shape[:-2], -1)
+        sums[name] = to_host(xp.vecdot(flat[..., None, :], flat[..., None, :, :]))
     sums |= _large_sums(layout, margins, sums)
     covariances = {name: sums[name] / (n * d or np.inf) for name, d in layout.dimensions.items()}
     return Blocks(to_host(mean[..., 0, 0]), covariances)
@@ -92,9 +92,12 @@ class _Margins(NamedTuple):
         """sum_ij Ea_ij M_ij and sum_ijq F_pq Ta_ij,q M_ij, by the block and the label a."""
         R, C = self.matrices.shape[-2:]
         level, extra = self.centres[..., :1], self.centres[..., 1:] - self.centres[..., :1]
-        columns, rows = self.columns / sqrt(R), self.rows / sqrt(C)
+        columns, rows = self.columns * R**-0.5, self.rows * C**-0.5
         if self.diagonal.shape[-1] > 2:
-            third = (self.diagonal - (rows + columns) / sqrt(R)) * sqrt(R / (R - 2))
+            third = self.rows + self.columns
+            third *= -1 / R
+            third += self.diagonal
+            third *= sqrt(R / (R - 2))
         else:
             third = 0 * rows
         trivial = {("X0", "1"): level * sqrt(R * C) + extra, ("X0", "2"): extra * sqrt(R - 1)}
@@ -141,12 +144,13 @@ def _large_sums(
 
     @cache
     def overlaps(x: str, y: str, turned: bool) -> np.ndarray:
-        return to_host(margins[x].overlaps(margins[y], turned).sum(axis=-2))
+        each = margins[x].overlaps(margins[y], turned)
+        return to_host(beside(each, np.ones(each.shape[-2])) @ each)  # Quicker than a sum.
 
     def product(kind: str, x: str, y: str) -> np.ndarray:
         """Transposing exchanges the column sums, 1, with the row sums, 2."""
         turned = layout.spaces[x] != layout.spaces[y]
-        even, odd = np.moveaxis(overlaps(x, y, turned), -1, 0)
+        even, odd = (overlaps(x, y, turned)[..., part] for part in (0, 1))
         if turned:
             return even - XH(x, 1, y, 2) - XH(x, 2, y, 1)
         alike = XH(x, 1, y, 1) + XH(x, 2, y, 2)

@@ -21,8 +21,8 @@ from wick.model.parametrisation import parametrisation
 from wick.stats.grouping import groups_of
 from wick.stats.labelling import Labelling
 
-_CHUNK_ENTRIES = 1 << 20
-_MARGINS = 64  # Small matrices need as much room for their row and column sums as for themselves.
+_CHUNK_ENTRIES = 1 << 21
+_MARGINS = 192  # Small matrices need more room for their row and column sums than for themselves.
 _LEAST_SQUARE = 1e-260  # Below it, the variance of rounding is too small for float64.
 
 
@@ -77,12 +77,14 @@ def fit_stacks(stacks: Stacks, family: Family, workers: int | None = None) -> Fi
     def measure(chunk: Stacks) -> tuple[int, Blocks]:
         with np.errstate(over="ignore", invalid="ignore"):
             found = moments(layout, read(chunk))
-            if not squared_norms(found, layout).sum() < LARGEST_SQUARE:
-                # Only now is it worth a pass to name the matrix.
-                require_moderate(chunk, without_diagonals(family, chunk.sources))
+            squares = sum(map(np.trace, found.covariances.values())) + found.mean @ found.mean
+        if not squares < LARGEST_SQUARE:  # Only now is it worth a pass to name a matrix.
+            require_moderate(chunk, without_diagonals(family, chunk.sources))
         return chunk.n, found
 
-    size = None if stacks.accelerated else _CHUNK_ENTRIES // (layout.entries + _MARGINS) + 1
+    copies = 3 if family.symmetric else 1  # Of a chunk, which should stay in the cache.
+    room = copies * layout.entries + _MARGINS
+    size = None if stacks.accelerated else _CHUNK_ENTRIES // room + 1
     with blas_threads(1), np.errstate(over="ignore", invalid="ignore"):
         _, found = stacks.reduce(measure, _merged, "Fitting", size, workers=workers, on_device=True)
         norms = squared_norms(found, layout)
