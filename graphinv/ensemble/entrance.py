@@ -130,24 +130,23 @@ def _joined(
     used = [name for name in given if name in names]
     parts = open_each(used, lambda name: opened(given[name], ranks.get(name), declared))
     first = parts[used[0]]
+    flattened = [name for name in used if isinstance(given[name], Ensemble)]
     result_shape = first.result_shape
     if len(parts) > 1:
+        _require_one_stack(parts, flattened, ranks)
         result_shape = max((part.result_shape for part in parts.values()), key=len)
         _, orders = common_order({f"the leading axes of {n}": parts[n].places for n in parts})
         for name, part in parts.items():
             if (order := orders.get(f"the leading axes of {name}")) is not None:
                 parts[name] = part.take(order)
         first, parts = labels_matched(parts)
-        _require_one_stack(parts, ranks)
-    if any(isinstance(given[name], Ensemble) for name in names):
-        result_shape = (len(first),)  # An ensemble's results have one axis, whatever it flattened.
     listed = [parts[name] for name in names]
     return Stacks(
         names=names,
         n=len(first),
         labels=first.labels,
         leading_shape=first.leading_shape,
-        result_shape=result_shape,
+        result_shape=(len(first),) if flattened else result_shape,
         epsilon=max([part.epsilon for part in listed]),
         sources=tuple([part.source for part in listed]),
         shapes=tuple([part.shape[1:] for part in listed]),
@@ -203,14 +202,22 @@ def _as_vectors(matrices: Ensemble) -> Ensemble:
     )
 
 
-def _require_one_stack(parts: Mapping[str, Ensemble], ranks: dict[str, int]) -> None:
-    """Refuse arrays whose leading axes differ. One axis may stand for several that it flattened."""
-    n = max(map(len, parts.values()))
-    several = {part.leading_shape for part in parts.values() if len(part.leading_shape) > 1}
-    if len(several) <= 1 and all(len(part) == n for part in parts.values()):
+def _require_one_stack(
+    parts: Mapping[str, Ensemble], flattened: list[str], ranks: dict[str, int]
+) -> None:
+    """Arrays that no labels pair need the same leading axes. The `flattened` also fit one axis."""
+    axes = {name: part.leading_shape for name, part in parts.items()}
+    if len(set(axes.values())) == 1 or all(part.labels for part in parts.values()):
         return
-    shapes = [f"{name} has shape {p.result_shape + p.shape[1:]}" for name, p in parts.items()]
+    flat = axes | {name: (len(parts[name]),) for name in flattened}
+    if len(set(flat.values())) == 1 and len(set(axes.values()) - set(flat.values())) == 1:
+        return
+    shapes = [
+        f"{name} has shape {(axes[name] if part.result_shape else ()) + part.shape[1:]}"
+        for name, part in parts.items()
+    ]
     message = f"{' and '.join(shapes)}; expected the same leading axes"
+    n = max(map(len, parts.values()))
     # Where nothing says otherwise, n vectors have been taken for the rows of a matrix.
     vectors = {name: p.shape[2:] for name, p in parts.items() if len(p) * p.shape[1] == n}
     if not ranks and vectors and all(vectors.values()):

@@ -151,3 +151,19 @@ def test_the_advice_for_square_weights_keeps_rows_and_columns_apart():
     weights = gi.Ensemble(np.ones((2, 3, 3)), spaces=("row", "column"))
     with pytest.raises(gi.InputError, match=r"K\(row3,n3\) Q\(row3,n3\)"):
         _ = as_stacks({"Q": weights, "K": weights}).spaces
+
+
+def test_arrays_that_pair_by_position_need_the_same_leading_axes():
+    flat = RNG.normal(size=(6, 4, 4))
+    wide, tall = flat.reshape(2, 3, 4, 4), flat.reshape(3, 2, 4, 4)
+    squares = (flat**2).sum(axis=(1, 2))
+    for first in (flat, gi.Ensemble(flat), tall):
+        with pytest.raises(gi.InputError, match=r"N has shape \(2, 3, 4, 4\); expected the same"):
+            gi.evaluate("M_ij N_ij", {"M": first, "N": wide})
+    with pytest.raises(gi.InputError, match=r"\(3, 2, 4, 4\) and N has shape \(2, 3, 4, 4\)"):
+        gi.evaluate("M_ij N_ij", {"M": gi.Ensemble(tall), "N": gi.Ensemble(wide)})
+    for first, second in [
+        (flat, gi.Ensemble(wide)),
+        (gi.Ensemble(tall, list("abcdef")), gi.Ensemble(wide, list("abcdef"))),
+    ]:
+        np.testing.assert_allclose(gi.evaluate("M_ij N_ij", {"M": first, "N": second}), squares)
