@@ -134,7 +134,7 @@ class Data:
         loaded: dict[str, Matrices] = {}
         for name, path in paths.items():
             layout, text = (each.get(name, each.get("", [""]))[-1] for each in (layouts, diagonals))
-            diagonal = _number(text, "--diagonal takes a number") if text else None
+            diagonal = _number(text, "--diagonal") if text else None
             chosen = {name: select[name]} if name in select else common
             result = io.load(path, chosen, self.workers, layout=layout or None, diagonal=diagonal)
             loaded |= result if name in select else {name: result}
@@ -153,10 +153,11 @@ class Data:
         return matrices
 
     def _weights(self, default: tuple[float, ...]) -> list[float]:
-        if self.weight is None and default:
+        if self.weight is None:
+            if not default:
+                raise InputError("--mix needs numbers in --weight, such as 1,0.8,0.5")
             return list(default)
-        words = (self.weight or "").split(",")
-        weights = [_number(word, "--mix needs numbers in --weight, as 1,0.5") for word in words]
+        weights = [_number(word, "--weight") for word in self.weight.split(",")]
         if outside := [weight for weight in weights if not 0 <= weight <= 1]:
             raise InputError(f"got the weight {outside[0]:g}; expected one from 0 to 1")
         return weights
@@ -177,11 +178,11 @@ class Data:
         return matrices.to_dask() if self.scheduler else matrices.to_device(self.device)
 
 
-def _number(text: str, expected: str) -> float:
+def _number(text: str, option: str) -> float:
     try:
         return float(text)
     except ValueError:
-        raise InputError(f"got {text!r}, but {expected}") from None
+        raise InputError(f"got {text!r} for {option}; expected a number") from None
 
 
 def _by_name(words: list[str] | None) -> dict[str, list[str]]:

@@ -13,7 +13,7 @@ from graphinv._support.progress import track
 from graphinv.cli import Output, note, require_writable
 from graphinv.cli.selection import Degrees, Selection
 from graphinv.errors import InputError
-from graphinv.io.render import latex_table
+from graphinv.io.render import latex_table, text_table
 
 _BATCH = 1 << 15
 _COLUMNS: dict[str, Callable[[Any], object]] = {
@@ -68,11 +68,11 @@ def count(chosen: Degrees, output: Output) -> None:
     # The totals come first, since they refuse a degree that is out of range.
     total = chosen.count()
     degrees = sorted({*range(1, (chosen.max_degree or 0) + 1), *(chosen.degree or ())})
-    if output.format == "text":
+    if output.format == "text" and not (output.on_terminal and len(degrees) > 1):
         output.write(str(total))
-    else:
-        counts = [gi.count(degree, **chosen.filters()) for degree in degrees]
-        output.write({"degree": degrees, "count": counts})
+        return
+    table = {"degree": degrees, "count": [gi.count(k, **chosen.filters()) for k in degrees]}
+    output.write(table, text=lambda: f"{text_table(table)}Total: {total}")
 
 
 def draw(

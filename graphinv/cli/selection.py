@@ -85,6 +85,10 @@ class Selection(Degrees):
     vertices: Annotated[int | None, Option(metavar="N", help="The vertices of --patterns.")] = None
     directed: Annotated[bool, Option("--directed", help="--patterns have directions.")] = False
 
+    def __post_init__(self) -> None:
+        if not self.patterns and self.vertices is not None:
+            raise InputError("--vertices applies to --patterns; give connected, trees or cycles")
+
     @property
     def given(self) -> bool:
         """Whether the user chose any observables."""
@@ -119,8 +123,6 @@ class Selection(Degrees):
         ranges = self.ranges() if self.given else [{"degree": degree} for degree in default]
         if not ranges:
             self._require_used_filters()
-        if not self.patterns and self.vertices is not None:
-            raise InputError("--vertices applies to --patterns; give connected, trees or cycles")
         chosen = [graphs.as_quantity(text) for text in self.texts or ()]
         for name in self.sets or ():
             chosen += gi.observable_set(name)

@@ -101,7 +101,8 @@ def files_of(place: str) -> list[str]:
     else:
         paths = [place]
     if len(paths) == 1 and paths[0].endswith(_INDEX):
-        shards = json.loads(Path(paths[0]).read_bytes())["weight_map"].values()
+        with reading(paths[0]):
+            shards = json.loads(Path(paths[0]).read_bytes())["weight_map"].values()
         paths = [str(Path(paths[0]).with_name(name)) for name in set(shards)]
     return sorted(paths, key=_natural_order)
 
@@ -183,6 +184,8 @@ def _from_files(paths: list[str], request: Request) -> Loaded:
             for name in (Path(path).stem, Path(path).name):
                 if (part := wildcards(pattern, name)) is not None:
                     matched.setdefault(path, part)
+        if paths and not matched:
+            raise InputError(f"no file's name matches {listing(request.select)}")
         paths, request = list(matched), request._replace(select=())
     if not paths:
         raise InputError(f"found no file of matrices ({', '.join(_SUFFIXES)})")

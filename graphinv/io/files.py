@@ -66,7 +66,7 @@ def reading(path: object) -> Iterator[None]:
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise FileError(f"{path}: {os.strerror(error.errno or 2).lower()}") from None
     except Exception as error:  # each format's library has exceptions of its own
-        raise FileError(f"{path}: the file is truncated or damaged ({error})") from error
+        raise FileError(f"{path}: truncated, damaged or another kind of file ({error})") from error
 
 
 def is_gzipped(path: PathLike) -> bool:

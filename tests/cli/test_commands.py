@@ -64,6 +64,19 @@ def test_count_agrees_with_enumerate(run, options):
     assert int(run(f"count --degree 3 {options}")) == len(listed) != 52
 
 
+def test_count_on_a_terminal_has_a_row_for_each_degree(run, monkeypatch):
+    monkeypatch.setattr("graphinv.cli.output.Output.on_terminal", True)
+    *_, first, second, total = run("count --max-degree 2").splitlines()
+    assert (first.split(), second.split(), total) == (["1", "2"], ["2", "11"], "Total: 13")
+    assert run("count --degree 2") == "11\n"
+
+
+def test_a_cut_index_of_a_checkpoint_is_named(capsys, tmp_path):
+    (tmp_path / "model.safetensors.index.json").write_text('{"weight_map"')
+    assert app.run(["evaluate", ".", "-o", "a.npz"]) == 2
+    assert "index.json: truncated" in capsys.readouterr().err
+
+
 def test_count(run, rows):
     assert run("count --max-degree 4") == "361\n"
     assert rows("count --max-degree 2") == [{"degree": 1, "count": 2}, {"degree": 2, "count": 11}]
@@ -138,6 +151,8 @@ def test_leading_axes_become_columns(rows):
         ("enumerate", "choose observables"),
         ("count --degree three", "valid integer"),
         ("counts", "counts"),
+        ("enumerate --degree 1 --vertices 2", "applies to --patterns"),
+        ("evaluate a.npz --vertices 2", "applies to --patterns"),
     ],
 )
 def test_a_mistake_gets_one_line_and_status_2(capsys, line, cause):
