@@ -44,10 +44,12 @@ def from_entries(path: str, entries: Entries, request: Request) -> Ensemble | Sp
     labels = composed(list(chosen.values())) if all(chosen.values()) else None
     for name, entry in zip(chosen, arrays, strict=True):
         check_matrices(entry.shape, entry.dtype, f"{name!r} is" if name else "got", rank=1)
-    if any(entry.sparse for entry in arrays):
-        return SparseEnsemble([entry.read(()) for entry in arrays], labels)
-
     name, first, several = next(iter(chosen)), arrays[0], len(arrays) > 1
+    if any(entry.sparse for entry in arrays):
+        _, nodes = _names_beside(entries, name, (1, *first.shape), is_stack=False)
+        named = nodes[:1] if nodes and not several else None
+        return SparseEnsemble([entry.read(()) for entry in arrays], labels, nodes=named)
+
     if several and (len(first.shape) > 2 or any(each.shape != first.shape for each in arrays)):
         raise _ambiguous(entries, list(chosen))
     entry = joined(np.array(arrays)) if several else first
@@ -100,7 +102,8 @@ def _by_default(entries: Entries) -> dict[str, str]:
     names = _candidates(entries)
     if "matrices" in entries and len(entries["matrices"].shape) > 2:
         return {"matrices": ""}
-    if len({entries[name].sparse or entries[name].shape for name in names}) > 1:
+    are_graphs = all(entries[name].sparse and entries[name].is_square for name in names)
+    if not are_graphs and len({(entries[name].sparse, entries[name].shape) for name in names}) > 1:
         wide = [name for name in names if sum(size > 1 for size in entries[name].shape) > 1]
         names = [name for name in wide if entries[name].is_square] or wide or names
         if len(names) > 1:

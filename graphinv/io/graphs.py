@@ -48,9 +48,11 @@ def _edge_columns(sheet: Sheet) -> dict[str, int]:
     if is_weight or len(first) < 2 or (len(first) > 3 and not header):
         expected = "two nodes and perhaps a weight, or a header such as: source, target, weight"
         raise InputError(f"got {listing(first)} in the first row; expected {expected}")
-    if len(first) == 3 and 2 not in places.values() and first[2] != "{}":  # as NetworkX writes
-        is_time = header and re.search("time|date|year", key(header[2]))
-        places |= {"rating": 2} if not header or (is_number(first[2]) and not is_time) else {}
+    last = 3 if header[:1] == [""] and 0 not in places.values() else 2  # after the rows' numbers
+    if len(first) == last + 1 and max(places.values()) < last and first[last] != "{}":  # NetworkX's
+        is_time = header and re.search("time|date|year", key(header[last]))
+        if not header or (is_number(first[last]) and not is_time):
+            places["rating"] = last
     if unread := [name for at, name in enumerate(header) if name and at not in places.values()]:
         log.warning(f"Passed over {listing(unread)}; weights are read from a column 'weight'")
     return places

@@ -15,7 +15,16 @@ from graphinv.errors import InputError
 from graphinv.io.cells import SAMPLE_LINES, Cells, Dialect
 from graphinv.io.files import PathLike, composed
 from graphinv.io.layouts import matrix_shape
-from graphinv.io.names import DESCRIPTION, is_count, is_label_title, is_remark, report_title
+from graphinv.io.names import (
+    DESCRIPTION,
+    LABEL_TITLES,
+    are_made_up,
+    is_count,
+    is_label_title,
+    is_remark,
+    key,
+    report_title,
+)
 from graphinv.io.numbers import is_fraction, is_missing, is_number, is_numeric, is_whole
 
 WORDS = "words"
@@ -78,7 +87,8 @@ def find_frame(
         if _says_header(first, rows[start + 1 :], dialect) or is_numbering(0):
             header, start, width = first, start + 1, len(first)
     labelled = layout == WORDS or _has_labels(rows[start:], header, width, dialect)
-    labelled = labelled or is_numbering(1)
+    ends_in_labels = bool(header) and key(header[-1]) in LABEL_TITLES
+    labelled = labelled or (not ends_in_labels and is_numbering(1))
     if not (width := width - labelled):
         raise InputError(f"line {head.lines[start]}: expected a label, then numbers")
     frame = Frame(dialect, head.lines[start], width, labelled)
@@ -95,16 +105,11 @@ def _with_header(path: PathLike, frame: Frame, header: list[str], body: Cells) -
 
     columns = header[-frame.width :]
     corner, label_at = header[0] if len(header) > frame.width else "", 0
-    if (
-        not frame.labelled
-        and columns[1:]
-        and is_label_title(columns[-1])
-        and is_text(len(columns) - 1)
-    ):
-        corner, label_at = columns.pop(), frame.width - 1
-    while (
-        frame.labelled and frame.dialect != Dialect(" ") and columns[1:] and is_text(len(columns))
-    ):
+    last = frame.width - 1
+    if last and not frame.labelled and is_label_title(columns[last]) and is_text(last):
+        corner, label_at = columns.pop(), last
+    may_have_remarks = frame.labelled and frame.dialect != Dialect(" ")
+    while may_have_remarks and columns[1:] and is_text(len(columns)):
         log.warning(f"{path}: passed over the text under {columns.pop()!r}")
     return frame._replace(
         width=len(columns),
@@ -128,6 +133,8 @@ def _count_line(rows: Rows, layout: str | None, below: Callable[[], int]) -> tup
     """The numbers of rows and of columns, if the first row is word2vec's count line."""
     if not (match := _COUNTS.fullmatch(" ".join(rows[0]))):
         return None
+    if _start_with(rows[0], rows[1:]) and all(len(row) == 3 for row in rows[1:]):
+        return None  # R's header above a 2 x 2 matrix
     n, width = int(match[1]), int(match[2])
     alike = sum(len(row) <= 2 and bool(is_number(row[0] or "0")) for row in rows)
     if 2 * alike <= len(rows):
@@ -148,10 +155,10 @@ def _says_header(first: list[str], below: Rows, dialect: Dialect) -> bool:
     if is_numeric(corner):
         return False
     if corner == "".join(below[0][1:2]):  # The whole diagonal may be like it.
-        return is_count(names) or (_are_ids(names) and _are_fractions(below))
+        return is_count(names) or (_are_ids(names) and _are_fractions([r[1:] for r in below]))
     are_on_both_sides = _start_with(names, below) and len(below) >= min(len(names), _GLANCE)
     if are_on_both_sides or not corner:
-        return are_on_both_sides or _start_with_words(below) or is_count(names)
+        return are_on_both_sides or _start_with_words(below) or are_made_up(names)
     is_titled = is_label_title(corner) and " " not in (dialect.separator, dialect.inner)
     if is_titled and len(names) > 2:
         return is_count(names)
@@ -187,8 +194,9 @@ def _is_numbering(
     runs_on = any(is_count([*names, line[0]]) for line in others[:1])  # as 1 2 3 above 4 5 6 does
     counts = is_count(names) and not runs_on
     stand_out = _are_fractions(others[:5])
+    rise = len(names) > 9 and not runs_on and list(names) == sorted(names, key=int)
     is_matrix = layout in (None, "matrix")
-    if is_matrix and not (counts or stand_out):
+    if is_matrix and not (counts or stand_out or rise):
         return False
 
     def fits(count: int, width: int) -> bool:
@@ -196,13 +204,14 @@ def _is_numbering(
 
     count, width = shape()
     fits_only_without = fits(count - 1 + axis, width - axis) and not fits(count, width)
-    if fits_only_without and (len(names) > 2 or not is_matrix):
+    if fits_only_without and (not is_matrix or (len(names) > 2 and (counts or stand_out))):
         return True
     if counts and stand_out and count != width:
         return True
     # Above a single column, pandas writes 0.
     is_automatic = (counts and _is_automatic(names)) or (names == ["0"] and stand_out)
-    if (is_automatic and count != width) or (stand_out and len(names) > 3):
+    is_odd_one_out = (stand_out and len(names) > 3) or (rise and fits_only_without)
+    if is_odd_one_out or (is_automatic and count != width):
         advice = ". A graph needs --layout edges, and a matrix on each line --layout lines"
         raise InputError(
             f"the whole numbers in the first {('row', 'column')[axis]} could be names or data; "

@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 from graphinv._support.progress import log, track
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.sources import Array, Source, precision, ready
+from graphinv.ensemble.sparse import is_sparse
 from graphinv.ensemble.stacks import CHUNK_BYTES
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
@@ -31,6 +32,8 @@ def save(path: PathLike, matrices: Ensemble | Array) -> None:
     .npz and .h5 hold ``matrices`` and ``labels``, and .txt has a line for each matrix. Those three
     keep the names of nodes too. .npy has only the numbers.
     """
+    if is_sparse(matrices):
+        raise InputError(f"{path}: only dense matrices of one shape are saved; SciPy has save_npz")
     ensemble, suffix = Ensemble(matrices), suffix_of(path)
     if suffix not in ENSEMBLE_SUFFIXES:
         raise InputError(f"{path}: expected a name that ends in {', '.join(ENSEMBLE_SUFFIXES)}")

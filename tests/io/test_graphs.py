@@ -104,3 +104,19 @@ def test_nodes_that_are_spelt_almost_alike_are_named(spelling, tmp_path, caplog)
     assert len(gi.load(path, layout="edges").nodes[0]) == 4
     assert "'cy'" in caplog.text
     assert repr(spelling) in caplog.text
+
+
+def test_weights_after_numbered_rows_as_r_writes_them(write):
+    text = '"","V1","V2","V3"\n"1","a","b",0.5\n"2","b","c",2\n'
+    graph = gi.load(write("a.csv", text), layout="arcs")
+    assert graph[0].toarray().tolist() == [[0, 0.5, 0], [0, 0, 2], [0, 0, 0]]
+
+
+def test_a_sparse_network_among_other_variables(write):
+    network = sparse.csc_array([[0, 1.0, 0], [1, 0, 2], [0, 2, 0]])
+    nodes = np.array(list("abc"), object)
+    scipy.io.savemat("a.mat", {"network": network, "group": network[:, :2], "nodes": nodes})
+    loaded = gi.load("a.mat")
+    assert (loaded.labels, loaded.nodes) == (["network"], [list("abc")])
+    with pytest.raises(gi.InputError, match="only dense matrices"):
+        gi.io.save("a.npz", loaded)

@@ -304,3 +304,41 @@ def test_what_is_written_reads_back_and_is_never_something_else(tmp_path_factory
     except gi.InputError as refusal:
         again = refusal
     assert np.array_equal(again, stack) or "for decimals or for thousands" in str(again)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "matrix"),
+    [
+        (",0\n0,0.5\n1,0.25\n2,2.5\n", {}, [[0.5], [0.25], [2.5]]),  # pandas' Series
+        ('"1" "2"\n"1" 0.5 3\n"2" 4 0.25\n', {}, [[0.5, 3], [4, 0.25]]),  # R's write.table
+        (",17,53\n17,,0.5\n53,0.25,\n", {"diagonal": 1}, [[1, 0.5], [0.25, 1]]),
+    ],
+)
+def test_numbered_names_on_the_smallest_tables(write, text, options, matrix):
+    assert gi.load(write("a.csv", text), **options)[0].tolist() == matrix
+
+
+def test_the_numbers_of_regions_are_no_row_of_counts(write):
+    counts = np.random.default_rng(0).integers(0, 3000, (13, 12))
+    table = pd.DataFrame(counts, columns=range(1001, 1037, 3))
+    for square in (table[:12].to_csv(index=False), table[:12].T.to_csv(header=False)):
+        with pytest.raises(gi.InputError, match="could be names or data"):
+            gi.load(write("a.csv", square), layout="matrix")
+    bare = write("b.csv", table.to_csv(header=False, index=False))
+    np.testing.assert_array_equal(gi.load(bare)[0], counts)
+
+
+def test_a_last_column_of_labels_makes_the_first_one_data(write):
+    text = "a,b,c,d,label\n1,2,3,4,{}\n5,6,7,8,{}\n"
+    loaded = gi.load(write("a.csv", text.format("eat", "run")), layout="lines")
+    assert loaded["run"].tolist() == [[5, 6], [7, 8]]
+    with pytest.raises(gi.InputError, match="2 rows of 5 numbers"):
+        gi.load(write("b.csv", text.format(0, 1)), layout="lines")
+
+
+def test_refusals_do_not_blame_a_sound_file(write):
+    write("scans/a.csv", "1,2\n3,4\n")
+    with pytest.raises(gi.InputError, match="no file's name matches 'b\\*'"):
+        gi.load("scans", select="b*")
+    with pytest.raises(gi.InputError, match="another kind of file"):
+        load_table(Path(__file__).parents[1] / "released/bare.npz")
