@@ -12,7 +12,7 @@ from graphinv.errors import InputError, LimitError
 from wick.model.bases import starting
 from wick.symbolic.writing import is_size
 
-MAX_ORDER = 30
+MAX_ORDER = 100
 
 _T = Dummy("t")  # Its powers count those of 1/D.
 

@@ -22,8 +22,8 @@ from wick.engine.calculations import Calculation
 from wick.model.bases import Basis, InVariables, Variable
 from wick.symbolic.writing import split
 
-_Terms = tuple[tuple[tuple[int, ...], fmpq], ...]
-"""A polynomial in the sizes as a key, which FLINT's own cannot be."""
+_Terms = tuple[tuple[tuple[int, ...], str], ...]
+"""A polynomial in the sizes as a key. FLINT's own have no hash, and its fractions a slow one."""
 
 
 def theory_of(basis: Basis) -> Theory:
@@ -68,7 +68,9 @@ class _Ring:
 
         self._meanings = [*(p * scales[p] for p in scales), *map(sympy.factor, self._others)]
         self._in_sizes = fmpq_mpoly_ctx.get(basis.sizes, "lex")
-        self._term, self._factored = cache(self._new_term), cache(self._newly_factored)
+        # Most terms, and most of their parts, recur many times.
+        self._term, self._monomial = cache(self._new_term), cache(self._new_monomial)
+        self._factored = cache(self._newly_factored)
 
     def coupling(self, polynomial: InVariables) -> fmpq_mpoly:
         return self._zero + sum(
@@ -77,18 +79,21 @@ class _Ring:
         )
 
     def terms(self, polynomial: fmpq_mpoly) -> list[Expr]:
-        """One for each product of parameters. Most terms and coefficients recur many times."""
+        """One for each product of parameters."""
         count, terms = len(self._meanings), []
         for powers, group in groupby(polynomial.terms(), key=lambda term: term[0][:count]):
-            terms.append(self._term(powers, tuple((p[count:], c) for p, c in group)))
+            terms.append(self._term(powers, _as_key(group, count)))
         return _collected(terms) if self._others else terms
 
     def _new_term(self, powers: tuple[int, ...], coefficient: _Terms) -> Expr:
-        parameters = (x ** int(n) for x, n in zip(self._meanings, powers, strict=True) if n)
-        return Mul(*self._factored(coefficient), *parameters)
+        return Mul(*self._factored(coefficient), self._monomial(powers))
+
+    def _new_monomial(self, powers: tuple[int, ...]) -> Expr:
+        return Mul(*(x ** int(n) for x, n in zip(self._meanings, powers, strict=True)))
 
     def _newly_factored(self, terms: _Terms) -> list[Expr]:
-        return [base**power for base, power in _factors(self._in_sizes.from_dict(dict(terms)))]
+        polynomial = self._in_sizes.from_dict({powers: fmpq(c) for powers, c in terms})
+        return [base**power for base, power in _factors(polynomial)]
 
 
 def _at(terms: Iterable[tuple[tuple[int, ...], Any]], values: Collection[Any]) -> Any:
@@ -113,8 +118,13 @@ def _scale(variable: Variable) -> Expr:
 def _factors(polynomial: fmpz_mpoly | fmpq_mpoly) -> list[tuple[Expr, int]]:
     """The content and the irreducible factors of a polynomial in the sizes, with their powers."""
     sizes, (content, factors) = polynomial.context().names(), polynomial.factor()
-    listed = [(_expression(tuple(factor.terms()), sizes), int(power)) for factor, power in factors]
+    listed = [(_expression(_as_key(factor.terms()), sizes), int(n)) for factor, n in factors]
     return [(Rational(int(content.numerator), int(content.denominator)), 1), *listed]
+
+
+def _as_key(terms: Iterable[tuple[tuple[int, ...], Any]], first: int = 0) -> _Terms:
+    """The sizes are the variables from the `first` on."""
+    return tuple([(powers[first:], str(c)) for powers, c in terms])
 
 
 @cache

@@ -6,7 +6,7 @@ than the derivation, and their LaTeX does not break across lines.
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import sympy
@@ -104,6 +104,7 @@ def _written(style: Style, factor: Expr) -> tuple[bool, str]:
     return divides, f"({style.factor(factor)})" if factor.is_Add else style.factor(factor)
 
 
+@lru_cache(maxsize=1 << 16)
 def _signed(style: Style, term: Expr) -> str:
     constant = term.as_coeff_Mul()[0]
     above, below = ([str(n)] if n != 1 else [] for n in (abs(constant.p), constant.q))
