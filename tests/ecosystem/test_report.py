@@ -134,6 +134,20 @@ def test_unequal_indices_are_pictured(browse):
     assert seen[1][0] == "Standard deviations"
 
 
+def test_a_large_diagonal_leaves_the_colours_to_the_other_entries():
+    matrices = heavy_tailed(100) + 1000 * np.eye(5)
+    matrices[:, 1, 3] += 4
+    page = report_html(wick.gaussianity(matrices, simulations=0))
+    assert float(re.search(r"to (\S+) \(orange\)", page)[1]) < 5
+
+
+def test_what_is_missing_is_said():
+    ensembles = {"walk": heavy_tailed(30).cumsum(axis=0), "one": heavy_tailed()}
+    page = report_html(wick.compare(ensembles, "pimo10", simulations=0))
+    assert page.count('<td class="text">cannot be judged') == 1
+    assert "Left out for want of a finite value: 10." in page
+
+
 def test_several_ensembles_of_several_matrices():
     pair = dict(zip("MN", heavy_tailed(2, 20), strict=True))
     page = report_html(wick.compare({"a": pair, "b": pair}, ["M_ij N_ji^2"], simulations=0))

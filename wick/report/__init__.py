@@ -80,10 +80,7 @@ def _gaussianity(table: pd.DataFrame, title: str) -> str:
     quantity = "(observed &minus; predicted) / standard deviation over the matrices"
     if not np.isfinite(values).any():  # One matrix has no standard deviation.
         values, quantity = table["z"], "z"
-    groups = [
-        dict(g["verdict"], group=group_title(g["key"]), n=g["n"], marked=g["verdict"].significant)
-        for g in described
-    ]
+    groups = list(map(_group, described))
     parameters = [
         dict(record, group=group_title({level: record[level] for level in levels}))
         for record in attrs["parameters"]
@@ -98,6 +95,13 @@ def _gaussianity(table: pd.DataFrame, title: str) -> str:
         "Observables": observables_table(rows, _GAUSSIANITY, _SIZE, spaces),
     }
     return _page(title, caption(attrs), verdict, sections)
+
+
+def _group(described: Record) -> Record:
+    verdict = described["verdict"]
+    size = "cannot be judged" if verdict.p is None else verdict.size
+    title = group_title(described["key"])
+    return dict(verdict, group=title, n=described["n"], size=size, marked=verdict.significant)
 
 
 def _two_sample(table: pd.DataFrame, title: str) -> str:

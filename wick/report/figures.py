@@ -11,7 +11,7 @@ from wick.report.tables import Record
 
 _WIDTH, _RIGHT, _AXIS = 1040, 24, 46
 _GROUPS_BY_DEGREE = 4
-_LONGEST_LABEL = 40
+_LONGEST_LABEL = 72
 _GOLDEN = (5**0.5 - 1) / 2
 _SHADES = 8
 _LOW, _MIDDLE, _HIGH = np.array([(11, 98, 164), (247, 247, 247), (194, 80, 10)])
@@ -60,11 +60,13 @@ def departure_plot(
                 f'cx="{x(value)}" cy="{y:.0f}" r="{min(pitch / 10, 3.6)}">'
                 f"<title>{escape(row['observable'])}: {value:.3g}</title></circle>"
             )
+    legend = f'<span class="key"></span> marks {escape(mark)}.'
+    if left_out := len(rows) - sum(map(len, strips.values())):
+        legend += f" Left out for want of a finite value: {left_out:,}."
     return (
         f'<figure><svg id="plot" viewBox="0 0 {_WIDTH} {bottom + _AXIS}" role="img" '
-        f'aria-label="Departures">{"".join(shapes)}</svg><figcaption>Each dot is an observable '
-        f'with a finite value; click one to find its row. <span class="key"></span> marks '
-        f"{escape(mark)}.</figcaption></figure>"
+        f'aria-label="Departures">{"".join(shapes)}</svg><figcaption>Each dot is an observable; '
+        f"click one to find its row. {legend}</figcaption></figure>"
     )
 
 
@@ -96,8 +98,10 @@ def entrywise_pictures(entries: Sequence[Record]) -> str:
 
 
 def _heatmap(values: np.ndarray, caption: str) -> str:
-    """A path for each shade. The colours span the middle 96% of the values."""
-    low, middle, high = np.quantile(values, [0.02, 0.5, 0.98])
+    """A path for each shade. The colours span the middle 96% of the values off any diagonal."""
+    rows, columns = values.shape
+    ordinary = values[~np.eye(rows, dtype=bool)] if rows == columns > 1 else values
+    low, middle, high = np.quantile(ordinary, [0.02, 0.5, 0.98])
     reach = np.where(values > middle, high - middle, middle - low) + 1e-9 * np.ptp(values) + 1e-300
     shades = np.rint((values - middle) / reach * _SHADES).clip(-_SHADES, _SHADES)
     paths = []
@@ -105,7 +109,6 @@ def _heatmap(values: np.ndarray, caption: str) -> str:
         colour = _MIDDLE + ((_HIGH if shade > 0 else _LOW) - _MIDDLE) * abs(shade) / _SHADES
         cells = "".join(f"M{j} {i}h1" for i, j in np.argwhere(shades == shade))
         paths.append(f'<path stroke="#{bytes(colour.astype(np.uint8)).hex()}" d="{cells}"/>')
-    rows, columns = values.shape
     return (
         f'<figure><svg viewBox="0 -0.5 {columns} {rows}" role="img" '
         f'aria-label="{escape(caption)}">{"".join(paths)}</svg><figcaption>{escape(caption)} From '
