@@ -31,7 +31,7 @@ def count(degree: int | None = None, **filters: Unpack[Filters]) -> int:
         >>> count(degree=4), count(max_degree=4), count(degree=12)
         (296, 361, 2188063401)
     """
-    return count_kind(*selected(degree, **filters))
+    return count_kind(*selected(degree, filters))
 
 
 def count_kind(kind: GraphKind, degrees: range, connected: bool) -> int:

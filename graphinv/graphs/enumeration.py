@@ -42,7 +42,7 @@ def observables(degree: int | None = None, **filters: Unpack[Filters]) -> list[O
 
 def iter_observables(degree: int | None = None, **filters: Unpack[Filters]) -> Iterator[Observable]:
     """`observables`, one at a time. Only the connected graphs are held in memory."""
-    kind, degrees, connected = selected(degree, **filters)
+    kind, degrees, connected = selected(degree, filters)
     # Counts only grow with the degree, so a low degree can refuse one that is slow to count.
     lower = [range(low, low + 1) for low in _QUICKLY_COUNTED_DEGREES if low + 2 < degrees[-1]]
     for counted in [*lower, degrees]:

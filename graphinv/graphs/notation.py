@@ -57,6 +57,12 @@ def check_name(name: object, of: str = "matrix") -> str:
     return str(name)
 
 
+def checked_names(names: str | Iterable[str]) -> list[str]:
+    """One name or several, as a list."""
+    is_several = isinstance(names, Iterable) and not isinstance(names, str)
+    return list(map(check_name, names if is_several else [names]))
+
+
 def parse(text: str) -> list[tuple[Coefficient, list[Factor]]]:
     """The terms of a sum such as ``2 ij,ij - ij,ji + 1``. A constant has no factors."""
     terms = []

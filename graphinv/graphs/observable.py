@@ -416,7 +416,8 @@ def _key(key: Any) -> Observable:
 
 
 def _checked(value: object) -> Coefficient:
-    if isinstance(value, getattr(sys.modules.get("sympy"), "Expr", ())):
+    sympy = sys.modules.get("sympy")
+    if sympy and isinstance(value, sympy.Expr) and value is not sympy.nan and not value.is_infinite:
         return value
     if isinstance(value, Rational):
         return int(value) if isinstance(value, Integral) else value

@@ -1,6 +1,6 @@
 """The filters that enumeration and counting share."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -8,8 +8,8 @@ from typing import TypedDict
 
 from graphinv.errors import InputError
 from graphinv.graphs.canonical import vector_colour
-from graphinv.graphs.notation import check_name
-from graphinv.graphs.spaces import Spaces, SpacesLike, as_spaces
+from graphinv.graphs.notation import checked_names
+from graphinv.graphs.spaces import DEFAULT_SPACE, Spaces, SpacesLike, as_spaces
 
 
 class Filters(TypedDict, total=False):
@@ -46,31 +46,31 @@ class GraphKind:
         return min(2 * degree, self.max_vertices or 2 * degree)
 
 
-def selected(
-    degree: int | None = None,
-    max_degree: int | None = None,
-    connected: bool = False,
-    max_vertices: int | None = None,
-    names: str | Iterable[str] | None = None,
-    spaces: SpacesLike | None = None,
-    symmetric: bool = False,
-    zero_diagonal: bool = False,
-    free: int | str = 0,
-) -> tuple[GraphKind, range, bool]:
+def selected(degree: int | None, filters: Filters) -> tuple[GraphKind, range, bool]:
     """Check the filters, and give the kind, the degrees, and whether graphs must be connected."""
-    listed = list(map(check_name, [names] if isinstance(names, str) else names or ()))
+    require_keywords(filters, Filters.__annotations__)
+    names, most, free = filters.get("names"), filters.get("max_vertices"), filters.get("free", 0)
+    symmetric, zero_diagonal = bool(filters.get("symmetric")), bool(filters.get("zero_diagonal"))
+    listed = [] if names is None else checked_names(names)
     if len(set(listed)) < len(listed) or (names is not None and not listed):
         raise InputError(f"names must be one or more different matrix names, not {listed}")
-    declared = as_spaces(spaces, listed).only(listed)
+    declared = as_spaces(filters.get("spaces"), listed).only(listed)
     if symmetric and any(sides[0] != sides[-1] for sides in declared.values()):
         raise InputError(f"symmetric is for square matrices, but '{declared}' has a rectangle")
-    if max_vertices is not None:
-        max_vertices = _positive("max_vertices", max_vertices)
+    if most is not None:
+        most = _positive("max_vertices", most)
+    free = DEFAULT_SPACE if free == "D" else free
     if free not in (0, 1, *declared.spaces):
         raise InputError(f"free must be 0, 1 or the name of a space in '{declared}', not {free!r}")
     roots = (free,) if isinstance(free, str) else declared.spaces * int(free)
-    kind = GraphKind(declared, max_vertices, bool(symmetric), bool(zero_diagonal), roots)
-    return kind, degree_range(degree, max_degree), connected
+    kind = GraphKind(declared, most, symmetric, zero_diagonal, roots)
+    return kind, degree_range(degree, filters.get("max_degree")), bool(filters.get("connected"))
+
+
+def require_keywords(given: Iterable[str], known: Collection[str]) -> None:
+    """Refuse a mistyped option here, since Python's own error would name an inner function."""
+    if unknown := [key for key in given if key not in known]:
+        raise TypeError(f"unexpected keyword {unknown[0]!r}; the options are {', '.join(known)}")
 
 
 def degree_range(exact: int | None, most: int | None, word: str = "degree") -> range:

@@ -72,7 +72,7 @@ def test_enumerated_graphs_are_canonical():
 
 @pytest.mark.parametrize("symmetric", [False, True])
 def test_compiled_growth_equals_interpreted(symmetric):
-    kind, _, _ = selected(3, spaces="M(s,s) N(s,s) v(s)", symmetric=symmetric)
+    kind, _, _ = selected(3, {"spaces": "M(s,s) N(s,s) v(s)", "symmetric": symmetric})
     sides = np.array([(0, 0, 2), (0, 0, 2), (0, 0, 1)])
     arguments = growth._connected_codes(kind, 3, False), sides, 10, symmetric, True
     np.testing.assert_array_equal(
@@ -115,12 +115,24 @@ def test_too_many_graphs_are_refused_with_the_count():
         {"degree": 2, "names": ()},
         {"degree": 2, "names": ("M", "M")},
         {"degree": 2, "names": ("M_1",)},
+        {"degree": 2, "names": 2},
     ],
 )
 @pytest.mark.parametrize("function", [gi.count, gi.observables])
 def test_bad_filters(function, arguments):
     with pytest.raises(gi.InputError):
         function(**arguments)
+
+
+@pytest.mark.parametrize("function", [gi.count, gi.observables, gi.iter_observables])
+def test_a_mistyped_filter_lists_the_right_ones(function):
+    with pytest.raises(TypeError, match=r"'conected'; .* connected, "):
+        function(degree=2, conected=True)
+
+
+def test_names_may_be_an_array_and_the_default_space_is_called_d():
+    assert gi.count(degree=2, names=np.array(["M", "N"])) == 37
+    assert gi.count(degree=1, spaces="M(D,D) v(other)", free="D") == 3
 
 
 def test_named_sets():

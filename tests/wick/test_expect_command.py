@@ -40,6 +40,19 @@ def test_a_series_as_closed_forms_and_at_large_d(expect):
     assert leading == ["D**2", "-8*D**3", "144*D**4", "-3456*D**5"]
 
 
+def test_a_scaling_may_name_an_array_of_the_interaction(expect):
+    words = ("ij", "--interaction", "N_ij", "--large-d", 0, "--scaling", "X0_11_M_N=1")
+    assert "[g**1] <ij> = -D**3*X0_11_M_N + O(D**2)" in expect(*words)
+
+
+def test_steps_as_a_table(expect):
+    assert expect("ij,jk,ki", "--steps", "--family", "iid", "--format", "tsv").splitlines() == [
+        "observable\tcontraction\tmultiplicity\tformula",
+        "ij,jk,ki\t<M_ij> <M_jk> <M_ki>\t1\tD**3*mean**3",
+        "ij,jk,ki\t<M_ij> <M_jk M_ki>_c\t3\tD*mean*variance",
+    ]
+
+
 def test_a_saved_model_gives_series_and_cumulants(expect):
     given = ("--model", "unit.json", "--format", "csv")
     row = expect("ij,ij", *QUARTIC, "--order", 3, *given).splitlines()[1]
@@ -93,6 +106,8 @@ def test_latex_compiles(expect, words):
         (("ij", *QUARTIC, "--cumulant"), "choose one"),
         (("ij", "--model", "unit.json", "--zero", "mean"), "gives numbers"),
         (("ij,jk->i",), "free index"),
+        (("ij^200", "--large-d", -1), "from 0"),
+        (("ij^200", "--large-d", 0, "--scaling", "mu=1"), "no parameter 'mu'"),
         (("--degree", 8), "limit"),
         (("--max-degree", 30), "limit"),
         (("--degree", 9, "--model", "unit.json"), "limit"),

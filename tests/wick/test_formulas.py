@@ -218,8 +218,22 @@ def test_a_high_degree_on_few_indices_is_no_work():
         ({"scaling": {"mu": 1}}, "no parameter 'mu'"),
         ({"scaling": {"mu1": "D"}}, "such as 1/2"),
         ({"order": -1}, "from 0"),
+        ({"order": 101}, "limit of 100"),
     ],
 )
-def test_bad_choices(keywords, message):
+def test_bad_choices_are_refused_before_the_derivation(keywords, message):
     with pytest.raises(gi.InputError, match=message):
-        wick.large_d("ij", **keywords)
+        wick.large_d("ij^200", **keywords)  # Its own refusal would name the degree.
+
+
+@pytest.mark.parametrize("keyword", ["familly", "interaction", "connected"])
+@pytest.mark.parametrize("function", [wick.expectation, wick.large_d, wick.contractions])
+def test_a_keyword_that_does_not_apply_lists_those_that_do(function, keyword):
+    with pytest.raises(TypeError, match=f"'{keyword}'; .* family, "):
+        function("ij", **{keyword: "ij,ij"})
+
+
+@pytest.mark.parametrize("coefficient", [sympy.oo, sympy.nan, 1 / sympy.S.Zero])
+def test_a_symbolic_coefficient_is_finite(coefficient):
+    with pytest.raises(gi.InputError, match="finite"):
+        wick.expectation({"ij": coefficient})

@@ -256,7 +256,7 @@ def test_work_within_the_limits_is_let_through():
     for edges, contractions in sixth_order.items():
         forecast.add_contractions(edges, contractions)
     two_matrices = cycle(10, "MN")
-    theory = theory_of(basis_for([two_matrices]))
+    theory = theory_of(basis_for([two_matrices], {}))
     assert len(expectations([two_matrices.edges], theory).outputs) == 1
 
 

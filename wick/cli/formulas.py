@@ -137,23 +137,33 @@ def _write_numbers(
 
 
 def _write_formulas(chosen: Selection, asked: Question, how: Derivation, output: Output) -> None:
-    from wick.model.families import family_named
-    from wick.symbolic.closed_forms import basis_for
-    from wick.symbolic.derivation import theory_of
     from wick.symbolic.writing import latex_document
 
-    choices: Choices = {
-        "basis": how.basis,
-        "family": how.family,
-        "names": chosen.filters().get("names", ()),
-        "spaces": chosen.spaces,
-        # Until the arrays are known, assume that --zero and --keep leave no variables.
-        "keep": () if how.zero or how.keep else None,
-    }
-    theory = theory_of(basis_for([], **choices))
-    listed = _listed(chosen, asked, theory, **family_named(how.family).filters)
-    choices["names"] = {*choices["names"], *(name for q in listed for name in q.names)}
-    choices["zero"], choices["keep"], scaling = how.zero, how.keep or None, how.powers()
+    results = _derived(chosen, asked, how)
+    output.write(
+        None if output.format in ("text", "latex", "json") else _table(results, asked),
+        text=lambda: "\n\n".join(lead + _text(formula) for lead, formula in _equations(results)),
+        latex=lambda: latex_document(f"{lead}${f.latex()}$" for lead, f in _equations(results)),
+        json=lambda: [_data(*result) for result in results],
+    )
+
+
+def _derived(chosen: Selection, asked: Question, how: Derivation) -> "Results":
+    """Each formula, with the text of its observable and with its steps."""
+    from wick.model.families import family_named
+    from wick.symbolic.closed_forms import basis_for, check_expansion
+    from wick.symbolic.derivation import theory_of
+
+    names, scaling = chosen.filters().get("names", ()), how.powers()
+    choices: Choices = {"basis": how.basis, "family": how.family, "spaces": chosen.spaces}
+    # Until the arrays are known, assume that --zero and --keep leave no variables.
+    least = basis_for([], {**choices, "names": names, "keep": () if how.zero or how.keep else None})
+    listed = _listed(chosen, asked, theory_of(least), **family_named(how.family).filters)
+    choices["names"] = {*names, *(name for quantity in listed for name in quantity.names)}
+    choices["zero"], choices["keep"] = how.zero, how.keep or None
+    if how.large_d is not None:
+        interaction = gi.Polynomial(asked.interaction or 0)
+        check_expansion(basis_for([interaction], choices), how.large_d, scaling)
     steps = [wick.contractions(quantity, **choices) for quantity in listed if how.steps]
     formulas = wick.formulas(
         listed,
@@ -167,18 +177,21 @@ def _write_formulas(chosen: Selection, asked: Question, how: Derivation, output:
         formulas = [formula.large_d(how.large_d, scaling) for formula in formulas]
     titles = ["; ".join(map(str, listed))] if asked.cumulant else list(map(str, listed))
     titles = [title for title in titles for _ in range(len(formulas) // len(titles))]
-    results = list(zip(titles, formulas, steps or [[]] * len(titles), strict=True))
-    table = None
-    if not how.steps and output.format not in ("text", "latex", "json"):
-        table = {"observable": titles, "formula": [formula.right_side() for formula in formulas]}
-        if asked.interaction is not None:
-            table["quantity"] = [formula.title for formula in formulas]
-    output.write(
-        table,
-        text=lambda: "\n\n".join(lead + _text(formula) for lead, formula in _equations(results)),
-        latex=lambda: latex_document(f"{lead}${f.latex()}$" for lead, f in _equations(results)),
-        json=lambda: [_data(*result) for result in results],
-    )
+    return list(zip(titles, formulas, steps or [[]] * len(titles), strict=True))
+
+
+def _table(results: "Results", asked: Question) -> dict[str, Any]:
+    """A row for each formula, or for each of its steps."""
+    rows: list[tuple[Any, ...]] = [
+        (title, contribution.title, count, contribution.right_side())
+        for title, _, steps in results
+        for _, count, contribution in steps
+    ]
+    columns = ["observable", "contraction", "multiplicity", "formula"]
+    if not rows:
+        rows = [(title, formula.right_side(), formula.title) for title, formula, _ in results]
+        columns = ["observable", "formula", *(["quantity"] if asked.interaction else [])]
+    return {name: [row[place] for row in rows] for place, name in enumerate(columns)}
 
 
 def _equations(results: "Results") -> "Iterator[tuple[str, wick.Formula]]":

@@ -31,13 +31,17 @@ def rescaled(scaling: Mapping[str, Fraction], given: Mapping[Any, Any]) -> dict[
     return scaling
 
 
-def expand(terms: Sequence[Expr], order: int) -> tuple[list[Expr], Fraction | None]:
-    """The powers of D down to `order` below the leading one, and the power of what is left."""
+def check_order(order: int) -> None:
     if not isinstance(order, Integral) or order < 0:
         raise InputError(f"the order counts powers of 1/D from 0, the leading one; got {order}")
     if order > MAX_ORDER:
         raise LimitError(f"order {order} is past the limit of {MAX_ORDER}")
-    tops = [sum(_graded(factor)[0] for factor in Mul.make_args(term)) for term in terms]
+
+
+def expand(terms: Sequence[Expr], order: int) -> tuple[list[Expr], Fraction | None]:
+    """The powers of D down to `order` below the leading one, and the power of what is left."""
+    check_order(order)
+    tops = [sum((_graded(f)[0] for f in Mul.make_args(term)), Fraction(0)) for term in terms]
     lowest, kept, dropped = max(tops, default=0) - order, [], []
     for term, top in zip(terms, tops, strict=True):
         length = max((top - lowest) // 1 + 1, 0)

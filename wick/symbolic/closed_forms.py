@@ -9,10 +9,13 @@ from sympy import Expr
 from graphinv.errors import InputError
 from graphinv.graphs import ObservablesLike, PolynomialLike, Quantity, SpacesLike, Usage, as_spaces
 from graphinv.graphs.distinct import in_unrestricted_sums
+from graphinv.graphs.notation import checked_names
+from graphinv.graphs.selection import require_keywords
 from wick.engine import calculations
 from wick.engine.calculations import Calculation, closed, one
 from wick.model.bases import Basis, basis_named
-from wick.model.families import family_named, sorted_names
+from wick.model.families import family_named
+from wick.symbolic import asymptotics
 from wick.symbolic.derivation import derive, theory_of
 from wick.symbolic.formula import Formula
 
@@ -51,6 +54,7 @@ def expectation(
         >>> expectation("ij,kj", family="iid", spaces="M(out,in)", zero="mean")
         D_in*D_out*variance
     """
+    require_keywords(choices, Choices.__annotations__)
     listed, single = closed(observables)
     found = [formula.expression for formula in formulas(listed, distinct=distinct, **choices)]
     return found[0] if single else found
@@ -95,7 +99,7 @@ def formulas(
         raise InputError("an order is that of a series; give an interaction too")
     if V is not None and connected:
         raise InputError("a series is of an expectation; choose one of connected and interaction")
-    basis = basis_for(listed if V is None else (*listed, V), **choices)
+    basis = basis_for(listed if V is None else (*listed, V), choices)
     sums = [in_unrestricted_sums(q, spaces=basis.spaces) if distinct else q for q in listed]
     titles, theory = [_titles([quantity], distinct) for quantity in listed], theory_of(basis)
     if connected:
@@ -142,25 +146,28 @@ def large_d(
         <ij,ji> = D**2*mu1**2 + D**2*X2/2 - D**2*X3/2 + O(D)
         with mu1 -> D*mu1, mu2 -> sqrt(D)*mu2, other parameters fixed
     """
-    return formulas(observables, connected=True, **choices)[0].large_d(order, scaling)
+    listed, _ = closed(observables)
+    check_expansion(basis_for(listed, choices), order, scaling)
+    return formulas(listed, connected=True, **choices)[0].large_d(order, scaling)
 
 
-def basis_for(
-    listed: Sequence[Quantity],
-    basis: str = "representation",
-    family: str | None = "general",
-    names: Iterable[str] = (),
-    spaces: SpacesLike | None = None,
-    zero: object = None,
-    keep: object = None,
-) -> Basis:
-    """The variables of the model that `Choices` describe, on the arrays of these observables."""
-    usage = Usage.of(listed)
-    declared = as_spaces(spaces, sorted({*usage.ranks, *sorted_names(names or ())}))
+def check_expansion(basis: Basis, order: int, scaling: Mapping[Any, Any] | None) -> None:
+    """Refuse what `Formula.large_d` would, before the formula is derived."""
+    asymptotics.check_order(order)
+    asymptotics.rescaled({v.name: v.growth for v in basis.variables}, scaling or {})
+
+
+def basis_for(listed: Sequence[Quantity], choices: Choices) -> Basis:
+    """The variables of the chosen model, on the arrays of these observables."""
+    require_keywords(choices, Choices.__annotations__)
+    usage, names, keep = Usage.of(listed), choices.get("names"), choices.get("keep")
+    others = [] if names is None else checked_names(names)
+    declared = as_spaces(choices.get("spaces"), sorted({*usage.ranks, *others}))
     declared.check(usage)
-    whole = basis_named(basis, family_named(family), declared)
+    family = family_named(choices.get("family"))
+    whole = basis_named(choices.get("basis", "representation"), family, declared)
     kept = set(range(len(whole.variables))) if keep is None else whole.named(keep)
-    return whole.keeping(kept - whole.named(zero or ()))
+    return whole.keeping(kept - whole.named(choices.get("zero") or ()))
 
 
 def named_formulas(

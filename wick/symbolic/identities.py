@@ -38,7 +38,7 @@ def normal_ordered(
         -D**2*variance
     """
     listed, single = closed(observables)
-    basis = basis_for(listed, **choices)
+    basis = basis_for(listed, choices)
     found = calculations.normal_ordered(listed, theory_of(basis), partial(_expressions, basis))
     return found[0] if single else found
 
@@ -57,7 +57,7 @@ def schwinger_dyson(
     in which <x> and <x y>_c are those of the Gaussian action S.
     """
     (listed, _), V = closed(observables), one(interaction or Polynomial())
-    basis = basis_for((*listed, V), **choices)
+    basis = basis_for((*listed, V), choices)
     return calculations.schwinger_dyson(listed, V, theory_of(basis), partial(_expressions, basis))
 
 

@@ -45,7 +45,7 @@ def contractions(observable: PolynomialLike, **choices: Unpack[Choices]) -> list
         raise LimitError(
             f"contractions are listed up to degree {MAX_DEGREE}, not {quantity.degree}"
         )
-    basis = _tagged_basis(basis_for([quantity], **choices), quantity.degree // 2)
+    basis = _tagged_basis(basis_for([quantity], choices), quantity.degree // 2)
     kinds = [(g, c, alike) for g, c in quantity.terms.items() for alike in _kinds(g)]
     titles = [_titles(graph, c, alike[0]) for graph, c, alike in kinds]
     values = moments([_tagged(graph, alike[0]) * c for graph, c, alike in kinds], theory_of(basis))
