@@ -1,7 +1,7 @@
 """What rows of numbers mean: one matrix, blocks, or a matrix, triangle or vector on each line."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -84,7 +84,8 @@ def with_diagonal(ensemble: Ensemble | SparseEnsemble, value: float) -> Ensemble
         ensemble.blocks.setdiag(value)
         ensemble.blocks.eliminate_zeros()
         return ensemble
-    replace: Callable[..., np.ndarray] = partial(
-        np.where, np.eye(ensemble.shape[1], dtype=bool), value
-    )
-    return ensemble.holding(mapped(replace, ensemble.source))
+    return ensemble.holding(mapped(partial(_replace_diagonal, value), ensemble.source))
+
+
+def _replace_diagonal(value: float, matrices: np.ndarray) -> np.ndarray:
+    return np.where(np.eye(matrices.shape[-1], dtype=bool), value, matrices)
