@@ -97,6 +97,7 @@ def test_the_whole_sweep_has_the_papers_layout(run, words, others, pairs, tmp_pa
     assert f"{task.split_mean:.3f} ± {task.split_sem:.3f}" in text
     for part in "unscaled metric", "Random subsets of 14", "matrices, plain", "vector invariants":
         assert part in text
+    assert "\na=0.8: matrices, plain " in text
     assert (tmp_path / "figures" / "cosines-mahalanobis.png").read_bytes().startswith(b"\x89PNG")
 
 

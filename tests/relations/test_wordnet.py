@@ -38,13 +38,23 @@ def test_only_hypernym_pairs_count_where_there_are_relations(wordnet):
     assert wordnet_hypernyms(pairs, wordnet)["hyponym"].tolist() == ["walk"]
 
 
-def test_pairs_without_a_direction_are_counted(wordnet, caplog):
-    caplog.set_level("INFO", "graphinv")
+def test_pairs_without_a_direction_are_counted(wordnet):
     pairs = [("hold", "curb", "HYPER/HYPONYMS"), ("move", "curb", "HYPER/HYPONYMS")]
     words, directions = ["hold", "curb", "move"], wordnet_hypernyms(pairs, wordnet)
     report = vector_relations(Vectors([[1], [2], [3]], words), pairs, hypernyms=directions)
     assert report.hypernyms.loc["all", ["longer", "pairs"]].tolist() == [1, 1]
-    assert "a single direction for 1 of 2 pairs" in caplog.text
+    assert "1 of 2 hypernym pairs used; 1 with no single direction" in str(report)
+    assert report.to_dict()["pairs"]["hypernyms"]["undirected"] == 1
+
+
+@pytest.mark.parametrize("relation", ["HYPER/HYPONYMS", "SYNONYMS"])
+def test_the_other_tasks_run_when_no_pair_has_a_direction(wordnet, relation):
+    vectors, pairs = {"hold": [1, 0], "curb": [1, 0]}, [("hold", "curb", relation)]
+    for hypernyms in wordnet_hypernyms(pairs, wordnet), [("walk", "move")]:
+        report = vector_relations(vectors, pairs, hypernyms=hypernyms, counts={"hold": 3})
+        assert report.means.at[relation, "mean"] == 1
+        assert report.hypernyms["longer"].isna().all()
+        assert "; 0 of " in str(report)
 
 
 def test_a_wrong_folder_or_a_cut_file_is_named(wordnet):

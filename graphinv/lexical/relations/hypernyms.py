@@ -8,7 +8,6 @@ import networkx as nx
 import pandas as pd
 
 from graphinv import io
-from graphinv._support.progress import log
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike
 from graphinv.io.sheets import TableLike
@@ -40,7 +39,6 @@ def wordnet_hypernyms(
             left_out["both_ways" if rises else "neither_way"] += 1
         else:
             directed.append((first, second) if rises else (second, first))
-    log.info(f"WordNet gives a single direction for {len(directed):,} of {len(words):,} pairs")
     table = pd.DataFrame(directed, columns=["hyponym", "hypernym"])
     table.attrs.update(left_out)
     return table

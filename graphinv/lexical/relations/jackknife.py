@@ -16,7 +16,7 @@ class WordJackknife:
 
     def __init__(self, words: np.ndarray) -> None:
         low, high = np.sort(words, axis=0)
-        self._words = 2 * (high.max() + 1)
+        self._words = 2 * (high.max(initial=0) + 1)
         high[low == high] += self._words // 2  # A word that is its own partner counts once.
         twins, _ = pd.factorize(low * self._words + high)
         self._units = np.stack([low, high, self._words + twins])

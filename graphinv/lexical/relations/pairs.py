@@ -67,7 +67,12 @@ class MatchedPairs:
             raise InputError("word counts are the baseline for hypernyms; give hypernyms too")
         self.seed = seed
         index = {label: row for row, label in enumerate(labels)}
-        self.words, found, self.coverage = _matched(table[["first", "second"]], index, "pairs")
+        self.words, found, self.coverage = _matched(table[["first", "second"]], index)
+        if not found.any():
+            raise InputError(
+                f"none of the {len(table):,} pairs has both words among the labels, which are "
+                f"{listing(index, 3)}; the pairs have {listing(self.coverage['missing_words'], 3)}"
+            )
         used = table.reindex(columns=["relation", "rating"])[found]
         self.members, self.ratings = relation_members(used["relation"]), used["rating"].to_numpy()
         if not self.members and np.isnan(self.ratings).all():
@@ -78,8 +83,7 @@ class MatchedPairs:
         self.counts = None if counts is None else _word_counts(counts, index)
         self.directed = None
         if hypernyms is not None:
-            table = io.read_table(hypernyms, dict.fromkeys(_DIRECTIONS, str), aliases=_DIRECTIONS)
-            self.directed, _, self.coverage["hypernyms"] = _matched(table, index, "hypernym pairs")
+            self.directed, self.coverage["hypernyms"] = _directed(hypernyms, index)
 
     def of(self, relations: Sequence[str]) -> np.ndarray:
         """The positions of the pairs that have any of these relations."""
@@ -119,28 +123,34 @@ def _relation_name(text: str) -> str:
 
 
 def _matched(
-    table: pd.DataFrame, index: dict[str, int], kind: str
+    table: pd.DataFrame, index: dict[str, int]
 ) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
     """The rows of the pairs that have both words, which pairs those are, and the coverage."""
     rows = np.array([find_rows(index, column) for _, column in table.items()])
     found = rows.min(axis=0) >= 0
     missing = sorted(set(table[~found].to_numpy()[rows.T[~found] < 0]))
-    if not (used := int(found.sum())):
-        raise InputError(
-            f"none of the {len(table):,} {kind} has both words among the labels: they have "
-            f"{listing(missing, 3)}, and the labels are {listing(index, 3)}"
-        )
-    counts = {"total": len(table), "used": used, "missing": len(table) - used}
+    counts = {"total": len(table), "used": int(found.sum()), "missing": int(np.sum(~found))}
     return rows[:, found], found, counts | {"missing_words": missing}
 
 
+def _directed(hypernyms: TableLike, index: dict[str, int]) -> tuple[np.ndarray, dict[str, Any]]:
+    """The rows of hyponyms and their hypernyms, and a coverage with what WordNet left out."""
+    if isinstance(hypernyms, pd.DataFrame) and "both_ways" in hypernyms.attrs:
+        table, left_out = hypernyms, hypernyms.attrs["both_ways"] + hypernyms.attrs["neither_way"]
+    else:
+        table = io.read_table(hypernyms, dict.fromkeys(_DIRECTIONS, str), aliases=_DIRECTIONS)
+        left_out = 0
+    rows, _, coverage = _matched(table[list(_DIRECTIONS)], index)
+    return rows, coverage | {"total": len(table) + left_out, "undirected": left_out}
+
+
 def _use(coverage: dict[str, Any], kind: str) -> str:
-    text = f"{coverage['used']:,} of {coverage['total']:,} {kind} used"
-    if coverage["missing"]:
-        text += (
-            f"; {coverage['missing']:,} with a missing word: {listing(coverage['missing_words'])}"
-        )
-    return text
+    parts = [f"{coverage['used']:,} of {coverage['total']:,} {kind} used"]
+    if words := listing(coverage["missing_words"]):
+        parts.append(f"{coverage['missing']:,} with a missing word: {words}")
+    if coverage.get("undirected"):
+        parts.append(f"{coverage['undirected']:,} with no single direction")
+    return "; ".join(parts)
 
 
 def _word_counts(counts: TableLike, index: dict[str, int]) -> np.ndarray:

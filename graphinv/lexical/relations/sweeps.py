@@ -131,11 +131,10 @@ def _named_sets(
     sets: Sets | None, matrices: Population, spaces: SpacesLike | None
 ) -> dict[str, tuple[Quantity, ...]]:
     if sets is None:
-        default = (
-            matrices.observables
-            if isinstance(matrices, ObservableVectors)
-            else default_observables(matrices, spaces)
-        )
+        if isinstance(matrices, ObservableVectors):
+            default = matrices.observables
+        else:
+            default = tuple(default_observables(matrices, spaces))
         sets = PAPER_SETS if set_title(default) == "pimo28" else {set_title(default): default}
     if not isinstance(sets, Mapping):
         sets = {name: name for name in ([sets] if isinstance(sets, str) else sets)}
@@ -189,13 +188,11 @@ def vector_baselines(
 
 def _on_entries(name: str, stacks: Stacks, pairs: MatchedPairs) -> dict[str, RelationReport]:
     entries, rounding = with_rounding(_flattened, stacks)
-    plain, scaled = (
-        Geometry(entries, metric, rounding=rounding) for metric in ("plain", "diagonal")
-    )
-    return {
-        f"{name}, plain": RelationReport(entries, plain, pairs),
-        f"{name}, deviations": RelationReport(entries, scaled, pairs),
-    }
+    reports = {}
+    for kind, metric in ("plain", "plain"), ("deviations", "diagonal"):
+        geometry = Geometry(entries, metric, rounding=rounding)
+        reports[f"{name}, {kind}"] = RelationReport(entries, geometry, pairs)
+    return reports
 
 
 def _flattened(stacks: Stacks) -> np.ndarray:

@@ -82,9 +82,8 @@ class Sweep:
         for ensemble, (scores, weights) in self.learnt.items():
             for (learner, kind, quantity), value in scores.stack().dropna().items():
                 rows.append((ensemble, kind, *_LEARNT, learner, quantity, value))
-            rows += [
-                (ensemble, "observables", *_LEARNT, o, "weight", w) for o, w in weights.items()
-            ]
+            for observable, weight in weights.items():
+                rows.append((ensemble, "observables", *_LEARNT, observable, "weight", weight))
         columns = ["ensemble", "set", *_GEOMETRY, "subject", "quantity", "value"]
         return pd.DataFrame(rows, columns=columns).astype({"value": float})
 
@@ -100,12 +99,13 @@ class Sweep:
         page = first.report.document(first.ensemble) if self.single else self._paper()
         for ensemble, name, report, *_ in self.baselines:
             title = f"Mean cosine of the baselines; {report.pairs}"
-            page.add(title, {"baseline": f"{name} {ensemble}"}, _ordered_means(report))
+            row = {"baseline": f"{ensemble}: {name}" if ensemble else name}
+            page.add(title, row, _ordered_means(report))
         for ensemble, (scores, weights) in self.learnt.items():
             title = f"Synonym / antonym on unseen words, {ensemble}: balanced accuracy over "
             title += f"{scores['pairs'].max():,} pairs, with 95% intervals"
-            for (learner, kind), row in scores.drop(columns="pairs").iterrows():
-                page.add(title, {"learner": learner, "input": kind}, row.map(figure).to_dict())
+            for (learner, kind), cells in scores.drop(columns="pairs").iterrows():
+                page.add(title, {"learner": learner, "input": kind}, cells.map(figure).to_dict())
             for observable, weight in weights.nlargest(5).items():
                 title = f"Largest learnt weights, {ensemble}; their mean is 1"
                 page.add(title, {"observable": observable}, {"weight": figure(weight)})
