@@ -33,7 +33,7 @@ def vertex_positions(links: tuple[tuple[int, int], ...], bulge: float) -> np.nda
         crowding = max(0.7 * _growth(points, ends, _ROOM), 1)
         return (0.03 + stress) * crowding**2 * (1 + 3 * _crossings(points, ends) / len(links))
 
-    best = min([*relaxed, ring, depths * ring], key=untidiness)
+    best = min([*(_cleared(each, ends) for each in relaxed), ring, depths * ring], key=untidiness)
     largest = max(_LARGEST_RADIUS / abs(best).max(), 1)
     airiness = 1 + min(2 * _crossings(best, ends) / len(links), 0.6)
     growth = np.clip(_growth(best, ends, max(_ROOM, 4 * bulge)), airiness, largest)
@@ -59,13 +59,31 @@ def _relaxed(distances: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return points
 
 
-def _growth(points: np.ndarray, ends: np.ndarray, room: float) -> float:
-    """The enlargement at which edges are at least 1 long, and `room` from all other vertices."""
+def _from_edges(points: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The way to each vertex from the nearest point of each edge. Its own edges count as far."""
     first, second = points[ends]
     along = (points[:, None] - first) / (second - first + 1e-12)
-    beside = abs((along - along.real.clip(0, 1)) * (second - first))
-    beside[ends, np.arange(len(first))] = abs(second - first) * min(room, 1)
-    return room / max(beside.min(), 1e-6)
+    ways = (along - along.real.clip(0, 1)) * (second - first)
+    ways[ends, np.arange(len(first))] = 1e9
+    return ways
+
+
+def _cleared(points: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Push apart the vertices and the edges that pass too near them."""
+    for _ in range(40):
+        ways = _from_edges(points, ends)
+        pushes = 0.2 * np.maximum(0.7 * _ROOM - abs(ways), 0) * np.sign(ways)
+        if abs(pushes).max() < 0.01:
+            break
+        points = points + pushes.sum(axis=1)
+        np.subtract.at(points, ends.ravel(), np.tile(pushes.sum(axis=0), 2) / 2)
+    return points
+
+
+def _growth(points: np.ndarray, ends: np.ndarray, room: float) -> float:
+    """The enlargement at which edges are at least 1 long, and `room` from all other vertices."""
+    shortest = abs(points[ends[0]] - points[ends[1]]).min() * min(room, 1)
+    return room / max(min(shortest, abs(_from_edges(points, ends)).min()), 1e-6)
 
 
 def _crossings(points: np.ndarray, ends: np.ndarray) -> int:

@@ -4,11 +4,13 @@ from collections import Counter
 from itertools import combinations
 from xml.etree import ElementTree
 
+import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given
 from matplotlib.figure import Figure
 from matplotlib.image import imread
+from matplotlib.path import Path
 
 import graphinv as gi
 from graphinv.cli.commands import app
@@ -78,6 +80,14 @@ def test_nothing_overlaps(observables):
         assert least_distance(vertices) > 3 * VERTEX_RADIUS, observable
         assert least_distance(marks) > 0.17, observable
         assert abs(np.subtract.outer(marks, vertices)).min() > VERTEX_RADIUS + 0.1, observable
+
+
+def test_the_petersen_graph_has_few_crossings():
+    _, curves, _, _ = parts_of(O.from_edges(nx.petersen_graph().edges))
+    inner = [np.linspace(curve[0], curve[3], 50)[1:-1] for curve in curves]
+    lines = [Path(np.column_stack([points.real, points.imag])) for points in inner]
+    crossings = sum(a.intersects_path(b, filled=False) for a, b in combinations(lines, 2))
+    assert 2 <= crossings <= 5  # No drawing has fewer, and the usual star has five.
 
 
 @pytest.mark.parametrize(
