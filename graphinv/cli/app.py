@@ -87,11 +87,11 @@ def _parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
 def _is_output_option(parameter: inspect.Parameter) -> bool:
     # In an annotation, Typer keeps an option's first spelling as its default.
     options = getattr(parameter.annotation, "__metadata__", ())
-    return any("-o" in (each.default, *(each.param_decls or ())) for each in options)
+    return any(o.writable or "-o" in (o.default, *(o.param_decls or ())) for o in options)
 
 
 def _refuse_to_overwrite(output: str | None, inputs: list[object]) -> None:
-    """Refuse an -o that names a file of another argument, which may be a folder or a glob."""
+    """Refuse an output that names a file of another argument, which may be a folder or a glob."""
     if output is None or not os.path.isfile(output) or is_stream(output):
         return
     from graphinv.io.ensembles import files_of

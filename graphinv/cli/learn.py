@@ -55,7 +55,7 @@ class MatricesOut:
 
     path: EnsembleOut
     skipped: Annotated[
-        Path | None, Option(metavar="FILE", help="List every word with too little data.")
+        Path | None, Option(metavar="FILE", writable=True, help="List the words with no matrix.")
     ] = None
 
     def __post_init__(self) -> None:
@@ -92,10 +92,7 @@ class Corpus:
 def vectors(
     corpus: Corpus,
     path: VectorsOut,
-    save_contexts: Annotated[
-        Path | None,
-        Option(metavar="FILE", callback=words.vectors_path, help="Write context vectors too."),
-    ] = None,
+    save_contexts: Annotated[Path | None, words.vectors_option(help="Write contexts too.")] = None,
 ) -> None:
     """Word vectors, by skip-gram with negative sampling."""
     learnt = lexical.word_vectors(**asdict(corpus))

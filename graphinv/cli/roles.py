@@ -13,9 +13,7 @@ from graphinv.cli.words import EnsembleOut, HeldOut, Penalty, VectorsFile
 
 app = App("roles", "Tell agent from patient, and apply functions, by transformations.")
 
-Save = Annotated[
-    Path | None, Option(metavar="FILE", callback=words.ensemble_path, help="Write the matrices.")
-]
+Save = Annotated[Path | None, words.ensemble_option(help="Write the matrices.")]
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """``graphinv embed``, ``offsets`` and ``analogy``, and what all commands on words share."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,7 +24,7 @@ The verdict rests on p, from reversing at random each group of pairs that share 
 explained is the share of the differences that the offset predicts for a group left out."""
 
 
-def ensemble_path(path: Path | None) -> Path | None:
+def _ensemble_path(path: Path | None) -> Path | None:
     """Refuse, before the work, a file that could not hold labelled matrices."""
     from graphinv.io.saving import ENSEMBLE_SUFFIXES
 
@@ -35,7 +36,7 @@ def ensemble_path(path: Path | None) -> Path | None:
     return path
 
 
-def vectors_path(path: Path | None) -> Path | None:
+def _vectors_path(path: Path | None) -> Path | None:
     """Refuse, before the work, a file that could not hold word vectors."""
     from graphinv.io.saving import require_vectors_name
 
@@ -45,13 +46,12 @@ def vectors_path(path: Path | None) -> Path | None:
     return path
 
 
+ensemble_option = partial(Option, metavar="FILE", writable=True, callback=_ensemble_path)
+vectors_option = partial(Option, metavar="FILE", writable=True, callback=_vectors_path)
+
 VectorsFile = Annotated[Path, Argument(metavar="VECTORS", help="Word vectors.")]
-VectorsOut = Annotated[
-    Path, Option("--output", "-o", metavar="FILE", callback=vectors_path, help="The file to write.")
-]
-EnsembleOut = Annotated[
-    Path, Option("--output", "-o", metavar="FILE", callback=ensemble_path, help="Write, as m.npz.")
-]
+VectorsOut = Annotated[Path, vectors_option("--output", "-o", help="The file to write.")]
+EnsembleOut = Annotated[Path, ensemble_option("--output", "-o", help="Write, as m.npz.")]
 Dimensions = Annotated[int, Option(metavar="D", min=1, help="Length of the vectors.")]
 HeldOut = Annotated[float, Option(metavar="SHARE", help="Share of the triples kept for testing.")]
 Penalty = Annotated[
@@ -90,15 +90,15 @@ def embed(
         int | None, Option(metavar="SEED", min=0, help="As a control, use random base vectors.")
     ] = None,
     report: Annotated[
-        Path | None, Option(metavar="FILE", help="List the basis, and words changed or left out.")
+        Path | None, Option(metavar="FILE", writable=True, help="List what became of each word.")
     ] = None,
 ) -> None:
     """Make word vectors from definitions, by spectral embedding."""
     listing = report and Output(path=report)
     vectors = lexical.embed_definitions(
         definitions,
-        vocabulary=_count_or_words(vocabulary),
-        stop_words=_count_or_words(stop_words),
+        vocabulary=int(vocabulary) if vocabulary.isdecimal() else vocabulary,
+        stop_words=int(stop_words) if stop_words.isdecimal() else stop_words,
         dimensions=dimensions,
         inflections=inflections,
         random_basis=random_basis,
@@ -106,10 +106,6 @@ def embed(
     write_vectors(path, vectors)
     if listing:
         listing.write(vectors.report())
-
-
-def _count_or_words(text: str) -> int | list[str]:
-    return int(text) if text.isdecimal() else io.load_labels(text)
 
 
 def offsets(
@@ -127,9 +123,7 @@ def offsets(
     agreement: Annotated[
         bool, Option("--agreement", help="Give only the correlations between the judgments r > 2.")
     ] = False,
-    save_offsets: Annotated[
-        Path | None, Option(metavar="FILE", callback=vectors_path, help="Write the offsets.")
-    ] = None,
+    save_offsets: Annotated[Path | None, vectors_option(help="Write the offsets.")] = None,
     seed: Seed = 0,
 ) -> None:
     """Test whether the pairs of each class share an offset."""

@@ -1,5 +1,6 @@
 """Word vectors from a dictionary, through the graph of which word defines which."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import chain, compress
@@ -17,6 +18,7 @@ from graphinv._support.threads import blas_threads
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.geometry import unit_rows
+from graphinv.io.files import PathLike
 from graphinv.io.sheets import TableLike
 from graphinv.lexical.inflections import base_form
 from graphinv.lexical.words import normal_form, tokenize
@@ -24,6 +26,8 @@ from graphinv.lexical.words import normal_form, tokenize
 _LAYOUT: dict[str, type] = {"word": str, "definition": str}
 _ALIASES = {"word": ["headword", "lemma", "term"], "definition": ["gloss", "meaning"]}
 _DENSE_ROWS_PER_EIGENVECTOR = 10
+
+Words = int | PathLike | Iterable[str]
 
 
 class DefinitionVectors(Vectors):
@@ -58,8 +62,8 @@ class DefinitionVectors(Vectors):
 def embed_definitions(
     definitions: TableLike,
     *,
-    vocabulary: int | Iterable[str] = 2000,
-    stop_words: int | Iterable[str] = 19,
+    vocabulary: Words = 2000,
+    stop_words: Words = 19,
     dimensions: int = 100,
     inflections: bool = True,
     random_basis: int | None = None,
@@ -70,7 +74,7 @@ def embed_definitions(
     where B is used in the definition of A.
 
     `definitions` is a table of (word, definition) or a mapping; several rows for a word are joined.
-    `vocabulary` and `stop_words` are lists, or numbers of the commonest defining words.
+    `vocabulary` and `stop_words` are lists, files, or numbers of the commonest defining words.
     `inflections` reads English forms such as "cities" as their headwords. A seed in `random_basis`
     replaces the b_i by random unit vectors, as a control.
     """
@@ -133,9 +137,11 @@ def _entries(definitions: TableLike) -> dict[str, list[str]]:
     return entries
 
 
-def _chosen(words: int | Iterable[str], counts: Mapping[str, int]) -> list[str]:
-    """The words of a list, or that number of the commonest."""
-    if not isinstance(words, int):
+def _chosen(words: Words, counts: Mapping[str, int]) -> list[str]:
+    """The words of a list or file, or that number of the commonest."""
+    if isinstance(words, str | os.PathLike):
+        words = io.load_labels(words)
+    if isinstance(words, Iterable):
         return list(map(normal_form, words))
     if words < 0:
         raise InputError(f"a number of words cannot be {words}")

@@ -155,3 +155,17 @@ def test_mistakes_get_one_line_and_write_nothing(run, tmp_path, line, message):
     before = set(tmp_path.iterdir())
     assert message in run(line, status=2).err.splitlines()[-1]
     assert set(tmp_path.iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "learn kronecker t.tsv --vectors v.txt -o m.npz --skipped t.tsv",
+        "learn vectors v.txt -o new.txt --save-contexts v.txt",
+        "embed p.csv -o new.txt --report p.csv",
+        "offsets v.txt --pairs p.csv --save-offsets v.txt",
+        "roles apply v.txt w1 w2 --examples p.csv --save v.txt",
+    ],
+)
+def test_no_output_replaces_an_input(run, line):
+    assert "is also an input" in run(line, status=2).err

@@ -46,6 +46,16 @@ def test_other_words_are_sums_with_multiplicity():
     np.testing.assert_allclose(plain["sum"], 2 * plain["w001"] + plain["w003"], atol=1e-6)
 
 
+def test_text_names_a_file_of_words_and_is_never_split_into_letters(tmp_path):
+    (tmp_path / "stop.txt").write_text("w001\nw002\n")
+    options = {"vocabulary": np.int64(20), "dimensions": 3}
+    vectors = embed_definitions(dictionary(30), stop_words=str(tmp_path / "stop.txt"), **options)
+    assert vectors.stop_words == ["w001", "w002"]
+    assert len(vectors.basis + vectors.unconnected) == 20
+    with pytest.raises(InputError, match="no such file"):
+        embed_definitions(dictionary(30), stop_words="the")
+
+
 def test_the_commonest_words_are_stopped_and_the_next_are_basic():
     definitions = {word: f"the {text} of the" for word, text in dictionary(30).items()}
     definitions |= {"the": "w001", "rare": "w002 w003"}
