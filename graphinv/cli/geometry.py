@@ -42,10 +42,9 @@ class Scaling:
         if self.center is None:
             return {}
         table, centers = io.load_table(self.center), {}
+        untitled = ["predicted"] if len(titles) == 1 else []
         for title in titles:
-            names = (
-                [f"predicted {title}"] if len(titles) > 1 else [f"predicted {title}", "predicted"]
-            )
+            names = [f"predicted {title}", *untitled]
             with reading(self.center):
                 found = io.read_table(table, [{"observable": str, name: float} for name in names])
             centers[title] = found.set_index("observable").iloc[:, 0]

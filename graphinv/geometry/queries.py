@@ -50,7 +50,7 @@ def neighbors(
     (own,) = find_labels({name: row for row, name in enumerate(labels)}, [str(label)])
     if own < 0:
         similar = get_close_matches(str(label), labels) or labels
-        raise InputError(f"no matrix is labelled {label!r}; there are {listing(similar)}")
+        raise InputError(f"no matrix is labelled {label!r}; the labels include {listing(similar)}")
     geometry = vectors.geometry(metric, center=center, shrinkage=shrinkage)
     points = geometry.transform(vectors.values)
     rows, cosines = nearest(points[own], points, top, exclude=[[own]])

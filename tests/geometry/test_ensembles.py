@@ -124,9 +124,9 @@ def test_a_bad_centre_names_its_cause(center, cause):
 
 
 def test_an_unknown_label_gets_suggestions():
-    with pytest.raises(InputError, match=r"there are 'walk'$"):
+    with pytest.raises(InputError, match=r"labels include 'walk'$"):
         neighbors(gi.Ensemble(noise(3), ["walk", "eat", "sing"]), "wakl")
-    with pytest.raises(InputError, match="there are '0', '1', '2'"):
+    with pytest.raises(InputError, match="labels include '0', '1', '2'"):
         neighbors(noise(3), "walk")
 
 
