@@ -139,10 +139,8 @@ class Plan:
         return "\n".join([f"{repr(self)[1:-1]}, in {count:,} steps", *rows])
 
     def _repr_html_(self) -> str:
-        rows = "".join(
-            f"<tr><th>{label}</th><td>{value}</td></tr>" for label, value in self._summary()
-        )
-        return f"<table><caption>{repr(self)[1:-1]}</caption>{rows}</table>"
+        rows = [f"<tr><th>{label}</th><td>{value}</td></tr>" for label, value in self._summary()]
+        return f"<table><caption>{repr(self)[1:-1]}</caption>{''.join(rows)}</table>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, (self.observables[0] if self._single else self.observables,)

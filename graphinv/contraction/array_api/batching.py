@@ -184,20 +184,16 @@ class _Writer:
                 return reduce(self._product, powers)
             case [steps.MatMul(left=left, weight=weight, right=right)]:
                 return self._call(ops.matmul, self._view(left), self._weighted(right, weight))
-            case [steps.MatVec(view=view, vector=vector)] if self._stepwise or isinstance(
-                vector, steps.Ones
-            ):
-                return self._sum(self._weighted(view.T, vector), -2)
-            case [steps.MatVec(view=view), *_]:
+            case [steps.MatVec(view=view, vector=vector), *others]:
+                if not others and (self._stepwise or isinstance(vector, steps.Ones)):
+                    return self._sum(self._weighted(view.T, vector), -2)
                 vectors = self._gather([step.vector for step in batch])
                 return self._call(ops.matmul, vectors, self._view(view.T))
             case [steps.Loop(), *_]:
                 return self._loop(batch)
             case [steps.Dot(), *_]:
                 return self._dots(batch)
-            case [steps.Scale(), *_]:
-                pass
-            case _ if len(batch) > 1:
+            case [steps.VectorProduct() | steps.ScalarProduct(), _, *_]:
                 self._joined([operand for step in batch for operand in step.operands])
         return self._product(*map(self._gather, zip(*[s.operands for s in batch], strict=True)))
 

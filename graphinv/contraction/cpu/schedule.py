@@ -150,8 +150,8 @@ class _Scheduler(NamedTuple):
                     sweeps[_swept(step).axes[:1]].append(step)
                 else:
                     program.append(self._instruction(step))
-            for (level, axes), fused in loops.items():
-                program += self._loop(fused, level, axes)
+            for fused in loops.values():
+                program += self._loop(fused)
             for axes, swept in sweeps.items():
                 program += _Sweep(self, swept).write(axes)
         return program
@@ -176,9 +176,8 @@ class _Scheduler(NamedTuple):
                 return Instruction(Op.LOAD_VECTOR, values, step.axes, self.names.index(step.name))
         return Instruction(_PLAIN_OPS[type(step)], values, step.axes or step.operands[0].axes)
 
-    def _loop(
-        self, loops: list[steps.Loop], level: int, axes: tuple[int, ...]
-    ) -> list[Instruction]:
+    def _loop(self, loops: list[steps.Loop]) -> list[Instruction]:
+        level, axes = loops[0].level, loops[0].axes
         body = self.write([loop.body for loop in loops], level)
         body += [Instruction(Op.PUT, (loop, loop.body), axes, level) for loop in loops]
         lasting = [value for value in _not_bands(body) if not value.levels >> level]

@@ -99,15 +99,13 @@ def tape_for(contraction: Contraction, plan: DensePlan) -> Tape:
     results = np.array([workspace.offsets[result] for result in plan.results], np.int64)
     outputs = np.add.outer(results, np.arange(math.prod(plan.result_shape[1:]))).ravel()
     side = math.isqrt(max(map(math.prod, plan.shapes), default=1))
+    overhead = _COST_PER_INSTRUCTION * len(program) + _COST_PER_ENTRY * side**2 + outputs.size
     return Tape(
         np.array(code, np.int64).reshape(-1, FIELDS),
         np.append(outputs, np.array([workspace.offsets[total] for total in totals], np.int64)),
         range(workspace.start, workspace.stop),
         side,
-        plan.flops
-        + _COST_PER_INSTRUCTION * len(program)
-        + _COST_PER_ENTRY * side**2
-        + outputs.size,
+        plan.flops + overhead,
         Op.BLAS_PRODUCT in code[::FIELDS],
     )
 

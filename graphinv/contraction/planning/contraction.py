@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import lru_cache, wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 from graphinv.contraction.planning.costs import Costs, count_flops
 from graphinv.contraction.planning.planner import Planner
@@ -11,8 +11,8 @@ from graphinv.contraction.planning.steps import Sizes, Step
 from graphinv.errors import InputError
 from graphinv.graphs import Observable, Usage
 
-P = ParamSpec("P")
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 Shapes = tuple[tuple[int, ...], ...]
 """The shape of one matrix or vector for each name."""
@@ -51,16 +51,14 @@ def contraction_of(observables: tuple[Observable, ...]) -> Contraction:
     return Contraction(observables)
 
 
-def remembered(
-    build: Callable[Concatenate[Contraction, P], T],
-) -> Callable[Concatenate[Contraction, P], T]:
+def remembered(build: Callable[[Contraction, *Ts], T]) -> Callable[[Contraction, *Ts], T]:
     """Keep a function's results for as long as the contraction that is its first argument."""
 
     @wraps(build)
-    def recall(contraction: Contraction, /, *arguments: P.args, **_: P.kwargs) -> T:
+    def recall(contraction: Contraction, /, *arguments: *Ts) -> T:
         if (key := (build, arguments)) not in contraction.memory:
             # Of two threads, the first decides.
-            contraction.memory.setdefault(key, build(contraction, *arguments, **_))
+            contraction.memory.setdefault(key, build(contraction, *arguments))
         return contraction.memory[key]
 
     return recall

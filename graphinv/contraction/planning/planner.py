@@ -174,11 +174,9 @@ class Planner(StepBuilder):
             ((free, link),) = around.items()
             network.free = free
             way.append((weights, self.hadamard(link)))
-        vectors = (
-            (self._contract(network, level),) if network.links[free] else network.weights[free]
-        )
+        vectors = [self._contract(network, level)] if network.links[free] else network.weights[free]
         for weights, view in reversed(way):
-            vectors = (*weights, self.matvec(view, vectors))
+            vectors = [*weights, self.matvec(view, vectors)]
         return self._finish(network, vectors)
 
     def _sum_in_loop(self, network: Network, vertex: int, level: int) -> Step:

@@ -71,12 +71,11 @@ def connected_values(
         left = np.ones(graphs.n, bool)
         if dtype is np.float64 and schedule.work(costs) * starts[-1] > _WORTH_COMPARING:
             alone = [Observable.from_parts((part,)) for part in parts]
-            kinds = [
-                contraction_of(tuple(o for o in alone if o.free == f)) for f in {*free.values()}
-            ]
-            for batch in _quicker_dense(graphs, schedule, kinds):
+            groups = (tuple(o for o in alone if o.free == is_free) for is_free in (False, True))
+            contractions = [contraction_of(group) for group in groups if group]
+            for batch in _quicker_dense(graphs, schedule, contractions):
                 with shown_by(None):
-                    _fill_densely(values, graphs, batch, kinds, threads)
+                    _fill_densely(values, graphs, batch, contractions, threads)
                 left[batch] = False
                 advance(int(loads[batch].sum()) * passes)
         shared, apart = _batches(np.flatnonzero(left), loads, threads)

@@ -6,7 +6,7 @@ Cases that an automorphism exchanges are computed once. Nodes are numbered by de
 loop never walks from a small node through a hub. Each graph takes the route of least work.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import islice
@@ -101,19 +101,16 @@ class Planner(StepBuilder):
 
     def _link(self, views: Sequence[View]) -> View:
         """The product of parallel edges. A matrix of 0 and 1 is its own square."""
-        powers = {
-            v: 1 if self.structures[_name(v)].binary else n for v, n in Counter(views).items()
-        }
-        return self.hadamard(list(Counter(powers).elements()))
+        binary = dict.fromkeys(view for view in views if self.structures[_name(view)].binary)
+        return self.hadamard([*binary, *(view for view in views if view not in binary)])
 
     def _sum_leaves(self, network: Network, lengths: Lengths, keep: int | None) -> Network:
         for leaf in network.leaves(keep, fewest=1):
             weights, around = network.remove(leaf)
             ((parent, link),) = around.items()
             view, source = self._link([view.T for view in link]), self._weight(weights)
-            network.add(
-                parent, parent, self._carried(view, source, network.weights[parent], lengths)
-            )
+            carried = self._carried(view, source, network.weights[parent], lengths)
+            network.add(parent, parent, carried)
         return network
 
     def _carried(self, view: View, source: Step, there: Sequence[Weight], lengths: Lengths) -> Step:
