@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from graphinv import io
-from graphinv._support.messages import listing
+from graphinv._support.messages import listing, size_text
 from graphinv._support.progress import log
 from graphinv.errors import InputError
 from graphinv.io.files import SHARD, reading, require
@@ -209,10 +209,10 @@ def _sizes(ensemble: Matrices) -> str:
         size = f"{rows:,} nodes" if rows == columns else f"{rows:,} rows, {columns:,} columns"
         return f", {size}, {ensemble.blocks.nnz:,} entries"
     axes, sides = ensemble.leading_shape, ensemble.shape[1:]
-    note = f" ({' x '.join(map(str, axes))})" if len(axes) > 1 else ""
+    note = f" ({size_text(axes)})" if len(axes) > 1 else ""
     if len(sides) == 1:
         return f"{note}, vectors of length {sides[0]}"
-    return f"{note}, D = {sides[0]}" if sides[0] == sides[1] else f"{note}, {sides[0]} x {sides[1]}"
+    return f"{note}, D = {sides[0]}" if sides[0] == sides[1] else f"{note}, {size_text(sides)}"
 
 
 @contextmanager

@@ -26,10 +26,9 @@ _COLUMNS: dict[str, Callable[[Any], object]] = {
 
 def _listed(chosen: Selection) -> Iterator["graphs.Observable"]:
     """The chosen observables. Those of a degree are made as they are needed."""
-    ranges, filters = chosen.ranges(), chosen.filters()
-    if chosen.sets or chosen.texts or chosen.patterns or not ranges:
+    if chosen.sets or chosen.texts or chosen.patterns or not chosen.given:
         return iter(graphs.graphs_of(chosen.observables()))
-    streams = [gi.iter_observables(**degrees, **filters) for degrees in ranges]
+    streams = [gi.iter_observables(**degrees, **chosen.filters()) for degrees in chosen.ranges()]
     return _tracked(chain(*streams), chosen.count())
 
 

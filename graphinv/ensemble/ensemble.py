@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from graphinv._support.messages import listing
+from graphinv._support.messages import listing, size_text
 from graphinv.ensemble import devices, sources
 from graphinv.ensemble.labels import Labelled, unique_labels
 from graphinv.ensemble.nodes import (
@@ -132,7 +132,7 @@ class Ensemble(Labelled):
     def __repr__(self) -> str:
         labels = f", labelled {listing(self.labels, 3)}" if self.labels else ""
         kind = "matrices" if len(self.shape) == 3 else "vectors"
-        size = " x ".join(map(str, self.shape[1:]))
+        size = size_text(self.shape[1:])
         return f"<Ensemble of {len(self):,} {kind}, {size}, {self.dtype}{labels}>"
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:

@@ -159,10 +159,9 @@ def _joined(
 def opened(value: Stack, rank: int | None, declared: bool) -> Ensemble:
     """One name's input as an ensemble, of the rank that it is used with if that can be."""
     if isinstance(value, Vectors):
-        stated: dict[str, Any] = {"epsilon": value.epsilon, "resolution": value.resolution}
         if rank == 2:
-            return Ensemble(value.array, nodes=(value.labels, None), **stated)
-        return Ensemble(value.array, value.labels, rank=1, **stated)
+            return Ensemble(value.array, nodes=(value.labels, None), **_precision(value))
+        return Ensemble(value.array, value.labels, rank=1, **_precision(value))
     if is_sparse(value):
         graphs = value if isinstance(value, SparseEnsemble) else SparseEnsemble(value)
         ensemble = graphs.densified()
@@ -192,14 +191,12 @@ def _as_vectors(matrices: Ensemble) -> Ensemble:
         leading, labels = (*matrices.leading_shape, rows), None
     else:
         return matrices
-    return Ensemble(
-        np.reshape(matrices, (*leading, -1)),
-        labels,
-        nodes=[matrices.nodes[1 if columns > 1 else 0]],
-        rank=1,
-        epsilon=matrices.epsilon,
-        resolution=matrices.resolution,
-    )
+    vectors, nodes = np.reshape(matrices, (*leading, -1)), matrices.nodes[1 if columns > 1 else 0]
+    return Ensemble(vectors, labels, nodes=[nodes], rank=1, **_precision(matrices))
+
+
+def _precision(stored: Ensemble | Vectors) -> dict[str, Any]:
+    return {"epsilon": stored.epsilon, "resolution": stored.resolution}
 
 
 def _require_one_stack(

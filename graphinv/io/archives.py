@@ -45,10 +45,9 @@ def _entries(name: str, array: Any, handle: Handle, attributes: Any, axes: list[
 
     `axes` has the array of each axis's coordinates, or None.
     """
-    shape, dtype, stated = array.shape or (), np.dtype(array.dtype), dict[str, Any]()
+    shape, dtype = array.shape or (), np.dtype(array.dtype)
     names = [None if each is None or len(shape) < 2 else Entry.of(each).texts() for each in axes]
-    if any(names[-2:]):
-        stated["nodes"] = names[-2:]
+    stated: dict[str, Any] = {"nodes": names[-2:]} if any(names[-2:]) else {}
     if "labels" in attributes:
         yield posixpath.join(name, "labels"), Entry.of(attributes["labels"])
     elif len(names) == 3 and names[0] and len(set(names[0])) == len(names[0]):

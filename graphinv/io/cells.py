@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphinv.errors import InputError
+from graphinv.io.names import quoted
 from graphinv.io.numbers import NUMBER, is_number
 
 BLOCK_CHARACTERS = 1 << 20
@@ -208,7 +209,3 @@ def _split_quoted(text: str, dialect: Dialect) -> tuple[pa.ListArray, np.ndarray
     reader = csv.reader(stream, delimiter=dialect.separator, skipinitialspace=True)
     rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
     return pa.array(rows, pa.list_(pa.string())), np.array([0, *ends[:-1]])
-
-
-def quoted(cell: str) -> str:
-    return '"' + cell.replace('"', '""') + '"'

@@ -8,6 +8,7 @@ from fnmatch import translate
 
 import numpy as np
 
+from graphinv._support.messages import listing, size_text
 from graphinv._support.progress import log
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.sources import check_matrices, precision
@@ -16,7 +17,7 @@ from graphinv.errors import InputError
 from graphinv.io.files import composed
 from graphinv.io.layouts import Request, arranged
 from graphinv.io.names import DESCRIPTION
-from graphinv.io.stored import Entry, Shape, described, joined, size_text, stack_of
+from graphinv.io.stored import Entry, Shape, described, joined, stack_of
 
 Entries = Mapping[str, Entry]
 
@@ -111,9 +112,8 @@ def _by_default(entries: Entries) -> dict[str, str]:
     return {name: name for name in names}
 
 
-def _inventory(entries: Entries, names: list[str], most: int = 12) -> str:
-    shown = [f"{name!r} ({size_text(entries[name].shape)})" for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")
+def _inventory(entries: Entries, names: list[str]) -> str:
+    return listing(names, 12, lambda name: f"{name!r} ({size_text(entries[name].shape)})")
 
 
 def _ambiguous(entries: Entries, names: list[str]) -> InputError:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from graphinv._support.messages import listing
+from graphinv._support.messages import listing, size_text
 from graphinv._support.progress import log, notes_on_success, track
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.nodes import is_numbering, with_nodes
@@ -24,7 +24,7 @@ from graphinv.io.choosing import Entries, from_entries, wildcards
 from graphinv.io.files import SHARD, PathLike, composed, reading, suffix_of
 from graphinv.io.layouts import GRAPH_LAYOUTS, LAYOUTS, Request, with_diagonal
 from graphinv.io.names import respelt
-from graphinv.io.stored import Blocks, described, description, size_text
+from graphinv.io.stored import Blocks, described, description
 
 _PLAIN_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".npy", ".mtx", ".edges", ".edgelist")
 _ARCHIVE_SUFFIXES = (".npz", ".mat", ".h5", ".hdf5", ".nc", ".safetensors")

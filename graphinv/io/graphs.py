@@ -49,7 +49,8 @@ def _edge_columns(sheet: Sheet) -> dict[str, int]:
         expected = "two nodes and perhaps a weight, or a header such as: source, target, weight"
         raise InputError(f"got {listing(first)} in the first row; expected {expected}")
     last = 3 if header[:1] == [""] and 0 not in places.values() else 2  # after the rows' numbers
-    if len(first) == last + 1 and max(places.values()) < last and first[last] != "{}":  # NetworkX's
+    has_spare = len(first) == last + 1 and max(places.values()) < last
+    if has_spare and first[last] != "{}":  # which NetworkX writes for no weight
         is_time = header and re.search("time|date|year", key(header[last]))
         if not header or (is_number(first[last]) and not is_time):
             places["rating"] = last
@@ -88,9 +89,7 @@ def read_edges(path: PathLike, directed: bool) -> SparseEnsemble:
     else:
         order = np.argsort(np.unique(indices.T, return_index=True)[1])
         if len(names) > 3 and all(map(is_whole, names[1:])) and (indices == 0).sum() == 1:
-            raise InputError(
-                f"only {names[0]!r} is no number; if it opens a title, put # before it"
-            )
+            raise InputError(f"only {names[0]!r} is no number; if it is a title, put # before it")
         _report_alike(path, names)
     rows, columns = np.argsort(order).astype(np.int32)[indices]
     names = [names[index] for index in order.tolist()]

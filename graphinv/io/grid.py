@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphinv._support.messages import counted
 from graphinv._support.progress import track
 from graphinv._support.threads import ordered_map, resolve_workers
 from graphinv.ensemble.sources import Source
@@ -69,17 +70,14 @@ def _number_cells(frame: Frame, cells: Cells) -> pa.Array:
     """The cells that should be numbers. A row of another length is refused."""
     start = int(frame.labelled and not frame.label_at)
     end = start + frame.width
-    for index in np.flatnonzero((cells.filled > end + frame.remarks) | (cells.widths < end))[:1]:
-        row = cells.row(index)
+    if (misfits := (cells.filled > end + frame.remarks) | (cells.widths < end)).any():
+        row, line = cells.row(misfits.argmax()), cells.lines[misfits.argmax()]
         values = row[start:]
-        noun = "number" if all(map(numbers.is_number, values)) else "cell"
-        found = f"{len(values):,} {noun}{'' if len(values) == 1 else 's'}"
+        found = counted(len(values), "number" if all(map(numbers.is_number, values)) else "cell")
         if not any(map(numbers.is_number, row)):
             found = f"{' '.join(row)[:40]!r} and no numbers"
         source = "" if frame.claimed is None else ", as the count line says"
-        raise InputError(
-            f"line {cells.lines[index]}: got {found}; expected {frame.width:,}{source}"
-        )
+        raise InputError(f"line {line}: got {found}; expected {frame.width:,}{source}")
     return cells.flat.take((cells.starts[:, None] + np.arange(start, end)).ravel())
 
 

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphinv._support.messages import counted, size_text
 from graphinv.ensemble.ensemble import Ensemble
 from graphinv.ensemble.sources import Source, mapped
 from graphinv.ensemble.sparse import SparseEnsemble
 from graphinv.errors import InputError
-from graphinv.io.stored import Shape, size_text
+from graphinv.io.stored import Shape
 
 GRAPH_LAYOUTS = ("edges", "arcs")
 LAYOUTS = ("matrix", "lines", "blocks", "upper", "lower", "vectors", *GRAPH_LAYOUTS)
@@ -44,8 +45,9 @@ def matrix_shape(layout: str, rows: int, width: int) -> Shape | None:
 def alternatives(rows: int, width: int) -> list[str]:
     """The layouts beside `matrix` that fit a table, each with what it would give."""
     readings = []
-    for layout in ("lines", "blocks", "upper") if width > 1 else ():
-        if (shape := matrix_shape(layout, rows, width)) and shape != (rows, width):
+    for layout in ("lines", "blocks", "upper"):
+        shape = matrix_shape(layout, rows, width)
+        if width > 1 and shape and shape != (rows, width):
             count = rows // width if layout == "blocks" else rows
             name = "upper or lower" if layout == "upper" else layout
             readings.append(f"--layout {name} gives {count:,} of {size_text(shape)}")
@@ -55,7 +57,7 @@ def alternatives(rows: int, width: int) -> list[str]:
 def misfit(rows: int, width: int, fault: str, *more: str) -> InputError:
     """The error that says what a table is, and what each layout would make of it."""
     readings = [f"--layout matrix gives one of {rows} x {width}", *alternatives(rows, width), *more]
-    table = f"{rows:,} row{'s' * (rows > 1)} of {width:,} number{'s' * (width > 1)}"
+    table = f"{counted(rows, 'row')} of {counted(width, 'number')}"
     return InputError(f"got {table}, {fault}: {'; '.join(readings)}")
 
 

@@ -25,6 +25,10 @@ def is_label_title(cell: str) -> bool:
     return bool(is_id) or key(cell).removesuffix("s") in ("", "unnamed0", "matrix", *LABEL_TITLES)
 
 
+def quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
+
+
 def is_remark(row: list[str]) -> bool:
     return row[0].startswith(("#", "%"))
 

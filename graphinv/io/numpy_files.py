@@ -41,7 +41,7 @@ def _mapped(path: str, dtype: np.dtype, offset: int, shape: Shape, order: Any, i
 
 
 def _whole(archive: Handle, info: ZipInfo, index: Index) -> np.ndarray:
-    return npy.read_array(archive.get().open(info), allow_pickle=False)[index]
+    return npy.read_array(_open_member(archive, info), allow_pickle=False)[index]
 
 
 def _open_member(archive: Handle, info: ZipInfo) -> IO[bytes]:

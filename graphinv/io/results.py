@@ -17,7 +17,7 @@ import numpy as np
 
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike, atomic_write
-from graphinv.io.names import FORMULA
+from graphinv.io.names import FORMULA, quoted
 from graphinv.io.render import Columns, Table, as_columns, cell_text, latex_table
 
 BINARY = {".npz": "npz", ".parquet": "parquet"}
@@ -64,7 +64,7 @@ def _csv_lines(columns: Columns, separator: str) -> Iterator[str]:
         if value is None or isinstance(value, _NUMBERS):
             return "" if value is None or value != value else str(value)
         text = "'" + value if isinstance(value, str) and FORMULA.match(value) else str(value)
-        return '"' + text.replace('"', '""') + '"' if needs_quotes(text) else text
+        return quoted(text) if needs_quotes(text) else text
 
     def cells(column: Any) -> Iterator[str]:
         is_many = isinstance(column, np.ndarray) and len(column) * len(columns) > _MANY_CELLS

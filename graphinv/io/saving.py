@@ -18,7 +18,7 @@ from graphinv.ensemble.stacks import CHUNK_BYTES
 from graphinv.ensemble.vectors import Vectors
 from graphinv.errors import InputError
 from graphinv.io.files import PathLike, is_gzipped, require, suffix_of, writing
-from graphinv.io.names import DESCRIPTION
+from graphinv.io.names import DESCRIPTION, quoted
 from graphinv.io.results import format_rows
 from graphinv.io.stored import description
 
@@ -138,5 +138,5 @@ def _write_lines(file: IO[bytes], labels: list[str], source: Source, dtype: DTyp
     for rows, chunk in _chunks(source):
         numbers = chunk.reshape(len(chunk), -1).astype(dtype, copy=False)
         for label, line in zip(labels[rows], format_rows(numbers), strict=True):
-            cell = '"' + label.replace('"', '""') + '"' if gap + label[0] == '\t"' else label
+            cell = quoted(label) if gap == "\t" and label.startswith('"') else label
             file.write(f"{cell}{gap}{line}\n".encode())

@@ -94,9 +94,8 @@ class Sheet:
         """A column of text, which may have empty cells only if `blank`."""
         column = self.columns[index]
         if not blank:
-            self.require(
-                np.asarray(pc.equal(column, "")), lambda _: f"the column {name!r} is empty"
-            )
+            is_empty = np.asarray(pc.equal(column, ""))
+            self.require(is_empty, lambda _: f"the column {name!r} is empty")
         if self.is_file and pc.any(pc.starts_with(column, "'")).as_py():
             return pc.replace_substring_regex(column, f"^'({FORMULA.pattern})", r"\1")
         return column
@@ -121,17 +120,16 @@ class Sheet:
     ) -> pd.DataFrame:
         """The columns at `places`, as text but for `floats`. Those in `blank` may be empty."""
         names = list(map(key, self.header))
-        if twice := [
-            names[at] for at in places.values() if names[at:] and names.count(names[at]) > 1
-        ]:
+        used = [name for at, name in enumerate(names) if at in places.values()]
+        if twice := [name for name in used if names.count(name) > 1]:
             raise InputError(f"the header has the column {twice[0]!r} twice")
         self.keep(places.values(), short_rows)
-        columns = {
-            name: self.numbers(at, name, name in blank)
-            if name in floats
-            else self.text(at, name, name in blank).to_pandas()
-            for name, at in places.items()
-        }
+        columns = {}
+        for name, at in places.items():
+            if name in floats:
+                columns[name] = self.numbers(at, name, name in blank)
+            else:
+                columns[name] = self.text(at, name, name in blank).to_pandas()
         return pd.DataFrame(columns)
 
 

@@ -147,7 +147,3 @@ def description(ensemble: Ensemble) -> dict[str, Any]:
         "resolution": ensemble.resolution,
     }
     return {name: value for name, value in stated.items() if value}
-
-
-def size_text(shape: Sequence[int]) -> str:
-    return " x ".join(map(str, shape)) or "one value"

@@ -48,18 +48,20 @@ def read_table(
         sheet = read_sheet(source, lambda cells, _: not has_numbers(cells) and bool(by_name(cells)))
         first, found = sheet.header or sheet.first_row, by_name(sheet.header)
         lacks_a_column = any(len(find_columns(first, each, spellings)) > 1 for each in choices)
-        for types in () if sheet.header or lacks_a_column else choices:
-            spare = [name for name in types if name in optional]
-            absent = spare[max(len(first) - len(types) + len(spare), 0) :]
-            names = [name for name in types if name not in absent]
-            if len(names) == len(first) or (others and len(names) < len(first)):
-                found.append((types, {name: index for index, name in enumerate(names)}))
+        if not (sheet.header or lacks_a_column):
+            for types in choices:
+                spare = [name for name in types if name in optional]
+                absent = spare[max(len(first) - len(types) + len(spare), 0) :]
+                names = [name for name in types if name not in absent]
+                if len(names) == len(first) or (others and len(names) < len(first)):
+                    found.append((types, {name: index for index, name in enumerate(names)}))
         if not found:
             expected = " or ".join(", ".join(types) for types in choices)
             raise InputError(f"got the columns {listing(first, 8)}; expected {expected}")
         types, places = found[0]
-        for index in sorted({*range(len(first))} - {*places.values()}) if others else ():
-            places.setdefault(first[index] if sheet.header else f"column {index + 1}", index)
+        for index, title in enumerate(first):
+            if others and index not in places.values():
+                places.setdefault(title if sheet.header else f"column {index + 1}", index)
         places.pop("", None)
         floats = [name for name in types if types[name] is float]
         return sheet.frame(places, floats, {*blank, *(places.keys() - types.keys())}, bool(blank))
@@ -85,8 +87,8 @@ def load_groups(path: PathLike) -> pd.DataFrame:
         width = len(sheet.columns)
         header = sheet.header or ["id", "group", *(f"group{k}" for k in range(2, width))][-width:]
         filled = [list(filter(None, column.to_pylist())) for column in sheet.columns]
-        distinct = [len(set(cells)) == len(cells) for cells in filled]
-        titles = [name * is_distinct for name, is_distinct in zip(header, distinct, strict=True)]
+        pairs = zip(header, filled, strict=True)
+        titles = [name if len(set(cells)) == len(cells) else "" for name, cells in pairs]
         if found := find_columns(titles, _LABEL, _LABEL):
             header = ["class" if name == "label" else name for name in header]  # as in: id, label
             header[found["label"]] = "label"
@@ -135,16 +137,16 @@ def load_table(path: PathLike) -> pd.DataFrame:
         if suffix == ".json":
             with open_bytes(path) as file:
                 data = json.load(file)
-            if not isinstance(rows := data.get("rows") if isinstance(data, dict) else data, list):
+            rows = data.get("rows") if isinstance(data, dict) else data
+            if not isinstance(rows, list):
                 raise InputError("expected a list of rows, at the top or under 'rows'")
             return pd.DataFrame(rows)
         if suffix == ".npz":
             with np.load(path) as archive:
                 arrays = dict(archive)
             if {"observables", "values"} <= arrays.keys():
-                arrays |= zip(
-                    arrays.pop("observables").tolist(), arrays.pop("values").T, strict=True
-                )
+                titles, values = arrays.pop("observables").tolist(), arrays.pop("values")
+                arrays |= zip(titles, values.T, strict=True)
                 return pd.DataFrame(arrays).rename(columns={"labels": "label"})
             return pd.DataFrame(arrays)
         sheet = read_sheet(path, lambda cells, _: sum(map(bool, cells)) > 1, by_program=True)

@@ -63,7 +63,7 @@ def _default_layout(path: PathLike, frame: Frame, rows: Rows, one_of_many: bool)
             return "lines"
         if says_lines or not is_square or width < 3:
             fault = "each after a label, but no square matrix on a line"
-            raise _misfit(rows, fault, "--layout vectors gives vectors", *[_GRAPH] * (width < 3))
+            raise _misfit(rows, fault, "--layout vectors gives vectors", graph=width < 3)
         return "matrix"
 
     # Between spaces, a title may have as many words as there are columns.
@@ -78,26 +78,25 @@ def _default_layout(path: PathLike, frame: Frame, rows: Rows, one_of_many: bool)
 
     could_be_graph = width in (2, 3) and not is_square and not (rows.values[:99][:, :2] % 1).any()
     if could_be_graph or alternatives(count, width):
-        raise _misfit(rows, "which could be read in several ways", *[_GRAPH] * could_be_graph)
+        raise _misfit(rows, "which could be read in several ways", graph=could_be_graph)
     return "matrix"
 
 
-def _misfit(rows: Rows, fault: str, *more: str) -> InputError:
+def _misfit(rows: Rows, fault: str, *more: str, graph: bool = False) -> InputError:
     """A word among the numbers, or a column with gaps, is the truer cause."""
     is_one_column = len({each.column for each in rows.faults}) == 1
     if causes := [each for each in rows.faults if is_one_column or not is_missing(each.text)]:
-        return causes[0].error(f". If these are edges, {_GRAPH}" * (_GRAPH in more))
-    return misfit(len(rows.lines), rows.values.shape[1], fault, *more)
+        return causes[0].error(f". If these are edges, {_GRAPH}" if graph else "")
+    readings = (*more, _GRAPH) if graph else more
+    return misfit(len(rows.lines), rows.values.shape[1], fault, *readings)
 
 
 def _nodes(rows: list[str], columns: list[str] | None) -> Nodes:
     """The names on both axes. Those that a program made up for one side would match nothing."""
-    sides = rows, respelt(columns or [], rows)
-    are_alike = set(sides[0]) == set(sides[1])
-    are_names = [are_alike or is_numbering(side) or not are_made_up(side) for side in sides]
-    return tuple(
-        side if side and keep else None for side, keep in zip(sides, are_names, strict=True)
-    )
+    sides = [rows, respelt(columns or [], rows)]
+    if set(sides[0]) != set(sides[1]):
+        sides = [side if is_numbering(side) or not are_made_up(side) else [] for side in sides]
+    return tuple(side or None for side in sides)
 
 
 def _first_block(rows: Rows) -> list[str]:
@@ -125,12 +124,11 @@ def _require_numbers(rows: Rows, layout: str, nodes: Nodes, replaced: bool) -> N
     if stray:
         raise (stray if replaced else rows.faults[0]).error()
     if rows.faults and not replaced:
-        raise rows.faults[0].error(", or --diagonal VALUE" * (len(rows.faults) > 1))
+        raise rows.faults[0].error(", or --diagonal VALUE" if len(rows.faults) > 1 else "")
 
 
 def _refuse_repeats(labels: list[str], lines: np.ndarray) -> None:
-    if len(set(labels)) < len(labels):
-        seen: dict[str, int] = {}
-        for label, line in zip(labels, lines.tolist(), strict=False):
-            if seen.setdefault(label, line) != line:
-                raise InputError(f"lines {seen[label]} and {line}: the label {label!r} came twice")
+    seen: dict[str, int] = {}
+    for label, line in zip(labels, lines.tolist(), strict=False):
+        if seen.setdefault(label, line) != line:
+            raise InputError(f"lines {seen[label]} and {line}: the label {label!r} came twice")

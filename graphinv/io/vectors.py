@@ -70,9 +70,8 @@ def _checked(path: PathLike, array: np.ndarray, words: list[str], **precision: f
     if cut := [word for word in words if "\\x" in word]:
         log.warning(f"{path}: bytes that are not UTF-8 are spelt out in {listing(cut, 3)}")
     firsts: dict[str, int] = {}
-    if repeats := {
-        word: 0 for row, word in enumerate(words) if firsts.setdefault(word, row) != row
-    }:
-        log.warning(f"{path}: kept the first vector of {listing(repeats, 3)}, which came again")
+    if repeats := [word for row, word in enumerate(words) if firsts.setdefault(word, row) != row]:
+        again = listing(dict.fromkeys(repeats), 3)
+        log.warning(f"{path}: kept the first vector of {again}, which came again")
         array = array[list(firsts.values())]
     return Vectors(array, list(firsts), **precision)
