@@ -124,11 +124,11 @@ class ObservableFeatures(TransformerMixin, BaseEstimator):
 
 def _samples(X: Matrices, usage: Usage, spaces: SpacesLike | None) -> AnyStacks:
     samples = as_any_stacks(X, usage, spaces)
-    if samples.single:
+    if not (axes := samples.result_shape):
         raise InputError(
             "got one matrix as X; expected (n, D, D), (n, rows, columns) or a list, with a matrix "
             "for each sample. Reshape your data: [X] is a list of one"
         )
-    if len(axes := samples.result_shape) > 1:
+    if len(axes) > 1:
         raise InputError(f"got X with the leading axes {axes}; name the second: names=('M', 'N')")
     return samples

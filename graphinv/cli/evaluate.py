@@ -1,7 +1,6 @@
 """The commands ``evaluate`` and ``subgraphs``."""
 
 from functools import partial
-from itertools import chain
 from typing import Annotated, Any
 
 import numpy as np
@@ -33,7 +32,8 @@ def evaluate(data: Data, chosen: Selection, output: Output) -> None:
         found = [value_rows(plan, usage, mixtures[a], chosen.spaces) for a in weights]
         rows[title] = found[0][0]
         blocks.append(_joined([values for _, values in found], axis=1))
-    values, names = _joined(blocks, axis=0), _stacked_names(rows)
+    values = _joined(blocks, axis=0)
+    names = _stacked_names(rows) if len(rows) > 1 else next(iter(rows.values()))
     titles = [
         f"{observable} a={weight:.15g}" if len(weights) > 1 else str(observable)
         for weight in weights
@@ -48,16 +48,10 @@ def evaluate(data: Data, chosen: Selection, output: Output) -> None:
 
 def _stacked_names(parts: dict[str, dict[str, Any]]) -> dict[str, Any]:
     """The row names of several ensembles, one below the other."""
-    first, *rest = parts.values()
-    if not rest:
-        return first
-    names: dict[str, list[Any]] = {"ensemble": []}
-    for title, part in parts.items():
-        n = len(next(iter(part.values())))
-        names["ensemble"] += [title] * n
-        for name in dict.fromkeys(chain(first, *rest)):
-            names.setdefault(name, []).extend(map(str, part.get(name, [""] * n)))
-    return names
+    import pandas as pd
+
+    tables = {title: pd.DataFrame(part).astype(str) for title, part in parts.items()}
+    return pd.concat(tables, names=["ensemble"]).reset_index(level=0).fillna("").to_dict("list")
 
 
 def _joined(arrays: list[np.ndarray], axis: int) -> np.ndarray:

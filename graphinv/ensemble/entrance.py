@@ -131,10 +131,9 @@ def _joined(
     parts = open_each(used, lambda name: opened(given[name], ranks.get(name), declared))
     first = parts[used[0]]
     flattened = [name for name in used if isinstance(given[name], Ensemble)]
-    result_shape = first.result_shape
+    result_shape = max([part.result_shape for part in parts.values()], key=len)
     if len(parts) > 1:
         _require_one_stack(parts, flattened, ranks)
-        result_shape = max((part.result_shape for part in parts.values()), key=len)
         _, orders = common_order({f"the leading axes of {n}": parts[n].places for n in parts})
         for name, part in parts.items():
             if (order := orders.get(f"the leading axes of {name}")) is not None:

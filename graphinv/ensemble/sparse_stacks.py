@@ -37,10 +37,6 @@ class SparseStacks(Rows, Mapping[str, SparseEnsemble]):
     def __len__(self) -> int:
         return len(self.arrays)
 
-    @property
-    def ranks(self) -> dict[str, int]:
-        return {name: array.rank for name, array in self.items()}
-
     @cached_property
     def sizes(self) -> np.ndarray:
         """The longest axis of each graph's arrays, and at least 1."""
@@ -113,7 +109,7 @@ def as_sparse_stacks(
     else:
         unnamed = next(iter(declared)) if declared and len(declared) == 1 else DEFAULT_NAME
         graphs = _joined(entrance.by_name(matrices, unnamed), usage.ranks)
-    entrance.require_ranks(usage, graphs.ranks)
+    entrance.require_ranks(usage, {name: array.rank for name, array in graphs.items()})
     for (name, side), (first, its_side) in usage.classes().items():
         wrong = graphs[name].shapes[:, side] != graphs[first].shapes[:, its_side]
         for index in np.flatnonzero(wrong).tolist():

@@ -42,16 +42,11 @@ class Rows:
     declared: Spaces | None = None
     positions: np.ndarray | None = None
 
-    @property
-    def single(self) -> bool:
-        """Whether one matrix came, with no stack axis."""
-        return not self.result_shape
-
     def describe(self, index: int, kind: str = "matrix") -> str:
         """How a message names the matrix in row `index`."""
         if self.labels is not None:
             return f"{kind} {self.labels[index]!r}"
-        if self.single:
+        if not self.result_shape:
             return f"the {kind}"
         return f"{kind} {index if self.positions is None else self.positions[index]}"
 
@@ -215,7 +210,8 @@ class Stacks(Rows):
         if self.distributed:
             from graphinv.ensemble.dask_stacks import block_tasks, merged
 
-            job = partial(_reduce_block, function, merge, size, lengths is not None)
+            in_chunks = partial(Stacks.reduce, function=function, merge=merge, size=size)
+            job = in_chunks if lengths is None else partial(_whole, function, merge)
             with track(description):
                 return merged(block_tasks(self, job, lengths)[0], merge)
         spans = self._spans(size) if lengths is None else [*pairwise([0, *accumulate(lengths)])]
@@ -247,11 +243,5 @@ class Stacks(Rows):
             raise InputError(message)
 
 
-def _reduce_block(
-    function: Callable[[Stacks], T],
-    merge: Callable[[T, T], T],
-    size: int | None,
-    whole: bool,
-    block: Stacks,
-) -> T:
-    return block.reduce(function, merge, size=size, lengths=[block.n] if whole else None)
+def _whole(function: Callable[[Stacks], T], merge: Callable[[T, T], T], block: Stacks) -> T:
+    return block.reduce(function, merge, lengths=[block.n])

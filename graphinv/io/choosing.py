@@ -40,7 +40,9 @@ def wildcards(pattern: str, name: str) -> str | None:
 
 def from_entries(path: str, entries: Entries, request: Request) -> Ensemble | SparseEnsemble:
     """The ensemble in an archive: one stack with its labels, or one array for each name."""
-    chosen = _selected(entries, request) if request.select else _by_default(entries)
+    if not (names := [name for name, entry in entries.items() if not _holds_names(name, entry)]):
+        raise InputError("the file holds no array of matrices")
+    chosen = _selected(entries, names, request) if request.select else _by_default(entries, names)
     arrays = [entries[name] for name in chosen]
     labels = composed(list(chosen.values())) if all(chosen.values()) else None
     for name, entry in zip(chosen, arrays, strict=True):
@@ -79,15 +81,9 @@ def _holds_names(name: str, entry: Entry) -> bool:
     return posixpath.basename(name).lower() in (*_TITLES, DESCRIPTION) and not entry.is_square
 
 
-def _candidates(entries: Entries) -> list[str]:
-    if names := [name for name, entry in entries.items() if not _holds_names(name, entry)]:
-        return names
-    raise InputError("the file holds no array of matrices")
-
-
-def _selected(entries: Entries, request: Request) -> dict[str, str]:
+def _selected(entries: Entries, names: list[str], request: Request) -> dict[str, str]:
     """The names that match the patterns, each with its label."""
-    names, chosen = _candidates(entries), dict[str, str]()
+    chosen: dict[str, str] = {}
     for pattern in request.select:
         pattern = pattern if pattern in entries else pattern.lstrip("/")
         parts = {pattern: ""} if pattern in entries else {n: wildcards(pattern, n) for n in names}
@@ -98,9 +94,8 @@ def _selected(entries: Entries, request: Request) -> dict[str, str]:
     return chosen
 
 
-def _by_default(entries: Entries) -> dict[str, str]:
+def _by_default(entries: Entries, names: list[str]) -> dict[str, str]:
     """The stack called "matrices", or all arrays if they are alike, or the only matrix or stack."""
-    names = _candidates(entries)
     if "matrices" in entries and len(entries["matrices"].shape) > 2:
         return {"matrices": ""}
     are_graphs = all(entries[name].sparse and entries[name].is_square for name in names)

@@ -71,7 +71,7 @@ def _number_cells(frame: Frame, cells: Cells) -> pa.Array:
     start = int(frame.labelled and not frame.label_at)
     end = start + frame.width
     if (misfits := (cells.filled > end + frame.remarks) | (cells.widths < end)).any():
-        row, line = cells.row(misfits.argmax()), cells.lines[misfits.argmax()]
+        row, line = cells[misfits].row(0), cells.lines[misfits][0]
         values = row[start:]
         found = counted(len(values), "number" if all(map(numbers.is_number, values)) else "cell")
         if not any(map(numbers.is_number, row)):

@@ -40,12 +40,12 @@ def _mapped(path: str, dtype: np.dtype, offset: int, shape: Shape, order: Any, i
     return np.asarray(np.memmap(path, dtype, "r", offset, shape, order))[index]
 
 
-def _whole(archive: Handle, info: ZipInfo, index: Index) -> np.ndarray:
-    return npy.read_array(_open_member(archive, info), allow_pickle=False)[index]
-
-
 def _open_member(archive: Handle, info: ZipInfo) -> IO[bytes]:
     return archive.get().open(info)
+
+
+def _whole(archive: Handle, info: ZipInfo, index: Index) -> np.ndarray:
+    return npy.read_array(_open_member(archive, info), allow_pickle=False)[index]
 
 
 def _unpacked(member: Handle, dtype: np.dtype, offset: int, shape: Shape, index: Index) -> Any:

@@ -120,8 +120,7 @@ def _require_numbers(rows: Rows, layout: str, nodes: Nodes, replaced: bool) -> N
         is_square = layout == "blocks" or (layout == "matrix" and count == width)
         return is_square and (names[row] == columns[column] if by_name else row == column)
 
-    stray = next((each for each in rows.faults if not is_on_diagonal(*each[:2])), None)
-    if stray:
+    if stray := next((each for each in rows.faults if not is_on_diagonal(*each[:2])), None):
         raise (stray if replaced else rows.faults[0]).error()
     if rows.faults and not replaced:
         raise rows.faults[0].error(", or --diagonal VALUE" if len(rows.faults) > 1 else "")
