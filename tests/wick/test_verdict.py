@@ -177,6 +177,25 @@ def test_a_withheld_verdict_is_none():
     assert verdict_on(np.random.default_rng(0).permutation(classes)).significant
 
 
+@pytest.mark.parametrize(("D", "n"), [(10, 50), (12, 100), (20, 200)])
+def test_a_constant_moment_is_no_serial_correlation(D, n):
+    generator = np.random.default_rng(0)
+    permutations = np.eye(D)[generator.permuted(np.tile(np.arange(D), (n, 1)), axis=1)]
+    verdict = verdict_on(permutations, CUBIC, family="iid")
+    assert (verdict.serial, verdict.block_length) == (False, None)
+
+
+def test_copies_of_one_matrix_have_no_size_of_departure():
+    verdict = verdict_on(noise(6, 6) * np.ones((9, 1, 1)))
+    assert (verdict.significant, verdict.size, verdict.tests) == (True, None, 0)
+    assert "departure is" not in verdict.text
+
+
+def test_a_mistyped_option_of_compare_lists_the_right_ones():
+    with pytest.raises(TypeError, match=r"'familly'; .* family, "):
+        wick.compare({"a": noise(9, 4, 4)}, familly="iid")
+
+
 def test_pooled_p_values_keep_their_level():
     for groups in (2, 10, 300):
         uniform = np.random.default_rng(0).uniform(size=(2000, groups))

@@ -81,16 +81,20 @@ class Series(NamedTuple):
             return Series.of((totals[:, 1:] / totals[:, :1]).T).serial_correlations()
         # Without the ends, one outlier that comes first or last would give a correlation of 1/2.
         jumps = self.jumps + sum((end - self.mean) ** 2 for end in self.ends)
-        return 1 - jumps / np.where(self.squares > 0, 2 * self.squares, np.nan)
+        return 1 - jumps / np.where(self._varies(), 2 * self.squares, np.nan)
 
     def pooled_correlation(self) -> tuple[float, float]:
         """That of neighbours in all columns at once (von Neumann's ratio), and its error."""
         jumps, squares = self.jumps.sum(), self.squares.sum()
-        if self.n < 3 or not squares:
+        if self.n < 3 or not self._varies().any():
             return 0.0, 1.0
         scatter = max(self.strides - jumps**2 / (self.n - 1), 0) / (2 * squares) ** 2
         least = 2 * np.sum((self.squares / squares) ** 2) / self.n
         return 1 - jumps / (2 * squares), np.sqrt(max(scatter, least))
+
+    def _varies(self) -> np.ndarray:
+        """About its rounded mean, a constant column would seem perfectly correlated."""
+        return self.squares > self.n * (1e-12 * self.mean) ** 2
 
 
 def merge_each(left: list[Series], right: list[Series]) -> list[Series]:

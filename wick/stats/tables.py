@@ -14,6 +14,7 @@ from graphinv.ensemble.devices import double_precision
 from graphinv.ensemble.entrance import Matrices
 from graphinv.errors import InputError, LimitError
 from graphinv.graphs import ObservablesLike, Quantity, SpacesLike
+from graphinv.graphs.selection import require_keywords
 from wick.model.families import Family, family_named
 from wick.model.gaussian import GaussianModel
 from wick.stats.gaussian.diagnosis import pictures
@@ -114,6 +115,7 @@ def compare(
 
     Their titles are the index level ``ensemble``.
     """
+    require_keywords(options, gaussianity.__kwdefaults__ or ())
     if not isinstance(ensembles, Mapping) or not ensembles:
         raise InputError("expected ensembles by title, as in {'data': a, 'noise': b}")
     return gaussianity(Ensembles(ensembles), observables, **options)

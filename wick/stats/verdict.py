@@ -17,7 +17,7 @@ class Verdict(SharedDict):
 
     Keys:
         significant, p: Whether the model is rejected at 5%, and the p-value.
-        size: "small", "moderate" or "large", if significant.
+        size: "small", "moderate" or "large", if significant and some row has a p-value.
         departure, departure_at: The largest departure in standard deviations of the model.
         outlier: The label or position of a matrix that carries most of it.
         exchangeable_p: For the hypothesis that the indices are exchangeable.

@@ -53,8 +53,11 @@ def judge(groups: Sequence[Evidence], rows: Sequence[str]) -> Verdict:
         if significant:
             lines[0] += f" What follows is of the clearest, {group_title(leader.group.key)}."
     if significant:
-        verdict.update(_size(leader, rows) | {cause: getattr(leader, cause) for cause in _CAUSES})
-        lines += [_how_large(verdict), " ".join(_why(leader, units))]
+        if not np.isnan(leader.columns["departure"]).all():
+            verdict.update(_size(leader, rows))
+            lines.append(_how_large(verdict))
+        verdict.update({cause: getattr(leader, cause) for cause in _CAUSES})
+        lines.append(" ".join(_why(leader, units)))
     if significant and leader.fitted_elsewhere:
         lines.append("The model may not fit its own matrices either: two-sample compares groups.")
     verdict["text"] = "\n".join([*lines, " ".join(_footnotes(verdict))]).strip()
