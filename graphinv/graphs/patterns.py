@@ -51,13 +51,14 @@ def patterns(
 def _patterns(kind: str, size: int, directed: bool) -> list[Observable]:
     if kind == "cycles":
         ring = [(v, (v + 1) % size, DEFAULT_NAME) for v in range(size)]
-        return [_simple(ring, directed)] if size >= 3 - directed else []
+        return [_simple(ring, directed)] if size >= (2 if directed else 3) else []
     if size < 2:
         return []
     # A connected graph has a vertex without which it stays connected.
     new = size - 1
     links = [(v, new, DEFAULT_NAME) for v in range(new)]
-    links += [(new, v, DEFAULT_NAME) for v in range(new) if directed]
+    if directed:
+        links += [(new, v, DEFAULT_NAME) for v in range(new)]
     counts = range(1, 2 if kind == "trees" else len(links) + 1)
     choices = [some for count in counts for some in combinations(links, count)]
     parents = [graph.edges for graph in _patterns(kind, new, directed)] or [()]
@@ -117,7 +118,7 @@ def copies(pattern: Observable, induced: bool = False, directed: bool = False) -
 
 
 def _absent_edges(graph: Observable, directed: bool) -> list[LooseEdge]:
-    present = {e[:2] for e in graph.edges} | {(j, i) for i, j, _ in graph.edges if not directed}
+    present = {(i, j) if directed or i < j else (j, i) for i, j, _ in graph.edges}
     pairs = (permutations if directed else combinations)(range(graph.vertex_count), 2)
     return [(i, j, DEFAULT_NAME) for i, j in pairs if (i, j) not in present]
 

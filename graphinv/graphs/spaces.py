@@ -168,8 +168,9 @@ class Spaces(Mapping[str, tuple[str, ...]]):
     def check(self, quantities: Iterable[Quantity] | Usage) -> None:
         """Refuse observables that permuting each space on its own would change."""
         usage = quantities if isinstance(quantities, Usage) else Usage.of(quantities)
-        for name in self.only(usage.ranks).keys() & usage.ranks.keys():
-            if (rank := usage.ranks[name]) != len(self[name]):
+        self.only(usage.ranks)
+        for name, rank in usage.ranks.items():
+            if rank != len(self[name]):
                 kinds = ("a vector", "a matrix")
                 fitting = Spaces({**self, name: (self[name] * 2)[:rank]})
                 raise InputError(

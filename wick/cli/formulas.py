@@ -164,7 +164,7 @@ def _derived(chosen: Selection, asked: Question, how: Derivation) -> "Results":
     if how.large_d is not None:
         interaction = gi.Polynomial(asked.interaction or 0)
         check_expansion(basis_for([interaction], choices), how.large_d, scaling)
-    steps = [wick.contractions(quantity, **choices) for quantity in listed if how.steps]
+    steps = [wick.contractions(quantity, **choices) for quantity in listed] if how.steps else []
     formulas = wick.formulas(
         listed,
         distinct=asked.distinct,

@@ -64,9 +64,10 @@ def end_spaces(colours: Sequence[str], spaces: Spaces) -> tuple[str, ...]:
     return tuple(spaces[array_name(colour)][axis] for colour in colours for axis in (0, -1))
 
 
-def vertex_spaces(key: Coupling, spaces: Spaces) -> Iterable[str]:
-    """The space of each index that the deltas leave free."""
-    return dict(zip(key[1], end_spaces(key[0], spaces), strict=True)).values()
+@cache
+def vertex_spaces(deltas: Partition, ends: tuple[str, ...]) -> tuple[str, ...]:
+    """The space of each index that the deltas leave free, given the space at each end."""
+    return tuple(dict(zip(deltas, ends, strict=True)).values())
 
 
 def graph_of(key: Coupling) -> Observable:

@@ -1,7 +1,8 @@
 """A recursion that was built once, run on polynomials, exact integers or arrays of floats."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -45,7 +46,9 @@ class Recursion:
         """
         shape = max((c.shape for c in couplings.values() if isinstance(c, np.ndarray)), default=())
         if shape:
-            from wick.engine.floats import add_step
+            from wick.engine import floats
+
+            add_step: Callable[..., None] = partial(floats.add_step, moduli=None)
         else:
             add_step = _add_objects
         values = np.zeros((self.size, *shape), float if shape else object)

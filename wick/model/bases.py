@@ -187,7 +187,7 @@ def _spellings(key: Coupling, symmetric: bool) -> Iterable[Coupling]:
 
 def _vertices(graph: Coupling, spaces: Spaces) -> tuple[str, ...]:
     """The symbol of each vertex's size."""
-    return tuple(map(size_symbol, vertex_spaces(graph, spaces)))
+    return tuple(map(size_symbol, vertex_spaces(graph[1], end_spaces(graph[0], spaces))))
 
 
 def _name(letters: str, graph: Coupling, spaces: Spaces) -> str:

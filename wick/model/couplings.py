@@ -48,13 +48,10 @@ class Couplings:
         """Sums of products, ready to be multiplied again. Only residues have anything to do."""
         return values
 
-    def add_products(
-        self, out: np.ndarray, v: np.ndarray, overlaps: np.ndarray, terms: np.ndarray
-    ) -> None:
-        """``out[row] += count * v[first] * v[second] * overlaps[pair]`` for each of `terms`."""
-        from wick.engine.floats import add_products
-
-        add_products(out, v, overlaps, terms)
+    @property
+    def moduli(self) -> np.ndarray | None:
+        """What the compiled sums reduce by."""
+        return None
 
 
 def rational(coefficient: Coefficient) -> fmpq:

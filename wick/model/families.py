@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 from graphinv.errors import InputError
 from graphinv.graphs import Spaces
-from graphinv.graphs.notation import check_name
 from wick.model import tensors
 from wick.model.tensors import E1, E2, P2, P3, T1, T2, T3, Tensor, delta
 
@@ -168,11 +167,6 @@ def family_named(name: str | None) -> Family:
     if (family := FAMILIES.get(_ALIASES.get(key, key))) is None:
         raise InputError(f"there is no family {name!r}; choose one of {', '.join(FAMILIES)}")
     return family
-
-
-def sorted_names(names: Iterable[str]) -> Names:
-    """The names of arrays in the order that the parameters follow."""
-    return tuple(sorted({check_name(n) for n in ([names] if isinstance(names, str) else names)}))
 
 
 def rows_of(channels: Iterable[Channel], spaces: Spaces) -> list[Row]:

@@ -19,7 +19,7 @@ from wick.model.bases import basis_named, checked_basis
 from wick.model.blocks import Blocks, require_distribution
 from wick.model.correlators import Correlators
 from wick.model.density import Density
-from wick.model.families import GENERAL, family_named, sorted_names
+from wick.model.families import GENERAL, family_named
 from wick.model.layout import Layout, Sizes, sizes_of
 from wick.model.parametrisation import Parametrisation, parametrisation
 
@@ -241,7 +241,7 @@ def _parametrisation(
     family: str, D: Sizes, spaces: SpacesLike | None, names: Iterable[str]
 ) -> Parametrisation:
     """Without `spaces`, the arrays of these names are square, or are one rectangle."""
-    listed = sorted_names(names) or ("M",)
+    listed = list(names) or ["M"]
     if spaces is None and isinstance(D, Mapping) and set(D) == set(RECTANGLE) and not listed[1:]:
         spaces = {listed[0]: RECTANGLE}
     declared = as_spaces(spaces, listed if spaces is None else ())

@@ -95,6 +95,8 @@ class NormalOrdering:
         residual: np.ndarray | None = None,
     ) -> np.ndarray:
         """Var O, with each linear or quadratic graph G replaced by sum_H residual[G, H] H."""
+        from wick.engine.floats import add_products
+
         terms, (above, below), _ = self._pairs
         if residual is not None:
             count = np.searchsorted(below, self.low, "right")
@@ -109,7 +111,7 @@ class NormalOrdering:
                     gram = couplings.reduced((left @ gram).T).transpose(2, 0, 1)
                 overlaps[:count] = gram[:, first, second].T
         variances = np.zeros((len(self.degrees), v.shape[1]))
-        couplings.add_products(variances, np.ascontiguousarray(v), overlaps, terms)
+        add_products(variances, np.ascontiguousarray(v), overlaps, terms, couplings.moduli)
         return variances
 
     def covariance(self, exact: Couplings) -> np.ndarray:

@@ -11,7 +11,7 @@ from flint import fmpz_mpoly
 
 from graphinv.graphs import Spaces, vector_colour
 from graphinv.graphs.notation import DEFAULT_NAME
-from wick.engine.deltas import Coupling, Partition, end_spaces, join
+from wick.engine.deltas import Coupling, Partition, end_spaces, join, vertex_spaces
 from wick.model.families import Block, Channel, Family, Names, Row, blocks_of, rows_of
 from wick.model.tensors import Scale, paired, ring
 
@@ -97,11 +97,5 @@ def inner(
         ends = end_spaces(colours, spaces)
         for (others, q), b in second.items():
             if others == colours:
-                total += a * b * prod(sizes[space] for space in _free_spaces(p, q, ends))
+                total += a * b * prod(sizes[space] for space in vertex_spaces(join(p, q), ends))
     return total
-
-
-@cache
-def _free_spaces(first: Partition, second: Partition, ends: tuple[str, ...]) -> tuple[str, ...]:
-    """The space of each index that two products of deltas leave free."""
-    return tuple(dict(zip(join(first, second), ends, strict=True)).values())

@@ -11,17 +11,15 @@ from itertools import islice
 from math import lcm, prod
 from typing import Self
 
-import numba
 import numpy as np
 from flint import fmpq, fmpz
 
-from graphinv._support.jit import kernel
 from graphinv._support.progress import track
 from wick.engine.deltas import Coupling
+from wick.engine.floats import add_step
 from wick.engine.recursion import Recursion
 from wick.model.couplings import Couplings, rounded
 
-_PURPOSE = "the exact Wick sums"
 _PRIME_BITS = 20
 _MAX_VALUES = 1 << 24
 
@@ -54,6 +52,10 @@ class Residues(Couplings):
         residues = empty.numbers(np.array([*values.values()], object))
         return replace(empty, values=dict(zip(values, residues, strict=True)))
 
+    @property
+    def moduli(self) -> np.ndarray:
+        return np.array([self.primes, 1 / self.primes])
+
     def numbers(self, fractions: np.ndarray) -> np.ndarray:
         residues = cache(self._residues)
         found = [residues(int(f.numerator), int(f.denominator)) for f in fractions.flat]
@@ -81,21 +83,15 @@ class Residues(Couplings):
         terms = len(parts) * sum(len(step.sources) for step in steps)
         with track("Summing contractions", terms) as advance:
             for part in parts:
-                primes = self.primes[part]
-                values, inverses = np.zeros((recursion.size, len(primes))), 1 / primes
+                moduli = self.moduli[:, part].copy()
+                values = np.zeros((recursion.size, moduli.shape[1]))
                 values[recursion.inputs] = 1
                 for step in steps:
                     sums = step.targets, step.starts, step.sources, step.counts
-                    weights = weight(step.coupling, step.freed)[part]
-                    _add_step(values, weights, *sums, primes, inverses)
+                    add_step(values, weight(step.coupling, step.freed)[part], *sums, moduli)
                     advance(len(step.sources))
                 outputs[:, part] = values[recursion.outputs]
         return outputs
-
-    def add_products(
-        self, out: np.ndarray, v: np.ndarray, overlaps: np.ndarray, terms: np.ndarray
-    ) -> None:
-        _add_products(out, v, overlaps, terms, self.primes, 1 / self.primes)
 
     def floats(self, residues: np.ndarray) -> np.ndarray:
         """The nearest floats to the numbers (numbers, primes), by the Chinese remainder theorem."""
@@ -137,49 +133,3 @@ def _chinese_basis(primes: tuple[int, ...]) -> tuple[int, np.ndarray]:
     units = (modulus // p * pow(modulus // p, -1, p) for p in primes)
     limbs = [np.frombuffer(unit.to_bytes(2 * count, "little"), "<u2") for unit in units]
     return modulus, np.array(limbs, float)
-
-
-@numba.njit(forceinline=True)
-def _reduced(value: float, prime: float, inverse: float) -> float:
-    return value - prime * np.rint(value * inverse)
-
-
-@kernel(_PURPOSE)
-def _add_step(
-    values: np.ndarray,
-    weights: np.ndarray,
-    targets: np.ndarray,
-    starts: np.ndarray,
-    sources: np.ndarray,
-    counts: np.ndarray,
-    primes: np.ndarray,
-    inverses: np.ndarray,
-) -> None:
-    """Carry out a `Step` on `values`, whose coupling times its sizes is `weights`."""
-    total = np.zeros_like(weights)
-    for t in range(len(targets)):
-        for term in range(starts[t], starts[t + 1]):
-            count, source = counts[term], sources[term]
-            for k in range(len(total)):
-                total[k] += count * values[source, k]
-        target = targets[t]
-        for k in range(len(total)):
-            added = weights[k] * _reduced(total[k], primes[k], inverses[k])
-            values[target, k] = _reduced(values[target, k] + added, primes[k], inverses[k])
-            total[k] = 0
-
-
-@kernel(_PURPOSE)
-def _add_products(
-    out: np.ndarray,
-    v: np.ndarray,
-    overlaps: np.ndarray,
-    terms: np.ndarray,
-    primes: np.ndarray,
-    inverses: np.ndarray,
-) -> None:
-    for row, count, first, second, pair in terms:
-        for k in range(len(primes)):
-            both = _reduced(v[first, k] * v[second, k], primes[k], inverses[k])
-            total = out[row, k] + count * both * overlaps[pair, k]
-            out[row, k] = _reduced(total, primes[k], inverses[k])

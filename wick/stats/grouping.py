@@ -13,7 +13,7 @@ from graphinv.ensemble.entrance import Matrices, as_stacks
 from graphinv.ensemble.stacks import Stacks
 from graphinv.errors import InputError
 from graphinv.graphs import ObservablesLike, Quantity, SpacesLike, as_observables
-from wick.model.families import sorted_names
+from graphinv.graphs.notation import check_name
 from wick.stats.labelling import Key, Labelling, labels_of, members_of, numbered
 
 
@@ -57,7 +57,7 @@ def groups_of(
         ensembles = [({"ensemble": title}, each) for title, each in matrices.items()]
     for title, each in ensembles:
         stacks = as_stacks(each, names or None, observables=observables, spaces=spaces)
-        stacks = replace(stacks.only(sorted_names(stacks.names)), positions=None)
+        stacks = replace(stacks.only(sorted(stacks.names, key=check_name)), positions=None)
         stacks.spaces.check(observables or ())
         for group in _divided(stacks, by, clusters):
             if title.keys() & group.key.keys():
