@@ -90,7 +90,7 @@ def embed(
         int | None, Option(metavar="SEED", min=0, help="As a control, use random base vectors.")
     ] = None,
     report: Annotated[
-        Path | None, Option(metavar="FILE", writable=True, help="List what became of each word.")
+        Path | None, Option(metavar="FILE", writable=True, help="List words changed or left out.")
     ] = None,
 ) -> None:
     """Make word vectors from definitions, by spectral embedding."""
