@@ -8,7 +8,7 @@ import pytest
 import graphinv as gi
 import wick
 from tests.wick.orbits import DECLARATIONS, dense_fit, flat, random_arrays
-from wick.model.blocks import root
+from wick.model.blocks import Spectrum
 from wick.model.irreducibles import shifted, transform
 from wick.model.moments import moments
 
@@ -44,7 +44,7 @@ def test_a_fit_is_the_average_over_permutations(declared, sizes):
     ends = np.cumsum([np.prod(shape) for shape in layout.shapes])
     parts = zip(np.split(np.eye(ends[-1]), ends[:-1], axis=1), layout.shapes, strict=True)
     basis = [part.reshape(-1, *shape) for part, shape in parts]
-    roots = {name: root(block) for name, block in blocks.covariances.items()}
+    roots = {name: Spectrum(block).root for name, block in blocks.covariances.items()}
     drawn = dict(zip(layout.names, transform(layout, basis, roots, blocks.mean), strict=True))
     factor = flat(drawn) - mean
     assert factor.T @ factor == pytest.approx(covariance, abs=1e-12)
@@ -114,7 +114,7 @@ def test_ensembles_on_leading_axes_each_have_their_own_moments_and_maps():
     layout = wick.fit(arrays, spaces=declared).layout
     batched = [arrays[name].reshape(3, 10, *arrays[name].shape[1:]) for name in layout.names]
     blocks = moments(layout, batched)
-    maps = {name: root(block) for name, block in blocks.covariances.items()}
+    maps = {name: Spectrum(block).root for name, block in blocks.covariances.items()}
     together = transform(layout, shifted(layout, batched, -blocks.mean), maps, blocks.mean)
     for k in range(3):
         part = [array[k] for array in batched]

@@ -1,6 +1,6 @@
 """The commands that test a hypothesis: ``gaussianity``, ``demo`` and ``two-sample``."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from graphinv.graphs import Quantity
-
-_QUICK_DEGREE = 10  # Counting beyond it takes seconds.
 
 
 @dataclass
@@ -163,7 +161,5 @@ def _listed(
     spaces = model.spaces if model else as_any_stacks(matrices, spaces=chosen.spaces).spaces
     kind = family_named(model.family if model else family)
     filters: dict[str, Any] = {"spaces": spaces, **kind.filters}
-    if (chosen.max_degree or 0) > _QUICK_DEGREE:
-        require_few(replace(chosen, max_degree=_QUICK_DEGREE).count(**filters))
     require_few(chosen.count(**filters))
     return chosen.observables(default_degrees(model), **filters)

@@ -106,10 +106,6 @@ def _or_infinity(divisors: np.ndarray) -> np.ndarray:
     return np.where(divisors > 0, divisors, np.inf)
 
 
-def root(covariance: np.ndarray) -> np.ndarray:
-    return Spectrum(covariance).root
-
-
 def rounding(blocks: Blocks, layout: Layout, stacks: Stacks) -> Blocks:
     """For each row of each block, the variance that rounding of the stacks alone could give it."""
     variances, norms, epsilon = blocks.variances(), squared_norms(blocks, layout), stacks.epsilon

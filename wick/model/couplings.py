@@ -27,6 +27,7 @@ class Couplings:
     values: Mapping[Coupling, int | np.ndarray]
     sizes: Mapping[str, int]
     bits: int | None = None
+    moduli: np.ndarray | None = None  # Only residues have them, for the compiled sums.
 
     def only(self, degree: int) -> Self:
         """Those of the mean (1) or of the covariance (2), with the others 0."""
@@ -47,11 +48,6 @@ class Couplings:
     def reduced(self, values: np.ndarray) -> np.ndarray:
         """Sums of products, ready to be multiplied again. Only residues have anything to do."""
         return values
-
-    @property
-    def moduli(self) -> np.ndarray | None:
-        """What the compiled sums reduce by."""
-        return None
 
 
 def rational(coefficient: Coefficient) -> fmpq:

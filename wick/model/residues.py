@@ -29,6 +29,7 @@ class Residues(Couplings):
     """Of one model. Whatever is computed from them must be a whole number over `denominator`."""
 
     primes: np.ndarray
+    moduli: np.ndarray
     denominator: int
 
     @classmethod
@@ -48,13 +49,10 @@ class Residues(Couplings):
             denominator *= lcm(*(int(fraction.denominator) for fraction in nonzero))
         count = (int(bound.ceil()) * denominator).bit_length() // _PRIME_BITS + 1
         primes = np.array([*islice((p for p in _primes() if denominator % p), count)], float)
-        empty = cls({}, exact.sizes, primes=primes, denominator=denominator)
+        moduli = np.array([primes, 1 / primes])
+        empty = cls({}, exact.sizes, moduli=moduli, primes=primes, denominator=denominator)
         residues = empty.numbers(np.array([*values.values()], object))
         return replace(empty, values=dict(zip(values, residues, strict=True)))
-
-    @property
-    def moduli(self) -> np.ndarray:
-        return np.array([self.primes, 1 / self.primes])
 
     def numbers(self, fractions: np.ndarray) -> np.ndarray:
         residues = cache(self._residues)

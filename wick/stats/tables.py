@@ -159,8 +159,7 @@ def default_degrees(given: GaussianModel | None) -> tuple[int, ...]:
 def require_few(observables: int) -> None:
     if observables > MAX_OBSERVABLES:
         raise LimitError(
-            f"got {observables:,} observables or more; a table has at most {MAX_OBSERVABLES:,}, "
-            "so choose fewer"
+            f"got {observables:,} observables; a table has at most {MAX_OBSERVABLES:,}"
         )
 
 

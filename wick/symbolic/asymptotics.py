@@ -31,16 +31,12 @@ def rescaled(scaling: Mapping[str, Fraction], given: Mapping[Any, Any]) -> dict[
     return scaling
 
 
-def check_order(order: int) -> None:
+def expand(terms: Sequence[Expr], order: int) -> tuple[list[Expr], Fraction | None]:
+    """The powers of D down to `order` below the leading one, and the power of what is left."""
     if not isinstance(order, Integral) or order < 0:
         raise InputError(f"the order counts powers of 1/D from 0, the leading one; got {order}")
     if order > MAX_ORDER:
         raise LimitError(f"order {order} is past the limit of {MAX_ORDER}")
-
-
-def expand(terms: Sequence[Expr], order: int) -> tuple[list[Expr], Fraction | None]:
-    """The powers of D down to `order` below the leading one, and the power of what is left."""
-    check_order(order)
     tops = [sum((_graded(f)[0] for f in Mul.make_args(term)), Fraction(0)) for term in terms]
     lowest, kept, dropped = max(tops, default=0) - order, [], []
     for term, top in zip(terms, tops, strict=True):

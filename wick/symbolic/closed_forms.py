@@ -153,7 +153,7 @@ def large_d(
 
 def check_expansion(basis: Basis, order: int, scaling: Mapping[Any, Any] | None) -> None:
     """Refuse what `Formula.large_d` would, before the formula is derived."""
-    asymptotics.check_order(order)
+    asymptotics.expand([], order)
     asymptotics.rescaled({v.name: v.growth for v in basis.variables}, scaling or {})
 
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from wick.model.blocks import ROUNDING, Blocks, Spectrum, root
+from wick.model.blocks import ROUNDING, Blocks, Spectrum
 from wick.model.families import Family
 from wick.model.irreducibles import shifted, transform
 from wick.model.kernels import fill_normal
@@ -76,9 +76,9 @@ class Hypothesis:
             left = (freedom(self.layout, block, n) - rows).clip(0)
             lower = np.tril(generator.standard_normal((count, *covariance.shape)), -1)
             lower[:, rows, rows] = np.sqrt(generator.gamma(left / 2, 2, (count, len(rows))))
-            factor = root(covariance) @ (lower * (left > 0))
+            factor = Spectrum(covariance).root @ (lower * (left > 0))
             drawn[block] = factor @ factor.mT / max(n * self.layout.dimensions[block], 1)
-        noise = generator.standard_normal((count, len(mean))) @ root(covariances["X0"]).T
+        noise = generator.standard_normal((count, len(mean))) @ Spectrum(covariances["X0"]).root.T
         return Blocks(mean + noise / np.sqrt(n), drawn)
 
     def distance(self, moments: Blocks, model: Blocks, weighted: bool = True) -> np.ndarray:
