@@ -124,6 +124,12 @@ def test_groups_from_a_table(run, tmp_path, header):
     assert list(pd.read_csv("p.csv")) == ["kind", "parameter", "value", "standard_error"]
 
 
+def test_the_parameters_never_overwrite_an_input(run, tmp_path):
+    before = (tmp_path / "a.npz").read_bytes()
+    assert "also an input" in run("gaussianity", "a.npz", "--parameters", "a.npz", status=2).err
+    assert (tmp_path / "a.npz").read_bytes() == before
+
+
 def test_groups_that_differ_only_in_case_are_refused(run, tmp_path):
     (tmp_path / "kinds.csv").write_text("\n".join(["kind", "Odd", *["even", "odd"] * 11, "even"]))
     assert "letter case" in run("fit", "a.npz", "--by", "kinds.csv", status=2)

@@ -58,7 +58,8 @@ def gaussianity(
         Path | None, Option(metavar="FILE", help="Test this saved model, and fit none.")
     ] = None,
     parameters: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write the parameters and their errors.")
+        Path | None,
+        Option(metavar="FILE", writable=True, help="Also write the parameters and errors."),
     ] = None,
     simulations: Annotated[
         int, Option(metavar="N", help="Ensembles drawn for the rows' p, or 0 for the normal tail.")
