@@ -126,7 +126,7 @@ def test_groups_from_a_table(run, tmp_path, header):
 
 def test_the_parameters_never_overwrite_an_input(run, tmp_path):
     before = (tmp_path / "a.npz").read_bytes()
-    assert "also an input" in run("gaussianity", "a.npz", "--parameters", "a.npz", status=2).err
+    assert "also an input" in run("gaussianity", "a.npz", "--parameters", "a.npz", status=2)
     assert (tmp_path / "a.npz").read_bytes() == before
 
 
