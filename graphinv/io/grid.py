@@ -68,8 +68,7 @@ def _cells(block: Block, dialect: Dialect) -> Cells:
 
 def _number_cells(frame: Frame, cells: Cells) -> pa.Array:
     """The cells that should be numbers. A row of another length is refused."""
-    start = int(frame.labelled and not frame.label_at)
-    end = start + frame.width
+    start, end = int(frame.labelled), frame.labelled + frame.width
     if (misfits := (cells.filled > end + frame.remarks) | (cells.widths < end)).any():
         row, line = cells[misfits].row(0), cells.lines[misfits][0]
         values = row[start:]
@@ -89,7 +88,7 @@ def _parse(frame: Frame, decimal_comma: bool, block: Block | Cells) -> Rows:
     faults = (Fault(cells.lines[k // width], k % width, texts[k].as_py()) for k in wrong.tolist())
     if len(wrong) > max(len(cells) * math.isqrt(width), 1000):  # No diagonal is so long.
         raise next(faults).error()
-    labels = cells.column(frame.label_at).to_pylist() if frame.labelled else []
+    labels = cells.column(0).to_pylist() if frame.labelled else []
     return Rows(values.reshape(-1, width), cells.lines, labels, list(faults))
 
 

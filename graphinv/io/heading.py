@@ -39,7 +39,6 @@ class Frame(NamedTuple):
     """From `first_line` on, a line has a label if `labelled`, `width` numbers and `remarks` texts.
 
     `corner` and `columns` are the header, and `claimed` is the number of rows in a count line.
-    The label is in the first column, or in the one that `label_at` gives after the numbers.
     """
 
     dialect: Dialect
@@ -50,7 +49,6 @@ class Frame(NamedTuple):
     columns: list[str] | None = None
     claimed: int | None = None
     remarks: int = 0
-    label_at: int = 0
 
 
 def find_frame(
@@ -97,28 +95,25 @@ def find_frame(
 
 
 def _with_header(path: PathLike, frame: Frame, header: list[str], body: Cells) -> Frame:
-    """The frame with names on its columns. The last ones may hold labels or remarks."""
+    """The frame with names on its columns. The last ones may hold remarks."""
 
     def is_text(column: int) -> bool:
         filled = list(filter(None, body[:SAMPLE_LINES].column(column).to_pylist()))
         return len(body) > 1 and any(filled) and all(map(_is_word, filled))
 
     columns = header[-frame.width :]
-    corner, label_at = header[0] if len(header) > frame.width else "", 0
-    last = frame.width - 1
+    corner, last = header[0] if len(header) > frame.width else "", frame.width - 1
     if last and not frame.labelled and is_label_title(columns[last]) and is_text(last):
-        corner, label_at = columns.pop(), last
+        # The other columns may have been moved too, and their order is what they mean.
+        raise InputError(
+            f"the labels are in the last column, {columns[last]!r}; "
+            "put them first, and then the numbers in their order"
+        )
     may_have_remarks = frame.labelled and frame.dialect != Dialect(" ")
     while may_have_remarks and columns[1:] and is_text(len(columns)):
         log.warning(f"{path}: passed over the text under {columns.pop()!r}")
-    return frame._replace(
-        width=len(columns),
-        labelled=frame.labelled or label_at > 0,
-        corner=corner,
-        columns=columns,
-        remarks=frame.width - len(columns),
-        label_at=label_at,
-    )
+    remarks = frame.width - len(columns)
+    return frame._replace(width=len(columns), corner=corner, columns=columns, remarks=remarks)
 
 
 def _holds_data(row: list[str], width: int, usual: int) -> bool:

@@ -185,13 +185,6 @@ def test_columns_of_text_after_the_numbers_are_passed_over(write, caplog):
         gi.load(write("m.csv", text + "5,0.1,0.2\n"), layout="upper")
 
 
-def test_labels_may_come_last(write):
-    verbs = gi.load(write("m.csv", "a,b,c,d,Label\n1,2,3,4.5,eat\n0,1,1,0,run\n"))
-    assert (verbs.labels, verbs["eat"].tolist()) == (["eat", "run"], [[1, 2], [3, 4.5]])
-    with pytest.raises(gi.InputError, match="line 4: the label is missing"):
-        gi.load(write("m.csv", "a,b,c,d,id\n1,2,3,4.5,eat\n0,1,1,0,run\n1,1,1,1\n"))
-
-
 def test_triangles_in_a_binary_file(write):
     np.savez(write("m.npz", ""), rows=[[1, 2, 3], [4, 5, 6]], labels=["a", "b"])
     assert gi.load("m.npz", layout="upper")["b"].tolist() == [[0, 4, 5], [4, 0, 6], [5, 6, 0]]
@@ -328,12 +321,14 @@ def test_the_numbers_of_regions_are_no_row_of_counts(write):
     np.testing.assert_array_equal(gi.load(bare)[0], counts)
 
 
-def test_a_last_column_of_labels_makes_the_first_one_data(write):
-    text = "a,b,c,d,label\n1,2,3,4,{}\n5,6,7,8,{}\n"
-    loaded = gi.load(write("a.csv", text.format("eat", "run")), layout="lines")
-    assert loaded["run"].tolist() == [[5, 6], [7, 8]]
+def test_labels_in_the_last_column_are_refused(write):
+    path = write(
+        "m.csv", "d,c,b,a,Label\n1,0.5,0.25,4.5,eat\n2,1.5,1.25,0.5,run\n3,0.5,2.5,1,fly\n"
+    )
+    with pytest.raises(gi.InputError, match="labels are in the last column, 'Label'"):
+        gi.load(path)
     with pytest.raises(gi.InputError, match="2 rows of 5 numbers"):
-        gi.load(write("b.csv", text.format(0, 1)), layout="lines")
+        gi.load(write("m.csv", "a,b,c,d,label\n1,2,3,4,0\n5,6,7,8,1\n"), layout="lines")
 
 
 def test_refusals_do_not_blame_a_sound_file(write):
