@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from graphinv.errors import InputError
 from graphinv.io.names import quoted
-from graphinv.io.numbers import NUMBER, is_number
+from graphinv.io.numbers import NUMBER, is_number, matching
 
 BLOCK_CHARACTERS = 1 << 20
 SAMPLE_LINES = 60
@@ -25,7 +25,7 @@ _CUT = 2000  # of a line in the sample, which may have megabytes
 _QUOTED = re.compile(r'(?<![^\t;,| ])"[^"]*"(?![^\t;,| ])')
 _SPACED_NUMBERS = re.compile(rf"(?:^|\s)(?:{NUMBER})\s+(?:{NUMBER})(?:\s|$)", re.I)
 _COMMA_NUMBERS = re.compile(r"(?![-+]?\d{1,3}(,\d{3})+(\.\d*)?$)[-+.\deE]+(, ?[-+.\deE]*)+")
-_FENCE = re.compile(r"^```\w*(?=[\r\n]|$)", re.M)  # around a table that was copied from a page
+_FENCE = r"```\w*"  # around a table that was copied from a page
 _UNSPLIT = re.compile(r"[\t;|] *[-+.]*[0-9]")
 _WORD_AND_NUMBER = re.compile(r"(\S+) +-?\d*\.\d+(?:[eE][-+]?\d+)?")
 
@@ -100,13 +100,13 @@ def blocks(file: IO[str], line: int = 1) -> Iterator[Block]:
         text = file.read(BLOCK_CHARACTERS)
         if not text and line > 1:
             return
-        if "\0" in text:
-            raise InputError("got a NUL character; expected text, saved as UTF-8")
         text += "".join(file.readline() for _ in range(3))  # data, below a long header
         is_in_quotes, most = text.count('"') % 2, len(text) + BLOCK_CHARACTERS // 8
         while is_in_quotes and len(text) < most and (more := file.readline()):
             is_in_quotes ^= more.count('"') % 2
             text += more
+        if "\0" in text:
+            raise InputError("got a NUL character; expected text, saved as UTF-8")
         yield Block(text, line, position)
         line += text.count("\n") or text.count("\r") or 1
 
@@ -165,7 +165,7 @@ def _inner_separator(separator: str, rows: list[list[str]], lines: list[str]) ->
 
 def split(block: Block, dialect: Dialect) -> Cells:
     """The cells of a block. The csv module reads those with quotes, and PyArrow the others."""
-    text = _FENCE.sub("", block.text) if "```" in block.text else block.text
+    text = block.text
     if dialect.inner:
         lines = with_newlines(text).split("\n")
         text = "\n".join(_with_tabs(line.rstrip(), dialect.inner) for line in lines)
@@ -178,7 +178,10 @@ def split(block: Block, dialect: Dialect) -> Cells:
     starts, widths = offsets[:-1], np.diff(offsets)
     ends = np.append(0, np.flatnonzero(pc.binary_length(flat)) + 1)
     filled = ends[np.searchsorted(ends, offsets[1:], "right") - 1] - starts
-    return Cells(flat, starts, widths, filled, numbers + block.line)[filled > 0]
+    cells = Cells(flat, starts, widths, filled, numbers + block.line)[filled > 0]
+    if "```" not in text:
+        return cells
+    return cells[(cells.filled > 1) | ~matching(cells.column(0), _FENCE)]
 
 
 def with_newlines(text: str) -> str:

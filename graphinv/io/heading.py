@@ -75,8 +75,11 @@ def find_frame(
         labelled = layout == WORDS or counts[1] != width or _start_with_words(rows[start:])
         return Frame(dialect, head.lines[start], counts[1], labelled, claimed=counts[0])
 
+    def shape() -> tuple[int, int]:
+        return total() - start, width
+
     def is_numbering(axis: int) -> bool:
-        return _is_numbering(rows[start:], axis, lambda: (total() - start, width), layout)
+        return _is_numbering(rows[start:], axis, shape, layout)
 
     if not header and rows[start + 1 :]:
         first = head.row(start)
@@ -84,7 +87,7 @@ def find_frame(
             first.insert(0, "")  # R leaves the corner out.
         if _says_header(first, rows[start + 1 :], dialect) or is_numbering(0):
             header, start, width = first, start + 1, len(first)
-    labelled = layout == WORDS or _has_labels(rows[start:], header, width, dialect)
+    labelled = layout == WORDS or _has_labels(rows[start:], header, width, dialect, shape)
     ends_in_labels = bool(header) and key(header[-1]) in LABEL_TITLES
     labelled = labelled or (not ends_in_labels and is_numbering(1))
     if not (width := width - labelled):
@@ -160,7 +163,13 @@ def _says_header(first: list[str], below: Rows, dialect: Dialect) -> bool:
     return _is_automatic(names) and _are_fractions(below)
 
 
-def _has_labels(rows: Rows, header: list[str], width: int, dialect: Dialect) -> bool:
+def _has_labels(
+    rows: Rows,
+    header: list[str],
+    width: int,
+    dialect: Dialect,
+    shape: Callable[[], tuple[int, int]],
+) -> bool:
     """Whether the first cells are words, or the header's corner makes labels of them."""
     firsts = [row[0] for row in rows]
     if dialect.inner or _start_with_words(rows) or _start_with(header, rows):
@@ -171,8 +180,10 @@ def _has_labels(rows: Rows, header: list[str], width: int, dialect: Dialect) -> 
         return not header[0] or (is_label_title(header[0]) and _are_ids(firsts))
     # Stored ensembles have no count line if their second label is no number.
     second = firsts[:2][-1]
-    is_label = _is_word(second) or (is_missing(second) and second and not _are_fractions([firsts]))
-    return bool(is_label and len(rows) != width and matrix_shape("lines", 1, width - 1))
+    if not second or is_numeric(second) or not matrix_shape("lines", 1, width - 1):
+        return False
+    could_be_names = len(set(firsts)) == len(firsts) and not _are_fractions([firsts])
+    return _is_word(second) or (could_be_names and shape() != (width, width))
 
 
 def _is_numbering(

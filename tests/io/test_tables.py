@@ -233,9 +233,19 @@ def test_groups(write):
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv"])
 def test_line_breaks_and_tabs_in_labels_survive(write, suffix):
-    labels = ["two\nlines", "a\tb\nc", '"q', 'x"', "\nfirst", "a\r\nb", ",\nx", "last\n"]
-    save_table(write("t" + suffix, ""), {"label": labels, "ij": np.arange(8.0)})
-    assert load_table("t" + suffix).to_dict("list") == {"label": labels, "ij": list(range(8))}
+    labels = [
+        "two\nlines",
+        "a\tb\nc",
+        '"q',
+        'x"',
+        "\nfirst",
+        "a\r\nb",
+        ",\nx",
+        "last\n",
+        "a\n```\nb",
+    ]
+    save_table(write("t" + suffix, ""), {"label": labels, "ij": np.arange(9.0)})
+    assert load_table("t" + suffix).to_dict("list") == {"label": labels, "ij": list(range(9))}
 
 
 def test_a_stray_quotation_mark_swallows_no_row(write):

@@ -324,3 +324,22 @@ def test_one_column_of_vectors_is_one_vector(write):
 
 def test_a_labelled_square_that_holds_no_matrix_on_a_line_is_one_matrix(write):
     assert np.array_equal(gi.load(write("m.csv", NAMED_GRID.partition("\n")[2])), [M])
+
+
+def test_a_nul_is_refused_at_the_end_of_a_block_too(write, monkeypatch):
+    monkeypatch.setattr(cells, "BLOCK_CHARACTERS", 8)
+    with pytest.raises(gi.InputError, match="NUL character"):
+        gi.load_vectors(write("v.txt", "the 1 2\ncat 3 4\nd\0g 5 6\n"))
+
+
+def test_stored_lines_open_when_they_would_make_a_square(write):
+    labels = ["0.5", "eat", "1.5", "2", "3"]
+    path = write("m.txt", "".join(f"{label} 0.5 1 2 3\n" for label in labels))
+    assert gi.load(path).labels == labels
+
+
+def test_a_gap_in_the_first_column_of_a_large_square_is_no_label(write):
+    table = pd.DataFrame(np.random.default_rng(0).permutation(65**2).reshape(65, 65), dtype=object)
+    table.iloc[1, 0] = "NA"
+    with pytest.raises(gi.InputError, match="line 2: got 'NA' as value 1"):
+        gi.load(write("m.csv", table.to_csv(header=False, index=False)))
