@@ -107,4 +107,5 @@ def relations(
         note(str(result.runs[0].report.pairs))
     if plots:
         tasks.save_plots(result, plots, plot_format)
-    output.write(result.table(), text=lambda: str(result), json=result.to_dict, latex=result.latex)
+    table = None if output.format in ("text", "json", "latex") else result.table()
+    output.write(table, text=lambda: str(result), json=result.to_dict, latex=result.latex)

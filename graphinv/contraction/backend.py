@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from graphinv._support.messages import size_text
 from graphinv.contraction.planning.contraction import Contraction, DensePlan, Shapes
 from graphinv.ensemble.entrance import Matrices, as_stacks
 from graphinv.ensemble.sources import Array
@@ -81,7 +82,7 @@ def _checked_once(
 
 def describe_shapes(shapes: Shapes) -> str:
     """How a message opens that depends on the size of the arrays."""
-    return "at size " + " and ".join(" x ".join(map(str, shape)) for shape in dict.fromkeys(shapes))
+    return "at size " + " and ".join(map(size_text, dict.fromkeys(shapes)))
 
 
 def require_affordable(plan: DensePlan) -> None:

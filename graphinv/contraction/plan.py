@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from graphinv._support.messages import counted
 from graphinv.contraction import array_api, cpu, dask_arrays, sparse
 from graphinv.contraction.array_api.compiling import handle_for, is_compiling
 from graphinv.contraction.backend import Backend
@@ -130,8 +131,8 @@ class Plan:
         return rows
 
     def __repr__(self) -> str:
-        noun = "observable" if len(self.observables) == 1 else "observables"
-        return f"<Plan for {len(self.observables):,} {noun} of {', '.join(self.names)}>"
+        observables = counted(len(self.observables), "observable")
+        return f"<Plan for {observables} of {', '.join(self.names)}>"
 
     def __str__(self) -> str:
         rows = [f"  {label:<24}{value}" for label, value in self._summary()]

@@ -81,9 +81,9 @@ def accuracies(cosines: np.ndarray, pairs: MatchedPairs) -> pd.DataFrame:
 
 
 def _task(cosines: np.ndarray, pairs: MatchedPairs, groups: list[list[str]]) -> dict:
-    if empty := [" or ".join(names) for names in groups if not len(pairs.of(names))]:
-        return {"note": f"no pairs of {', '.join(empty)}"}
     classes = [pairs.of(names) for names in groups]
+    if empty := [" or ".join(g) for g, c in zip(groups, classes, strict=True) if not len(c)]:
+        return {"note": f"no pairs of {', '.join(empty)}"}
     whole, hits = [cosines[None, members] for members in classes], np.zeros(len(cosines))
     training, test = (
         [np.hstack([cosines[pairs.splits[name][part]] for name in names]) for names in groups]

@@ -84,15 +84,15 @@ def two_sample(
     tested = variation.varies if chosen else variation.distinct()
     scaled = (values - values.mean(axis=0))[:, tested] / variation.spread[tested]
 
-    length = block_length or 1
+    length, scores = block_length or 1, _scores(design.unit_means(scaled))
     if block_length is None and clusters is None:
-        length = _block_length(_scores(design.unit_means(scaled)), design)
+        length = _block_length(scores, design)
     if length > 1:
         design = design.in_blocks(length)
+        scores = _scores(design.unit_means(scaled))
     effects, p, familywise = np.full((3, len(listed)), np.nan)
     effects[tested], entries_p = _effects(scaled[: first.n], scaled[first.n :]), None
     if design.is_enough and tested.any():
-        scores = _scores(design.unit_means(scaled))
         p[tested], familywise[tested] = design.test_columns(scores, permutations, seed)
     # What little neighbouring blocks share adds up over many entries, so those are not tested.
     if design.is_enough and length == 1:
